@@ -1,0 +1,20 @@
+"""Dump and diff ONNX, TensorFlow, TensorBoard and SMAUG models. Only the names in `__all__` are public."""
+
+__version__ = "0.1.0"
+__all__ = ["Diff", "Model", "ProtodumpError", "assert_same", "diff", "dump", "load", "view"]
+
+# Not imported from `typing`: git starts this package twice for each revision that it shows.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from protodump.api import Diff, Model, ProtodumpError, assert_same, diff, dump, load, view
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'protodump' has no attribute {name!r}")
+        from protodump import api
+
+        return getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

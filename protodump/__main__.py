@@ -1,0 +1,3 @@
+from protodump.cli.main import main
+
+main()

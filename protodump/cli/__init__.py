@@ -1,0 +1,1 @@
+"""The command line. Commands are thin: they parse options, call the pipeline and print."""

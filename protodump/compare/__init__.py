@@ -1,0 +1,1 @@
+"""Two Models to a Diff: normalise, pair, list the differences, group them, apply the policy."""

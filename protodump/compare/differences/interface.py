@@ -1,0 +1,183 @@
+"""Compare inputs and outputs, and say whether a caller of the old model could fail on the new."""
+
+from typing import Any
+
+from protodump.compare.changes import Bare
+from protodump.compare.differences.findings import Findings, vertex_subject
+from protodump.compare.differences.nodes import rename
+from protodump.compare.differences.remainders import compare_extras
+from protodump.compare.differences.symbols import Symbols, TypePair, dims, symbols
+from protodump.model.flow import Constant, Flow, Vertex
+from protodump.model.types import Dim, ValueType
+
+
+def _type(port: Vertex) -> ValueType | None:
+    return port.value.type if port.value else None
+
+
+def _shown(value_type: ValueType | None) -> Bare | None:
+    return None if value_type is None else Bare(value_type)
+
+
+def _has_default(port: Vertex) -> bool:
+    is_stored = bool(port.inputs) and isinstance(port.inputs[0], Constant)
+    return is_stored or bool(port.value and port.value.optional)
+
+
+def port_types(findings: Findings, ours: Flow) -> list[TypePair]:
+    forward = findings.pairing.forward
+    return [(_type(port), _type(forward[port])) for port in (*ours.inputs, *ours.outputs) if port in forward]
+
+
+class Interface:
+    def __init__(self, findings: Findings, known: Symbols) -> None:
+        self._findings, self._pairing, self._symbols = findings, findings.pairing, known
+        old, new = self._pairing.old, self._pairing.new
+        self._old_signatures = {p.value.signature for p in (*old.main.inputs, *old.main.outputs) if p.value}
+        self._old_input_symbols = symbols([_type(port) for port in old.main.inputs])
+        # What old callers may have fed at each place where the new model names a dimension.
+        self._fed: dict[tuple[str, str], set[Any]] = {}
+        self._fixed: dict[str, Dim] = {}
+        for port in new.main.inputs:
+            if (before := self._pairing.backward.get(port)) and port.value:
+                for axis, (fed, dim) in enumerate(zip(dims(_type(before)), dims(_type(port)), strict=False)):
+                    if isinstance(dim, str):
+                        self._fed.setdefault((port.value.signature, dim), set()).add(
+                            (port, axis) if fed is None else fed
+                        )
+                    if isinstance(fed, str):
+                        self._fixed.setdefault(fed, dim)
+
+    def compare(self) -> None:
+        old, new = self._pairing.old, self._pairing.new
+        for ours, theirs in self._pairing.flows:
+            for before, after in ((ours.inputs, theirs.inputs), (ours.outputs, theirs.outputs)):
+                if ours.is_main:
+                    self._compare_ports(old.interface(before), new.interface(after))
+                    self._compare_unlisted(before, after)
+                else:
+                    self._compare_inner_ports(before, after)
+
+    def _report(
+        self, kind: str, old: Vertex | None, new: Vertex | None, breaking: bool, *detail: Any
+    ) -> None:
+        self._findings.add("interface", kind, vertex_subject(old, new), *detail).breaking = breaking
+
+    def _compare_ports(self, olds: list[Vertex], news: list[Vertex]) -> None:
+        dialect, positions = self._pairing.old.dialect, {port: at for at, port in enumerate(news)}
+        paired = {old: new for old in olds if (new := self._pairing.forward.get(old)) in positions and new}
+        ranks = {new: rank for rank, new in enumerate(sorted(paired.values(), key=positions.__getitem__))}
+        rank = 0
+        for position, old in enumerate(olds):
+            if old not in paired:
+                self._report("removed", old, None, True, "type", _shown(_type(old)), None)
+                continue
+            new = paired[old]
+            if old.name != new.name and dialect.named_interface:
+                self._report("renamed", old, new, True, "name", Bare(old.name), Bare(new.name))
+            elif old.name != new.name:
+                rename(self._findings, vertex_subject(old, new), old.name, new.name)
+            if dialect.ordered_interface and ranks[new] != rank:
+                self._report("changed", old, new, True, "position", position, positions[new])
+            rank += 1
+            self._compare_port(old, new)
+        last_kept = max(map(positions.__getitem__, ranks), default=-1)
+        for new in news:
+            if new not in ranks and new.value:
+                is_needed = new.kind == "input" and not _has_default(new)
+                is_new_signature = new.value.signature and new.value.signature not in self._old_signatures
+                shifts = dialect.ordered_interface and new.kind == "output" and positions[new] < last_kept
+                self._report(
+                    "added",
+                    None,
+                    new,
+                    (is_needed and not is_new_signature) or shifts,
+                    "type",
+                    None,
+                    _shown(_type(new)),
+                )
+
+    def _compare_port(self, old: Vertex, new: Vertex) -> None:
+        before, after = _type(old), _type(new)
+        if self._symbols.translate(before) != after:
+            fits = self._accepts(before, after, new) if old.kind == "input" else self._promises(before, after)
+            self._report("changed", old, new, not fits, "type", _shown(before), _shown(after))
+        if old.kind == "input" and (had := _has_default(old)) != _has_default(new):
+            self._report("changed", old, new, had, "has a default", had, not had)
+        compare_extras(self._findings, vertex_subject(old, new), (old.flow, new.flow), old.value, new.value)
+
+    def _accepts(self, old: ValueType | None, new: ValueType | None, port: Vertex) -> bool:
+        """Whether the new input takes all that the old one did."""
+        if new is None or old is None:
+            return new is None
+        if new.kind == "optional" and old.kind != "optional":
+            return self._accepts(old, new.element, port)
+        if (old.kind, old.traits) != (new.kind, new.traits) or new.dtype not in (None, old.dtype):
+            return False
+        if new.shape is not None:
+            if old.shape is None or len(old.shape) != len(new.shape):
+                return False
+            signature = port.value.signature if port.value else ""
+            for before, after in zip(old.shape, new.shape, strict=True):
+                # One name on two axes makes them equal, which old callers may not have kept to.
+                if (_is_size(after) and before != after) or len(
+                    self._fed.get((signature, str(after)), ())
+                ) > 1:
+                    return False
+        return self._accepts(old.element, new.element, port)
+
+    def _promises(self, old: ValueType | None, new: ValueType | None) -> bool:
+        """Whether the new output promises all that the old one did."""
+        if old is None or new is None:
+            return old is None
+        if (old.kind, old.traits) != (new.kind, new.traits) or old.dtype not in (None, new.dtype):
+            return False
+        if old.shape is not None:
+            if new.shape is None or len(old.shape) != len(new.shape):
+                return False
+            for before, after in zip(old.shape, new.shape, strict=True):
+                if _is_size(before) and before != after:
+                    return False
+                # A name shared with an input promises the size that the caller fed.
+                if before in self._old_input_symbols and after != self._fixed.get(str(before), before):
+                    return False
+        return self._promises(old.element, new.element)
+
+    def _compare_unlisted(self, olds: list[Vertex], news: list[Vertex]) -> None:
+        """Inputs that only restate a weight are annotations of it."""
+        pairing = self._pairing
+        listed = {*pairing.old.interface(olds), *pairing.new.interface(news)}
+        for old in olds:
+            new = pairing.forward.get(old)
+            if new is not None and old not in listed and new not in listed:
+                subject = vertex_subject(old, new)
+                restated = [
+                    each.inputs[0].tensor.type for each in (old, new) if isinstance(each.inputs[0], Constant)
+                ]
+                if _type(old) != _type(new) and restated[0] == restated[1]:
+                    self._findings.add(
+                        "shape", "changed", subject, "type", _shown(_type(old)), _shown(_type(new))
+                    )
+                compare_extras(self._findings, subject, (old.flow, new.flow), old.value, new.value)
+
+    def _compare_inner_ports(self, olds: list[Vertex], news: list[Vertex]) -> None:
+        findings, positions = self._findings, {port: at for at, port in enumerate(news)}
+        for position, old in enumerate(olds):
+            new = self._pairing.forward.get(old)
+            subject = vertex_subject(old, new)
+            if new is None:
+                findings.add("structure", "removed", subject)
+                continue
+            if positions[new] != position:
+                findings.add("structure", "changed", subject, "position", position, positions[new])
+            if old.name != new.name and (old.kind == "input" or (old.value and old.value.binds)):
+                rename(findings, subject, old.name, new.name)
+            compare_extras(findings, subject, (old.flow, new.flow), old.value, new.value)
+        for new in news:
+            if new not in self._pairing.backward:
+                findings.add("structure", "added", vertex_subject(None, new))
+
+
+def _is_size(dim: Dim) -> bool:
+    # Some exporters write -1 for a size that they do not know.
+    return isinstance(dim, int) and dim >= 0

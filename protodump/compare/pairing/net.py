@@ -1,0 +1,208 @@
+"""A Flow boiled down to integers, which is all that the matcher sees."""
+
+from collections.abc import Hashable
+from functools import cached_property
+
+from protodump.compare.normal import Side, attribute_key, plain_key
+from protodump.compare.pairing import colours
+from protodump.compare.pairing.fingerprints import Fingerprints, stable_hash
+from protodump.model.flow import Constant, Edge, Flow, Vertex
+from protodump.model.graph import Attribute
+from protodump.model.remainder import Ref, refs
+from protodump.model.tensor import Tensor
+
+# An edge as one end sees it: a tag for its slot and port, and the index of the other end.
+Link = tuple[int, int]
+CONTROL_TAG = -3
+
+
+class Net:
+    """Each vertex has three keys, each finer than the last: `op`, `label` and `content`.
+
+    The label adds attributes, settings and the types of weights; the content adds the weights' values.
+    """
+
+    def __init__(self, vertices: list[Vertex]) -> None:
+        self.vertices = vertices
+        self.size = len(vertices)
+        self.index = {vertex: index for index, vertex in enumerate(vertices)}
+        self.names = [vertex.name for vertex in vertices]
+        self.op: list[int] = []
+        self.attributes: list[int] = []
+        self.constants: list[tuple[Link, ...]] = []  # slot and fingerprint
+        self.label: list[int] = []
+        self.content: list[int] = []
+        self.hint = [0] * self.size  # whatever else tells twins apart
+        self.weights: dict[int, Tensor] = {}  # the largest weight of each vertex that has a known one
+        self.ins: list[list[Link]] = []
+
+    @cached_property
+    def outs(self) -> list[list[Link]]:
+        outs: list[list[Link]] = [[] for _ in range(self.size)]
+        for user, links in enumerate(self.ins):
+            for tag, source in links:
+                outs[source].append((tag, user))
+        return outs
+
+    @cached_property
+    def components(self) -> list[int]:
+        return colours.strong_components(self.ins)
+
+    @cached_property
+    def order(self) -> list[int]:
+        return sorted(range(self.size), key=self.components.__getitem__)
+
+    def upstream(self, seeds: list[int]) -> list[int]:
+        return colours.sweep(seeds, self.ins, self.order, self.components)
+
+    def downstream(self, seeds: list[int]) -> list[int]:
+        return colours.sweep(seeds, self.outs, self.order[::-1], self.components)
+
+    @cached_property
+    def summary(self) -> int:
+        """A key for the whole graph that no name affects."""
+        return hash(tuple(sorted(self.upstream(self.content))))
+
+
+class Nets:
+    """Builds the Nets of one side."""
+
+    def __init__(self, side: Side, fingerprints: Fingerprints) -> None:
+        self._side, self._fingerprints = side, fingerprints
+        self._nets: dict[Flow, Net] = {}
+        self._hashes: dict[Hashable, int] = {}
+        self._attribute_hashes: dict[tuple[str, Attribute], int] = {}
+        self._callee_keys: dict[str, int] = {}
+        # Two rounds, so that a call is known by its callee's body without recursion along the calls.
+        if side.functions:
+            self._callee_keys = {key: self.of(flow).summary for key, flow in side.functions.items()}
+            self._nets.clear()
+
+    def of(self, flow: Flow) -> Net:
+        if flow not in self._nets:
+            self._nets[flow] = self._build(flow)
+        return self._nets[flow]
+
+    def own_key(self, flow: Flow) -> int:
+        """A key for a function that its callees do not affect."""
+        assert flow.function is not None
+        return self._callee_keys[flow.function.key]
+
+    def _hash(self, key: Hashable) -> int:
+        if key not in self._hashes:
+            self._hashes[key] = stable_hash(key)
+        return self._hashes[key]
+
+    def _build(self, flow: Flow) -> Net:
+        outer = list(dict.fromkeys(source for source, _, _ in flow.captures))
+        net = Net([*flow.vertices, *sorted(outer, key=lambda vertex: (vertex.flow.path, vertex.index))])
+        positions = {port: at for ports in (flow.inputs, flow.outputs) for at, port in enumerate(ports)}
+        for index, vertex in enumerate(net.vertices):
+            if vertex.flow is not flow:
+                self._append(net, self._hash("outer"), 0, [], [])
+            elif vertex.node is None:
+                key = self._hash(self._port_key(vertex, positions))
+                self._append(net, self._hash((vertex.kind,)), key, *self._operands(net, vertex))
+            else:
+                self._append_node(net, index, vertex)
+        self._add_hints(net, flow)
+        return net
+
+    def _port_key(self, vertex: Vertex, positions: dict[Vertex, int]) -> Hashable:
+        dialect = self._side.dialect
+        if vertex.kind == "free":
+            return vertex.name if dialect.named_free_values else ""
+        if not vertex.flow.is_main:
+            return positions[vertex]
+        is_named = dialect.named_interface and self._side.interface([vertex])
+        return vertex.name if is_named else ""
+
+    def _append_node(self, net: Net, index: int, vertex: Vertex) -> None:
+        node = vertex.node
+        assert node is not None
+        op = self._hash(("call",) if node.calls else node.full_op)
+        attributes = self._callee_keys.get(node.calls, 0) if node.calls else 0
+        for attribute in node.attributes:
+            if attribute.category == "attribute":
+                attributes += self._attribute_hash(vertex, attribute)
+        links, constants = self._operands(net, vertex)
+        inner_key = 0
+        for inner in vertex.subflows:
+            inner_key = hash((inner_key, self.of(inner).summary))
+            tag = self._hash(inner.label)
+            links += sorted({(tag, net.index[source]) for source, _, _ in inner.captures})
+        self._append(net, op, attributes, links, constants)
+        if inner_key:
+            net.content[index] = hash((net.content[index], inner_key))
+            net.constants[index] += ((-1, inner_key),)
+
+    def _attribute_hash(self, vertex: Vertex, attribute: Attribute) -> int:
+        key = (vertex.op, attribute)
+        if key in self._attribute_hashes:
+            return self._attribute_hashes[key]
+        found = 0
+        if not self._side.is_default(vertex, attribute):
+            found = self._hash((attribute.name, attribute_key(attribute)))
+        if attribute.kind.startswith("function"):
+            found += hash(tuple(self._callee_keys.get(ref.name, 0) for _, ref in refs(attribute.value)))
+        # Whether a list is implied can depend on the node's inputs.
+        if attribute.kind != "ints":
+            self._attribute_hashes[key] = found
+        return found
+
+    def _operands(self, net: Net, vertex: Vertex) -> tuple[list[Link], list[tuple[int, Constant]]]:
+        links, constants = [], []
+        for slot, operand in enumerate(vertex.inputs):
+            if type(operand) is Edge:
+                tag = slot if operand.port == 0 else self._hash((slot, operand.port))
+                links.append((tag, net.index[operand.source]))
+            elif isinstance(operand, Constant):
+                constants.append((slot, operand))
+        if vertex.controls:
+            links += sorted((CONTROL_TAG, net.index[source]) for source in vertex.controls)
+        return links, constants
+
+    def _append(
+        self, net: Net, op: int, attributes: int, links: list[Link], held: list[tuple[int, Constant]]
+    ) -> None:
+        label = content = hash((op, attributes))
+        keys, index, fingerprints = [], len(net.op), self._fingerprints
+        for slot, constant in held:
+            tensor = constant.tensor
+            key, is_weight = fingerprints.of(tensor), self._side.role(constant) == "weight"
+            keys.append((slot, key))
+            label = hash((label, slot, fingerprints.of_type(tensor) if is_weight else key))
+            content = hash((content, slot, key))
+            is_largest = is_weight and (index not in net.weights or tensor.count > net.weights[index].count)
+            if is_largest and fingerprints.is_known(tensor):
+                net.weights[index] = tensor
+        net.op.append(op)
+        net.attributes.append(attributes)
+        net.constants.append(tuple(keys))
+        net.label.append(label)
+        net.content.append(content)
+        net.ins.append(links)
+
+    def _add_hints(self, net: Net, flow: Flow) -> None:
+        mentioned: list[tuple[Hashable, Ref]] = list(refs(flow.graph.remainder))
+        if flow.is_main:
+            mentioned += refs(self._side.model.remainder)
+        for path, ref in mentioned:
+            found = flow.definitions.get(ref.name)
+            if isinstance(found, Edge):
+                net.hint[found.source.index] += self._hash(path)
+        for name, value in flow.annotations.items():
+            found = flow.definitions.get(name)
+            if isinstance(found, Edge) and value.type is not None:
+                net.hint[found.source.index] += self._hash((found.port, value.type))
+        for index, vertex in enumerate(flow.vertices):
+            if vertex.node is not None and vertex.node.remainder:
+                net.hint[index] += self._hash(plain_key(vertex.node.remainder))
+            for inner in vertex.subflows:
+                # Twins may differ only in what a subgraph does with them.
+                inner_net = self.of(inner)
+                fates = inner_net.downstream(inner_net.content) if inner.captures else []
+                for source in {source for source, _, _ in inner.captures}:
+                    net.hint[net.index[source]] += hash(
+                        (fates[inner_net.index[source]], self._hash(inner.label))
+                    )

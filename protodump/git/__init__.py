@@ -1,0 +1,1 @@
+"""Git: revisions as sources, the hooks that git calls, and their installation."""

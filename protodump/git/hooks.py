@@ -1,0 +1,79 @@
+"""What git calls. A hook that fails aborts git, so each turns any trouble into a note.
+
+Git lends a copy of one file and does not say which commit it is from. Side files are therefore read only
+for the work tree: anything else could pass off one revision's weights as another's.
+"""
+
+import os
+from collections.abc import Iterator
+
+import xxhash
+
+from protodump.errors import NotAModel, ProtodumpError
+from protodump.model.graph import Model
+from protodump.model.text import defuse, escape
+from protodump.readers import text_forms
+from protodump.readers.load import load
+from protodump.readers.sources import NoFolder, Source, from_path
+
+EXACT_ROUTE = "git gives this hook no side files; run `protodump git diff` with the same revisions"
+_MOST_TEXT = 4 << 20
+
+
+def lent(file: str, label: str) -> Source:
+    return Source(label, os.path.basename(file), from_path(file, label).blob, NoFolder(EXACT_ROUTE))
+
+
+def try_load(source: Source) -> Model | Exception:
+    try:
+        return load(source)
+    except Exception as error:
+        return error
+
+
+def note(source: Source, error: Exception) -> str:
+    """The cause, the size and a hash, so that two unreadable files still differ when their bytes do."""
+    hasher, size = xxhash.xxh3_128(), 0
+    for chunk in source.blob.chunks() if source.blob else ():
+        hasher.update(chunk)
+        size += len(chunk)
+    cause = (
+        str(error) if isinstance(error, ProtodumpError) else f"{source.label} made protodump fail: {error!r}"
+    )
+    if is_side_file(source.name):
+        cause = (
+            f"{source.label} holds a model's weights, which are not compared here; run `protodump git diff`"
+        )
+    return defuse(escape(f"protodump: {cause} ({size} bytes, xxh3 {hasher.hexdigest()})")) + "\n"
+
+
+def is_side_file(name: str) -> bool:
+    return name.endswith((".data", "_data")) or ".data-" in name
+
+
+def as_text(source: Source) -> str | None:
+    """A text file that is no model still deserves its ordinary diff."""
+    blob = source.blob
+    encoding = text_forms.text_encoding(blob) if blob and blob.size <= _MOST_TEXT else None
+    if blob is None or encoding is None or is_side_file(source.name):
+        return None
+    lines = blob.whole().decode(encoding, "replace").split("\n")
+    return "\n".join("\t".join(map(escape, line.split("\t"))) for line in lines)
+
+
+def textconv(file: str) -> Iterator[str]:
+    """Depends on the file's bytes alone: no path, no side files, no inference."""
+    from protodump.printers.listing import ListingPrinter
+
+    source = lent(file, "this file")
+    model = try_load(source)
+    if isinstance(model, Model):
+        try:
+            yield "".join(map(defuse, ListingPrinter(model, infer=False).lines()))
+            return
+        except Exception as error:
+            model = error
+    text = as_text(source)
+    if text is None or not isinstance(model, NotAModel):
+        yield note(source, model)
+    yield text or ""

@@ -1,0 +1,18 @@
+"""Limits that keep a damaged or hostile file from taking the machine. docs/formats.md lists them."""
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+# The depth at which protobuf's own binary parser stops. Each level of subgraph takes three.
+MAX_NESTING = 100
+MAX_TEXT_BYTES = 512 * MIB
+# What is left of a binary file once its large payloads are set aside.
+MAX_SKELETON_BYTES = 1 * GIB
+# Filled and sparse tensors declare their size for free, yet a digest has to visit every value.
+MAX_IMPLIED_BYTES = 16 * GIB
+MAX_RANK = 64
+MAX_INDEX_BYTES = 256 * MIB
+
+# For native code, which runs in a child process.
+NATIVE_SECONDS = 20
+NATIVE_BYTES = 2 * GIB

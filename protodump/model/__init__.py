@@ -1,0 +1,1 @@
+"""The one model that every format is read into. Nothing here knows protobuf or a file format."""

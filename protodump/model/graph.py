@@ -1,0 +1,150 @@
+"""Models, graphs and nodes, faithful to their files: same order, same constants, attributes as written.
+
+Each part has a `remainder`, for fields that are not modelled, and `notes`, for those that cannot
+change what the model computes. They are compared as `other` and as `metadata`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from protodump.model.dialect import Dialect
+from protodump.model.remainder import Remainder
+from protodump.model.tensor import Tensor
+from protodump.model.types import ValueType
+
+# The category of an attribute that the reader has also given as a constant or a type, and is compared there.
+RESTATED = "restated"
+
+
+@dataclass(slots=True, eq=False)
+class Attribute:
+    """`kind` is float (32 bits), double, int, bool, string (bytes), symbol (an enum's name), tensor, graph,
+    type or function, or one of those with an s for a list; or reference (to a function's parameter), or
+    plain. `value` is None where the file names a kind and gives no value.
+    """
+
+    name: str
+    kind: str
+    value: Any
+    category: str = "attribute"
+    remainder: Remainder = field(default_factory=dict)
+    notes: Remainder = field(default_factory=dict)
+
+    def graphs(self) -> "list[tuple[str, Graph]]":
+        if self.kind == "graph" and self.value is not None:
+            return [(self.name, self.value)]
+        if self.kind == "graphs":
+            return [(f"{self.name}[{index}]", graph) for index, graph in enumerate(self.value or ())]
+        return []
+
+
+@dataclass(slots=True, eq=False)
+class Value:
+    """An input, an output, or the annotation of an inner value."""
+
+    name: str
+    type: ValueType | None = None
+    binds: str | None = None  # the inner value that an input or output stands for, if not its namesake
+    remainder: Remainder = field(default_factory=dict)
+    notes: Remainder = field(default_factory=dict)
+    signature: str = ""  # the entry point that it belongs to, where a model has several
+    optional: bool = False  # an input that the model feeds itself if the caller does not
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    name: str
+    op: str
+    inputs: list[str]  # an empty name is an omitted input
+    outputs: list[str]
+    attributes: list[Attribute] = field(default_factory=list)
+    domain: str = ""
+    controls: list[str] = field(default_factory=list)  # nodes that must run first
+    aliases: dict[str, int | str] = field(default_factory=dict)  # other names of outputs, and their ports
+    constant: Tensor | None = None  # its value, if the node only holds one
+    calls: str | None = None  # the function that its op names
+    remainder: Remainder = field(default_factory=dict)
+    notes: Remainder = field(default_factory=dict)
+
+    @property
+    def full_op(self) -> str:
+        return f"{self.domain}::{self.op}" if self.domain and self.domain != "ai.onnx" else self.op
+
+
+@dataclass(slots=True, eq=False)
+class Graph:
+    name: str = ""
+    nodes: list[Node] = field(default_factory=list)
+    inputs: list[Value] = field(default_factory=list)
+    outputs: list[Value] = field(default_factory=list)
+    annotations: list[Value] = field(default_factory=list)
+    initializers: list[Tensor] = field(default_factory=list)
+    remainder: Remainder = field(default_factory=dict)
+    notes: Remainder = field(default_factory=dict)
+
+    def walk(self) -> "Iterator[Graph]":
+        yield self
+        for node in self.nodes:
+            for attribute in node.attributes:
+                for _, graph in attribute.graphs():
+                    yield from graph.walk()
+
+
+@dataclass(slots=True, eq=False)
+class Function:
+    key: str  # how calls name it; `body.name` is the short name
+    body: Graph
+    attributes: list[Attribute] = field(default_factory=list)
+    opsets: list[tuple[str, int]] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Model:
+    format: str
+    dialect: Dialect
+    graph: Graph | None = None
+    functions: list[Function] = field(default_factory=list)
+    variables: list[Tensor] = field(default_factory=list)  # weights that are known by name alone
+    opsets: list[tuple[str, int]] = field(default_factory=list)
+    versions: dict[str, int] = field(default_factory=dict)
+    op_defaults: dict[str, list[Attribute]] = field(default_factory=dict)  # where the file declares them
+    unread: dict[str, str] = field(default_factory=dict)  # parts that could not even be listed, and why
+    remainder: Remainder = field(default_factory=dict)
+    notes: Remainder = field(default_factory=dict)
+
+    # About the reading, not the model: none of these is compared.
+    label: str = ""
+    warnings: list[str] = field(default_factory=list)
+    side_files: set[str] = field(default_factory=set)  # relative to the model's folder
+    document: Any = None  # the parsed message, for the printer of protobuf text
+    source: Any = None  # where it was read from
+    snapshot_of: str = ""  # the original's format, for a snapshot
+
+    def __repr__(self) -> str:
+        return f"<protodump.Model {self.label!r}: {self.format}, {sum(1 for _ in self.nodes())} nodes>"
+
+    @property
+    def from_snapshot(self) -> bool:
+        return self.format == "snapshot"
+
+    def graphs(self) -> Iterator[Graph]:
+        if self.graph is not None:
+            yield from self.graph.walk()
+        for function in self.functions:
+            yield from function.body.walk()
+
+    def nodes(self) -> Iterator[Node]:
+        for graph in self.graphs():
+            yield from graph.nodes
+
+    def tensors(self) -> Iterator[tuple[str, Tensor]]:
+        """Every variable, initializer and constant, under the name by which the model uses it."""
+        for tensor in self.variables:
+            yield tensor.name, tensor
+        for graph in self.graphs():
+            for tensor in graph.initializers:
+                yield tensor.name, tensor
+            for node in graph.nodes:
+                if node.constant is not None:
+                    yield node.constant.name, node.constant

@@ -1,0 +1,3 @@
+"""From a Model to text, a file for each style. Each printer yields its text in pieces."""
+
+STYLES = ("cpp", "torch", "listing", "pbtxt", "json", "raw")

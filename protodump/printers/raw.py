@@ -1,0 +1,103 @@
+"""Any protobuf file without its schema: field numbers, wire types, and a guess at what nests."""
+
+import struct
+from collections.abc import Iterator
+
+import xxhash
+
+from protodump import limits
+from protodump.errors import Malformed, ProtodumpError
+from protodump.model.blob import Blob, Slice
+from protodump.model.text import decode, quote, shortest
+from protodump.readers import wire
+from protodump.readers.checksums import is_record_header
+from protodump.readers.detect import refuse_pointer
+from protodump.readers.sources import Source
+from protodump.readers.text_forms import text_encoding
+
+_LONG = 256
+_PREVIEW = 24
+
+
+def raw_lines(source: Source, full: bool, warnings: list[str]) -> Iterator[str]:
+    blob = source.blob
+    if blob is None:
+        raise ProtodumpError(f"{source.label} is a folder; --style raw needs one file in it")
+    refuse_pointer(source)
+    if not blob.size:
+        raise ProtodumpError(f"{source.label} is empty; export or download it again")
+    try:
+        if is_record_header(blob.head(12)):
+            from protodump.readers.tensorflow.records import records
+
+            for offset, record in records(blob, warnings):
+                yield f"record at {offset} {{\n"
+                yield from _message(record, 1, full)
+                yield "}\n"
+        else:
+            for _ in wire.fields(blob):
+                pass
+            yield from _message(blob, 0, full)
+    except Malformed as error:
+        if text_encoding(blob):
+            raise ProtodumpError(
+                f"{source.label} is text, and --style raw reads binary; try --style pbtxt"
+            ) from None
+        raise ProtodumpError(f"{source.label} is not protobuf, or is truncated: {error}") from None
+
+
+def _message(blob: Blob, depth: int, full: bool) -> Iterator[str]:
+    indent = "  " * depth
+    for field in wire.fields(blob):
+        start = f"{indent}{field.number}:"
+        if field.wire_type == wire.VARINT:
+            negative = f" ({field.value - (1 << 64)})" if field.value >> 63 else ""
+            yield f"{start} varint {field.value}{negative}\n"
+        elif field.wire_type in (wire.FIXED32, wire.FIXED64):
+            content = wire.payload(blob, field)
+            real = (
+                shortest(struct.unpack("<f", content)[0])
+                if len(content) == 4
+                else struct.unpack("<d", content)[0]
+            )
+            yield f"{start} i{8 * len(content)} 0x{content[::-1].hex()} ({real})\n"
+        else:
+            inner = Slice(blob, field.start, field.value)
+            if depth < limits.MAX_NESTING and (field.wire_type == wire.GROUP or _is_message(inner)):
+                yield f"{start} {'group' if field.wire_type == wire.GROUP else 'message'} {{\n"
+                yield from _message(inner, depth + 1, full)
+                yield f"{indent}}}\n"
+            else:
+                yield f"{start} "
+                yield from _bytes(inner, full)
+
+
+def _is_text(content: bytes) -> bool:
+    return all(each.isprintable() or each in "\n\t\r" for each in decode(content))
+
+
+def _is_message(blob: Blob) -> bool:
+    head = blob.head(_LONG)
+    # Many words parse as fields too. A message that opens with field 1 opens with a line break.
+    if not head or (_is_text(head) and not head.startswith(b"\n")):
+        return False
+    try:
+        return all(field.wire_type != wire.GROUP and field.number < 1 << 20 for field in wire.fields(blob))
+    except Malformed:
+        return False
+
+
+def _bytes(blob: Blob, full: bool) -> Iterator[str]:
+    is_text = _is_text(blob.head(_LONG - 4) if blob.size > _LONG else blob.whole())
+    if blob.size > _LONG and not full:
+        hasher = xxhash.xxh3_128()
+        for chunk in blob.chunks():
+            hasher.update(chunk)
+        preview = quote(blob.head(2 * _PREVIEW)) if is_text else blob.head(_PREVIEW).hex()
+        yield f"bytes {preview}... ({blob.size} bytes, #{hasher.hexdigest()})\n"
+    elif is_text:
+        yield f"string {quote(blob.whole())}\n"
+    else:
+        yield "bytes "
+        yield from (chunk.hex() for chunk in blob.chunks())
+        yield "\n"

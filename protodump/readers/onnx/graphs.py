@@ -1,0 +1,229 @@
+"""ONNX graphs, nodes, attributes and functions."""
+
+from functools import partial
+from typing import Any
+
+from protodump.model.graph import RESTATED, Attribute, Function, Graph, Node, Value
+from protodump.model.remainder import Bag, Ref, Remainder
+from protodump.model.tensor import Tensor, tensor_of
+from protodump.model.text import decode
+from protodump.readers.leftovers import Leftovers
+from protodump.readers.onnx.tensors import TensorReader, notes_of
+from protodump.readers.onnx.types import read_type, type_remainder
+from protodump.readers.skeleton import Document
+from protodump.readers.sources import Folder
+
+# An attribute's value field and kind, by its AttributeType.
+ATTRIBUTE_TYPES = {
+    1: ("f", "float"),
+    2: ("i", "int"),
+    3: ("s", "string"),
+    5: ("g", "graph"),
+    4: ("t", "tensor"),
+    6: ("floats", "floats"),
+    7: ("ints", "ints"),
+    8: ("strings", "strings"),
+    9: ("tensors", "tensors"),
+    10: ("graphs", "graphs"),
+    11: ("sparse_tensor", "tensor"),
+    12: ("sparse_tensors", "tensors"),
+    13: ("tp", "type"),
+    14: ("type_protos", "types"),
+}
+_CONSTANT_FORMS = {
+    ("value_float", "float"): "float32",
+    ("value_floats", "floats"): "float32",
+    ("value_int", "int"): "int64",
+    ("value_ints", "ints"): "int64",
+    ("value_string", "string"): "string",
+    ("value_strings", "strings"): "string",
+}
+_NOTES = ("doc_string", "metadata_props")
+_PLAIN_NODE = frozenset({"input", "output", "name", "op_type", "domain", "attribute"})
+_GRAPH = {"node", "name", "initializer", "sparse_initializer", "input", "output", "value_info", *_NOTES}
+_FUNCTION = {"name", "input", "output", "attribute", "attribute_proto", "node", "opset_import", *_NOTES}
+_FUNCTION |= {"domain", "overload", "value_info"}
+
+
+def function_key(domain: str, name: str, overload: str) -> str:
+    return f"{domain}::{name}" + (f":{overload}" if overload else "")
+
+
+def _names(repeated: Any) -> list[str]:
+    # A name that is not UTF-8 arrives as bytes.
+    return [name if type(name) is str else decode(name) for name in repeated[:]]
+
+
+class GraphReader:
+    def __init__(self, document: Document, folder: Folder) -> None:
+        self.leftovers = Leftovers(document, {"onnx.ShardingSpecProto.tensor_name": partial(Ref, "value")})
+        self.tensors = TensorReader(document, self.leftovers, folder)
+        self.function_keys: set[str] = set()
+        # Large graphs repeat a few attributes and types many times over.
+        self._seen_attributes: dict[bytes, Attribute] = {}
+        self._seen_types: dict[bytes, Value] = {}
+
+    def graph(self, message: Any) -> Graph:
+        graph = Graph(
+            decode(message.name),
+            [self.node(each) for each in message.node],
+            [self.value(each) for each in message.input],
+            [self.value(each) for each in message.output],
+            [self.value(each) for each in message.value_info],
+            [self.tensors.dense(each) for each in message.initializer],
+            self.leftovers.of(message, {*_GRAPH, "quantization_annotation"}),
+            notes_of(message, self.leftovers),
+        )
+        graph.initializers += [self.tensors.sparse(each) for each in message.sparse_initializer]
+        _note_repeated_annotations(graph)
+        if message.quantization_annotation:
+            graph.remainder["quantization_annotation"] = Bag(
+                map(self._quantization, message.quantization_annotation)
+            )
+        return graph
+
+    def _quantization(self, message: Any) -> Remainder:
+        parameters = self.leftovers.entries(message.quant_parameter_tensor_names)
+        return self.leftovers.unknown(message) | {
+            "tensor_name": Ref("value", decode(message.tensor_name)),
+            "parameters": {key: Ref("value", str(name)) for key, name in parameters.items()},
+        }
+
+    def function(self, message: Any) -> Function:
+        body = Graph(
+            decode(message.name),
+            [self.node(each) for each in message.node],
+            [Value(name) for name in _names(message.input)],
+            [Value(name) for name in _names(message.output)],
+            [self.value(each) for each in message.value_info],
+            remainder=self.leftovers.of(message, _FUNCTION),
+            notes=notes_of(message, self.leftovers),
+        )
+        attributes = [Attribute(name, "symbol", "(no default)") for name in _names(message.attribute)]
+        for each in message.attribute_proto:
+            attribute = self.attribute(each)
+            # A default graph is wired only where a call uses it, so it is compared as written.
+            is_graph = bool(attribute.graphs())
+            attributes.append(
+                Attribute(attribute.name, "plain", self.leftovers.of(each)) if is_graph else attribute
+            )
+        key = function_key(decode(message.domain), body.name, decode(message.overload))
+        return Function(key, body, attributes, self.opsets(message, body.remainder))
+
+    def opsets(self, message: Any, remainder: Remainder) -> list[tuple[str, int]]:
+        for each in message.opset_import:
+            remainder |= self.leftovers.unknown(each, f"opset_import {decode(each.domain)} ")
+        return [(decode(each.domain), each.version) for each in message.opset_import]
+
+    def value(self, message: Any) -> Value:
+        stored = message.type.SerializeToString()
+        if (typed := self._seen_types.get(stored)) is None:
+            typed = Value("", read_type(message.type), None, type_remainder(message.type, self.leftovers))
+            self._seen_types[stored] = typed
+        remainder = typed.remainder | self.leftovers.unknown(message)
+        return Value(decode(message.name), typed.type, None, remainder, notes_of(message, self.leftovers))
+
+    def node(self, message: Any) -> Node:
+        node = Node(
+            decode(message.name),
+            decode(message.op_type),
+            _names(message.input),
+            _names(message.output),
+            [self._shared_attribute(each) for each in message.attribute],
+            decode(message.domain),
+        )
+        overload = ""
+        if self.leftovers.any_unknown or any(f.name not in _PLAIN_NODE for f, _ in message.ListFields()):
+            node.remainder = self.leftovers.of(message, {*_PLAIN_NODE, *_NOTES})
+            node.notes = notes_of(message, self.leftovers)
+            overload = decode(message.overload)
+        if self.function_keys and (key := function_key(node.domain, node.op, overload)) in self.function_keys:
+            node.calls = key
+            node.remainder.pop("overload", None)
+        elif node.full_op == "Constant":
+            _hold_constant(node)
+        return node
+
+    def _shared_attribute(self, message: Any) -> Attribute:
+        if message.type not in (1, 2, 3, 7) or message.HasField("g") or message.graphs:
+            return self.attribute(message)
+        stored = message.SerializeToString()
+        if stored not in self._seen_attributes:
+            self._seen_attributes[stored] = self.attribute(message)
+        return self._seen_attributes[stored]
+
+    def attribute(self, message: Any) -> Attribute:
+        fields = {field.name: value for field, value in message.ListFields()}
+        name, declared = decode(fields.pop("name", "")), fields.pop("type", 0)
+        attribute = Attribute(name, "plain", None)
+        field, attribute.kind = ATTRIBUTE_TYPES.get(declared, ("", "plain"))
+        if field not in fields:
+            # Before IR 2 the type was optional; the value's own field then tells it.
+            present = next((pair for pair in ATTRIBUTE_TYPES.values() if pair[0] in fields), None)
+            field, attribute.kind = present or (field, attribute.kind)
+        if reference := decode(fields.pop("ref_attr_name", "")):
+            attribute.kind, attribute.value, field = "reference", reference, ""
+        elif field in fields:
+            attribute.value = self._attribute_value(field, fields.pop(field), attribute)
+        if fields or self.leftovers.any_unknown:
+            attribute.remainder |= self.leftovers.of(
+                message, ("name", "type", "ref_attr_name", "doc_string", field)
+            )
+            attribute.notes = {"doc_string": decode(message.doc_string)} if message.doc_string else {}
+        if declared and ATTRIBUTE_TYPES[declared][0] != field:
+            attribute.remainder["type"] = ATTRIBUTE_TYPES[declared][1]
+        return attribute
+
+    def _attribute_value(self, field: str, value: Any, attribute: Attribute) -> Any:
+        if field in ("f", "i", "s"):
+            return value
+        if field in ("floats", "ints", "strings"):
+            return value[:]
+        is_list = attribute.kind.endswith("s")
+        items = list(value) if is_list else [value]
+        read: list[Any]
+        if attribute.kind.startswith("graph"):
+            read = [self.graph(each) for each in items]
+        elif attribute.kind.startswith("tensor"):
+            read = [
+                (self.tensors.sparse if field.startswith("sparse") else self.tensors.dense)(t) for t in items
+            ]
+        else:
+            read = [read_type(each) for each in items]
+            for index, each in enumerate(items):
+                attribute.remainder |= type_remainder(each, self.leftovers, f"type[{index}].")
+        return read if is_list else read[0]
+
+
+def _note_repeated_annotations(graph: Graph) -> None:
+    """The last annotation of a value counts. Earlier ones that say something else are kept as notes."""
+    last = {value.name: value for value in graph.annotations}
+    if len(last) < len(graph.annotations):
+        overruled = [value for value in graph.annotations if value is not last[value.name]]
+        graph.notes["repeated value_info"] = Bag(
+            [Ref("value", v.name), str(v.type), v.remainder, v.notes] for v in overruled
+        )
+
+
+def _hold_constant(node: Node) -> None:
+    """Give a well-formed Constant node its value. Any other stays an ordinary node."""
+    if len(node.attributes) != 1 or len(node.outputs) != 1 or not node.outputs[0] or any(node.inputs):
+        return
+    attribute, name = node.attributes[0], node.outputs[0]
+    if attribute.value is None or attribute.remainder:
+        return
+    if attribute.kind == "tensor" and attribute.name == (
+        "sparse_value" if attribute.value.sparse else "value"
+    ):
+        tensor: Tensor = attribute.value
+        if tensor.name not in ("", name):
+            tensor.notes["name"] = tensor.name
+        tensor.name = name
+    elif dtype := _CONSTANT_FORMS.get((attribute.name, attribute.kind)):
+        values = attribute.value if isinstance(attribute.value, list) else [attribute.value]
+        tensor = tensor_of(name, dtype, (len(values),) if values is attribute.value else (), values)
+    else:
+        return
+    node.constant = tensor
+    node.notes |= {f"value {key}": note for key, note in attribute.notes.items()}
+    node.attributes = [Attribute(attribute.name, attribute.kind, attribute.value, RESTATED)]

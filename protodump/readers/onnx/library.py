@@ -1,0 +1,41 @@
+"""onnx's schema and C++ extension, without the second that `import onnx` can take.
+
+Both load by file path, with no need of the package's `__init__`. Only the command line asks for that:
+a library should not leave half a package in `sys.modules`.
+"""
+
+import importlib
+import importlib.machinery
+import importlib.util
+import sys
+from typing import Any
+
+_by_path = False
+
+
+def load_by_path() -> None:
+    global _by_path
+    _by_path = True
+
+
+def schema() -> Any:
+    return _module("onnx.onnx_ml_pb2")
+
+
+def native() -> Any:
+    return _module("onnx.onnx_cpp2py_export")
+
+
+def _module(name: str) -> Any:
+    if name not in sys.modules and _by_path and "onnx" not in sys.modules:
+        package = importlib.util.find_spec("onnx")
+        places = package.submodule_search_locations if package else None
+        spec = importlib.machinery.PathFinder.find_spec(name, places) if places else None
+        if spec is not None and spec.loader is not None:
+            try:
+                # Under its real name, or a later `import onnx` would load it again and abort.
+                sys.modules[name] = importlib.util.module_from_spec(spec)
+                spec.loader.exec_module(sys.modules[name])
+            except ImportError:
+                sys.modules.pop(name, None)
+    return sys.modules.get(name) or importlib.import_module(name)

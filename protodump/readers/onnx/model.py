@@ -1,0 +1,68 @@
+"""ONNX models and lone graphs."""
+
+import re
+
+from protodump.errors import Malformed
+from protodump.isolation import Isolated
+from protodump.model.blob import MemoryBlob
+from protodump.model.graph import Model
+from protodump.model.text import decode
+from protodump.readers import skeleton, text_forms
+from protodump.readers.onnx import library
+from protodump.readers.onnx.dialect import OnnxDialect
+from protodump.readers.onnx.graphs import GraphReader, function_key
+from protodump.readers.onnx.tensors import LAYOUT
+from protodump.readers.request import Request
+
+_NOTES = ("producer_name", "producer_version", "doc_string")
+_MODELLED = {"ir_version", "opset_import", "graph", "functions", "metadata_props", *_NOTES}
+
+
+def read(request: Request) -> Model:
+    schema = library.schema()
+    message_class = schema.GraphProto if request.format == "onnx-graph" else schema.ModelProto
+    if request.encoding == "syntax":
+        document = skeleton.parse(MemoryBlob(_parse_syntax(request)), message_class, LAYOUT)
+    else:
+        document = request.parse(message_class, LAYOUT)
+    message, reader = document.message, GraphReader(document, request.source.folder)
+    model = Model(request.format, OnnxDialect(), side_files=reader.tensors.side_files, document=document)
+    if request.format == "onnx-graph":
+        model.graph = reader.graph(message)
+        return model
+    if message.ir_version >= 3 and not message.opset_import:
+        request.warnings.append("it imports no opset, which ONNX requires; it may be truncated")
+    reader.function_keys = {
+        function_key(decode(each.domain), decode(each.name), decode(each.overload))
+        for each in message.functions
+    }
+    model.graph = reader.graph(message.graph) if message.HasField("graph") else None
+    model.functions = [reader.function(each) for each in message.functions]
+    model.versions = {"IR version": message.ir_version}
+    model.remainder = reader.leftovers.of(message, _MODELLED)
+    model.remainder |= reader.leftovers.entries(message.metadata_props, "metadata_props.")
+    model.opsets = reader.opsets(message, model.remainder)
+    model.notes = {name: decode(getattr(message, name)) for name in _NOTES if getattr(message, name)}
+    return model
+
+
+def _parse_syntax(request: Request) -> bytes:
+    parser, text = library.native().parser, text_forms.checked(request.text)
+    parse = parser.parse_graph if request.format == "onnx-graph" else parser.parse_model
+
+    def run() -> tuple[bool, bytes, bytes]:
+        try:
+            succeeded, complaint, content = parse(text)
+        except Exception as error:  # The parser lets C++ exceptions out, as several types.
+            return False, str(error).encode(), b""
+        return succeeded, complaint, content
+
+    result = Isolated(run).result()
+    if result is None:
+        raise Malformed("onnx's parser failed on this text")
+    if not result[0]:
+        complaint = decode(result[1]).strip()
+        place = re.search(r"line: (\d+) column: (\d+)", complaint)
+        line, column = (int(place[1]), int(place[2])) if place else (None, None)
+        raise text_forms.SyntaxFault(line, column, complaint.rpartition("\n")[2])
+    return result[2]

@@ -1,0 +1,164 @@
+"""ONNX tensors: raw, typed, external and sparse."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from protodump.errors import Unreadable
+from protodump.model import dtypes
+from protodump.model.blob import CHUNK, Blob, Lazy, MemoryBlob, Missing, Slice
+from protodump.model.tensor import Tensor, pack_strings
+from protodump.model.text import decode
+from protodump.readers import payloads
+from protodump.readers.leftovers import Leftovers
+from protodump.readers.skeleton import Document, TensorLayout
+from protodump.readers.sources import Folder, Scratch
+
+_PACKED = ("float_data", "int32_data", "int64_data", "double_data", "uint64_data")
+LAYOUT = TensorLayout("onnx.TensorProto", "raw_data", frozenset(_PACKED))
+
+_FIELD_OF = {
+    "float32": "float_data",
+    "complex64": "float_data",
+    "float64": "double_data",
+    "complex128": "double_data",
+    "int64": "int64_data",
+    "uint32": "uint64_data",
+    "uint64": "uint64_data",
+    "string": "string_data",
+}
+_PLAIN_FIELDS = frozenset({"dims", "data_type", "name", "raw_data", "string_data", *_PACKED})
+_MODELLED = _PLAIN_FIELDS | {"doc_string", "metadata_props", "external_data", "data_location"}
+_STORAGE_KEYS = ("location", "offset", "length", "checksum", "basepath")
+_EXTERNAL = 1
+
+
+class TensorReader:
+    def __init__(self, document: Document, leftovers: Leftovers, folder: Folder) -> None:
+        self._document, self._leftovers, self._folder = document, leftovers, folder
+        self._scratch, self._budget = Scratch(), payloads.Budget()
+        self.side_files: set[str] = set()
+        document.read_tensor = self.dense
+
+    def dense(self, message: Any) -> Tensor:
+        fields = {field.name: value for field, value in message.ListFields()}
+        name = decode(fields.get("name", ""))
+        shape = payloads.checked_shape(fields.get("dims", ()), name)
+        tensor = Tensor(name, dtypes.from_number(fields.get("data_type", 0)), shape, None)
+        stored = self._stored(message, fields, tensor)
+        if self._leftovers.any_unknown or not _PLAIN_FIELDS.issuperset(fields):
+            tensor.remainder = self._leftovers.of(message, _MODELLED)
+            tensor.notes = notes_of(message, self._leftovers)
+            if message.data_location == _EXTERNAL:
+                stored["external_data"] = self._external(message, tensor)
+        typed = _FIELD_OF.get(tensor.dtype, "int32_data")
+        used = next((each for each in ("external_data", "raw_data", typed) if each in stored), None)
+        if used is None and tensor.dtype not in dtypes.DTYPES:
+            used = next(iter(stored), None)
+        if used is not None:
+            tensor.data = self._canonical(stored.pop(used), tensor, is_raw=used != typed)
+        elif tensor.count == 0:
+            tensor.data = MemoryBlob(b"")
+        # Data in a field that the dtype does not use is still part of the file.
+        tensor.remainder |= {key: Tensor(name, "bytes", (), blob) for key, blob in stored.items()}
+        return tensor
+
+    def _stored(self, message: Any, fields: dict[str, Any], tensor: Tensor) -> dict[str, Blob]:
+        deferred = self._document.payloads(fields.get("raw_data", b""))
+        stored = payloads.raw_field(fields, "raw_data", deferred)
+        for name in _PACKED:
+            if name in (fields if deferred is None else deferred):
+                fits = name == _FIELD_OF.get(tensor.dtype, "int32_data")
+                width = (dtypes.facts(tensor.dtype).width if fits else 8) or 8
+                stored[name] = payloads.numbers(message, name, width, deferred, self._scratch)
+        if "string_data" in fields:
+            stored["string_data"] = MemoryBlob(pack_strings(fields["string_data"]))
+        return stored
+
+    def _canonical(self, blob: Blob, tensor: Tensor, is_raw: bool) -> Blob:
+        bits = dtypes.facts(tensor.dtype).bits
+        # In int32_data, 6-bit floats alone take an entry each.
+        if bits in (2, 4) or (bits == 6 and is_raw):
+            return payloads.unpacked(blob, bits, tensor.count, self._scratch)
+        if tensor.dtype == "string" and is_raw:
+            tensor.dtype = "string as raw bytes"
+        return blob
+
+    def _external(self, message: Any, tensor: Tensor) -> Blob:
+        entries = self._leftovers.entries(message.external_data)
+        location, offset, length = (entries.get(key, "") for key in _STORAGE_KEYS[:3])
+        tensor.remainder |= {f"external {key}": entries[key] for key in entries if key not in _STORAGE_KEYS}
+        tensor.location = f"{location} at {offset or 0}" + (f", {length} bytes" if length else "")
+        if "checksum" in entries:
+            tensor.location += f", checksum {entries['checksum']}"
+        self.side_files.add(location)
+        if not all(
+            each.isascii() and each.isdecimal() and len(each) < 20 for each in (offset, length) if each
+        ):
+            return Missing(f"its offset and length in {location}, {offset!r} and {length!r}, are not sizes")
+        folder, needed = self._folder, tensor.nominal_bytes
+
+        def open_range() -> Blob:
+            file, start = folder.side_file(location), int(offset or 0)
+            size = int(length) if length else needed or max(0, file.size - start)
+            if start + size > file.size:
+                raise Unreadable(f"{location} is cut short at {file.size} bytes; copy or download it again")
+            if size < needed:
+                raise Unreadable(f"its range of {location} has {size} bytes, and its shape needs {needed}")
+            return Slice(file, start, size)
+
+        return Lazy(open_range)
+
+    def sparse(self, message: Any) -> Tensor:
+        """Read as the dense tensor that it stands for, so both forms of indices give the same values."""
+        values, indices = self.dense(message.values), self.dense(message.indices)
+        shape = payloads.checked_shape(message.dims, values.name)
+        tensor = Tensor(
+            values.name, values.dtype, shape, None, values.location, sparse=True, notes=values.notes
+        )
+        tensor.remainder = self._leftovers.of(message, ("values", "indices", "dims")) | values.remainder
+        tensor.remainder |= {f"indices {key}": value for key, value in indices.remainder.items()}
+        tensor.notes |= {f"indices {key}": value for key, value in indices.notes.items()}
+        if indices.name:
+            tensor.notes["indices name"] = indices.name
+        self._budget.spend(tensor.count * dtypes.facts(tensor.dtype).width, tensor.name)
+        tensor.data = Lazy(lambda: _densified(values, indices, shape, tensor.count, self._scratch))
+        return tensor
+
+
+def notes_of(message: Any, leftovers: Leftovers) -> dict[str, Any]:
+    notes = leftovers.entries(message.metadata_props, "metadata_props.") if message.metadata_props else {}
+    if message.doc_string:
+        notes["doc_string"] = decode(message.doc_string)
+    return notes
+
+
+def _densified(values: Tensor, indices: Tensor, shape: tuple[int, ...], count: int, scratch: Scratch) -> Blob:
+    import numpy as np
+
+    from protodump.model.arrays import read_range
+
+    places: Any = None
+    if values.is_numeric() and indices.is_numeric() and indices.dtype == "int64" and len(values.shape) == 1:
+        places = read_range(indices, 0, indices.count)
+        if indices.shape == (values.count, len(shape)) and shape and count:
+            places = places.reshape(indices.shape)
+            inside = ((places >= 0) & (places < shape)).all()
+            places = np.ravel_multi_index(tuple(places.T), shape) if inside else None
+        elif indices.shape != values.shape or ((places < 0) | (places >= count)).any():
+            places = None
+    if places is None or len(np.unique(places)) < len(places):
+        # It stands for no dense tensor, so all that is stored is compared as bytes.
+        stored = [each.data.whole() if each.data else b"" for each in (values, indices)]
+        return MemoryBlob(pack_strings([f"{values.type} {indices.type}".encode(), *stored]))
+    assert values.data is not None
+    width, order = dtypes.facts(values.dtype).width, np.argsort(places)
+    places, elements = places[order], np.frombuffer(values.data.whole(), f"V{width}")[order]
+
+    def produce() -> Iterator[bytes]:
+        for start in range(0, count, CHUNK):
+            piece = np.zeros(min(CHUNK, count - start), f"V{width}")
+            low, high = np.searchsorted(places, (start, start + CHUNK))
+            piece[places[low:high] - start] = elements[low:high]
+            yield piece.tobytes()
+
+    return payloads.Decoded(produce, lambda: count * width, scratch)

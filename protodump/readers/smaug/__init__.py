@@ -1,0 +1,1 @@
+"""SMAUG: a topology, and the params file that holds its weights."""

@@ -1,0 +1,1 @@
+"""TensorFlow graphs, checkpoints and event files, read with TensorBoard's copy of the schemas."""

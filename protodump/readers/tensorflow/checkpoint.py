@@ -1,0 +1,158 @@
+"""Checkpoint bundles: an index, and the shards that hold the values."""
+
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from protodump import limits
+from protodump.errors import Malformed, Unreadable
+from protodump.model.blob import Blob, Lazy, MemoryBlob, Missing, Slice
+from protodump.model.graph import Model
+from protodump.model.tensor import Tensor
+from protodump.model.text import decode
+from protodump.readers import payloads
+from protodump.readers.leftovers import Leftovers
+from protodump.readers.request import Request
+from protodump.readers.skeleton import Document
+from protodump.readers.sources import Folder, Scratch
+from protodump.readers.tensorflow.dialect import TensorFlowDialect
+from protodump.readers.tensorflow.schema import MESSAGES
+from protodump.readers.tensorflow.table import read_table
+from protodump.readers.tensorflow.tensors import masked, shaped_tensor, split_strings
+
+_OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_STRING_CHECKSUM_BYTES = 4
+
+
+def read(request: Request) -> Model:
+    model = Model(request.format, TensorFlowDialect())
+    read_bundle(request.blob, request.source.folder, request.source.name.removesuffix(".index"), model)
+    return model
+
+
+def _parse(name: str, content: bytes) -> Any:
+    try:
+        return MESSAGES[name].FromString(content)
+    except DecodeError:
+        raise Malformed("an entry of its index does not parse") from None
+
+
+def read_bundle(index: Blob, folder: Folder, prefix: str, model: Model) -> None:
+    table = read_table(index)
+    if b"" not in table:
+        raise Malformed(
+            "it is a table with no checkpoint header; checkpoints from before TensorFlow 0.12 are not read"
+        )
+    bundle = _Bundle(table, folder, prefix, model.side_files)
+    # The parts of a partitioned variable are stored under keys that start with a zero.
+    tensors = [tensor for key in table if key[:1] not in (b"", b"\0") for tensor in bundle.tensors(key)]
+    model.variables = [tensor for tensor in tensors if tensor.name != _OBJECT_GRAPH]
+    holders: dict[str, str] = {}
+    for tensor in tensors:
+        if tensor.name == _OBJECT_GRAPH:
+            holders = _read_object_graph(tensor, model)
+    for tensor in model.variables:
+        tensor.held_by = holders.get(tensor.name, tensor.name)
+
+
+def _read_object_graph(tensor: Tensor, model: Model) -> dict[str, str]:
+    """It says how the variables hang together, and is no weight. Returns each variable's name in the graph."""
+    from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
+
+    try:
+        message = TrackableObjectGraph.FromString(b"".join(tensor.strings()))
+    except Unreadable as error:
+        model.unread[_OBJECT_GRAPH] = str(error)
+        return {}
+    except DecodeError:
+        model.remainder["checkpoint objects"] = tensor
+        return {}
+    holders = {each.checkpoint_key: each.full_name for node in message.nodes for each in node.attributes}
+    model.notes["variable names"] = dict(holders)
+    for node in message.nodes:
+        for each in node.attributes:
+            each.ClearField("full_name")
+    model.remainder["checkpoint objects"] = Leftovers(Document(message)).of(message)
+    return holders
+
+
+class _Bundle:
+    def __init__(self, table: dict[bytes, bytes], folder: Folder, prefix: str, side_files: set[str]) -> None:
+        self._table, self._folder, self._prefix, self._side_files = table, folder, prefix, side_files
+        self._header, self._scratch = _parse("BundleHeader", table[b""]), Scratch()
+
+    def tensors(self, key: bytes) -> list[Tensor]:
+        entry = _parse("BundleEntry", self._table[key])
+        whole = shaped_tensor(decode(key), entry.dtype, entry.shape)
+        if not entry.slices:
+            return [self._with_data(whole, entry)]
+        extents = [
+            [(e.start, e.length if e.HasField("length") else -1) for e in s.extent] for s in entry.slices
+        ]
+        parts = [self._part(key, whole, each) for each in sorted(extents)]
+        starts, rows = [each[0][0] if each else 0 for each in sorted(extents)], 0
+        for part, start in zip(parts, starts, strict=True):
+            if (
+                not whole.shape
+                or len(part.shape) != len(whole.shape)
+                or part.shape[1:] != whole.shape[1:]
+                or start != rows
+            ):
+                return parts
+            rows += part.shape[0]
+        # Cut along the first axis, the parts are the whole in order. Other cuts stay apart.
+        whole.data, whole.location = (
+            payloads.joined([p.data for p in parts if p.data], self._scratch),
+            parts[0].location,
+        )
+        return [whole] if rows == whole.shape[0] else parts
+
+    def _part(self, key: bytes, whole: Tensor, extents: list[tuple[int, int]]) -> Tensor:
+        spans = ",".join(":" if length < 0 else f"{start}:{start + length}" for start, length in extents)
+        stored = self._table.get(_slice_key(key, extents))
+        if stored is None:
+            raise Malformed(f"its index lacks the part [{spans}] of {whole.name}")
+        entry = _parse("BundleEntry", stored)
+        return self._with_data(shaped_tensor(f"{whole.name}[{spans}]", entry.dtype, entry.shape), entry)
+
+    def _with_data(self, tensor: Tensor, entry: Any) -> Tensor:
+        # Built from the header and never globbed, since stale shards may lie beside the right ones.
+        path = f"{self._prefix}.data-{entry.shard_id:05d}-of-{self._header.num_shards:05d}"
+        self._side_files.add(path)
+        tensor.location = f"{path}, checksum {entry.crc32c:08x}"
+
+        def open_range() -> Blob:
+            shard = self._folder.side_file(path)
+            if min(entry.offset, entry.size) < 0 or entry.offset + entry.size > shard.size:
+                raise Unreadable(f"{path} is cut short at {shard.size} bytes; copy or download it again")
+            stored = Slice(shard, entry.offset, entry.size)
+            if tensor.dtype != "string":
+                return masked(stored, tensor.dtype, self._scratch)
+            if entry.size > limits.MAX_TEXT_BYTES:
+                raise Unreadable(f"its strings take over {limits.MAX_TEXT_BYTES // limits.MIB} MiB")
+            try:
+                return MemoryBlob(split_strings(stored.whole(), tensor.count, _STRING_CHECKSUM_BYTES))
+            except Malformed as error:
+                raise Unreadable(f"{path} is damaged: {error}") from None
+
+        tensor.data = (
+            Missing(f"{path} is big-endian, which is not read")
+            if self._header.endianness
+            else Lazy(open_range)
+        )
+        return tensor
+
+
+def _slice_key(name: bytes, extents: list[tuple[int, int]]) -> bytes:
+    """TensorFlow's order-preserving code for (0, name, rank, each start and length)."""
+    escaped = b"".join({0: b"\0\xff", 0xFF: b"\xff\0"}.get(octet, bytes([octet])) for octet in name)
+    rank = len(extents).to_bytes(-(-len(extents).bit_length() // 8), "big")
+    numbers = b"".join(_signed(number) for extent in extents for number in extent)
+    return b"\0" + escaped + b"\0\x01" + bytes([len(rank)]) + rank + numbers
+
+
+def _signed(number: int) -> bytes:
+    """Two's complement in the fewest bytes of seven bits, with as many leading bits flipped as bytes."""
+    length = (~number if number < 0 else number).bit_length() // 7 + 1
+    flipped = ((1 << length) - 1) << 7 * length
+    return ((number & (1 << 8 * length) - 1) ^ flipped).to_bytes(length, "big")

@@ -1,0 +1,149 @@
+"""TensorBoard event files and run folders."""
+
+import struct
+from collections import Counter
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from protodump import limits
+from protodump.errors import Malformed, NotAModel, ProtodumpError
+from protodump.model.blob import Blob, MemoryBlob, Slice
+from protodump.model.graph import Model
+from protodump.model.text import count_of
+from protodump.progress import progress
+from protodump.readers import skeleton, wire
+from protodump.readers.load import is_event_file
+from protodump.readers.request import Request
+from protodump.readers.sources import FileBlob
+from protodump.readers.tensorflow import pytorch
+from protodump.readers.tensorflow.model import from_document, message_class
+from protodump.readers.tensorflow.records import DamagedRecord, records
+from protodump.readers.tensorflow.tensors import LAYOUT
+
+# Fields of Event.
+_WALL_TIME, _FILE_VERSION, _GRAPH, _SUMMARY, _META_GRAPH = 1, 3, 4, 5, 9
+_OTHER_EVENTS = {6: "log message", 7: "session log", 8: "run metadata record"}
+_SUMMARY_KINDS = {"simple_value": "scalar", "histo": "histogram", "image": "image", "audio": "audio clip"}
+
+
+class _Found(NamedTuple):
+    wall_time: float
+    format: str
+    blob: Blob
+
+
+def read(request: Request) -> Model:
+    source, others = request.source, Counter[str]()
+    names = [] if source.blob else [name for name in source.folder.files() if is_event_file(name)]
+    if not source.blob and not names:
+        names = [name for name in source.folder.files(deep=True) if is_event_file(name)]
+    graphs: list[_Found] = []
+    for name in names or [""]:
+        blob = source.folder.side_file(name) if name else request.blob
+        graphs += _Scan(request, name, others).graphs(
+            blob.still_growing() if isinstance(blob, FileBlob) else blob
+        )
+    if not graphs:
+        held = (
+            ", ".join(count_of(count, kind) for kind, count in others.most_common())
+            or "only its version record"
+        )
+        cut = f" ({request.warnings[-1]})" if request.warnings else ""
+        error = ProtodumpError if request.warnings else NotAModel
+        raise error(
+            f"{source.label} has no graph{cut}; it holds {held}. Log one with add_graph or trace_export"
+        )
+    graphs.sort(key=lambda found: found.wall_time)
+    number = len(graphs) if request.choices.graph is None else request.choices.graph
+    if not 1 <= number <= len(graphs):
+        raise ProtodumpError(
+            f"{source.label} has {count_of(len(graphs), 'graph')}; give --graph 1 to {len(graphs)}"
+        )
+    if len(graphs) > 1 and request.choices.graph is None:
+        request.warnings.append(
+            f"it has {len(graphs)} graphs; using the newest. Choose with --graph 1 to {len(graphs)}"
+        )
+    chosen = graphs[number - 1]
+    model = from_document("tfevents", skeleton.parse(chosen.blob, message_class(chosen.format), LAYOUT))
+    model.side_files.update(names)
+    pytorch.adapt(model)
+    return model
+
+
+class _Scan:
+    def __init__(self, request: Request, name: str, others: Counter[str]) -> None:
+        self._request, self._others = request, others
+        self._place = f"in {name}, " if name else ""
+        self._found: list[_Found] = []
+
+    def graphs(self, blob: Blob) -> list[_Found]:
+        warnings: list[str] = []
+        progress.begin("Reading events", blob.size)
+        try:
+            for offset, record in records(blob, warnings):
+                self._event(offset, record)
+        except DamagedRecord as error:
+            # The damaged record may be the newest graph, so only an explicit choice goes on.
+            if self._request.choices.graph is None or not self._found:
+                fix = (
+                    f"use --graph 1 to {len(self._found)} for a graph before it"
+                    if self._found
+                    else "copy it again"
+                )
+                raise Malformed(f"{self._place}{error}; {fix}") from None
+            warnings.append(str(error))
+        self._request.warnings += [self._place + warning for warning in warnings]
+        # A meta graph repeats the plain one, where there is one.
+        return [found for found in self._found if found.format == "tf-graph"] or self._found
+
+    def _event(self, offset: int, record: Blob) -> None:
+        try:
+            fields = {each.number: each for each in wire.fields(record)}
+            if (
+                offset == 0
+                and _WALL_TIME not in fields
+                and _FILE_VERSION not in fields
+                and _GRAPH not in fields
+            ):
+                raise NotAModel(f"{self._request.source.label} is a TFRecord data set, not an event file")
+            clock = fields.get(_WALL_TIME)
+            if offset == 0 and clock and clock.wire_type != wire.FIXED64:
+                raise NotAModel(f"{self._request.source.label} is a TFRecord data set, not an event file")
+            time = (
+                struct.unpack("<d", wire.payload(record, clock))[0]
+                if clock and clock.wire_type == wire.FIXED64
+                else 0
+            )
+            for number, each in fields.items():
+                inner = Slice(record, each.start, each.end - each.start)
+                if each.wire_type != wire.LENGTH:
+                    continue
+                if number in (_GRAPH, _META_GRAPH):
+                    self._found.append(
+                        _Found(time, "tf-graph" if number == _GRAPH else "tf-meta-graph", inner)
+                    )
+                elif number == _SUMMARY and inner.size <= limits.MAX_SKELETON_BYTES:
+                    self._summary(time, inner.whole())
+                elif number in _OTHER_EVENTS:
+                    self._others[_OTHER_EVENTS[number]] += 1
+        except (DecodeError, Malformed):
+            raise DamagedRecord(f"the record at offset {offset} is damaged: it is not an event") from None
+
+    def _summary(self, time: float, content: bytes) -> None:
+        from tensorboard.compat.proto.summary_pb2 import Summary
+
+        for value in Summary.FromString(content).value:
+            plugin = value.metadata.plugin_data.plugin_name
+            traced = _traced_graphs(value) if plugin.startswith("graph_run_metadata") else []
+            self._found += [_Found(time, "tf-graph", MemoryBlob(graph)) for graph in traced]
+            if not traced:
+                kind = _SUMMARY_KINDS.get(value.WhichOneof("value")) or f"{plugin or 'tensor'} record"
+                self._others["empty trace" if plugin.startswith("graph_run_metadata") else kind] += 1
+
+
+def _traced_graphs(value: Any) -> list[bytes]:
+    from tensorboard.compat.proto.config_pb2 import RunMetadata
+
+    runs = [RunMetadata.FromString(stored) for stored in value.tensor.string_val[:1]]
+    return [each.pre_optimization_graph.SerializeToString() for run in runs for each in run.function_graphs]

@@ -1,0 +1,124 @@
+"""GraphDefs, MetaGraphDefs, SavedModels and lone tensors."""
+
+import posixpath
+from functools import partial
+from typing import Any
+
+from protodump.errors import Malformed, ProtodumpError, Unreadable
+from protodump.model.blob import Lazy
+from protodump.model.graph import Model
+from protodump.model.tensor import Tensor
+from protodump.readers.request import Request
+from protodump.readers.skeleton import Document
+from protodump.readers.tensorflow.dialect import TensorFlowDialect
+from protodump.readers.tensorflow.graphs import GraphReader
+from protodump.readers.tensorflow.tensors import LAYOUT
+
+_VARIABLE_OPS = ("Variable", "VariableV2", "VarHandleOp")
+_VARIABLES = "variables/variables"
+
+
+def message_class(format_name: str) -> Any:
+    """Each schema is imported only for its own format: the meta graph's is much the largest."""
+    if format_name == "tf-tensor":
+        from tensorboard.compat.proto.tensor_pb2 import TensorProto
+
+        return TensorProto
+    if format_name == "tf-graph":
+        from tensorboard.compat.proto.graph_pb2 import GraphDef
+
+        return GraphDef
+    from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
+
+    from protodump.readers.tensorflow.schema import MESSAGES
+
+    return MetaGraphDef if format_name == "tf-meta-graph" else MESSAGES["SavedModel"]
+
+
+def read(request: Request) -> Model:
+    document = request.parse(message_class(request.format), LAYOUT)
+    if request.format == "tf-saved-model":
+        return _read_saved_model(request, document)
+    model = from_document(request.format, document)
+    prefix = request.source.name.removesuffix(".meta")
+    if request.format == "tf-meta-graph" and prefix != request.source.name:
+        model.side_files.add(f"{prefix}.index")
+        if f"{prefix}.index" in request.source.folder.files():
+            _add_variables(request, model, prefix)
+    return model
+
+
+def from_document(format_name: str, document: Document, message: Any = None) -> Model:
+    message = document.message if message is None else message
+    model, reader = Model(format_name, TensorFlowDialect(), document=document), GraphReader(document)
+    kind = message.DESCRIPTOR.name
+    if kind == "TensorProto":
+        model.variables = [reader.tensors.read(message)]
+    elif kind == "GraphDef":
+        reader.read(message, model, [], [])
+    else:
+        from protodump.readers.tensorflow.meta_graph import read_meta_graph
+
+        read_meta_graph(message, reader, model)
+        if message is not document.message:
+            model.remainder |= reader.leftovers.unknown(document.message, "saved model ")
+    return model
+
+
+def _read_saved_model(request: Request, document: Document) -> Model:
+    graphs, folder = list(document.message.meta_graphs), request.source.folder
+    chosen = _choose(request, graphs)
+    model = from_document(request.format, document, chosen)
+    model.versions["SavedModel schema"] = document.message.saved_model_schema_version
+    if request.choices.tags is None:
+        # Without a choice, a change in another meta graph must not pass for "same".
+        others = GraphReader(document).leftovers
+        for other in graphs:
+            if other is not chosen:
+                model.remainder[f"meta graph tagged {_tags(other)}"] = others.of(other)
+    has_variables = any(node.op in _VARIABLE_OPS for node in model.nodes())
+    if has_variables or folder.files("variables"):
+        _add_variables(request, model, _VARIABLES)
+    named = {posixpath.basename(each.filename) for each in chosen.asset_file_def}
+    for name in sorted({*named, *folder.files("assets", deep=True)}):
+        if not posixpath.basename(name).startswith("."):
+            path = f"assets/{name}"
+            model.side_files.add(path)
+            model.remainder[path] = Tensor(path, "file", (), Lazy(partial(folder.side_file, path)), path)
+    return model
+
+
+def _tags(graph: Any) -> str:
+    return ",".join(sorted(graph.meta_info_def.tags))
+
+
+def _choose(request: Request, graphs: list[Any]) -> Any:
+    if not graphs:
+        raise Malformed("it is a SavedModel with no meta graph")
+    known, wanted = " or ".join(repr(_tags(each)) for each in graphs), request.choices.tags
+    if wanted is not None:
+        for graph in graphs:
+            if set(graph.meta_info_def.tags) == set(wanted.replace(",", " ").split()):
+                return graph
+        raise ProtodumpError(
+            f"{request.source.label} has no meta graph tagged {wanted!r}; give --tags {known}"
+        )
+    chosen = next((each for each in graphs if _tags(each) == "serve"), graphs[0])
+    if len(graphs) > 1:
+        request.warnings.append(
+            f"it has {len(graphs)} meta graphs; using {_tags(chosen)!r}. Choose with --tags {known}"
+        )
+    return chosen
+
+
+def _add_variables(request: Request, model: Model, prefix: str) -> None:
+    from protodump.readers.tensorflow.checkpoint import read_bundle
+
+    folder, index = request.source.folder, f"{prefix}.index"
+    model.side_files.add(index)
+    try:
+        read_bundle(folder.side_file(index), folder, prefix, model)
+    except Unreadable as error:
+        model.unread["variables"] = str(error)
+    except Malformed as error:
+        model.unread["variables"] = f"{index} cannot be read: {error}"

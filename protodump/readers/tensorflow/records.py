@@ -1,0 +1,51 @@
+"""The framing of event files: a length, its checksum, the payload, its checksum."""
+
+from collections.abc import Iterator
+
+from protodump.errors import Malformed
+from protodump.model.blob import CHUNK, Blob, MemoryBlob, Slice
+from protodump.progress import progress
+from protodump.readers.checksums import masked_crc
+
+_HEADER, _FOOTER = 12, 4
+
+
+class DamagedRecord(Malformed):
+    pass
+
+
+def records(blob: Blob, warnings: list[str]) -> Iterator[tuple[int, Blob]]:
+    """Each whole record and its offset. A cut-off last one is normal for a live run, and gets a warning."""
+    offset, window, base = 0, b"", 0
+
+    def read(at: int, length: int) -> bytes:
+        nonlocal window, base
+        if not base <= at <= base + len(window) - length:
+            window, base = blob.read(at, max(length, CHUNK)), at
+        return window[at - base : at - base + length]
+
+    while offset < blob.size:
+        header = read(offset, _HEADER)
+        length, start = int.from_bytes(header[:8], "little"), offset + _HEADER
+        if len(header) == _HEADER and masked_crc([header[:8]]) != int.from_bytes(header[8:], "little"):
+            raise DamagedRecord(
+                f"the record at offset {offset} is damaged: the checksum of its length is wrong"
+            )
+        if start + length + _FOOTER > blob.size:
+            warnings.append(
+                f"the last record, at offset {offset}, is truncated; the file may still be being written"
+            )
+            return
+        payload = MemoryBlob(read(start, length)) if length <= CHUNK else Slice(blob, start, length)
+        if masked_crc(payload.chunks()) != int.from_bytes(read(start + length, _FOOTER), "little"):
+            raise DamagedRecord(
+                f"the record at offset {offset} is damaged: the checksum of its data is wrong"
+            )
+        yield offset, payload
+        progress.advance(length + _HEADER + _FOOTER)
+        offset = start + length + _FOOTER
+
+
+def frame(payload: bytes) -> bytes:
+    length = len(payload).to_bytes(8, "little")
+    return b"".join(part + masked_crc([part]).to_bytes(4, "little") for part in (length, payload))

@@ -1,0 +1,3 @@
+"""From a Diff to text, JSON, Markdown, JUnit or GitHub's annotations."""
+
+FORMATS = ("text", "json", "markdown", "junit", "html", "github")

@@ -1,0 +1,28 @@
+"""Workflow commands for GitHub Actions: one annotation for each model that changed."""
+
+from protodump.model.text import defuse, escape
+from protodump.reports.entries import Entry
+from protodump.reports.lines import plain
+
+_MOST_LINES = 25
+
+
+def _encoded(text: str, is_property: bool = False) -> str:
+    text = text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+    return text.replace(":", "%3A").replace(",", "%2C") if is_property else text
+
+
+def annotations(entries: list[Entry]) -> str:
+    commands = []
+    # GitHub shows only the first ten or so of a step.
+    for entry in sorted(entries, key=lambda each: not each.fails):
+        if entry.verdict != "same":
+            more = ["(more in the step summary)"] if len(entry.body) > _MOST_LINES else []
+            message = defuse(
+                "\n".join([escape(entry.headline), *map(plain, entry.body[:_MOST_LINES]), *more])
+            )
+            place = _encoded(defuse(escape(entry.path)), is_property=True)
+            commands.append(
+                f"::{'error' if entry.fails else 'notice'} file={place},title=protodump::{_encoded(message)}\n"
+            )
+    return "".join(commands)

@@ -1,0 +1,37 @@
+"""JUnit XML, with one test case for each model."""
+
+from xml.etree import ElementTree
+
+from protodump.model.text import defuse, escape
+from protodump.reports.entries import Entry
+from protodump.reports.lines import render
+
+# GitLab takes a file of up to 30 MB.
+_MOST_TEXT = 4_000_000
+_OUTCOMES = {"different": "failure", "incomplete": "error", "error": "error"}
+
+
+def junit_report(entries: list[Entry]) -> str:
+    outcomes = [_OUTCOMES.get(entry.verdict) for entry in entries]
+    counts = {"tests": len(entries), "failures": outcomes.count("failure"), "errors": outcomes.count("error")}
+    attributes = {"name": "protodump"} | {key: str(count) for key, count in counts.items()}
+    root = ElementTree.Element("testsuites", attributes)
+    suite = ElementTree.SubElement(root, "testsuite", attributes)
+    for entry, outcome in zip(entries, outcomes, strict=True):
+        case = ElementTree.SubElement(
+            suite, "testcase", classname="protodump", name=defuse(escape(entry.path))
+        )
+        headline, body = defuse(escape(entry.headline)), render(entry.body, colour=False)
+        room = _MOST_TEXT // len(entries)
+        body = (
+            body
+            if len(body) <= room
+            else body[: body.rfind("\n", 0, room) + 1] + "(the rest is left out, to fit)\n"
+        )
+        if outcome is None:
+            ElementTree.SubElement(case, "system-out").text = f"{headline}\n{body}"
+        else:
+            ElementTree.SubElement(case, outcome, message=headline, type=entry.verdict).text = body
+    ElementTree.indent(root)
+    text = ElementTree.tostring(root, encoding="us-ascii").decode()
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'

@@ -21,7 +21,7 @@ def _signature(edit: Edit) -> Hashable:
     user = first.used_by[0] if first.used_by else {}
     if first.subject == "tensor" and (first.field == "dtype" or first.kind != "changed" or delta):
         same = (first.before, first.after) if first.field == "dtype" else None
-        return first.category, first.kind, first.field, same
+        return first.category, first.kind, first.field, same, "changed" in delta
     what = (first.category, first.kind, first.subject, first.field, first.breaking)
     who = (first.thing.get("op"), user.get("op"), user.get("input"))
     if first.kind == "rewired":

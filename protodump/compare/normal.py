@@ -31,11 +31,6 @@ class Side:
     def all_flows(self) -> list[Flow]:
         return [inner for flow in self.flows for inner in flow.walk()]
 
-    def interface(self, ports: list[Vertex]) -> list[Vertex]:
-        return [
-            each for each in ports if each.kind == "output" or self.dialect.is_interface(self.model, each)
-        ]
-
     def holder_of(self, variable: Tensor | None) -> Vertex | None:
         """The node that stands for a variable in the graph."""
         found = self.main.definitions.get(variable.held_by) if variable else None

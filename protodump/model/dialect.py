@@ -50,9 +50,9 @@ class Dialect:
         """Whether the node only copies, casts or regroups this input, which then has its output's role."""
         return False
 
-    def is_interface(self, model: Model, vertex: Vertex) -> bool:
-        """Whether a listed input is one that callers can feed."""
-        return True
+    def lists_weights_as_inputs(self, model: Model) -> bool:
+        """Whether an input that has an initializer only describes that weight, and cannot be fed."""
+        return False
 
     def is_generated_symbol(self, name: str) -> bool:
         return False

@@ -121,13 +121,12 @@ class Flow:
 
 def model_flows(model: Model) -> list[Flow]:
     """The main graph's flow, then each function's."""
-    main = _build(model.graph or Graph(), None, "", None)
-    return [main, *(_build(f.body, None, f"function:{f.body.name}", f) for f in model.functions)]
+    main = _build(Flow(model.graph or Graph(), None, "", None), model.dialect.lists_weights_as_inputs(model))
+    return [main, *(_build(Flow(f.body, None, f"function:{f.body.name}", f)) for f in model.functions)]
 
 
-def _build(graph: Graph, holder: Vertex | None, label: str, function: Function | None) -> Flow:
-    flow = Flow(graph, holder, label, function)
-    steps = _define(flow)
+def _build(flow: Flow, weights_are_listed: bool = False) -> Flow:
+    steps = _define(flow, weights_are_listed)
     for node, vertex, results in steps:
         if vertex is not None:
             _connect(flow, vertex, node)
@@ -137,7 +136,7 @@ def _build(graph: Graph, holder: Vertex | None, label: str, function: Function |
         assert vertex.value is not None
         if not vertex.outputs:
             _attach(vertex, [_resolve(flow, vertex.value.binds or vertex.value.name)])
-    for value in graph.outputs:
+    for value in flow.graph.outputs:
         vertex = Vertex("output", flow, value=value)
         _attach(vertex, [_resolve(flow, value.binds or value.name)])
         flow.outputs.append(vertex)
@@ -149,13 +148,16 @@ def _build(graph: Graph, holder: Vertex | None, label: str, function: Function |
 _Step = tuple[Node, Vertex | None, list[tuple[str, Edge | Constant]]]
 
 
-def _define(flow: Flow) -> list[_Step]:
+def _define(flow: Flow, weights_are_listed: bool) -> list[_Step]:
     graph, definitions = flow.graph, flow.definitions
     for tensor in graph.initializers:
         flow.constants.append(Constant(tensor, flow))
         flow.redefines |= tensor.name in definitions
         definitions[tensor.name] = flow.constants[-1]
     for value in graph.inputs:
+        if weights_are_listed and isinstance(definitions.get(value.name), Constant):
+            flow.annotations[value.name] = value
+            continue
         vertex = Vertex("input", flow, value=value)
         flow.inputs.append(vertex)
         flow.vertices.append(vertex)
@@ -200,7 +202,7 @@ def _connect(flow: Flow, vertex: Vertex, node: Node) -> None:
             source.uses.append((vertex, CONTROL))
     for attribute in node.attributes:
         if attribute.kind in ("graph", "graphs"):
-            inner = [_build(graph, vertex, label, flow.function) for label, graph in attribute.graphs()]
+            inner = [_build(Flow(graph, vertex, label, flow.function)) for label, graph in attribute.graphs()]
             vertex.subflows = tuple(sorted((*vertex.subflows, *inner), key=lambda each: each.label))
 
 

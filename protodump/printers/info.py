@@ -46,7 +46,7 @@ def info_data(model: Model) -> dict[str, Any]:
         "producer": " ".join(str(part) for part in producer if part),
         "versions": model.versions,
         "opsets": {domain or "ai.onnx": version for domain, version in model.opsets},
-        "inputs": ports([port for port in main.inputs if model.dialect.is_interface(model, port)]),
+        "inputs": ports(main.inputs),
         "outputs": ports(main.outputs),
         "nodes": ops.total(),
         "functions": len(model.functions),

@@ -60,15 +60,14 @@ class ListingPrinter:
             yield from self._flow(flow, "  ")
 
     def _flow(self, flow: Flow, indent: str) -> Iterator[str]:
-        graph, dialect = flow.graph, self._model.dialect
+        graph = flow.graph
         types = self._inferred.get(graph, {}) | {
             value.name: value.type for value in graph.annotations if value.type
         }
         types = {value.name: value.type for value in graph.outputs if value.type and not value.binds} | types
         yield from _fields(graph.remainder | (graph.notes if self._full else {}), indent)
         for port in flow.inputs:
-            if dialect.is_interface(self._model, port):
-                yield f"{indent}input {self._port(port, types)}\n"
+            yield f"{indent}input {self._port(port, types)}\n"
         for constant in sorted(
             (each for each in flow.constants if not each.uses), key=lambda each: each.name
         ):

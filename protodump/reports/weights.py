@@ -4,7 +4,7 @@ import math
 import re
 
 from protodump.compare.changes import Change
-from protodump.model.text import count_of
+from protodump.model.text import count_of, escape
 from protodump.model.types import shape_text
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.values import percent, transition
@@ -12,7 +12,7 @@ from protodump.reports.values import percent, transition
 _BAR = 10
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _DETAILED, _RANKED, _MOST_LAYERS = 4, 8, 14
-_WIDE = 110
+_MARGIN = _BAR + 12
 
 
 def relative(change: Change) -> float:
@@ -38,7 +38,7 @@ def _scale(ratios: list[float]) -> float:
 
 
 def _figure(change: Change) -> str:
-    return f"{percent(relative(change)) if change.delta and 'relative_l2' in change.delta else '':>7} "
+    return f"{percent(relative(change)) if change.delta and 'relative_l2' in change.delta else '':>8} "
 
 
 def user_of(change: Change) -> str:
@@ -106,7 +106,7 @@ def _name(change: Change) -> str:
 
 
 def _detailed(change: Change, most: float, width: int) -> list[Line]:
-    user, indent = user_of(change), " " * (_BAR + 11)
+    user, indent = user_of(change), " " * _MARGIN
     title = [Span(_name(change), "bold"), Span(f", used by {user}" if user else ""), *_flags(change)]
     lines = wrap(title, width, indent, indent)
     lines[0][:1] = [Span("  " + _figure(change)), _bar(relative(change), most), Span(" ")]
@@ -114,32 +114,29 @@ def _detailed(change: Change, most: float, width: int) -> list[Line]:
 
 
 def _table(changes: list[Change], most: float, width: int) -> list[Line]:
+    """Names come first, and whole. The users and the movement get what room is left."""
+
     def moved(change: Change) -> str:
         delta = change.delta or {}
         if "max_at" not in delta:
             return "only transposed" if "transposed" in delta else ""
-        return (
-            f"{delta['changed']:,} moved, max {delta['max_abs']:.2g} at {shape_text(tuple(delta['max_at']))}"
-        )
+        return f"{delta['changed']:,} moved, max {delta['max_abs']:.2g} at {shape_text(tuple(delta['max_at']))}"
 
-    moves = [moved(change) if width >= _WIDE else "" for change in changes]
-    names, users = [_name(change) for change in changes], [user_of(change) for change in changes]
-    room = max(20, width - _BAR - 15 - max(map(len, moves)))
-    needs = [max(map(cells, column)) for column in (names, users)]
-    name_room = min(needs[0], max(room - needs[1], room // 2))
-    user_room = min(needs[1], room - name_room)
+    room = max(20, width - _MARGIN)
+    names = [shortened(_name(change), room) for change in changes]
+    users, moves = [escape(user_of(change)) for change in changes], [moved(change) for change in changes]
+    name_room, user_room, move_room = (max(map(cells, column)) + 2 for column in (names, users, moves))
+    is_aligned = name_room + user_room <= room + 2
     lines: list[Line] = []
     for change, name, user, move in zip(changes, names, users, moves, strict=True):
-        name, user = shortened(name, name_room), shortened(user, max(user_room, 2))
-        lines.append(
-            [
-                Span("  " + _figure(change)),
-                _bar(relative(change), most),
-                Span(" " + name + " " * (name_room - cells(name)), "bold"),
-                Span("  " + user + " " * (user_room - cells(user)) if user_room else ""),
-                *(_flags(change) or [Span("  " + move, "dim")]),
-            ]
-        )
+        line = [Span("  " + _figure(change)), _bar(relative(change), most), Span(" " + name, "bold")]
+        left = room - cells(name) - 2
+        if is_aligned:
+            line.append(Span(" " * (name_room - cells(name)) + user + " " * (user_room - cells(user))))
+        elif cells(user) <= left or left > room // 2:
+            line.append(Span("  " + shortened(user, left)))
+        has_room = name_room + user_room + move_room <= room + 2
+        lines.append(line + (_flags(change) or ([Span(move, "dim")] if has_room else [])))
     return lines
 
 
@@ -172,8 +169,9 @@ def _by_layer(changes: list[Change], width: int) -> list[Line]:
     ratios = {layer: moved / size if size else math.inf for layer, (moved, size, _) in totals.items()}
     most = _scale(list(ratios.values()))
     lines = [[Span("  By layer:")]]
+    labels = {layer: shortened(layer, max(10, width - _MARGIN - 16)) for layer in ratios}
     for layer in sorted(ratios, key=lambda each: -ratios[each]):
-        label = Span(" " + shortened(layer, max(10, width - _BAR - 27)))
+        label = Span(" " + labels[layer].ljust(max(map(len, labels.values()))))
         count = Span(f"  {count_of(int(totals[layer][2]), 'tensor')}", "dim")
-        lines.append([Span(f"  {percent(ratios[layer]):>7} "), _bar(ratios[layer], most), label, count])
+        lines.append([Span(f"  {percent(ratios[layer]):>8} "), _bar(ratios[layer], most), label, count])
     return lines

@@ -85,18 +85,9 @@ def describe(group: Group, full: bool) -> Wording:
     if first.kind == "rewired":
         return _rewiring(group, places, full)
     if first.delta and "transposed" in first.delta:
-        return Wording(
-            [
-                Span("only transposed, "),
-                *(
-                    transition(first.before, first.after)
-                    if len(group.edits) == 1
-                    else [Span("values unchanged")]
-                ),
-            ],
-            places,
-            [],
-        )
+        title = [Span("weight only transposed" if "changed" in first.delta else "weight transposed")]
+        shapes = [Span(": "), *transition(first.before, first.after)] if len(group.edits) == 1 else []
+        return Wording(title + shapes, places, [])
     return Wording([Span(_field(first) + " "), *transition(first.before, first.after, full)], places, [])
 
 
@@ -149,13 +140,10 @@ def _rewrite(group: Group) -> Wording:
         stored = [
             c.constants[kind == "added"] for c in group.changes if c.subject == "tensor" and c.kind == kind
         ]
-        sizes = [
-            each.tensor.count
-            for each in stored
-            if each and each.tensor.shape and "int64" not in each.tensor.dtype
-        ]
-        if sizes:
-            details.append(f"{count_of(len(sizes), 'tensor')} {kind} ({count_of(sum(sizes), 'value')})")
+        tensors = [each.tensor for each in stored if each and each.tensor.shape and each.tensor.dtype != "int64"]
+        if any(len(tensor.shape) > 1 for tensor in tensors):
+            values = count_of(sum(tensor.count for tensor in tensors), "value")
+            details.append(f"{count_of(len(tensors), 'tensor')} {kind} ({values})")
     return Wording(
         title,
         [_rewrite_place(edit) for edit in group.edits],
@@ -243,8 +231,8 @@ def effects(group: Group) -> list[Span] | None:
     if not found:
         return None
     first = found[0]
-    kept_shape = all(str(c.before).partition("[")[2] == str(c.after).partition("[")[2] for c in found)
-    count = count_of(len(found), "inner dtype" if kept_shape else "inner shape")
+    is_retyped = all(str(c.before).partition("[")[0] != str(c.after).partition("[")[0] for c in found)
+    count = count_of(len(found), "inner dtype" if is_retyped else "inner shape")
     lead = (
         f"{count} {'follows' if len(found) == 1 else 'follow'}: "
         if len(found) == 1

@@ -11,12 +11,13 @@ from protodump.compare.differences.tensors import compare_holders, compare_tenso
 from protodump.compare.normal import Side
 from protodump.compare.pairing.matching import shared_buckets
 from protodump.compare.rewrites import Rewrite
-from protodump.model.flow import Constant, Vertex
+from protodump.model.flow import Constant, Flow, Vertex
 from protodump.model.tensor import Tensor
 from protodump.model.text import small_values
 from protodump.progress import progress
 
 T = TypeVar("T")
+Site = tuple[Vertex | None, Vertex | None, int]
 _MOST_RANKED = 400
 
 
@@ -60,18 +61,17 @@ class Constants:
         flows = self._pairing.flows
         # Unused constants belong to their graph; the others may have moved anywhere.
         for ours, theirs in flows:
-            olds, news = (self._loose([flow.constants], used=False) for flow in (ours, theirs))
-            self._pair_loose(olds, news)
-        self._pair_loose(
-            *(self._loose([pair[side].constants for pair in flows], used=True) for side in (0, 1))
-        )
+            self._pair_loose(self._loose([ours], used=False), self._loose([theirs], used=False))
+            # A node may go and leave its constants behind.
+            for was_used in (True, False):
+                olds, news = self._loose([ours], was_used), self._loose([theirs], not was_used)
+                self._add(_match(olds, news, self._value_key))
+        self._pair_loose(*(self._loose([pair[side] for pair in flows], used=True) for side in (0, 1)))
         for old, new in self._pairs:
             self._pairing.constants.setdefault(old, new)
 
-    def _loose(self, groups: list[list[Constant]], used: bool) -> list[Constant]:
-        found = [
-            each for group in groups for each in group if each not in self._paired and bool(each.uses) == used
-        ]
+    def _loose(self, flows: list[Flow], used: bool) -> list[Constant]:
+        found = [c for flow in flows for c in flow.constants if c not in self._paired and bool(c.uses) == used]
         return sorted(found, key=lambda constant: constant.name)
 
     def _pair_loose(self, olds: list[Constant], news: list[Constant]) -> None:
@@ -137,15 +137,7 @@ class Constants:
         partners = Counter(constant for pair in self._pairs for constant in pair)
         for ((old, new), sites), size in zip(self._pairs.items(), sizes, strict=True):
             done = progress.done
-            users: Sequence[tuple[Vertex | None, Vertex | None, int]] = (
-                sites
-                or [
-                    *((None, user, slot) for user, slot in new.uses if user not in pairing.backward),
-                    *((user, None, slot) for user, slot in old.uses if user not in pairing.forward),
-                ]
-                or [(pairing.backward.get(user), user, slot) for user, slot in new.uses]
-            )
-            subject = _subject(old, new, users)
+            subject = _subject(old, new, sites or self._users(old, new))
             is_setting = "setting" in (pairing.old.role(old), pairing.new.role(new))
             compare_tensors(findings, subject, old.tensor, new.tensor, is_setting)
             compare_holders(findings, subject, old, new)
@@ -159,6 +151,14 @@ class Constants:
                     rename(findings, subject, old.value_name, new.value_name, "value name")
             progress.done = done + size
         self._list_unpaired(rewrites, edits)
+
+    def _users(self, old: Constant, new: Constant) -> list[Site]:
+        """For two that share no input of a paired node: each side's users that lost or gained it."""
+        forward, backward = self._pairing.forward, self._pairing.backward
+        olds = [(user, forward.get(user), slot) for user, slot in old.uses]
+        news = [(backward.get(user), user, slot) for user, slot in new.uses]
+        # The old side first: after quantization, its user is the node that people know.
+        return list(dict.fromkeys([*olds, *news]))
 
     def _list_unpaired(self, rewrites: list[Rewrite], edits: list[Edit]) -> None:
         edit_of: dict[Constant, Edit] = {}
@@ -212,7 +212,7 @@ def _exits(constant: Constant, paired: dict[Vertex, Vertex]) -> set[Vertex]:
 
 
 def _subject(
-    old: Constant | None, new: Constant | None, users: Sequence[tuple[Vertex | None, Vertex | None, int]]
+    old: Constant | None, new: Constant | None, users: Sequence[Site]
 ) -> Subject:
     either = new or old
     assert either is not None

@@ -49,12 +49,10 @@ class Interface:
                         self._fixed.setdefault(fed, dim)
 
     def compare(self) -> None:
-        old, new = self._pairing.old, self._pairing.new
         for ours, theirs in self._pairing.flows:
             for before, after in ((ours.inputs, theirs.inputs), (ours.outputs, theirs.outputs)):
                 if ours.is_main:
-                    self._compare_ports(old.interface(before), new.interface(after))
-                    self._compare_unlisted(before, after)
+                    self._compare_ports(before, after)
                 else:
                     self._compare_inner_ports(before, after)
 
@@ -142,23 +140,6 @@ class Interface:
                 if before in self._old_input_symbols and after != self._fixed.get(str(before), before):
                     return False
         return self._promises(old.element, new.element)
-
-    def _compare_unlisted(self, olds: list[Vertex], news: list[Vertex]) -> None:
-        """Inputs that only restate a weight are annotations of it."""
-        pairing = self._pairing
-        listed = {*pairing.old.interface(olds), *pairing.new.interface(news)}
-        for old in olds:
-            new = pairing.forward.get(old)
-            if new is not None and old not in listed and new not in listed:
-                subject = vertex_subject(old, new)
-                restated = [
-                    each.inputs[0].tensor.type for each in (old, new) if isinstance(each.inputs[0], Constant)
-                ]
-                if _type(old) != _type(new) and restated[0] == restated[1]:
-                    self._findings.add(
-                        "shape", "changed", subject, "type", _shown(_type(old)), _shown(_type(new))
-                    )
-                compare_extras(self._findings, subject, (old.flow, new.flow), old.value, new.value)
 
     def _compare_inner_ports(self, olds: list[Vertex], news: list[Vertex]) -> None:
         findings, positions = self._findings, {port: at for at, port in enumerate(news)}

@@ -140,7 +140,8 @@ def _compare_weight(findings: Findings, subject: Subject, old: Tensor, new: Tens
             old, new, _quantizations(findings, subject, old, new), findings.policy.tolerance, same_start
         )
     only_moved = delta is not None and "transposed" in delta and not delta["changed"] and not retyped
-    _report_shape(findings, subject, old, new, delta if only_moved else None)
+    turned = {"transposed": delta["transposed"]} if delta and "transposed" in delta else None
+    _report_shape(findings, subject, old, new, delta if only_moved else turned)
     if not retyped and old.shape != new.shape and (only_moved or old.count != new.count):
         return
     if delta is not None and findings.policy.tolerance and not (retyped or only_moved or delta["changed"]):

@@ -204,15 +204,21 @@ class _Evidence:
         old, new = self._old, self._new
         if NONE not in matching.forward or NONE not in matching.backward:
             return
-        for olds, news in gaps.gaps(matching):
-            spreader.add(gaps.align(old, new, olds, news))
-        spreader.run()
+        # Twice, since two that traded places cannot both be part of one alignment.
+        for _ in range(2):
+            for olds, news in gaps.gaps(matching):
+                spreader.add(gaps.align(old, new, olds, news))
+            spreader.run()
         spreader.add(self._namesakes(*matching.unpaired()))
         spreader.run()
         # Parts that touch nothing paired can only be told by what they are.
         olds, news = matching.unpaired()
-        olds, news = _adrift(old, olds, matching.forward), _adrift(new, news, matching.backward)
-        for ours, theirs in shared_buckets(olds, news, old.op, new.op):
+        lost, strays = _adrift(old, olds, matching.forward), _adrift(new, news, matching.backward)
+        # A removed node leaves its sources adrift, on one side only. The last tie is settled first.
+        ties = shared_buckets(lost, strays, old.op, new.op)
+        ties += shared_buckets(lost, news, old.content, new.content)
+        ties += shared_buckets(olds, strays, old.content, new.content)
+        for ours, theirs in ties:
             spreader.add_tie(ours, theirs)
         spreader.run()
 

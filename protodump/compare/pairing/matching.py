@@ -52,12 +52,12 @@ class Matching:
         if mapped == new.ins[b]:
             return cost + EDIT * moved_constants
         lost, gained = set(mapped) - set(new.ins[b]), set(new.ins[b]) - set(mapped)
-        explained = {tag for tag, source in lost if source == NONE}
-        explained |= {tag for tag, source in gained if self.backward[source] == NONE}
-        tags = {tag for tag, _ in lost | gained}
-        if not tags:
-            return cost + EDIT * moved_constants
-        return cost + (EDIT if tags - explained else _FOLLOWS) + _FURTHER_SLOT * (len(tags) - 1)
+        # All the users of one added or removed node share its cost: they were rewired in one go.
+        shares = {tag: len(old.outs[source]) for tag, source in old.ins[a] if forward[source] == NONE}
+        shares |= {tag: len(new.outs[source]) for tag, source in gained if self.backward[source] == NONE}
+        unexplained = len({tag for tag, _ in lost | gained} - shares.keys())
+        cost += sum(_FOLLOWS // users for users in shares.values())
+        return cost + (EDIT + _FURTHER_SLOT * (unexplained - 1) if unexplained else EDIT * moved_constants)
 
 
 def unique_pairs(

@@ -149,8 +149,6 @@ class _Pairer:
                 pairs.append((source, partner))
         for before, after in ((ours.inputs, theirs.inputs), (ours.outputs, theirs.outputs)):
             by_position = not ours.is_main or self._old.dialect.ordered_interface
-            if ours.is_main:
-                before, after = self._old.interface(before), self._new.interface(after)
             named: list[Pair] = []
             if ours.is_main and self._old.dialect.named_interface:
                 names = [each.name for each in before], [each.name for each in after]

@@ -114,8 +114,7 @@ class Nets:
             return vertex.name if dialect.named_free_values else ""
         if not vertex.flow.is_main:
             return positions[vertex]
-        is_named = dialect.named_interface and self._side.interface([vertex])
-        return vertex.name if is_named else ""
+        return vertex.name if dialect.named_interface else ""
 
     def _append_node(self, net: Net, index: int, vertex: Vertex) -> None:
         node = vertex.node

@@ -63,9 +63,8 @@ class OnnxDialect(Dialect):
     def passes_on(self, vertex: Vertex, slot: int) -> bool:
         return vertex.op == "Concat" or (slot == 0 and vertex.op in _PASSING)
 
-    def is_interface(self, model: Model, vertex: Vertex) -> bool:
-        # Before IR 4, every initializer had to be listed as an input too.
-        return not vertex.inputs or not 0 < model.versions.get("IR version", 0) < 4
+    def lists_weights_as_inputs(self, model: Model) -> bool:
+        return 0 < model.versions.get("IR version", 0) < 4
 
     def is_generated_symbol(self, name: str) -> bool:
         return _GENERATED_SYMBOL.match(name) is not None

@@ -1,0 +1,30 @@
+"""Where real models come from: the reference corpus beside the checkout, and the Hugging Face hub."""
+
+import csv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+
+_VOICE = "en/en_US/{0}/medium/en_US-{0}-medium.onnx"
+HUB_MODELS = {
+    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "minilm-int8": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "ljspeech": ("rhasspy/piper-voices", _VOICE.format("ljspeech")),
+    "john": ("rhasspy/piper-voices", _VOICE.format("john")),
+}
+
+
+def table(name):
+    """The rows of one of the corpus's tables; none without the corpus."""
+    if not (SHARED / name).exists():
+        return []
+    with open(SHARED / name, encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def hub_model(name):
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(*HUB_MODELS[name])
+    return Path(cached if isinstance(cached, str) else hf_hub_download(*HUB_MODELS[name]))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from protodump.model.flow import Constant, Vertex
+    from protodump.model.tensor import Tensor
 
 CATEGORIES = (
     "interface",
@@ -48,6 +49,7 @@ class Change:
     # The old and new vertices that it concerns: for a tensor, each pair of users.
     sites: list[tuple[Vertex | None, Vertex | None]] = dataclasses.field(default_factory=list, repr=False)
     slots: list[int] = dataclasses.field(default_factory=list, repr=False)  # the inputs that were rewired
+    tensors: tuple[Tensor | None, Tensor | None] = dataclasses.field(default=(None, None), repr=False)
     constants: tuple[Constant | None, Constant | None] = dataclasses.field(default=(None, None), repr=False)
 
     @property

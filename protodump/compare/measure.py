@@ -137,6 +137,8 @@ def measure(
                 turned = _transposed(ours, theirs, order, tolerance)
                 if turned["relative_l2"] < delta["relative_l2"]:
                     delta = turned | {"transposed": list(order)}
+    if dequantized and "max_values" in delta:
+        delta["max_values"] = [float(f"{value:.7g}") for value in delta["max_values"]]
     return delta | {"dequantized": True} if dequantized else delta
 
 

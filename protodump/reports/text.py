@@ -44,7 +44,9 @@ def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
 
 def _section(groups: list[Group], width: int, full: bool) -> list[Line]:
     if groups[0].category in COSMETIC:
-        return [line for change in groups[0].changes for line in wrap(_change(change), width, "  ", "    ")]
+        return [
+            line for change in groups[0].changes for line in wrap(change_spans(change), width, "  ", "    ")
+        ]
     shown = groups
     if not full and len(groups) > _MOST_GROUPS + 1:
         # Breaking changes and the largest groups stay, in their order.
@@ -88,7 +90,9 @@ def _group(group: Group, digits: int, width: int, full: bool) -> list[Line]:
     if full and (len(group.changes) > 1 or effects):
         listed = [*(group.changes if group.category != "weights" else ()), *group.effects]
         lines += [
-            line for change in listed for line in wrap(_change(change), width, indent + "· ", indent + "  ")
+            line
+            for change in listed
+            for line in wrap(change_spans(change), width, indent + "· ", indent + "  ")
         ]
     return lines
 
@@ -103,8 +107,8 @@ def _places(folded: list[str], indent: str, width: int, full: bool) -> list[Line
     return wrap([Span("at " + ", ".join(shown), "cyan"), *more], width, indent, indent + "   ")
 
 
-def _change(change: Change) -> list[Span]:
-    """One change on its own, for --full."""
+def change_spans(change: Change, full: bool = True) -> list[Span]:
+    """One change on its own."""
     where = f"{change.graph} > " if change.graph and change.subject != "model" else ""
     what = f"{change.thing.get('op', change.subject)} {where}{change.name}".strip()
     if change.kind in ("added", "removed"):
@@ -115,7 +119,7 @@ def _change(change: Change) -> list[Span]:
                 "green" if change.kind == "added" else "red",
             )
         ]
-    return [Span(f"{what} {change.field}: "), *transition(change.before, change.after, full=True)]
+    return [Span(f"{what} {change.field}: "), *transition(change.before, change.after, full)]
 
 
 def _weights(diff: Diff, groups: list[Group], width: int, full: bool) -> list[Line]:

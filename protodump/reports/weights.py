@@ -37,7 +37,7 @@ def _scale(ratios: list[float]) -> float:
     return max((ratio for ratio in ratios if 0 < ratio < math.inf), default=1.0)
 
 
-def _figure(change: Change) -> str:
+def figure(change: Change) -> str:
     return f"{percent(relative(change)) if change.delta and 'relative_l2' in change.delta else '':>8} "
 
 
@@ -101,15 +101,15 @@ def weight_lines(changes: list[Change], width: int, full: bool) -> list[Line]:
     return lines + _by_layer(order, width)
 
 
-def _name(change: Change) -> str:
+def name_of(change: Change) -> str:
     return str((change.old or change.thing)["name"]) or "(the tensor)"
 
 
 def _detailed(change: Change, most: float, width: int) -> list[Line]:
     user, indent = user_of(change), " " * _MARGIN
-    title = [Span(_name(change), "bold"), Span(f", used by {user}" if user else ""), *_flags(change)]
+    title = [Span(name_of(change), "bold"), Span(f", used by {user}" if user else ""), *_flags(change)]
     lines = wrap(title, width, indent, indent)
-    lines[0][:1] = [Span("  " + _figure(change)), _bar(relative(change), most), Span(" ")]
+    lines[0][:1] = [Span("  " + figure(change)), _bar(relative(change), most), Span(" ")]
     return lines + wrap(movement(change), width, indent, indent)
 
 
@@ -120,16 +120,18 @@ def _table(changes: list[Change], most: float, width: int) -> list[Line]:
         delta = change.delta or {}
         if "max_at" not in delta:
             return "only transposed" if "transposed" in delta else ""
-        return f"{delta['changed']:,} moved, max {delta['max_abs']:.2g} at {shape_text(tuple(delta['max_at']))}"
+        return (
+            f"{delta['changed']:,} moved, max {delta['max_abs']:.2g} at {shape_text(tuple(delta['max_at']))}"
+        )
 
     room = max(20, width - _MARGIN)
-    names = [shortened(_name(change), room) for change in changes]
+    names = [shortened(name_of(change), room) for change in changes]
     users, moves = [escape(user_of(change)) for change in changes], [moved(change) for change in changes]
     name_room, user_room, move_room = (max(map(cells, column)) + 2 for column in (names, users, moves))
     is_aligned = name_room + user_room <= room + 2
     lines: list[Line] = []
     for change, name, user, move in zip(changes, names, users, moves, strict=True):
-        line = [Span("  " + _figure(change)), _bar(relative(change), most), Span(" " + name, "bold")]
+        line = [Span("  " + figure(change)), _bar(relative(change), most), Span(" " + name, "bold")]
         left = room - cells(name) - 2
         if is_aligned:
             line.append(Span(" " * (name_room - cells(name)) + user + " " * (user_room - cells(user))))
@@ -157,7 +159,7 @@ def _by_layer(changes: list[Change], width: int) -> list[Line]:
     # Exporters give many weights a mere number, while their users keep the module's path.
     by_user = 2 * sum("/" in user for user in users) > len(users)
     layers = _layers(
-        [user if by_user else _name(change) for change, user in zip(measured, users, strict=True)]
+        [user if by_user else name_of(change) for change, user in zip(measured, users, strict=True)]
     )
     totals: dict[str, list[float]] = {}
     for change, layer in zip(measured, layers, strict=False):

@@ -119,7 +119,7 @@ def _field(change: Change) -> str:
 
 
 def _ops(ops: list[str]) -> str:
-    if len(ops) <= _SPELLED_OUT and not (len(ops) > 2 and len(set(ops)) == 1):
+    if len(ops) <= _SPELLED_OUT and not (len(ops) > 3 and len(set(ops)) == 1):
         return ", ".join(ops)
     counts = Counter(ops)
     ordered = counts.most_common() if len(counts) > _SPELLED_OUT // 2 else counts.items()
@@ -140,7 +140,9 @@ def _rewrite(group: Group) -> Wording:
         stored = [
             c.constants[kind == "added"] for c in group.changes if c.subject == "tensor" and c.kind == kind
         ]
-        tensors = [each.tensor for each in stored if each and each.tensor.shape and each.tensor.dtype != "int64"]
+        tensors = [
+            each.tensor for each in stored if each and each.tensor.shape and each.tensor.dtype != "int64"
+        ]
         if any(len(tensor.shape) > 1 for tensor in tensors):
             values = count_of(sum(tensor.count for tensor in tensors), "value")
             details.append(f"{count_of(len(tensors), 'tensor')} {kind} ({values})")

@@ -71,7 +71,9 @@ class Constants:
             self._pairing.constants.setdefault(old, new)
 
     def _loose(self, flows: list[Flow], used: bool) -> list[Constant]:
-        found = [c for flow in flows for c in flow.constants if c not in self._paired and bool(c.uses) == used]
+        found = [
+            c for flow in flows for c in flow.constants if c not in self._paired and bool(c.uses) == used
+        ]
         return sorted(found, key=lambda constant: constant.name)
 
     def _pair_loose(self, olds: list[Constant], news: list[Constant]) -> None:
@@ -211,9 +213,7 @@ def _exits(constant: Constant, paired: dict[Vertex, Vertex]) -> set[Vertex]:
     return exits
 
 
-def _subject(
-    old: Constant | None, new: Constant | None, users: Sequence[Site]
-) -> Subject:
+def _subject(old: Constant | None, new: Constant | None, users: Sequence[Site]) -> Subject:
     either = new or old
     assert either is not None
     used_by = [
@@ -223,7 +223,8 @@ def _subject(
     ]
     things = [None if each is None else {"name": each.name} for each in (old, new)]
     sites = [(before, after) for before, after, _ in users]
-    return Subject("tensor", either.flow.path, things[0], things[1], sites, (old, new), used_by)
+    tensors = old.tensor if old else None, new.tensor if new else None
+    return Subject("tensor", either.flow.path, things[0], things[1], sites, (old, new), used_by, tensors)
 
 
 def compare_variables(findings: Findings) -> None:
@@ -246,6 +247,7 @@ def compare_variables(findings: Findings) -> None:
     )
     if len(old.variables) == len(new.variables) == 1:
         pairs += _match(olds, news, lambda _: "the only one")
+    pairing.variables = [*pairs, *((each, None) for each in olds), *((None, each) for each in news)]
     for before, after in pairs:
         subject = _variable_subject(pairing.old, pairing.new, before, after)
         compare_tensors(findings, subject, before, after, is_setting=False)
@@ -265,4 +267,12 @@ def _variable_subject(old_side: Side, new_side: Side, old: Tensor | None, new: T
     user = after or before
     things = [None if each is None else {"name": each.name} for each in (old, new)]
     used_by = [{"name": user.name, "op": user.op}] if user else []
-    return Subject("tensor", "", things[0], things[1], [(before, after)] if user else [], used_by=used_by)
+    return Subject(
+        "tensor",
+        "",
+        things[0],
+        things[1],
+        [(before, after)] if user else [],
+        used_by=used_by,
+        tensors=(old, new),
+    )

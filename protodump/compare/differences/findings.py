@@ -7,6 +7,7 @@ from protodump.compare.changes import Change, NotCompared
 from protodump.compare.pairing.models import Pairing
 from protodump.compare.policy import Policy
 from protodump.model.flow import Constant, Vertex
+from protodump.model.tensor import Tensor
 
 
 class Subject(NamedTuple):
@@ -19,6 +20,7 @@ class Subject(NamedTuple):
     sites: list[tuple[Vertex | None, Vertex | None]]
     constants: tuple[Constant | None, Constant | None] = (None, None)
     used_by: list[dict[str, Any]] | None = None
+    tensors: tuple[Tensor | None, Tensor | None] = (None, None)
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Findings:
             category, kind, subject.kind, subject.graph, subject.old, subject.new, name, before, after
         )
         change.sites, change.constants, change.used_by = subject.sites, subject.constants, subject.used_by
+        change.tensors = subject.tensors
         self.changes.append(change)
         return change
 

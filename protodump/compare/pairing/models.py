@@ -23,6 +23,7 @@ class Pairing:
         self.flows: list[tuple[Flow, Flow]] = []
         self.functions: dict[str, str] = {}  # by key, old to new
         self.constants: dict[Constant, Constant] = {}  # filled as their users are compared
+        self.variables: list[tuple[Tensor | None, Tensor | None]] = []
         by_digest = old.model.from_snapshot or new.model.from_snapshot
         self.fingerprints = Fingerprints([_tensors(old), _tensors(new)], read_large, by_digest)
 

@@ -1,0 +1,223 @@
+"""Assemble the page: its data as JSON, and its script and style inline."""
+
+import base64
+import hashlib
+import html
+import json
+import re
+from importlib import resources
+from typing import Any
+
+from protodump.compare.changes import COSMETIC, Change, Edit
+from protodump.compare.normal import Side
+from protodump.compare.result import Diff
+from protodump.errors import ProtodumpError
+from protodump.model.graph import Model
+from protodump.model.tensor import Tensor
+from protodump.model.text import count_of, escape, size_text
+from protodump.progress import progress
+from protodump.reports import places, weights, wording
+from protodump.reports.text import change_spans, title_of
+from protodump.viewer import layout
+from protodump.viewer.panels import Panels, words
+from protodump.viewer.scenes import Box, Scene, Stage, value_types
+
+MOST_BOXES = 50_000
+_SCRIPTS = ("elements.js", "folds.js", "canvas.js", "panel.js", "sidebar.js", "main.js")
+# Rows kept open around a change, and the fewest that are worth folding.
+_CONTEXT, _LEAST_FOLDED = 2, 4
+_MOST_NOTES = 12
+
+Json = dict[str, Any]
+Place = tuple[int, int]
+
+
+def model_page(model: Model) -> str:
+    layout.require_engine()
+    side = Side(model)
+    page = _Page(Stage(None, side, [], {}), read_weights=True)
+    page.add_tensors([(None, each) for each in model.variables], {})
+    nodes, size = sum(1 for _ in model.nodes()), sum(each.nominal_bytes for _, each in model.tensors())
+    headline = f"{model.format}, {count_of(nodes, 'node')}, {size_text(size)} of tensors"
+    return _document({"title": escape(model.label), "headline": headline, "scenes": page.scenes()})
+
+
+def diff_page(diff: Diff) -> str:
+    layout.require_engine()
+    pairing = diff.pairing
+    page = _Page(
+        Stage(pairing.old, pairing.new, pairing.flows, pairing.forward), "weights" not in diff.policy.ignore
+    )
+    page.add_tensors(pairing.variables, {old.tensor: new.tensor for old, new in pairing.constants.items()})
+    summary, steps = page.summarise(diff)
+    data = {
+        "title": escape(" → ".join(diff.labels)),
+        "headline": wording.headline(diff),
+        "verdict": diff.verdict,
+    }
+    return _document(data | {"summary": summary, "steps": steps, "scenes": page.scenes()})
+
+
+class _Page:
+    def __init__(self, stage: Stage, read_weights: bool) -> None:
+        self._stage = stage
+        if (count := sum(len(scene.boxes) for scene in stage.scenes)) > MOST_BOXES:
+            raise ProtodumpError(
+                f"{stage.new.model.label} has {count:,} nodes to draw, and a page takes {MOST_BOXES:,};"
+                " use `dump --style listing`, or the text report"
+            )
+        progress.begin("Inferring shapes")
+        self._panels = Panels(
+            stage, value_types([side for side in (stage.old, stage.new) if side]), read_weights
+        )
+        self._changes: dict[Box, list[Change]] = {}
+        self._variables: dict[Box, list[str]] = {}
+
+    def _box(self, place: Place) -> Box:
+        return self._stage.scenes[place[0]].boxes[place[1]]
+
+    def add_tensors(
+        self, variables: list[tuple[Tensor | None, Tensor | None]], partners: dict[Tensor, Tensor]
+    ) -> None:
+        """Tensors that no node uses get boxes of their own."""
+        stage = self._stage
+        for old, new in variables:
+            holder = stage.new.holder_of(new) or (stage.old and stage.old.holder_of(old))
+            if holder:
+                self._variables[self._box(stage.place_of[holder])] = self._panels.variable_row(old, new)
+            else:
+                stage.add_tensor(0, old, new)
+        originals = {new: old for old, new in partners.items()}
+        for at, scene in enumerate(stage.scenes):
+            for constant in scene.new.constants if scene.new else ():
+                if not constant.uses:
+                    stage.add_tensor(at, originals.get(constant.tensor), constant.tensor)
+            for constant in scene.old.constants if scene.old else ():
+                if not constant.uses and constant.tensor not in partners:
+                    stage.add_tensor(at, constant.tensor, None)
+
+    def _places(self, change: Change) -> list[Place]:
+        things = [*(new or old for old, new in change.sites), *change.tensors]
+        return list(
+            dict.fromkeys(self._stage.place_of[each] for each in things if each in self._stage.place_of)
+        )
+
+    def _mark(self, edit: Edit) -> list[Place]:
+        """The boxes of one edit. A node that a rewrite only rewired is context, not a change of its own."""
+        found: list[Place] = []
+        for change in edit.changes:
+            if not edit.is_rewrite or (change.subject == "node" and change.kind != "rewired"):
+                for place in self._places(change):
+                    box = self._box(place)
+                    box.status = box.status or "changed"
+                    self._changes.setdefault(box, []).append(change)
+                    found.append(place)
+        return list(dict.fromkeys(found))
+
+    def summarise(self, diff: Diff) -> tuple[list[Json], list[Json]]:
+        """The terminal's groups, and a step for each of their edits."""
+        summary: list[Json] = []
+        steps: list[Json] = []
+        for group in diff.groups:
+            said, edits = wording.describe(group, full=False), group.edits
+            entry: Json = {"section": title_of(group.category), "text": words(said.title), "steps": []}
+            effects = wording.effects(group)
+            notes = [*map(words, said.details), *(["↳ " + words(effects)] if effects else [])]
+            if group.category == "weights":
+                order = {change: at for at, change in enumerate(weights.ranked(group.changes))}
+                edits = sorted(edits, key=lambda edit: order[edit.changes[0]])
+            elif said.places:
+                notes.insert(0, escape("at " + ", ".join(places.fold(said.places)[:4])))
+            for at, edit in enumerate(edits if group.category not in COSMETIC else ()):
+                if marked := self._mark(edit):
+                    first = edit.changes[0]
+                    step = {
+                        "label": escape(said.places[at] if len(said.places) == len(edits) else first.name),
+                        "boxes": marked,
+                    }
+                    if group.category == "weights":
+                        step |= {
+                            "label": escape(weights.name_of(first)),
+                            "figure": weights.figure(first).strip(),
+                        }
+                    entry["steps"].append(len(steps))
+                    steps.append(step)
+            summary.append(entry | {"count": len(edits), "notes": notes})
+        reasons = dict.fromkeys(each.reason for each in diff.not_compared)
+        summary += [
+            {"section": "Not compared", "text": escape(each), "steps": [], "count": 1, "notes": []}
+            for each in reasons
+        ]
+        return summary, steps
+
+    def scenes(self) -> list[Json]:
+        scenes = self._stage.scenes
+        progress.begin("Laying out")
+        layouts = layout.lay_out([(len(each.boxes), [arrow[:2] for arrow in each.arrows]) for each in scenes])
+        progress.begin("Describing nodes", sum(len(scene.boxes) for scene in scenes))
+        return [self._scene(scene, placed) for scene, placed in zip(scenes, layouts, strict=True)]
+
+    def _scene(self, scene: Scene, placed: layout.Layout) -> Json:
+        stage, flow = self._stage, scene.flow
+        boxes = [
+            self._box_data(box) | {"x": x, "row": row}
+            for box, x, row in zip(scene.boxes, placed.x, placed.row, strict=True)
+        ]
+        arrows = [[*arrow, placed.bends.get(arrow[:2])] for arrow in scene.arrows]
+        marked = {row for box, row in zip(scene.boxes, placed.row, strict=True) if box.status}
+        marked |= {placed.row[arrow.user] for arrow in scene.arrows if arrow.status}
+        return {
+            "title": escape(flow.path) or "main graph",
+            "parent": stage.scene_of[flow.holder.flow] if flow.holder else None if flow.is_main else 0,
+            "boxes": boxes,
+            "arrows": arrows,
+            "folds": _folds(marked, max(placed.row, default=0)) if marked else [],
+        }
+
+    def _box_data(self, box: Box) -> Json:
+        stage, changes = self._stage, self._changes.get(box, [])
+        rows = self._panels.rows(box) + ([self._variables[box]] if box in self._variables else [])
+        notes = []
+        for change in changes[:_MOST_NOTES]:
+            if change.category == "weights" and stage.old:
+                text = f"{escape(weights.name_of(change))}: {words(weights.movement(change))}"
+                notes.append({"text": text, "plot": self._panels.plot(change, stage.old, stage.new)})
+            elif change.kind not in ("added", "removed"):
+                notes.append({"text": words(change_spans(change, full=False))})
+        optional = {
+            "status": box.status,
+            "edge": self._panels.edge_label(box),
+            "enters": [[escape(label), scene] for scene, label in stage.entries(box).items()],
+            "notes": notes,
+        }
+        progress.advance()
+        return {"kind": box.kind, "face": self._panels.face(box, changes), "rows": rows} | {
+            k: v for k, v in optional.items() if v
+        }
+
+
+def _folds(marked: set[int], last_row: int) -> list[tuple[int, int]]:
+    """Runs of rows far from any change. Folding whole rows lets the page open one without a new layout."""
+    bounds = [-1 - _CONTEXT, *sorted(marked), last_row + 1 + _CONTEXT]
+    runs = [
+        (above + _CONTEXT + 1, below - _CONTEXT - 1) for above, below in zip(bounds, bounds[1:], strict=False)
+    ]
+    return [(first, last) for first, last in runs if last - first + 1 >= _LEAST_FOLDED]
+
+
+def _document(data: Json) -> str:
+    def asset(name: str) -> str:
+        return (resources.files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+    script = '"use strict";\n' + "\n".join(map(asset, _SCRIPTS))
+    parts = {
+        "title": html.escape(data["title"]),
+        "style": asset("viewer.css"),
+        # With no "<" in it, no name can end the element that holds it.
+        "data": json.dumps(data, separators=(",", ":"), ensure_ascii=False, allow_nan=False).replace(
+            "<", "\\u003c"
+        ),
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+    return re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], asset("page.html"))

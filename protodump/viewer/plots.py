@@ -1,0 +1,44 @@
+"""The numbers behind the small plot of a changed weight."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from protodump.compare.real_values import RealValues
+from protodump.model.arrays import STEP, Array, pieces
+
+_BINS, _STRETCHES = 32, 64
+
+
+def _reals(values: RealValues) -> Iterator[Array]:
+    for index, piece in enumerate(pieces(values.tensor)):
+        real = values.of_range(piece, index * STEP)
+        yield np.nan_to_num(
+            (np.abs(real) if real.dtype.kind == "c" else real).astype(np.float64), posinf=0, neginf=0
+        )
+
+
+@np.errstate(all="ignore")
+def plot_data(old: RealValues, new: RealValues, aligned: bool) -> dict[str, Any]:
+    """Both histograms and, if the values line up, the largest movement in each stretch of the tensor."""
+    count = old.tensor.count
+    stretches = min(_STRETCHES, count)
+    low, high, moved = np.inf, -np.inf, np.zeros(stretches)
+    for index, (before, after) in enumerate(zip(_reals(old), _reals(new), strict=True)):
+        low, high = min(low, before.min(), after.min()), max(high, before.max(), after.max())
+        stretch = np.arange(index * STEP, index * STEP + before.size) * stretches // count
+        starts = np.searchsorted(stretch, np.arange(stretch[0], stretch[-1] + 1))
+        touched = moved[stretch[0] : stretch[-1] + 1]
+        np.maximum(touched, np.maximum.reduceat(np.abs(after / 2 - before / 2), starts), out=touched)
+    span = (high / 2 - low / 2) or 1.0
+    data: dict[str, Any] = {"range": [f"{low:.3g}", f"{high:.3g}"]}
+    for name, values in (("old", old), ("new", new)):
+        bins = (
+            np.clip((each / 2 - low / 2) / span * _BINS, 0, _BINS - 1).astype(np.intp)
+            for each in _reals(values)
+        )
+        data[name] = np.sum([np.bincount(each, minlength=_BINS) for each in bins], axis=0).tolist()
+    if aligned and moved.max() > 0:
+        data["moved"] = np.ceil(moved / moved.max() * 100).astype(int).tolist()
+    return data

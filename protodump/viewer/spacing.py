@@ -8,7 +8,9 @@ _PASSES = (1, -1, 1)
 _BEND_WEIGHT = 2.0
 
 
-def space(rows: list[list[int]], widths: dict[int, float], links: list[tuple[int, int]], boxes: int) -> dict[int, float]:
+def space(
+    rows: list[list[int]], widths: dict[int, float], links: list[tuple[int, int]], boxes: int
+) -> dict[int, float]:
     """The x of each point. Points from `boxes` up are the bends of edges; each link points down."""
     neighbours: dict[int, dict[int, list[int]]] = {1: {}, -1: {}}
     for upper, lower in links:
@@ -18,9 +20,15 @@ def space(rows: list[list[int]], widths: dict[int, float], links: list[tuple[int
     for direction in _PASSES:
         for row in rows[::direction]:
             leads = [neighbours[direction].get(point) for point in row]
-            wanted = [median(x[each] for each in lead) if lead else x[point] for point, lead in zip(row, leads, strict=True)]
+            wanted = [
+                median(x[each] for each in lead) if lead else x[point]
+                for point, lead in zip(row, leads, strict=True)
+            ]
             # A point with nothing to follow goes wherever its row has room.
-            weights = [0.01 if not lead else _BEND_WEIGHT if point >= boxes else 1.0 for point, lead in zip(row, leads, strict=True)]
+            weights = [
+                0.01 if not lead else _BEND_WEIGHT if point >= boxes else 1.0
+                for point, lead in zip(row, leads, strict=True)
+            ]
             x.update(zip(row, _nearest(wanted, weights, [widths[point] for point in row]), strict=True))
     return x
 

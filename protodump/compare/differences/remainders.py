@@ -78,7 +78,11 @@ class Resolver:
                 NotCompared(self._side, tensor.name, str(error), self._category)
             )
         text = Bare(tensor_text(tensor))
-        return {"tensor": text, **self.resolve(tensor.remainder)} if tensor.remainder else text
+        extras = dict(tensor.remainder)
+        # The name and notes of an attribute's tensor are metadata. In a remainder, all is of one category.
+        if self._category in ("other", "metadata"):
+            extras |= tensor.notes | ({"name": tensor.name} if tensor.name not in ("", tensor.location) else {})
+        return {"tensor": text, **self.resolve(extras)} if extras else text
 
 
 def resolve_both(

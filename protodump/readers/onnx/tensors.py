@@ -59,7 +59,7 @@ class TensorReader:
         elif tensor.count == 0:
             tensor.data = MemoryBlob(b"")
         # Data in a field that the dtype does not use is still part of the file.
-        tensor.remainder |= {key: Tensor(name, "bytes", (), blob) for key, blob in stored.items()}
+        tensor.remainder |= {key: Tensor("", "bytes", (), blob) for key, blob in stored.items()}
         return tensor
 
     def _stored(self, message: Any, fields: dict[str, Any], tensor: Tensor) -> dict[str, Blob]:

@@ -43,7 +43,7 @@ class Params:
             if tensor.data is None:
                 tensor.dtype, tensor.shape, tensor.data = dtype, shape, data
             else:
-                tensor.remainder[name] = Tensor(message.name, dtype, shape, data)
+                tensor.remainder[name] = Tensor("", dtype, shape, data)
         return tensor
 
 

@@ -1,0 +1,9 @@
+- id: protodump
+  name: protodump
+  description: Show how the models in a commit changed, and stop the commit if the policy fails.
+  # pre-commit sets unstaged changes aside, so the work tree is what is being committed.
+  entry: protodump git diff HEAD
+  language: python
+  files: '\.(onnx|onnx\.data|onnx_data|pb|pbtxt|meta|index)$|\.data-\d+-of-\d+$|tfevents'
+  require_serial: true
+  verbose: true

@@ -1,0 +1,53 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint oldest bench fuzz
+
+demo: $(VENV)/.demo
+	$(BIN)/protodump dump fixtures/before.onnx
+	$(BIN)/protodump diff fixtures/before.onnx fixtures/after.onnx || test $$? -eq 1
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest -n auto $(ARGS)
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The tests that need no other program, against the oldest dependencies that pyproject.toml allows.
+oldest:
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet --disable-pip-version-check -e '.[html]' \
+		pytest pytest-xdist hypothesis jsonschema markdown-it-py $$($(PYTHON) tests/oldest.py)
+	.venv-oldest/bin/python -m pytest -n auto -m 'not external' $(ARGS)
+
+bench: $(VENV)/.test .venv-peers/.ready
+	$(BIN)/python -m benchmarks.speed --peers .venv-peers $(ARGS)
+	$(BIN)/python -m benchmarks.page
+	$(BIN)/python -m benchmarks.recovery
+
+fuzz: $(VENV)/.test
+	$(INSTALL) atheris
+	$(BIN)/python -m tests.fuzz $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: pyproject.toml | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/.test: pyproject.toml | $(BIN)/python
+	$(INSTALL) -e '.[html,test,lint]'
+	touch $@
+
+# The peers start fastest with an older ml_dtypes.
+.venv-peers/.ready:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check \
+		'ml_dtypes<0.6' onnx polygraphy colored onnx-diagnostic
+	touch $@

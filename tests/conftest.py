@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from benchmarks.inputs import SHARED, hub_model
+from tests.running import missing
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "cases.tsv").exists():
+        missing("the reference corpus is not at ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def hub():
+    def fetch(name):
+        try:
+            return hub_model(name)
+        except Exception as error:
+            missing(f"the Hugging Face hub did not give {name}: {error!r}")
+
+    return fetch
+
+
+@pytest.fixture(autouse=True)
+def _plain_surroundings(monkeypatch, tmp_path):
+    """No test sees the user's git configuration, colours or policy file."""
+    for name in [name for name in os.environ if name.startswith(("GIT_", "GITHUB_"))]:
+        monkeypatch.delenv(name)
+    for name in ("NO_COLOR", "COLUMNS", "PROTODUMP_DEBUG"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path.parent / f"{tmp_path.name}.gitconfig"))
+    monkeypatch.chdir(tmp_path)

@@ -1,10 +1,11 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from benchmarks.inputs import SHARED, hub_model
-from tests.running import missing
+from benchmarks.inputs import ROOT, SHARED, hub_model
+from tests.running import missing, need, run
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -40,3 +41,14 @@ def _plain_surroundings(monkeypatch, tmp_path):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path.parent / f"{tmp_path.name}.gitconfig"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """The project as it stands, committed to a repository of its own."""
+    folder = tmp_path / "checkout"
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".git", ".venv*", ".*_cache", "__pycache__"))
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for command in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Copy"]):
+        assert run(need("git"), *command, cwd=folder).returncode == 0
+    return folder

@@ -31,11 +31,8 @@ class TorchScriptDialect(PyTorchDialect):
 
 
 def is_torch_graph(candidate: object) -> bool:
-    return (
-        type(candidate).__module__.startswith("torch")
-        and type(candidate).__name__ == "Graph"
-        and hasattr(candidate, "block")
-    )
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(candidate, torch.Graph)
 
 
 def read_torch_graph(graph: Any) -> Model:

@@ -1,0 +1,122 @@
+"""Time protodump and its peers as whole processes, in turn. Run with `make bench`."""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+
+from benchmarks import large
+from benchmarks.inputs import hub_model
+
+GIB = 1 << 30
+PROGRAM = Path(sys.executable).with_name("protodump")
+# A child's peak memory starts from its parent's, so a bare Python stands in between.
+_LAUNCHER = """import os, sys, time
+quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status))"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    code: int
+
+
+class Contest(NamedTuple):
+    title: str
+    ours: list
+    theirs: list
+    exit_codes: tuple[int, int]
+    time_target: float
+    memory_target: float | None  # a ratio; without one, the cap in megabytes applies
+
+
+MEMORY_CAP = 200
+
+
+def measure(command):
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    seconds, peak, code = subprocess.run(launch, capture_output=True, check=True).stdout.split()
+    return Run(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6, int(code))
+
+
+def hold(contest, rounds):
+    # The first round only warms the caches.
+    pairs = [(measure(contest.ours), measure(contest.theirs)) for _ in range(rounds + 1)][1:]
+    if any((ours.code, theirs.code) != contest.exit_codes for ours, theirs in pairs):
+        sys.exit(f"{contest.title}: the exit codes were {pairs[0][0].code} and {pairs[0][1].code}")
+    time_ratio, memory_ratio = (
+        statistics.median(ours[at] / theirs[at] for ours, theirs in pairs) for at in (0, 1)
+    )
+    ours, theirs = ([statistics.median(pair[side][at] for pair in pairs) for at in (0, 1)] for side in (0, 1))
+    memory, met = f"{ours[1]:.0f} MB (at most {MEMORY_CAP} MB)", ours[1] <= MEMORY_CAP
+    if contest.memory_target:
+        memory, met = (
+            f"{memory_ratio:.2f} (at most {contest.memory_target:.2g})",
+            memory_ratio <= contest.memory_target,
+        )
+    met &= time_ratio <= contest.time_target
+    figures = " | ".join(f"{seconds:.2f} s, {megabytes:.0f} MB" for seconds, megabytes in (ours, theirs))
+    print(
+        f"| {contest.title} | {time_ratio:.2f} (at most {contest.time_target:.2g}) | {memory} | {figures} |{'' if met else ' MISSED'}",
+        flush=True,
+    )
+    return met
+
+
+def contests(peers, folder):
+    minilm, voices = hub_model("minilm"), [hub_model("ljspeech"), hub_model("john")]
+    inspect = [peers / "bin/polygraphy", "inspect", "model", minilm, "--show", "layers", "attrs"]
+    compare = [peers / "bin/python", "-m", "onnx_diagnostic", "compare"]
+    yield Contest(
+        "`git textconv` of MiniLM", [PROGRAM, "git", "textconv", "--", minilm], inspect, (0, 0), 1 / 3, 0.5
+    )
+    yield Contest("`dump` of MiniLM", [PROGRAM, "dump", minilm], inspect, (0, 0), 2 / 3, 0.5)
+    old, new = folder / "old.onnx", folder / "new.onnx"
+    edited = onnx.load(minilm)
+    next(node for node in edited.graph.node if node.op_type == "Softmax").attribute[0].i = 2
+    onnx.save(edited, new)
+    yield Contest(
+        "`diff`, MiniLM, one attribute",
+        [PROGRAM, "diff", minilm, new],
+        [*compare, minilm, new],
+        (1, 0),
+        0.8,
+        0.5,
+    )
+    yield Contest(
+        "`diff` of the two voices", [PROGRAM, "diff", *voices], [*compare, *voices], (1, 0), 0.4, 0.5
+    )
+    diff, small = [PROGRAM, "diff", old, new], [folder / "old-small.onnx", folder / "new-small.onnx"]
+    large.deep_pair(old, new, 100_000)
+    large.deep_pair(*small, 10_000)
+    yield Contest("`diff`, 100,000 like nodes", diff, [PROGRAM, "diff", *small], (1, 1), 12, 12)
+    sides = [large.with_external_data(path, 4 * GIB, last) for path, last in ((old, 1), (new, 2))]
+    yield Contest("`diff`, 4 GiB of external data", diff, ["cmp", *sides], (1, 1), 2, None)
+    for side in sides:
+        side.unlink()
+    large.in_one_file(old, 5 * GIB // 2, 1, "float_data")
+    large.in_one_file(new, 5 * GIB // 2, 2, "float_data")
+    yield Contest("`diff`, 2.5 GiB of `float_data` in one file", diff, ["cmp", old, new], (1, 1), 2, None)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", type=Path, required=True, help="a virtual environment with the peers")
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    print("| Work | Time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        met = [hold(each, arguments.rounds) for each in contests(arguments.peers.resolve(), Path(folder))]
+    sys.exit(0 if all(met) else 1)
+
+
+if __name__ == "__main__":
+    main()

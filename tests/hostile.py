@@ -1,0 +1,119 @@
+"""Small files of each format, and what must hold however they are damaged. Shared with the fuzzer."""
+
+import contextlib
+import struct
+
+import numpy as np
+import onnx
+from google.protobuf import json_format, text_format
+from onnx import helper, numpy_helper
+from tensorboard.compat.proto.event_pb2 import Event
+
+import protodump
+from protodump.model.blob import MemoryBlob
+from protodump.readers.checksums import masked_crc
+from protodump.readers.load import load
+from protodump.readers.smaug.schema import MESSAGES as SMAUG
+from protodump.readers.sources import Folder, Source
+from protodump.readers.tensorflow.records import frame
+from protodump.readers.tensorflow.schema import MESSAGES as TENSORFLOW
+from protodump.readers.wire import varint
+from protodump.viewer.page import diff_page
+from tests.building import graph, model, node
+from tests.test_every_field import ONNX, SAVED_MODEL, TOPOLOGY
+
+
+def table_block(entries):
+    body = b"".join(b"\0" + varint(len(key)) + varint(len(value)) + key + value for key, value in entries)
+    return body + struct.pack("<II", 0, 1)
+
+
+def table_of(block, compression=0):
+    """A checkpoint index around one data block, with the right checksums."""
+
+    def sealed(content, compression):
+        content += bytes([compression])
+        return content + struct.pack("<I", masked_crc([content]))
+
+    data, index = sealed(block, compression), table_block([(b"\xff", varint(0) + varint(len(block)))])
+    handles = b"\0\0" + varint(len(data)) + varint(len(index))
+    return data + sealed(index, 0) + handles.ljust(40, b"\0") + bytes.fromhex("57fb808b247547db")
+
+
+def _samples():
+    branch = graph([node("Reshape", "x s", "z")], (), ("z",), s=np.array([2, -1]))
+    control = model([node("If", "x", "y", then_branch=branch, else_branch=branch)])
+    plain = text_format.Parse(ONNX, onnx.ModelProto())
+    saved = text_format.Parse(SAVED_MODEL, TENSORFLOW["SavedModel"]())
+    tf_graph = saved.meta_graphs[0].graph_def
+    topology = text_format.Parse(TOPOLOGY, SMAUG["GraphProto"]())
+    entry = TENSORFLOW["BundleEntry"](dtype=1, shape={"dim": [{"size": 2}]}, size=8)
+    event = Event(wall_time=1, graph_def=tf_graph.SerializeToString()).SerializeToString()
+    block = table_block([(b"", b"\x08\x01"), (b"w", entry.SerializeToString())])
+    tiny = model([node("Elu", "x", "y", alpha=2.0)], w=np.ones(2, np.float32))
+    messages = {
+        "onnx": plain,
+        "onnx with subgraphs": control,
+        "onnx-graph": tiny.graph,
+        "onnx-tensor": helper.make_tensor("t", onnx.TensorProto.INT4, [3], [1, -2, 3]),
+        "onnx-sequence": numpy_helper.from_list([np.ones(2, np.float32)], "s"),
+        "tf-graph": tf_graph,
+        "tf-saved-model": saved,
+        "tf-tensor": tf_graph.node[2].attr["value"].tensor,
+        "smaug": topology,
+        "smaug-params": SMAUG["TensorDataArray"](data_array=[{"name": "data/in", "float_data": [1, 2]}]),
+    }
+    texts = {
+        "onnx text": text_format.MessageToString(tiny, as_one_line=True),
+        "onnx json": json_format.MessageToJson(tiny, indent=None),
+        "onnx syntax": onnx.printer.to_text(tiny),
+        "snapshot": protodump.dump(tiny, "json"),
+    }
+    framed = {"tfevents": frame(event), "tf-checkpoint": table_of(block)}
+    inner = {"event": event, "index block": block}
+    binaries = {name: each.SerializeToString(deterministic=True) for name, each in messages.items()}
+    return binaries | {name: each.encode() for name, each in texts.items()} | framed | inner
+
+
+SAMPLES = _samples()
+# Damage would stop at a checksum, so these samples are sealed after they are damaged.
+SEALS = {"event": frame, "index block": table_of}
+
+
+class _AnyFile(Folder):
+    def open(self, path):
+        return MemoryBlob(SAMPLES["smaug-params"] if path.endswith("_params.pb") else bytes(range(8)))
+
+    def files(self, under="", deep=False):
+        return []
+
+
+def read(content, name=""):
+    return load(Source("sample", "sample", MemoryBlob(SEALS.get(name, bytes)(content)), _AnyFile()))
+
+
+def exercise(content, name, original, draw=False):
+    """Whether the content was read. Anything but a result or a ProtodumpError is a fault."""
+    with contextlib.suppress(protodump.ProtodumpError):
+        protodump.dump(content, "raw")
+    try:
+        loaded = read(content, name)
+    except protodump.ProtodumpError as error:
+        assert str(error).startswith("sample"), error
+        return False
+    for style in ("torch", "pbtxt"):
+        with contextlib.suppress(protodump.ProtodumpError):
+            protodump.dump(loaded, style)
+    from protodump.printers.info import info_lines
+    from protodump.printers.listing import ListingPrinter
+
+    list(ListingPrinter(loaded, infer=False).lines()), list(info_lines(loaded, 80))
+    for other in (loaded, protodump.dump(loaded, "json").encode()):
+        changes = protodump.diff(loaded, other).changes
+        assert all(change.category in ("name", "metadata") for change in changes), changes
+    if loaded.dialect.name == original.dialect.name:
+        result = protodump.diff(original, loaded, ignore=() if draw else "shape")
+        result.report(full=True), result.report("json")
+        if draw:
+            diff_page(result._found)
+    return True

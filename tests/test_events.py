@@ -1,0 +1,101 @@
+"""Event files, written here with TensorBoard's own writer."""
+
+import io
+
+import pytest
+from tensorboard.compat.proto.config_pb2 import RunMetadata
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+import protodump
+from tests.building import only, tf_graph, verdict
+from tests.running import cli, refusal, strict_json
+
+
+def graph_event(op, time):
+    return Event(wall_time=time, graph_def=tf_graph(f'node {{ name: "n" op: "{op}" }}').SerializeToString())
+
+
+SCALAR = Event(wall_time=9, summary={"value": [{"tag": "loss", "simple_value": 1}]})
+
+
+def records(*events):
+    stream = io.BytesIO()
+    writer = RecordWriter(stream)
+    for event in (Event(wall_time=0.5, file_version="brain.Event:2"), *events):
+        writer.write(event.SerializeToString())
+    return stream.getvalue()
+
+
+def ops_of(*arguments):
+    done = cli("info", "--json", *arguments)
+    return list(strict_json(done.out)["ops"]), done.err
+
+
+def test_the_newest_graph_of_a_run_unless_another_is_chosen(tmp_path):
+    (tmp_path / "events.out.tfevents.b").write_bytes(
+        records(graph_event("First", 1), graph_event("Second", 2))
+    )
+    (tmp_path / "events.out.tfevents.a").write_bytes(records(graph_event("Third", 3), SCALAR))
+    ops, warning = ops_of(".")
+    assert ops == ["Third"] and "3 graphs" in warning and "--graph" in warning
+    assert ops_of(".", "--graph", 1) == (["First"], "")
+    assert cli("diff", ".", ".", "--graph", 1, "--graph", 2).returncode == 1
+    assert "1 to 3" in refusal("info", ".", "--graph", 4)
+
+
+def test_a_trace():
+    run = RunMetadata(
+        function_graphs=[{"pre_optimization_graph": tf_graph('node { name: "n" op: "Traced" }')}]
+    )
+    value = {
+        "metadata": {"plugin_data": {"plugin_name": "graph_run_metadata"}},
+        "tensor": {"string_val": [run.SerializeToString()]},
+    }
+    assert [
+        node.op for node in protodump.load(records(Event(wall_time=1, summary={"value": [value]}))).nodes()
+    ] == ["Traced"]
+
+
+@pytest.mark.parametrize("cut", [2, 10, 35])
+def test_a_file_still_being_written(tmp_path, cut):
+    (tmp_path / "live").write_bytes(records(graph_event("Whole", 1), SCALAR)[:-cut])
+    ops, warning = ops_of("live")
+    assert ops == ["Whole"] and f"offset {len(records(graph_event('Whole', 1)))}, is truncated" in warning
+
+
+@pytest.mark.parametrize("at", [3, 15])
+def test_a_damaged_record_gives_its_offset(tmp_path, at):
+    offset = len(records(graph_event("Whole", 1)))
+    content = bytearray(records(graph_event("Whole", 1), graph_event("Later", 2)))
+    content[offset + at] ^= 1
+    (tmp_path / "bad").write_bytes(content)
+    assert f"offset {offset} is damaged" in refusal("info", "bad")
+    assert ops_of("bad", "--graph", 1)[0] == ["Whole"]
+
+
+def test_no_graph_says_what_is_there(tmp_path):
+    (tmp_path / "scalars").write_bytes(records(SCALAR, SCALAR))
+    assert "2 scalars" in refusal("dump", "scalars")
+
+
+def pytorch_graph(first=1, stride=2, order=("x", "y")):
+    return records(
+        Event(
+            wall_time=1,
+            graph_def=tf_graph(f"""
+        node {{ name: "input/x.{first}" op: "IO Node" }} node {{ name: "input/y" op: "IO Node" }}
+        node {{ name: "output/output.1" op: "IO Node" input: "Net/{first + 2}" }}
+        node {{ name: "Net/{first + 1}" op: "prim::Constant" attr {{ key: "attr" value {{ s: "{{ value : {stride}}}" }} }} }}
+        node {{ name: "Net/{first + 2}" op: "aten::sub"
+               input: {[f"input/x.{first}" if each == "x" else "input/y" for each in order]}
+               input: ["Net/{first + 1}", "Net/self.{first}"] }}""").SerializeToString(),
+        )
+    )
+
+
+def test_pytorch_counters_are_names_and_its_constants_are_settings():
+    assert verdict(pytorch_graph(), pytorch_graph(first=40)) == "same"
+    change = only(pytorch_graph(), pytorch_graph(first=40, stride=3))
+    assert (change["category"], change["before"], change["after"]) == ("attribute", 2, 3)
+    assert only(pytorch_graph(), pytorch_graph(order=("y", "x")))["kind"] == "rewired"

@@ -1,0 +1,222 @@
+"""GraphDefs, SavedModels and checkpoints."""
+
+import shutil
+import struct
+
+import numpy as np
+import pytest
+from tensorboard.compat.proto import tensor_pb2
+
+import protodump
+from protodump.readers.tensorflow.schema import MESSAGES
+from tests.building import found, only, tf_graph, verdict
+from tests.running import cli, refusal
+
+
+def constant(tensor):
+    return tf_graph(f"""node {{ name: "k" op: "Const" attr {{ key: "value" value {{ tensor {{ {tensor} }} }} }} }}
+        node {{ name: "y" op: "Identity" input: "k" }}""")
+
+
+def escaped(content):
+    return '"' + "".join(f"\\{octet:03o}" for octet in content) + '"'
+
+
+@pytest.mark.parametrize(
+    ("dtype", "typed", "content"),
+    [
+        ("DT_FLOAT", "float_val: [1, 2]", struct.pack("<3f", 1, 2, 2)),
+        ("DT_FLOAT", "", bytes(12)),
+        ("DT_INT8", "int_val: [-1, 2, 3, 4]", struct.pack("<3b", -1, 2, 3)),
+        ("DT_HALF", "half_val: 15360", np.ones(3, np.float16).tobytes()),
+        ("DT_UINT32", "uint32_val: 4000000000", struct.pack("<3I", *[4000000000] * 3)),
+        ("DT_BOOL", "bool_val: [false, true]", b"\0\1\1"),
+        ("DT_COMPLEX64", "scomplex_val: [1, 2]", np.full(3, 1 + 2j, np.complex64).tobytes()),
+        ("DT_INT4", "int_val: -4", b"\x0c\xfc\x0c"),
+        ("DT_STRING", 'string_val: ["a", "bc"]', b"\1\2\2abcbc"),
+    ],
+)
+def test_each_encoding_of_one_tensor(dtype, typed, content):
+    head = f"dtype: {dtype} tensor_shape {{ dim {{ size: 3 }} }}"
+    assert (
+        verdict(constant(f"{head} {typed}"), constant(f"{head} tensor_content: {escaped(content)}")) == "same"
+    )
+    other = content[:-1] + bytes([content[-1] ^ 1])
+    assert (
+        verdict(constant(f"{head} {typed}"), constant(f"{head} tensor_content: {escaped(other)}"))
+        == "different"
+    )
+
+
+def test_a_fill_is_never_expanded():
+    import tracemalloc
+
+    old, new = (
+        constant(f"dtype: DT_FLOAT tensor_shape {{ dim {{ size: 50000000 }} }} float_val: [{first}, 2]")
+        for first in (1, 3)
+    )
+    only(constant("dtype: DT_FLOAT float_val: 1"), constant("dtype: DT_FLOAT float_val: 2"))
+    tracemalloc.start()
+    delta = only(old, new)["delta"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (delta["changed"], delta["max_at"]) == (1, [0]) and peak < 20_000_000
+
+
+def test_a_lone_tensor():
+    message = tensor_pb2.TensorProto(dtype="DT_FLOAT", tensor_shape={"dim": [{"size": 2}]}, float_val=[1, 2])
+    loaded = protodump.load(message.SerializeToString())
+    assert (loaded.format, loaded.variables[0].values()) == ("tf-tensor", [1, 2])
+
+
+SHAPES = ["", "unknown_rank: true", "dim { size: -1 }", 'dim { size: -1 name: "n" }', "dim { size: 1 }"]
+
+
+@pytest.mark.parametrize("first", range(len(SHAPES)))
+def test_shapes_keep_their_meaning(first):
+    def shaped(shape):
+        return tf_graph(
+            f'node {{ name: "y" op: "Any" attr {{ key: "_output_shapes" value {{ list {{ shape {{ {shape} }} }} }} }} }}'
+        )
+
+    for other in SHAPES[first + 1 :]:
+        assert only(shaped(SHAPES[first]), shaped(other))["category"] == "shape"
+
+
+def test_an_empty_placeholder_shape_in_an_old_graph_is_any_rank():
+    def placeholder(shape, producer):
+        return tf_graph(
+            f'node {{ name: "x" op: "Placeholder" attr {{ key: "shape" value {{ shape {{ {shape} }} }} }} }} versions {{ producer: {producer} }}'
+        )
+
+    assert verdict(placeholder("", 21), placeholder("unknown_rank: true", 21)) == "same"
+    assert verdict(placeholder("", 22), placeholder("unknown_rank: true", 22)) == "different"
+
+
+def wired(inputs, attribute=""):
+    sources = 'node { name: "a" op: "Split" } node { name: "b" op: "NoOp" } node { name: "end" op: "NoOp" input: ["^a", "^b"] }'
+    return tf_graph(f'{sources} node {{ name: "y" op: "MatMul" input: {inputs} {attribute} }}')
+
+
+def test_ports_and_control_edges():
+    assert verdict(wired(["a", "^a", "^b"]), wired(["a:0", "^b", "^a"])) == "same"
+    assert only(wired(["a"]), wired(["a:1"]))["field"] == "inputs"
+    assert only(wired(["a"]), wired(["a", "^b"]))["field"] == "control inputs"
+
+
+@pytest.mark.parametrize(
+    ("key", "content", "expected"),
+    [
+        ("transpose_a", "b: false", "same"),
+        ("transpose_a", "b: true", "different"),
+        ("_gradient_op_type", 's: "x"', "same"),
+        ("_XlaCluster", 's: "x"', "different"),
+    ],
+)
+def test_defaults_and_bookkeeping(key, content, expected):
+    assert verdict(wired(["a"]), wired(["a"], f'attr {{ key: "{key}" value {{ {content} }} }}')) == expected
+
+
+def test_named_outputs_in_a_function():
+    def returning(result):
+        return tf_graph(f"""library {{ function {{ signature {{ name: "f" output_arg {{ name: "r" }} }}
+            node_def {{ name: "s" op: "Switch" }} ret {{ key: "r" value: "{result}" }} }} }}""")
+
+    assert only(returning("s:output_true:0"), returning("s:output_false:0"))["graph"] == "function:f"
+
+
+@pytest.fixture
+def saved(shared, tmp_path):
+    def copy(name, edit=None):
+        folder = shutil.copytree(
+            shared / "corpus/tf/saved_model" / name, tmp_path / name, copy_function=shutil.copyfile
+        )
+        for each in (folder, *folder.rglob("*")):
+            each.chmod(0o755)
+        if edit:
+            message = MESSAGES["SavedModel"].FromString((folder / "saved_model.pb").read_bytes())
+            edit(message.meta_graphs)
+            (folder / "saved_model.pb").write_bytes(message.SerializeToString())
+        return shared / "corpus/tf/saved_model" / name, folder
+
+    return copy
+
+
+def test_stripped_defaults_are_no_change(saved):
+    stripped = []
+
+    def strip(graphs):
+        defaults = {
+            (op.name, a.name): a.default_value
+            for op in graphs[0].meta_info_def.stripped_op_list.op
+            for a in op.attr
+            if a.HasField("default_value")
+        }
+        for node in graphs[0].graph_def.node:
+            for key in [key for key in node.attr if defaults.get((node.op, key)) == node.attr[key]]:
+                stripped.append(key)
+                del node.attr[key]
+
+    assert verdict(*saved("tf1_mnist_lr", strip)) == "same" and len(stripped) > 20
+
+
+def test_signatures_are_the_interface(saved):
+    def rename(graphs):
+        graphs[0].signature_def["extra"].CopyFrom(graphs[0].signature_def["serving_default"])
+
+    old, new = saved("tf2_half_plus_two", rename)
+    assert {(c["category"], c["kind"], c["breaking"]) for c in found(old, new)} == {
+        ("interface", "added", False)
+    }
+    assert verdict(new, old, fail_on="breaking") == "different"
+
+
+def test_assets_are_compared(saved):
+    old, new = saved("tf2_half_plus_two")
+    (new / "assets/foo.txt").write_text("another vocabulary")
+    assert only(old, new)["field"] == "assets/foo.txt"
+
+
+def test_missing_variables_are_not_compared(saved):
+    old, new = saved("tf1_half_plus_two")
+    shutil.rmtree(new / "variables")
+    assert "variables.index" in refusal("diff", old, new)
+    assert verdict(old, new, ignore="weights") == "allowed"
+
+
+def test_several_meta_graphs(saved):
+    def edit_training(graphs):
+        next(graph for graph in graphs if "train" in graph.meta_info_def.tags).graph_def.node[
+            0
+        ].device = "/gpu:7"
+
+    old, new = saved("tf1_two_metagraphs", edit_training)
+    assert "2 meta graphs" in cli("info", old).err
+    assert [
+        cli("diff", old, new, *tags).returncode for tags in ([], ["--tags", "train"], ["--tags", "serve"])
+    ] == [1, 1, 0]
+    assert "'serve'" in refusal("info", old, "--tags", "eval")
+
+
+def test_a_checkpoint_on_its_own(shared):
+    old, new = (shared / "pairs" / name / "variables" for name in ("saved", "saved_one_weight"))
+    for suffix in ("", "variables", "variables.index"):
+        assert only(old / suffix, new / suffix)["delta"]["max_at"] == [2, 3]
+    strings = protodump.load(shared / "corpus/tf/bundle/old_string_tensors").variables
+    assert all(len(each.values()) == each.count for each in strings) and any(
+        each.dtype == "string" for each in strings
+    )
+
+
+def test_a_meta_graph_finds_its_checkpoint(shared):
+    assert [
+        each.name
+        for each in protodump.load(shared / "corpus/tf/meta/regression_checkpoint/model.meta").variables
+    ] == ["W", "b"]
+
+
+def test_a_damaged_index_is_refused(shared, tmp_path):
+    content = bytearray((shared / "pairs/saved/variables/variables.index").read_bytes())
+    content[20] ^= 1
+    (tmp_path / "v.index").write_bytes(content)
+    assert "checksum" in refusal("info", "v.index")

@@ -1,0 +1,103 @@
+"""Text files as people save them, and protos of a schema that the user brings."""
+
+import importlib.util
+
+import onnx
+import pytest
+from google.protobuf import descriptor_pb2, json_format, text_format
+
+import protodump
+from tests.building import verdict
+from tests.running import BEFORE, cli, missing, refusal, strict_json
+
+MODEL = onnx.load(BEFORE)
+FORMS = {
+    "text": "# Größe\n" + text_format.MessageToString(MODEL),
+    "one line": text_format.MessageToString(MODEL, as_one_line=True, pointy_brackets=True),
+    "json": "// Größe\n" + json_format.MessageToJson(MODEL),
+    "json as onnx writes it": json_format.MessageToJson(MODEL, preserving_proto_field_name=True),
+    "syntax": "// Größe\n" + onnx.printer.to_text(MODEL),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    ("encoding", "line_end"),
+    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("cp1252", "\r")],
+)
+def test_forms_and_encodings(form, encoding, line_end):
+    reference = onnx.parser.parse_model(FORMS[form].partition("\n")[2]) if form == "syntax" else MODEL
+    assert verdict(reference, FORMS[form].replace("\n", line_end).encode(encoding)) == "same"
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        (
+            'ir_version: 9\ngraph {\n  name: "g"\n  colour: 3\n}',
+            'line 4, column 3: .*no field named "colour"',
+        ),
+        ("ir_version: 9\nproducer_name: 7", "line 2, column 16"),
+        ('{"irVersion": 9,\n "graph": {,}}', "line 2, column 12"),
+        ('{"irVersion": 9, "colour": 3}', 'no field named "colour"'),
+        ('{"irVersion": 9, "irVersion": 8}', "comes twice"),
+        ("<ir_version: 9>\ng (float[2] x) => (float[2] y) {\n y = = Relu(x)\n}", "line 3, column"),
+    ],
+)
+def test_syntax_errors(text, says):
+    with pytest.raises(protodump.ProtodumpError, match=says):
+        protodump.load(text.encode())
+
+
+SCHEMA = """syntax = "proto2"; package shop;
+message Item { optional string name = 1; optional int32 count = 2 [default = 1]; repeated float sizes = 3; }
+message Order { repeated Item items = 1; }"""
+
+
+@pytest.fixture(params=["proto", "descriptor set"])
+def schema(request, tmp_path):
+    if request.param == "proto":
+        if not importlib.util.find_spec("grpc_tools"):
+            missing("grpcio-tools is not installed")
+        (tmp_path / "shop.proto").write_text(SCHEMA)
+        return "shop.proto"
+    described = """file { name: "shop.proto" package: "shop"
+      message_type { name: "Item" field { name: "name" number: 1 type: TYPE_STRING }
+        field { name: "count" number: 2 type: TYPE_INT32 default_value: "1" } }
+      message_type { name: "Order" field { name: "items" number: 1 label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".shop.Item" } } }"""
+    (tmp_path / "shop.desc").write_bytes(
+        text_format.Parse(described, descriptor_pb2.FileDescriptorSet()).SerializeToString()
+    )
+    return "shop.desc"
+
+
+@pytest.mark.external
+def test_any_message_with_its_schema(schema, tmp_path):
+    (tmp_path / "old.bin").write_bytes(b"\n\x05\n\x03tea\n\x05\n\x03jam")
+    (tmp_path / "new.txt").write_text('items { name: "tea" } items { name: "jam" count: 0 }')
+    options = "--schema", schema, "--message", "Order"
+    assert cli("dump", "old.bin", *options).out == 'items {\n  name: "tea"\n}\nitems {\n  name: "jam"\n}\n'
+    done = cli("diff", "old.bin", "new.txt", "--format", "json", *options)
+    assert done.returncode == 1
+    assert [(change["field"], change["after"]) for change in strict_json(done.out)["changes"]] == [
+        ("items[1].count", 0)
+    ]
+    assert cli("diff", "old.bin", "old.bin", *options).returncode == 0
+    assert "did you mean 'shop.Order'" in refusal(
+        "dump", "old.bin", "--schema", schema, "--message", "shop.Ordre"
+    )
+
+
+def test_raw():
+    content = b"\x08\x96\x01\x12\x05\x0a\x03tea\x1d\x00\x00\x80\x3f\x22\x02\xff\x00\x2b\x08\x01\x2c"
+    assert protodump.dump(content, "raw").splitlines() == [
+        "1: varint 150",
+        "2: message {",
+        '  1: string "tea"',
+        "}",
+        "3: i32 0x3f800000 (1.0)",
+        "4: bytes ff00",
+        "5: group {",
+        "  1: varint 1",
+        "}",
+    ]

@@ -39,10 +39,12 @@ $(BIN)/python:
 
 $(VENV)/.demo: pyproject.toml | $(BIN)/python
 	$(INSTALL) -e .
+	$(BIN)/python -m compileall -q protodump
 	touch $@
 
 $(VENV)/.test: pyproject.toml | $(BIN)/python
 	$(INSTALL) -e '.[html,test,lint]'
+	$(BIN)/python -m compileall -q protodump
 	touch $@
 
 # The peers start fastest with an older ml_dtypes.

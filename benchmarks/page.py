@@ -47,13 +47,10 @@ def main():
             tab.wait_for_selector(".box")
             loads.append(time.perf_counter() - start)
         frames = sorted(tab.evaluate(_PAN))
-        print(
-            f"page of a voice: {page.stat().st_size / 1e6:.1f} MB, written in {statistics.median(builds):.1f} s"
-        )
+        print(f"page of a voice: {page.stat().st_size / 1e6:.1f} MB, written in {statistics.median(builds):.1f} s")
         print(f"loads in {statistics.median(loads):.2f} s")
-        print(
-            f"a frame while panning: median {statistics.median(frames):.0f} ms, 95th percentile {frames[len(frames) * 95 // 100]:.0f} ms"
-        )
+        usual, slow = statistics.median(frames), frames[len(frames) * 95 // 100]
+        print(f"a frame while panning: median {usual:.0f} ms, 95th percentile {slow:.0f} ms")
 
 
 if __name__ == "__main__":

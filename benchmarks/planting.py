@@ -36,10 +36,7 @@ class Planter:
 
     def users(self, value):
         return [
-            (user, slot)
-            for _, user in self.nodes()
-            for slot, name in enumerate(user.input)
-            if self.is_use(name, value)
+            (user, slot) for _, user in self.nodes() for slot, name in enumerate(user.input) if self.is_use(name, value)
         ]
 
     def swap(self, holder, node):
@@ -55,9 +52,7 @@ class Planter:
         return self._say(("rewired", node.name))
 
     def insert(self, holder, node):
-        slots = [
-            slot for slot, name in enumerate(self.data_inputs(node)) if name and not self.is_constant(name)
-        ]
+        slots = [slot for slot, name in enumerate(self.data_inputs(node)) if name and not self.is_constant(name)]
         if not slots:
             return False
         slot = self.rng.choice(slots)
@@ -66,9 +61,7 @@ class Planter:
         beside = {self.op(node), self.op(source) if source is not None else ""}
         self._added += 1
         name = f"planted{self._added}"
-        self.add_node(
-            holder, self.rng.choice([op for op in _UNARY if op not in beside]), name, node.input[slot]
-        )
+        self.add_node(holder, self.rng.choice([op for op in _UNARY if op not in beside]), name, node.input[slot])
         node.input[slot] = name
         self._touched.add(name)
         return self._say(("added", name))
@@ -124,9 +117,7 @@ class OnnxPlanter(Planter):
     def __init__(self, message, rng):
         super().__init__(message, rng)
         self._graphs = list(onnx_graphs(message.graph))
-        self._producers = {
-            name: node for graph in self._graphs for node in graph.node for name in node.output
-        }
+        self._producers = {name: node for graph in self._graphs for node in graph.node for name in node.output}
         self._stored = {tensor.name: tensor for graph in self._graphs for tensor in graph.initializer}
         for name, node in self._producers.items():
             if node.op_type == "Constant" and node.attribute[0].HasField("t"):
@@ -156,9 +147,7 @@ class OnnxPlanter(Planter):
         return self._producers.get(value)
 
     def is_constant(self, value):
-        return value in self._stored or (
-            value in self._producers and self._producers[value].op_type == "Constant"
-        )
+        return value in self._stored or (value in self._producers and self._producers[value].op_type == "Constant")
 
     def content(self, name, node):
         if name in self._stored:
@@ -171,11 +160,7 @@ class OnnxPlanter(Planter):
         return node.output[0] if len(node.output) == 1 and node.output[0] not in self._results else None
 
     def can_replace(self, node):
-        return (
-            bool(node.input)
-            and not any(each.HasField("g") for each in node.attribute)
-            and node.op_type != "Max"
-        )
+        return bool(node.input) and not any(each.HasField("g") for each in node.attribute) and node.op_type != "Max"
 
     def can_lose(self, node):
         return self.can_replace(node)
@@ -186,9 +171,7 @@ class OnnxPlanter(Planter):
 
     def attribute(self, holder, node):
         kinds = (AttributeProto.INT, AttributeProto.FLOAT, AttributeProto.INTS)
-        choices = [
-            each for each in node.attribute if each.type in kinds and (each.type != kinds[2] or each.ints)
-        ]
+        choices = [each for each in node.attribute if each.type in kinds and (each.type != kinds[2] or each.ints)]
         if not choices:
             return False
         chosen = self.rng.choice(choices)
@@ -255,11 +238,7 @@ class TfPlanter(Planter):
     def content(self, name, node):
         if node is None or node.op.startswith("Placeholder"):
             return name
-        return (
-            node.op,
-            name.partition(":")[2] or "0",
-            str(sorted((key, str(node.attr[key])) for key in node.attr)),
-        )
+        return (node.op, name.partition(":")[2] or "0", str(sorted((key, str(node.attr[key])) for key in node.attr)))
 
     def sole_output(self, node):
         mentions = [name for each in self.message.node for name in each.input if tf_source(name) == node.name]
@@ -271,18 +250,14 @@ class TfPlanter(Planter):
     def can_lose(self, node):
         others = [name for each in self.message.node if each.name != node.name for name in each.input]
         still_read = {tf_source(name) for name in (*others, node.input[0])}
-        return self.can_replace(node) and all(
-            tf_source(n) in still_read or self.is_constant(n) for n in node.input
-        )
+        return self.can_replace(node) and all(tf_source(n) in still_read or self.is_constant(n) for n in node.input)
 
     def add_node(self, holder, op, name, source):
         self._producers[name] = holder.node.add(name=name, op=op, input=[source])
 
     def attribute(self, holder, node):
         keys = [
-            key
-            for key in sorted(node.attr)
-            if node.attr[key].WhichOneof("value") in ("i", "b", "f") and key[0] != "_"
+            key for key in sorted(node.attr) if node.attr[key].WhichOneof("value") in ("i", "b", "f") and key[0] != "_"
         ]
         if not keys:
             return False
@@ -316,9 +291,7 @@ def reported_facts(report, names):
     facts = set()
     for group in report["groups"]:
         changes = [report["changes"][at] for at in group["changes"]]
-        is_rewrite = any(
-            each["subject"] == "node" and each["kind"] in ("added", "removed") for each in changes
-        )
+        is_rewrite = any(each["subject"] == "node" and each["kind"] in ("added", "removed") for each in changes)
         for change in changes:
             kind, subject = change["kind"], change["subject"]
             name = change["old"]["name"] if change["old"] else original.get(change["new"]["name"])

@@ -31,9 +31,7 @@ def read_tf_graph(path, format_name="tf-graph"):
 
 def corpus_models():
     formats = ("onnx", "tf-graph", "tf-meta-graph")
-    rows = [
-        row for row in table("expected.tsv") if row["format"] in formats and int(row["nodes"]) >= LEAST_NODES
-    ]
+    rows = [row for row in table("expected.tsv") if row["format"] in formats and int(row["nodes"]) >= LEAST_NODES]
     # Edits are not planted in TensorFlow's functions or on constants alone, and five need some room.
     return [row for row in rows if len(_planter(*load(row)).nodes()) >= LEAST_NODES // 2]
 
@@ -64,9 +62,7 @@ def score(job):
     loaded, counts, misses = protodump.load(original), Counter(), []
     for edits in TARGETS:
         for number in range(trials):
-            planted, reported, verdict = trial(
-                planter_class, original, loaded, edits, f"{seed} {edits} {number}"
-            )
+            planted, reported, verdict = trial(planter_class, original, loaded, edits, f"{seed} {edits} {number}")
             counts[edits, "trials"] += 1
             counts[edits, "exact"] += planted == reported
             counts[edits, "false same"] += verdict != "different"
@@ -93,17 +89,13 @@ def main():
             total += counts
             scores = "  ".join(f"{counts[edits, 'exact']:>3}/{counts[edits, 'trials']}" for edits in TARGETS)
             print(
-                f"{scores}  {row['path']}",
-                *(miss[:400] for miss in misses if arguments.misses),
-                sep="\n",
-                flush=True,
+                f"{scores}  {row['path']}", *(miss[:400] for miss in misses if arguments.misses), sep="\n", flush=True
             )
     met = True
+    print(f"{len(rows)} models")
     for edits, target in TARGETS.items():
         exact, trials, false_same = (total[edits, key] for key in ("exact", "trials", "false same"))
-        print(
-            f"{edits} planted: {exact} of {trials} exact ({exact / trials:.1%}) in {len(rows)} models, {false_same} false 'same'"
-        )
+        print(f"{edits} planted: {exact} of {trials} exact ({exact / trials:.1%}), {false_same} false 'same'")
         met &= exact >= target * trials and not false_same
     sys.exit(0 if met else 1)
 

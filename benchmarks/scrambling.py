@@ -55,11 +55,7 @@ def scramble_onnx(model, rng):
             named += [sparse.values for sparse in graph.sparse_initializer]
         for each in named:
             each.name = names[each.name]
-        for repeated in (
-            graph.node,
-            graph.value_info,
-            *([graph.initializer] if hasattr(graph, "initializer") else []),
-        ):
+        for repeated in (graph.node, graph.value_info, *([graph.initializer] if hasattr(graph, "initializer") else [])):
             shuffle(repeated, rng)
     shuffle(model.functions, rng)
     return model, names

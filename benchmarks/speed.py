@@ -1,6 +1,7 @@
 """Time protodump and its peers as whole processes, in turn. Run with `make bench`."""
 
 import argparse
+import compileall
 import statistics
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import onnx
 
 from benchmarks import large
-from benchmarks.inputs import hub_model
+from benchmarks.inputs import ROOT, hub_model
 
 GIB = 1 << 30
 PROGRAM = Path(sys.executable).with_name("protodump")
@@ -52,9 +53,7 @@ def hold(contest, rounds):
     pairs = [(measure(contest.ours), measure(contest.theirs)) for _ in range(rounds + 1)][1:]
     if any((ours.code, theirs.code) != contest.exit_codes for ours, theirs in pairs):
         sys.exit(f"{contest.title}: the exit codes were {pairs[0][0].code} and {pairs[0][1].code}")
-    time_ratio, memory_ratio = (
-        statistics.median(ours[at] / theirs[at] for ours, theirs in pairs) for at in (0, 1)
-    )
+    time_ratio, memory_ratio = (statistics.median(ours[at] / theirs[at] for ours, theirs in pairs) for at in (0, 1))
     ours, theirs = ([statistics.median(pair[side][at] for pair in pairs) for at in (0, 1)] for side in (0, 1))
     memory, met = f"{ours[1]:.0f} MB (at most {MEMORY_CAP} MB)", ours[1] <= MEMORY_CAP
     if contest.memory_target:
@@ -64,10 +63,8 @@ def hold(contest, rounds):
         )
     met &= time_ratio <= contest.time_target
     figures = " | ".join(f"{seconds:.2f} s, {megabytes:.0f} MB" for seconds, megabytes in (ours, theirs))
-    print(
-        f"| {contest.title} | {time_ratio:.2f} (at most {contest.time_target:.2g}) | {memory} | {figures} |{'' if met else ' MISSED'}",
-        flush=True,
-    )
+    time = f"{time_ratio:.2f} (at most {contest.time_target:.2g})"
+    print(f"| {contest.title} | {time} | {memory} | {figures} |{'' if met else ' MISSED'}", flush=True)
     return met
 
 
@@ -75,25 +72,16 @@ def contests(peers, folder):
     minilm, voices = hub_model("minilm"), [hub_model("ljspeech"), hub_model("john")]
     inspect = [peers / "bin/polygraphy", "inspect", "model", minilm, "--show", "layers", "attrs"]
     compare = [peers / "bin/python", "-m", "onnx_diagnostic", "compare"]
-    yield Contest(
-        "`git textconv` of MiniLM", [PROGRAM, "git", "textconv", "--", minilm], inspect, (0, 0), 1 / 3, 0.5
-    )
+    yield Contest("`git textconv` of MiniLM", [PROGRAM, "git", "textconv", "--", minilm], inspect, (0, 0), 1 / 3, 0.5)
     yield Contest("`dump` of MiniLM", [PROGRAM, "dump", minilm], inspect, (0, 0), 2 / 3, 0.5)
     old, new = folder / "old.onnx", folder / "new.onnx"
     edited = onnx.load(minilm)
     next(node for node in edited.graph.node if node.op_type == "Softmax").attribute[0].i = 2
     onnx.save(edited, new)
     yield Contest(
-        "`diff`, MiniLM, one attribute",
-        [PROGRAM, "diff", minilm, new],
-        [*compare, minilm, new],
-        (1, 0),
-        0.8,
-        0.5,
+        "`diff`, MiniLM, one attribute", [PROGRAM, "diff", minilm, new], [*compare, minilm, new], (1, 0), 0.8, 0.5
     )
-    yield Contest(
-        "`diff` of the two voices", [PROGRAM, "diff", *voices], [*compare, *voices], (1, 0), 0.4, 0.5
-    )
+    yield Contest("`diff` of the two voices", [PROGRAM, "diff", *voices], [*compare, *voices], (1, 0), 0.4, 0.5)
     diff, small = [PROGRAM, "diff", old, new], [folder / "old-small.onnx", folder / "new-small.onnx"]
     large.deep_pair(old, new, 100_000)
     large.deep_pair(*small, 10_000)
@@ -112,6 +100,8 @@ def main():
     parser.add_argument("--peers", type=Path, required=True, help="a virtual environment with the peers")
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
+    # pip compiled the peers. An editable install may have no bytecode, and would compile on every run.
+    compileall.compile_dir(ROOT / "protodump", quiet=1)
     print("| Work | Time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         met = [hold(each, arguments.rounds) for each in contests(arguments.peers.resolve(), Path(folder))]

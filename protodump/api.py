@@ -87,12 +87,7 @@ def _source(given: Any) -> Source:
 
 
 def load(
-    model: Any,
-    *,
-    format: str | None = None,
-    tags: str | None = None,
-    graph: int | None = None,
-    params: Any = None,
+    model: Any, *, format: str | None = None, tags: str | None = None, graph: int | None = None, params: Any = None
 ) -> Model:
     """Read a model, leaving its weights where they are. The keywords are --as, --tags, --graph and --params."""
     if isinstance(model, Model):
@@ -135,8 +130,7 @@ def diff(
 ) -> Diff:
     """Compare two models. The keywords are those of `protodump diff`; no policy file is read."""
     patterns = [
-        (each,) if isinstance(each, str) else tuple(each)
-        for each in (ignore_nodes, ignore_tensors, ignore_attributes)
+        (each,) if isinstance(each, str) else tuple(each) for each in (ignore_nodes, ignore_tensors, ignore_attributes)
     ]
     policy = policies.Policy(
         policies.DEFAULT_FAIL_ON if fail_on is None else policies.parse_fail_on(fail_on),

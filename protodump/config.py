@@ -41,9 +41,7 @@ def _matches(pattern: str, path: str) -> bool:
     start = "" if "/" in pattern else "(?:.*/)?"
     parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern.removeprefix("./").removeprefix("/"))
     return (
-        re.fullmatch(
-            start + "".join(_GLOB_PARTS.get(p, re.escape(p)) for p in parts) + "(?:/.*)?", path, re.DOTALL
-        )
+        re.fullmatch(start + "".join(_GLOB_PARTS.get(p, re.escape(p)) for p in parts) + "(?:/.*)?", path, re.DOTALL)
         is not None
     )
 
@@ -58,9 +56,7 @@ def find_config(path: str | None = None) -> Config:
     while True:
         for name in ("protodump.toml", "pyproject.toml"):
             candidate = os.path.join(folder, name)
-            if os.path.isfile(candidate) and (
-                found := _read(os.path.relpath(candidate), name == "protodump.toml")
-            ):
+            if os.path.isfile(candidate) and (found := _read(os.path.relpath(candidate), name == "protodump.toml")):
                 return found
         if os.path.exists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):
             return Config()
@@ -86,11 +82,7 @@ def _read(path: str, required: bool) -> Config | None:
             if required:
                 raise ProtodumpError("it has no [tool.protodump] table; add one")
             return None
-        if (
-            table is not None
-            and os.path.basename(path) != "pyproject.toml"
-            and data.keys() & {*_KEYS, "overrides"}
-        ):
+        if table is not None and os.path.basename(path) != "pyproject.toml" and data.keys() & {*_KEYS, "overrides"}:
             raise ProtodumpError("it has settings both at the top and under [tool.protodump]; keep one place")
         return _parse(data if table is None else table, os.path.dirname(os.path.abspath(path)))
     except (ValueError, RecursionError, ProtodumpError) as error:
@@ -101,9 +93,7 @@ def _parse(table: Any, folder: str) -> Config:
     config = Config(folder, _settings(table, ("overrides",)))
     overrides = table.get("overrides", [])
     if not isinstance(overrides, list):
-        raise ProtodumpError(
-            "overrides is a list of tables; write each under [[overrides]], in double brackets"
-        )
+        raise ProtodumpError("overrides is a list of tables; write each under [[overrides]], in double brackets")
     for each in overrides:
         settings = _settings(each, ("path",))
         if "path" not in each:

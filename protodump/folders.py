@@ -89,8 +89,7 @@ def model_paths(files: Iterable[str]) -> dict[str, str]:
         owners = [
             "/".join(steps[:at])
             for at, step in enumerate(steps)
-            if step in (*_SAVED_MODELS, "variables", "assets", "fingerprint.pb")
-            and "/".join(steps[:at]) in saved
+            if step in (*_SAVED_MODELS, "variables", "assets", "fingerprint.pb") and "/".join(steps[:at]) in saved
         ]
         if owners or is_event_file(path):
             found[path] = (owners[0] if owners else posixpath.dirname(path)) or "."
@@ -101,10 +100,7 @@ def model_paths(files: Iterable[str]) -> dict[str, str]:
 
 def folder_jobs(old: Tree, new: Tree) -> list[Job]:
     ours, theirs = (set(model_paths(tree.files()).values()) for tree in (old, new))
-    return [
-        Job(path if path in ours else None, path if path in theirs else None)
-        for path in sorted(ours | theirs)
-    ]
+    return [Job(path if path in ours else None, path if path in theirs else None) for path in sorted(ours | theirs)]
 
 
 def side_paths(model: Model, path: str) -> frozenset[str]:
@@ -129,25 +125,19 @@ class Batch:
         outcomes = _map(self._outcome, jobs)
         # A file that belongs to another model is reported with that model.
         self.side_files = {path for outcome in outcomes for path in outcome.side_files}
-        return [
-            each.entry
-            for each in outcomes
-            if each.entry is not None and each.entry.path not in self.side_files
-        ]
+        return [each.entry for each in outcomes if each.entry is not None and each.entry.path not in self.side_files]
 
     def _outcome(self, job: Job) -> Outcome:
         path = job.new or job.old or ""
         title = f"{job.old} → {job.new}" if job.old and job.new and job.old != job.new else path
         loaded = [
-            self._load(tree, each) if each else None
-            for tree, each in zip((self.old, self.new), job, strict=True)
+            self._load(tree, each) if each else None for tree, each in zip((self.old, self.new), job, strict=True)
         ]
         models = [each for each in loaded if isinstance(each, Model)]
         errors = [each for each in loaded if isinstance(each, ProtodumpError)]
         sides = frozenset(side for model in models for side in side_paths(model, path))
         if not models and all(
-            isinstance(each, NotAModel) or ("LFS" in str(each) and not is_named_as_model(path))
-            for each in errors
+            isinstance(each, NotAModel) or ("LFS" in str(each) and not is_named_as_model(path)) for each in errors
         ):
             return Outcome(None)
         policy = self.config.policy(
@@ -157,13 +147,9 @@ class Batch:
             if errors:
                 raise errors[-1]
             if len(models) == 2:
-                return Outcome(
-                    entry_of(compare(models[0], models[1], policy), self.options, path, title), sides
-                )
+                return Outcome(entry_of(compare(models[0], models[1], policy), self.options, path, title), sides)
         except ProtodumpError as error:
-            return Outcome(
-                Entry(path, title, "error", "error", f"Error: {error}", problems=[str(error)]), sides
-            )
+            return Outcome(Entry(path, title, "error", "error", f"Error: {error}", problems=[str(error)]), sides)
         status = "added" if job.new else "removed"
         failing = {"structure"} if job.new else {"structure", "interface", "breaking"}
         verdict = "different" if failing & policy.fail_on - policy.ignore else "allowed"
@@ -188,9 +174,7 @@ def _presence_data(path: str, status: str) -> dict[str, object]:
     thing = {"name": portable(path)}
     old, new = (None, thing) if status == "added" else (thing, None)
     return {
-        "changes": [
-            {"category": "structure", "kind": status, "subject": "model", "graph": "", "old": old, "new": new}
-        ]
+        "changes": [{"category": "structure", "kind": status, "subject": "model", "graph": "", "old": old, "new": new}]
     }
 
 
@@ -230,9 +214,7 @@ def _map(work: Callable[[Job], Outcome], jobs: list[Job]) -> list[Outcome]:
             outcomes.append(outcome)
             progress.advance()
     except BrokenProcessPool:
-        raise ProtodumpError(
-            "a worker was killed, perhaps for want of memory; compare the models one by one"
-        ) from None
+        raise ProtodumpError("a worker was killed, perhaps for want of memory; compare the models one by one") from None
     except BaseException:
         for worker in multiprocessing.active_children():
             worker.kill()

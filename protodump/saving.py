@@ -26,9 +26,7 @@ def save(path: str, pieces: Iterable[bytes], inputs: Iterable[str] = ()) -> None
             if isinstance(error, FileNotFoundError)
             else "free some space or choose another path"
         )
-        raise ProtodumpError(
-            f"{path} cannot be written: {(error.strerror or str(error)).lower()}; {fix}"
-        ) from None
+        raise ProtodumpError(f"{path} cannot be written: {(error.strerror or str(error)).lower()}; {fix}") from None
 
 
 def _replace(path: str, pieces: Iterable[bytes]) -> None:

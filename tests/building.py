@@ -28,9 +28,7 @@ def graph(nodes, inputs=("x",), outputs=("y",), **tensors):
 
 def model(nodes, inputs=("x",), outputs=("y",), opset=21, **tensors):
     return helper.make_model(
-        graph(nodes, inputs, outputs, **tensors),
-        ir_version=10,
-        opset_imports=[helper.make_opsetid("", opset)],
+        graph(nodes, inputs, outputs, **tensors), ir_version=10, opset_imports=[helper.make_opsetid("", opset)]
     )
 
 

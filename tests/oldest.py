@@ -4,9 +4,4 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
-print(
-    *(
-        each.replace(">=", "==")
-        for each in (*project["dependencies"], *project["optional-dependencies"]["html"])
-    )
-)
+print(*(each.replace(">=", "==") for each in (*project["dependencies"], *project["optional-dependencies"]["html"])))

@@ -41,9 +41,7 @@ def run(*command, env=None, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     done = subprocess.run([str(each) for each in command], env=environment(**(env or {})), **options)
-    done.out, done.err = (
-        (each or b"").decode(errors="surrogateescape") for each in (done.stdout, done.stderr)
-    )
+    done.out, done.err = ((each or b"").decode(errors="surrogateescape") for each in (done.stdout, done.stderr))
     return done
 
 
@@ -72,9 +70,7 @@ def on_terminal(*command, env=None):
 
     master, slave = pty.openpty()
     streams = {"stdin": slave, "stdout": slave, "stderr": slave}
-    process = subprocess.Popen(
-        [str(each) for each in command], env=environment(TERM="xterm", **(env or {})), **streams
-    )
+    process = subprocess.Popen([str(each) for each in command], env=environment(TERM="xterm", **(env or {})), **streams)
     os.close(slave)
 
     def read(until=None):

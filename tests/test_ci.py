@@ -30,9 +30,7 @@ def code(*options, new=AFTER):
     return cli("diff", BEFORE, new, *options).returncode
 
 
-@pytest.mark.parametrize(
-    ("name", "header"), [("protodump.toml", ""), ("pyproject.toml", "[tool.protodump]\n")]
-)
+@pytest.mark.parametrize(("name", "header"), [("protodump.toml", ""), ("pyproject.toml", "[tool.protodump]\n")])
 def test_a_policy_file_from_a_subfolder_and_flags_win(tmp_path, monkeypatch, name, header):
     (tmp_path / name).write_text(f'{header}fail-on = ["breaking"]\n', encoding="utf-8-sig")
     (tmp_path / "deep").mkdir()
@@ -47,19 +45,13 @@ def test_overrides_by_path(tmp_path):
     for path in ("tuned/a/m.onnx", "frozen/m.onnx"):
         (tmp_path / path).parent.mkdir(parents=True)
         shutil.copyfile(AFTER, path)
-    assert (
-        code(new="tuned/a/m.onnx"),
-        code(new="frozen/m.onnx"),
-        code("--atol", 0, new="tuned/a/m.onnx"),
-    ) == (0, 1, 1)
+    assert (code(new="tuned/a/m.onnx"), code(new="frozen/m.onnx"), code("--atol", 0, new="tuned/a/m.onnx")) == (0, 1, 1)
 
 
 def test_ignoring_by_pattern(tmp_path):
     lines = ['ignore-nodes = ["act*"]', 'ignore-tensors = ["head.*"]', 'ignore-attributes = ["Conv.strides"]']
     for left_out in (0, 1, 2, None):
-        (tmp_path / "protodump.toml").write_text(
-            "\n".join(line for at, line in enumerate(lines) if at != left_out)
-        )
+        (tmp_path / "protodump.toml").write_text("\n".join(line for at, line in enumerate(lines) if at != left_out))
         report = strict_json(cli("diff", BEFORE, AFTER, "--format", "json").out)
         expected = {0: {"structure"}, 1: {"weights"}, 2: {"attribute"}, None: set()}[left_out]
         assert {change["category"] for change in report["changes"]} - {"shape"} == expected
@@ -152,10 +144,7 @@ def test_folders_go_on_past_a_bad_file(folders):
 
 
 def test_saved_models_and_runs_in_folders(shared, tmp_path):
-    for side, names in (
-        ("old", ("saved", "board_cnn")),
-        ("new", ("saved_one_weight", "board_cnn_sigmoid_inserted")),
-    ):
+    for side, names in (("old", ("saved", "board_cnn")), ("new", ("saved_one_weight", "board_cnn_sigmoid_inserted"))):
         for name, place in zip(names, ("export", "logs/run"), strict=True):
             shutil.copytree(shared / "pairs" / name, tmp_path / side / place)
     models = strict_json(cli("diff", "old", "new", "--format", "json").out)["models"]
@@ -169,8 +158,7 @@ def test_saved_models_and_runs_in_folders(shared, tmp_path):
 def test_names_stay_text(tmp_path, name):
     for side, alpha in (("old", 2.0), ("new", 3.0)):
         message = model(
-            [node("Elu", "x", "a", name=name, alpha=alpha), node("Mul", "a w", "y", name=name * 30)],
-            w=noise(4) * alpha,
+            [node("Elu", "x", "a", name=name, alpha=alpha), node("Mul", "a w", "y", name=name * 30)], w=noise(4) * alpha
         )
         message.graph.node[1].op_type = name if side == "new" else "Mul"
         (tmp_path / side).mkdir()
@@ -192,9 +180,7 @@ def test_names_stay_text(tmp_path, name):
         assert all(line.isprintable() and not line.lstrip().startswith("::") for line in text.split("\n"))
         assert "##[" not in text
     assert name in [
-        change["new"]["name"]
-        for change in strict_json(reports["json"])["models"][0]["changes"]
-        if change["new"]
+        change["new"]["name"] for change in strict_json(reports["json"])["models"][0]["changes"] if change["new"]
     ]
     assert [each.tag for each in ElementTree.fromstring(reports["junit"]).iter()] == [
         "testsuites",

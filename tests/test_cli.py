@@ -11,18 +11,7 @@ import pytest
 
 import protodump
 from tests.building import model, node, noise, save_with_side_file, weighted
-from tests.running import (
-    AFTER,
-    BEFORE,
-    PROGRAM,
-    RENAMED,
-    cli,
-    missing,
-    on_terminal,
-    refusal,
-    run,
-    strict_json,
-)
+from tests.running import AFTER, BEFORE, PROGRAM, RENAMED, cli, missing, on_terminal, refusal, run, strict_json
 
 
 @pytest.mark.parametrize(
@@ -68,8 +57,7 @@ def test_info():
     assert data["parameters"] == 8 * 3 * 9 + 16 * 8 * 9 + 10 * 16
     shown = cli("info", BEFORE).out
     assert all(
-        part in shown
-        for part in ("protodump fixtures", "opset ai.onnx 21", "float32[batch,3,32,32]", "conv2.weight")
+        part in shown for part in ("protodump fixtures", "opset ai.onnx 21", "float32[batch,3,32,32]", "conv2.weight")
     )
 
 
@@ -115,8 +103,7 @@ def test_an_unreadable_file(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "code"),
-    [(["dump", BEFORE], 0), (["diff", BEFORE, AFTER], 1), (["git", "textconv", "--", BEFORE], 0)],
+    ("arguments", "code"), [(["dump", BEFORE], 0), (["diff", BEFORE, AFTER], 1), (["git", "textconv", "--", BEFORE], 0)]
 )
 def test_a_closed_pipe_is_quiet(arguments, code):
     reader, writer = os.pipe()

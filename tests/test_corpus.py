@@ -19,9 +19,7 @@ from tests.running import cli, refusal, rows, strict_json
 
 GOLDEN = sorted(SHARED.glob("golden/**/*.txt")) or [None]
 SCHEMAS = {
-    name: jsonschema.Draft202012Validator(
-        json.loads((ROOT / f"protodump/schemas/{name}.schema.json").read_text())
-    )
+    name: jsonschema.Draft202012Validator(json.loads((ROOT / f"protodump/schemas/{name}.schema.json").read_text()))
     for name in ("report", "snapshot")
 }
 
@@ -104,10 +102,7 @@ def test_tensorflow_renamed_and_shuffled_is_the_same(shared, row):
 @pytest.mark.parametrize("row", by_path(is_binary_onnx))
 def test_full_pbtxt_parses_back(shared, row):
     parsed = text_format.Parse(protodump.dump(shared / row["path"], "pbtxt", full=True), onnx.ModelProto())
-    assert (
-        parsed.SerializeToString()
-        == onnx.load(shared / row["path"], load_external_data=False).SerializeToString()
-    )
+    assert parsed.SerializeToString() == onnx.load(shared / row["path"], load_external_data=False).SerializeToString()
 
 
 @pytest.mark.parametrize("row", rows("tensors.tsv", lambda row: f"{row['path']}:{row['name']}"))
@@ -123,9 +118,7 @@ def test_files_that_are_not_models_say_so(shared):
         assert re.search(f"{re.escape(path.name)} is .*(not a model|LFS pointer)", refusal("dump", path))
 
 
-@pytest.mark.parametrize(
-    ("folder", "name"), [("caffe", "Caffe "), ("caffe2", "Caffe2"), ("coreml", "Core ML")]
-)
+@pytest.mark.parametrize(("folder", "name"), [("caffe", "Caffe "), ("caffe2", "Caffe2"), ("coreml", "Core ML")])
 def test_other_frameworks_are_named(shared, folder, name):
     for path in sorted(shared.glob(f"corpus/{folder}/*")):
         with pytest.raises(protodump.ProtodumpError, match=f"{name}.*--style raw.*--schema"):

@@ -33,9 +33,7 @@ def ops_of(*arguments):
 
 
 def test_the_newest_graph_of_a_run_unless_another_is_chosen(tmp_path):
-    (tmp_path / "events.out.tfevents.b").write_bytes(
-        records(graph_event("First", 1), graph_event("Second", 2))
-    )
+    (tmp_path / "events.out.tfevents.b").write_bytes(records(graph_event("First", 1), graph_event("Second", 2)))
     (tmp_path / "events.out.tfevents.a").write_bytes(records(graph_event("Third", 3), SCALAR))
     ops, warning = ops_of(".")
     assert ops == ["Third"] and "3 graphs" in warning and "--graph" in warning
@@ -45,16 +43,14 @@ def test_the_newest_graph_of_a_run_unless_another_is_chosen(tmp_path):
 
 
 def test_a_trace():
-    run = RunMetadata(
-        function_graphs=[{"pre_optimization_graph": tf_graph('node { name: "n" op: "Traced" }')}]
-    )
+    run = RunMetadata(function_graphs=[{"pre_optimization_graph": tf_graph('node { name: "n" op: "Traced" }')}])
     value = {
         "metadata": {"plugin_data": {"plugin_name": "graph_run_metadata"}},
         "tensor": {"string_val": [run.SerializeToString()]},
     }
-    assert [
-        node.op for node in protodump.load(records(Event(wall_time=1, summary={"value": [value]}))).nodes()
-    ] == ["Traced"]
+    assert [node.op for node in protodump.load(records(Event(wall_time=1, summary={"value": [value]}))).nodes()] == [
+        "Traced"
+    ]
 
 
 @pytest.mark.parametrize("cut", [2, 10, 35])
@@ -86,7 +82,8 @@ def pytorch_graph(first=1, stride=2, order=("x", "y")):
             graph_def=tf_graph(f"""
         node {{ name: "input/x.{first}" op: "IO Node" }} node {{ name: "input/y" op: "IO Node" }}
         node {{ name: "output/output.1" op: "IO Node" input: "Net/{first + 2}" }}
-        node {{ name: "Net/{first + 1}" op: "prim::Constant" attr {{ key: "attr" value {{ s: "{{ value : {stride}}}" }} }} }}
+        node {{ name: "Net/{first + 1}" op: "prim::Constant"
+               attr {{ key: "attr" value {{ s: "{{ value : {stride}}}" }} }} }}
         node {{ name: "Net/{first + 2}" op: "aten::sub"
                input: {[f"input/x.{first}" if each == "x" else "input/y" for each in order]}
                input: ["Net/{first + 1}", "Net/self.{first}"] }}""").SerializeToString(),

@@ -49,7 +49,8 @@ TENSOR = "data_type: Float32 shape { dims: 2 layout: NC } data_format: Uncompres
 TOPOLOGY = f"""name: "net"
 nodes {{ name: "relu" op: ReLU parents: "data" src_tensors_indices: 0
   input_tensors {{ name: "data/out" {TENSOR} }} output_tensors {{ name: "relu/out" {TENSOR} }} }}
-nodes {{ name: "data" op: Data input_tensors {{ name: "data/in" {TENSOR} }} output_tensors {{ name: "data/out" {TENSOR} }} }}"""
+nodes {{ name: "data" op: Data
+  input_tensors {{ name: "data/in" {TENSOR} }} output_tensors {{ name: "data/out" {TENSOR} }} }}"""
 
 SCHEMAS = {
     "onnx": (onnx.ModelProto, ONNX, "onnx"),
@@ -76,11 +77,7 @@ def paths(descriptor, most_uses):
         yield path, message
         for field in message.fields:
             uses[field] = uses.get(field, 0) + 1
-            if (
-                content(field).message_type is not None
-                and uses[field] <= most_uses
-                and field.full_name not in STORAGE
-            ):
+            if content(field).message_type is not None and uses[field] <= most_uses and field.full_name not in STORAGE:
                 pending.append(((*path, field), content(field).message_type))
 
 
@@ -108,9 +105,7 @@ def other_value(field, current):
     if field.type == FieldDescriptor.TYPE_BOOL:
         return not current
     if field.cpp_type == FieldDescriptor.CPPTYPE_STRING:
-        return (
-            (current or b"") + b"abcd" if field.type == FieldDescriptor.TYPE_BYTES else (current or "") + "z"
-        )
+        return (current or b"") + b"abcd" if field.type == FieldDescriptor.TYPE_BYTES else (current or "") + "z"
     return (current or 0) + 1
 
 
@@ -135,9 +130,7 @@ def change(message, field):
 
 def is_changeable(field):
     holds_messages = content(field).message_type is not None
-    return field.full_name not in STORAGE and not (
-        holds_messages and (is_map(field) or not field.is_repeated)
-    )
+    return field.full_name not in STORAGE and not (holds_messages and (is_map(field) or not field.is_repeated))
 
 
 @pytest.mark.parametrize("name", SCHEMAS)
@@ -161,8 +154,5 @@ def test_every_field_is_noticed(name):
                 missed.append(".".join(each.name if each else "(unknown)" for each in (*path, field)))
     assert missed == []
     assert tried >= {
-        field
-        for _, each in paths(message_class.DESCRIPTOR, 1)
-        for field in each.fields
-        if is_changeable(field)
+        field for _, each in paths(message_class.DESCRIPTOR, 1) for field in each.fields if is_changeable(field)
     }

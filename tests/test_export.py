@@ -17,11 +17,7 @@ def loaded(folder):
 def test_nodes_inputs_attributes_and_shapes(tmp_path):
     assert cli("export", AFTER, "--tensorboard", "run").returncode == 0
     conv = next(node for node in loaded(tmp_path / "run").node if node.name == "conv2")
-    assert (conv.op, list(conv.input), list(conv.attr["strides"].list.i)) == (
-        "Conv",
-        ["act1", "conv2.weight"],
-        [2, 2],
-    )
+    assert (conv.op, list(conv.input), list(conv.attr["strides"].list.i)) == ("Conv", ["act1", "conv2.weight"], [2, 2])
     assert [dim.size for dim in conv.attr["_output_shapes"].list.shape[0].dim] == [-1, 16, 16, 16]
 
 

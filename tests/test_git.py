@@ -116,19 +116,14 @@ def test_modes_links_conflicts_and_plain_text(repo):
 
 def test_git_survives_a_missing_program(history):
     for key in ("diff.protodump.command", "diff.protodump.textconv"):
-        git(
-            "config", key, re.sub(r"for p in [^;]*;", "for p in /gone/protodump;", git("config", key).strip())
-        )
+        git("config", key, re.sub(r"for p in [^;]*;", "for p in /gone/protodump;", git("config", key).strip()))
     assert "not installed" in git("diff", "HEAD~", "HEAD")
     assert re.search(r"^\+\w{40}$", git("show"), re.MULTILINE)
 
 
 def test_colour_follows_git_through_its_pager(history):
     def coloured(*options, **env):
-        with on_terminal("git", *options, "diff", "HEAD~", "HEAD", env={"GIT_PAGER": "cat -", **env}) as (
-            _,
-            read,
-        ):
+        with on_terminal("git", *options, "diff", "HEAD~", "HEAD", env={"GIT_PAGER": "cat -", **env}) as (_, read):
             shown = read()
             assert "strides" in shown
             return "\x1b[31m" in shown
@@ -138,11 +133,7 @@ def test_colour_follows_git_through_its_pager(history):
 
 
 def snapshot_of_files(tmp_path):
-    files = [
-        *tmp_path.glob("repo/.git/info/*"),
-        tmp_path / "repo/.git/config",
-        Path(os.environ["GIT_CONFIG_GLOBAL"]),
-    ]
+    files = [*tmp_path.glob("repo/.git/info/*"), tmp_path / "repo/.git/config", Path(os.environ["GIT_CONFIG_GLOBAL"])]
     return {path: path.read_bytes() for path in (*files, *tmp_path.glob("xdg/**/attributes"))}
 
 
@@ -153,16 +144,11 @@ def test_uninstall_restores_every_byte(repo, tmp_path, scope, is_customised):
         (repo / ".git/info/attributes").write_text("*.txt text")
         git("config", *scope, "diff.protodump.textconv", "my-own-script")
     before = snapshot_of_files(tmp_path)
-    assert (
-        "would set" in cli("git", "install", "--dry-run", *scope).out
-        and snapshot_of_files(tmp_path) == before
-    )
+    assert "would set" in cli("git", "install", "--dry-run", *scope).out and snapshot_of_files(tmp_path) == before
     assert "not active" in cli("git", "status").out
     cli("git", "install", "--pattern", "my model.*", *scope)
     installed = snapshot_of_files(tmp_path)
-    assert (
-        "already installed" in cli("git", "install", *scope).out and snapshot_of_files(tmp_path) == installed
-    )
+    assert "already installed" in cli("git", "install", *scope).out and snapshot_of_files(tmp_path) == installed
     assert "\nactive here" in cli("git", "status").out
     assert git("check-attr", "diff", "--", "my model.bin").endswith("protodump\n")
     cli("git", "uninstall", *scope)
@@ -190,11 +176,7 @@ def test_revisions(repo):
     put(AFTER, "other.onnx")
     assert (list(models()), list(models("--staged"))) == (["other.onnx"], [])
     git("add", "-A")
-    assert (list(models()), list(models("--staged")), list(models("HEAD"))) == (
-        [],
-        ["other.onnx"],
-        ["other.onnx"],
-    )
+    assert (list(models()), list(models("--staged")), list(models("HEAD"))) == ([], ["other.onnx"], ["other.onnx"])
     assert (cli("git", "diff", "--staged").returncode, cli("git", "diff").returncode) == (1, 0)
     assert "matches no file" in refusal("git", "diff", "--", "typo")
     assert "nope is not a revision" in refusal("git", "diff", "nope")
@@ -285,9 +267,7 @@ def test_the_action_script(repo, tmp_path):
     assert done.returncode == 1 and annotation.startswith(f"::error file={NAME},") and EDIT in annotation
     assert EDIT in (tmp_path / "summary").read_text()
     lenient = run(
-        "bash",
-        ROOT / "action/compare.sh",
-        env=env | {"PROTODUMP_FAIL_ON": "breaking", "PROTODUMP_BASE": "0" * 40},
+        "bash", ROOT / "action/compare.sh", env=env | {"PROTODUMP_FAIL_ON": "breaking", "PROTODUMP_BASE": "0" * 40}
     )
     assert lenient.returncode == 0 and lenient.out.startswith("::notice")
 
@@ -298,9 +278,7 @@ def test_actionlint_accepts_the_action_and_the_documented_workflow(repo):
     (workflow,) = re.findall(r"```yaml\n(name:.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)
     shutil.copyfile(ROOT / "action.yml", "action.yml")
     Path(".github/workflows").mkdir(parents=True)
-    Path(".github/workflows/models.yml").write_text(
-        re.sub(r"uses: OWNER/protodump@\w+", "uses: ./", workflow)
-    )
+    Path(".github/workflows/models.yml").write_text(re.sub(r"uses: OWNER/protodump@\w+", "uses: ./", workflow))
     # actionlint does not look inside an action's steps, so they are also checked as a workflow's.
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     call = {"inputs": {name: {"type": "string"} for name in action["inputs"]}}
@@ -319,9 +297,7 @@ def test_the_pre_commit_hook(repo, tmp_path, checkout):
     commit()
     put(AFTER, name)
     git("add", "-A")
-    done = run(
-        "pre-commit", "try-repo", checkout, "protodump", env={"PRE_COMMIT_HOME": str(tmp_path / "home")}
-    )
+    done = run("pre-commit", "try-repo", checkout, "protodump", env={"PRE_COMMIT_HOME": str(tmp_path / "home")})
     assert done.returncode == 1 and EDIT in done.out, done.out + done.err
     onnx.save(onnx.load(RENAMED), name)
     assert cli("git", "diff", "HEAD", name).returncode == 0

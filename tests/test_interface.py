@@ -56,9 +56,7 @@ def test_added_removed_and_reordered():
 def test_a_dimension_renamed_throughout_is_a_name():
     result = protodump.diff(typed(["N", 4], ["N"]), typed(["batch", 4], ["batch"]))
     assert result.verdict == "same"
-    assert [(change.category, change.before, change.after) for change in result.changes] == [
-        ("name", "N", "batch")
-    ]
+    assert [(change.category, change.before, change.after) for change in result.changes] == [("name", "N", "batch")]
 
 
 def test_dimensions_that_trade_places_are_not():

@@ -13,9 +13,7 @@ from tests.building import found, model, node, noise
 
 UNARY, BINARY = ("Relu", "Neg", "Elu"), ("Add", "Sub", "Mul")
 # An op, two earlier values or constants, and an attribute. So few choices make many twins.
-STEP = st.tuples(
-    st.sampled_from(UNARY + BINARY), st.integers(0, 30), st.integers(0, 30), st.sampled_from([0.5, 1.0])
-)
+STEP = st.tuples(st.sampled_from(UNARY + BINARY), st.integers(0, 30), st.integers(0, 30), st.sampled_from([0.5, 1.0]))
 PROGRAM = st.lists(STEP, min_size=1, max_size=14)
 
 
@@ -28,12 +26,7 @@ def near_pairs(draw):
         op, first, second, alpha = new[at]
         new[at : at + 1] = draw(
             st.sampled_from(
-                [
-                    [(op, second, first, alpha)],
-                    [(op, first, second, 1.5 - alpha)],
-                    [draw(STEP)],
-                    [new[at], draw(STEP)],
-                ]
+                [[(op, second, first, alpha)], [(op, first, second, 1.5 - alpha)], [draw(STEP)], [new[at], draw(STEP)]]
             )
         )
     return build(old), build(new)
@@ -57,10 +50,7 @@ def test_a_model_equals_itself(program):
 @settings(max_examples=300)
 @given(PROGRAM, st.integers(0, 99))
 def test_renaming_and_reordering_change_nothing(program, seed):
-    assert (
-        protodump.diff(build(program), scramble_onnx(build(program), random.Random(seed))[0]).verdict
-        == "same"
-    )
+    assert protodump.diff(build(program), scramble_onnx(build(program), random.Random(seed))[0]).verdict == "same"
 
 
 @settings(max_examples=300)

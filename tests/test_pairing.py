@@ -50,20 +50,12 @@ def test_an_edit_in_one_of_many_identical_layers():
 def test_weights_that_trade_places_are_two_changed_tensors():
     first, second, third = (noise(4, 4, seed=seed) for seed in range(3))
     changes = found(blocks([first, second, third]), scrambled(blocks([third, second, first])))
-    assert [(change["category"], change["old"]["name"]) for change in changes] == [
-        ("weights", "w0"),
-        ("weights", "w2"),
-    ]
+    assert [(change["category"], change["old"]["name"]) for change in changes] == [("weights", "w0"), ("weights", "w2")]
 
 
 def test_twin_branches_that_trade_places_are_one_rewiring():
     def twins(order):
-        nodes = [
-            node("MatMul", "x u", "a"),
-            node("MatMul", "x v", "b"),
-            node("Relu", "a", "c"),
-            node("Relu", "b", "d"),
-        ]
+        nodes = [node("MatMul", "x u", "a"), node("MatMul", "x v", "b"), node("Relu", "a", "c"), node("Relu", "b", "d")]
         return model([*nodes, node("Sub", order, "y")], u=noise(4, 4), v=noise(4, 4, seed=1))
 
     change = only(twins("c d"), scrambled(twins("d c")))
@@ -74,27 +66,17 @@ def test_reused_names_do_not_mislead():
     def chain(*steps):
         names = ["x", *(f"t{at}" for at in range(len(steps) - 1)), "y"]
         return model(
-            [
-                node("Elu", names[at], names[at + 1], name=f"Elu_{at}", alpha=each)
-                for at, each in enumerate(steps)
-            ]
+            [node("Elu", names[at], names[at + 1], name=f"Elu_{at}", alpha=each) for at, each in enumerate(steps)]
         )
 
     changes = found(chain(2.0, 3.0, 4.0), chain(9.0, 2.0, 3.0, 4.0))
-    assert [(change["kind"], change["new"]["name"]) for change in changes] == [
-        ("added", "Elu_0"),
-        ("rewired", "Elu_1"),
-    ]
+    assert [(change["kind"], change["new"]["name"]) for change in changes] == [("added", "Elu_0"), ("rewired", "Elu_1")]
 
 
 def test_many_dead_twins():
     nodes = [node("Identity", "x", "y")]
     for at in range(300):
-        nodes += [
-            node("Relu", "x", f"a{at}"),
-            node("Neg", "x", f"b{at}"),
-            node("Add", f"a{at} b{at}", f"c{at}"),
-        ]
+        nodes += [node("Relu", "x", f"a{at}"), node("Neg", "x", f"b{at}"), node("Add", f"a{at} b{at}", f"c{at}")]
     assert verdict(model(nodes), scrambled(model(nodes))) == "same"
 
 
@@ -119,9 +101,7 @@ def with_functions(names, alphas, called):
     message = model([node(called, "x", "y", domain="local")])
     for name, alpha in zip(names, alphas, strict=True):
         body = [node("Elu", "a", "b", alpha=alpha)]
-        message.functions.append(
-            helper.make_function("local", name, ["a"], ["b"], body, message.opset_import)
-        )
+        message.functions.append(helper.make_function("local", name, ["a"], ["b"], body, message.opset_import))
     return message
 
 
@@ -138,8 +118,7 @@ def test_cycles():
         text = 'node { name: "x" op: "Placeholder" } node { name: "out" op: "Exit" input: "n0" }'
         text += 'node { name: "n0" op: "Merge" input: "x" input: "n39" }'
         text += "".join(
-            f'node {{ name: "n{at}" op: "{odd_one if at == 25 else "Neg"}" input: "n{at - 1}" }}'
-            for at in range(1, 40)
+            f'node {{ name: "n{at}" op: "{odd_one if at == 25 else "Neg"}" input: "n{at - 1}" }}' for at in range(1, 40)
         )
         return tf_graph(text)
 
@@ -151,10 +130,7 @@ def test_cycles():
 def test_depth_needs_no_recursion():
     def chain(odd_one):
         return model(
-            [
-                node(odd_one if at == 3333 else "Relu", f"v{at}", f"v{at + 1}", name=f"n{at}")
-                for at in range(5000)
-            ],
+            [node(odd_one if at == 3333 else "Relu", f"v{at}", f"v{at + 1}", name=f"n{at}") for at in range(5000)],
             ["v0"],
             ["v5000"],
         )
@@ -164,9 +140,7 @@ def test_depth_needs_no_recursion():
 
 
 def test_a_default_that_changed_with_the_opset():
-    changes = found(
-        model([node("Softmax", "x", "y")], opset=11), model([node("Softmax", "x", "y")], opset=13)
-    )
+    changes = found(model([node("Softmax", "x", "y")], opset=11), model([node("Softmax", "x", "y")], opset=13))
     assert [(change["field"], change["before"], change["after"]) for change in changes] == [
         ("opset ai.onnx", 11, 13),
         ("axis", 1, -1),
@@ -175,18 +149,14 @@ def test_a_default_that_changed_with_the_opset():
 
 def test_failed_inference_leaves_the_rest():
     old, new = (
-        model([node("Concat", "x", "a", axis=axis), node("Reshape", "a", "y")], opset=1 << 40)
-        for axis in (99, -99)
+        model([node("Concat", "x", "a", axis=axis), node("Reshape", "a", "y")], opset=1 << 40) for axis in (99, -99)
     )
     assert only(old, new)["field"] == "axis"
 
 
 def test_the_report_does_not_depend_on_the_hash_seed(shared):
     pair = shared / "pairs/encoder.onnx", shared / "pairs/encoder_slimmed.onnx"
-    reports = {
-        cli("diff", *pair, "--format", "json", "--pairing", env={"PYTHONHASHSEED": seed}).out
-        for seed in "123"
-    }
+    reports = {cli("diff", *pair, "--format", "json", "--pairing", env={"PYTHONHASHSEED": seed}).out for seed in "123"}
     assert len(reports) == 1 and '"pairing"' in reports.pop()
 
 
@@ -201,9 +171,7 @@ def test_the_pairing_on_request():
 
 
 def test_planted_edits_are_recovered(shared):
-    totals = [
-        recovery.score((row, 3, "test"))[0] for row in recovery.corpus_models() if int(row["nodes"]) < 700
-    ]
+    totals = [recovery.score((row, 3, "test"))[0] for row in recovery.corpus_models() if int(row["nodes"]) < 700]
     for edits, target in recovery.TARGETS.items():
         exact, trials, false_same = (
             sum(each[edits, key] for each in totals) for key in ("exact", "trials", "false same")

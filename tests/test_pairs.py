@@ -85,9 +85,7 @@ def test_gelu_became_relu(encoder):
 def test_fused_layer_norms(pair):
     models = pair("encoder_opset14.onnx", "encoder.onnx")
     assert (
-        summaries(*models)["ReduceMean, Sub, Pow, ReduceMean, Add, Sqrt, Div, Mul, Add → LayerNormalization"][
-            "count"
-        ]
+        summaries(*models)["ReduceMean, Sub, Pow, ReduceMean, Add, Sqrt, Div, Mul, Add → LayerNormalization"]["count"]
         == 8
     )
     assert len(ops(found(*models), "removed")) == 72 and not weights(found(*models))
@@ -97,8 +95,7 @@ def test_fused_layer_norms(pair):
 def test_slimmed(encoder):
     changes = found(*encoder("slimmed"))
     old, new = (
-        [node for node in onnx.load(path).graph.node if node.op_type != "Constant"]
-        for path in encoder("slimmed")
+        [node for node in onnx.load(path).graph.node if node.op_type != "Constant"] for path in encoder("slimmed")
     )
     assert len(ops(changes, "removed")) == len(old) - len(new) and not ops(changes, "added")
     assert not weights(changes)
@@ -121,9 +118,7 @@ def test_int8(encoder):
     assert weights(changes)["head.weight"]["delta"]["transposed"] == [1, 0]
     before, after = stored(old), stored(new)
     for name in ("emb.weight", "onnx::MatMul_482"):
-        real = (after[f"{name}_quantized"].astype(float) - after[f"{name}_zero_point"]) * after[
-            f"{name}_scale"
-        ]
+        real = (after[f"{name}_quantized"].astype(float) - after[f"{name}_zero_point"]) * after[f"{name}_scale"]
         assert weights(changes)[name]["delta"]["max_abs"] == pytest.approx(np.abs(real - before[name]).max())
 
 
@@ -147,9 +142,7 @@ def test_qdq(pair):
     changes = found(*pair("cnn.onnx", "cnn_qdq.onnx"))
     assert ops(changes, "added") == ["DequantizeLinear"] * 16 + ["QuantizeLinear"] * 8
     assert ops(changes, "removed") == ["Relu"] * 3
-    assert len(weights(changes)) == 8 and all(
-        c["delta"]["relative_l2"] < 0.01 for c in weights(changes).values()
-    )
+    assert len(weights(changes)) == 8 and all(c["delta"]["relative_l2"] < 0.01 for c in weights(changes).values())
 
 
 def test_sigmoid_inserted_in_an_event_graph(pair):

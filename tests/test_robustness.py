@@ -79,10 +79,7 @@ BOMBS = {
         constant("dtype: DT_FLOAT tensor_shape { dim { size: 1000000000000 } }").SerializeToString(),
         "16 GiB",
     ),
-    "a huge rank": (
-        onnx.TensorProto(dims=[1 << 60] * 1000, data_type=1).SerializeToString(),
-        "64 dimensions",
-    ),
+    "a huge rank": (onnx.TensorProto(dims=[1 << 60] * 1000, data_type=1).SerializeToString(), "64 dimensions"),
     "a huge snappy block": (table_of(varint(1 << 31) + b"\0", compression=1), "unpacks to over"),
 }
 
@@ -119,9 +116,7 @@ def test_a_shape_with_no_data_behind_it_allocates_nothing():
     assert verdict(old, new) == "different"
 
 
-@pytest.mark.parametrize(
-    "work", [os.abort, lambda: bytearray(8 << 30), lambda: any(False for _ in iter(int, 1))]
-)
+@pytest.mark.parametrize("work", [os.abort, lambda: bytearray(8 << 30), lambda: any(False for _ in iter(int, 1))])
 def test_native_trouble_stays_in_the_child(work):
     assert Isolated(work, seconds=1).result() is None
     assert Isolated(lambda: 7).result() == 7

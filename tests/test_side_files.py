@@ -72,9 +72,7 @@ def test_a_pipe_is_not_opened(stored):
 def test_unread_is_not_equal(stored):
     stored.with_name("m.onnx.data").unlink()
     assert "m.onnx.data does not exist" in refusal("diff", stored, stored)
-    assert (
-        verdict(stored, stored, ignore="weights") == verdict(stored, stored, fail_on="structure") == "allowed"
-    )
+    assert verdict(stored, stored, ignore="weights") == verdict(stored, stored, fail_on="structure") == "allowed"
     assert cli("dump", stored, "--style", "json", "-o", "s.json").err.count("lacks some weights") == 1
     assert verdict("s.json", "s.json") == "incomplete"
 

@@ -38,14 +38,9 @@ def escaped(content):
 )
 def test_each_encoding_of_one_tensor(dtype, typed, content):
     head = f"dtype: {dtype} tensor_shape {{ dim {{ size: 3 }} }}"
-    assert (
-        verdict(constant(f"{head} {typed}"), constant(f"{head} tensor_content: {escaped(content)}")) == "same"
-    )
+    assert verdict(constant(f"{head} {typed}"), constant(f"{head} tensor_content: {escaped(content)}")) == "same"
     other = content[:-1] + bytes([content[-1] ^ 1])
-    assert (
-        verdict(constant(f"{head} {typed}"), constant(f"{head} tensor_content: {escaped(other)}"))
-        == "different"
-    )
+    assert verdict(constant(f"{head} {typed}"), constant(f"{head} tensor_content: {escaped(other)}")) == "different"
 
 
 def test_a_fill_is_never_expanded():
@@ -75,9 +70,8 @@ SHAPES = ["", "unknown_rank: true", "dim { size: -1 }", 'dim { size: -1 name: "n
 @pytest.mark.parametrize("first", range(len(SHAPES)))
 def test_shapes_keep_their_meaning(first):
     def shaped(shape):
-        return tf_graph(
-            f'node {{ name: "y" op: "Any" attr {{ key: "_output_shapes" value {{ list {{ shape {{ {shape} }} }} }} }} }}'
-        )
+        shapes = f"list {{ shape {{ {shape} }} }}"
+        return tf_graph(f'node {{ name: "y" op: "Any" attr {{ key: "_output_shapes" value {{ {shapes} }} }} }}')
 
     for other in SHAPES[first + 1 :]:
         assert only(shaped(SHAPES[first]), shaped(other))["category"] == "shape"
@@ -86,7 +80,8 @@ def test_shapes_keep_their_meaning(first):
 def test_an_empty_placeholder_shape_in_an_old_graph_is_any_rank():
     def placeholder(shape, producer):
         return tf_graph(
-            f'node {{ name: "x" op: "Placeholder" attr {{ key: "shape" value {{ shape {{ {shape} }} }} }} }} versions {{ producer: {producer} }}'
+            f'node {{ name: "x" op: "Placeholder" attr {{ key: "shape" value {{ shape {{ {shape} }} }} }} }}'
+            f" versions {{ producer: {producer} }}"
         )
 
     assert verdict(placeholder("", 21), placeholder("unknown_rank: true", 21)) == "same"
@@ -94,7 +89,8 @@ def test_an_empty_placeholder_shape_in_an_old_graph_is_any_rank():
 
 
 def wired(inputs, attribute=""):
-    sources = 'node { name: "a" op: "Split" } node { name: "b" op: "NoOp" } node { name: "end" op: "NoOp" input: ["^a", "^b"] }'
+    sources = 'node { name: "a" op: "Split" } node { name: "b" op: "NoOp" } '
+    sources += 'node { name: "end" op: "NoOp" input: ["^a", "^b"] }'
     return tf_graph(f'{sources} node {{ name: "y" op: "MatMul" input: {inputs} {attribute} }}')
 
 
@@ -165,9 +161,7 @@ def test_signatures_are_the_interface(saved):
         graphs[0].signature_def["extra"].CopyFrom(graphs[0].signature_def["serving_default"])
 
     old, new = saved("tf2_half_plus_two", rename)
-    assert {(c["category"], c["kind"], c["breaking"]) for c in found(old, new)} == {
-        ("interface", "added", False)
-    }
+    assert {(c["category"], c["kind"], c["breaking"]) for c in found(old, new)} == {("interface", "added", False)}
     assert verdict(new, old, fail_on="breaking") == "different"
 
 
@@ -186,15 +180,15 @@ def test_missing_variables_are_not_compared(saved):
 
 def test_several_meta_graphs(saved):
     def edit_training(graphs):
-        next(graph for graph in graphs if "train" in graph.meta_info_def.tags).graph_def.node[
-            0
-        ].device = "/gpu:7"
+        next(graph for graph in graphs if "train" in graph.meta_info_def.tags).graph_def.node[0].device = "/gpu:7"
 
     old, new = saved("tf1_two_metagraphs", edit_training)
     assert "2 meta graphs" in cli("info", old).err
-    assert [
-        cli("diff", old, new, *tags).returncode for tags in ([], ["--tags", "train"], ["--tags", "serve"])
-    ] == [1, 1, 0]
+    assert [cli("diff", old, new, *tags).returncode for tags in ([], ["--tags", "train"], ["--tags", "serve"])] == [
+        1,
+        1,
+        0,
+    ]
     assert "'serve'" in refusal("info", old, "--tags", "eval")
 
 
@@ -203,15 +197,12 @@ def test_a_checkpoint_on_its_own(shared):
     for suffix in ("", "variables", "variables.index"):
         assert only(old / suffix, new / suffix)["delta"]["max_at"] == [2, 3]
     strings = protodump.load(shared / "corpus/tf/bundle/old_string_tensors").variables
-    assert all(len(each.values()) == each.count for each in strings) and any(
-        each.dtype == "string" for each in strings
-    )
+    assert all(len(each.values()) == each.count for each in strings) and any(each.dtype == "string" for each in strings)
 
 
 def test_a_meta_graph_finds_its_checkpoint(shared):
     assert [
-        each.name
-        for each in protodump.load(shared / "corpus/tf/meta/regression_checkpoint/model.meta").variables
+        each.name for each in protodump.load(shared / "corpus/tf/meta/regression_checkpoint/model.meta").variables
     ] == ["W", "b"]
 
 

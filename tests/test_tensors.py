@@ -17,9 +17,7 @@ NUMERIC = [name for name, number in TensorProto.DataType.items() if name not in 
 
 def sample(type_name, count):
     dtype = helper.tensor_dtype_to_np_dtype(TensorProto.DataType.Value(type_name))
-    values = np.random.default_rng(0).integers(
-        -2 if type_name.startswith(("INT", "FLOAT", "B")) else 0, 2, count
-    )
+    values = np.random.default_rng(0).integers(-2 if type_name.startswith(("INT", "FLOAT", "B")) else 0, 2, count)
     if type_name == "FLOAT8E8M0":
         return (2.0**values).astype(dtype)
     return (values * (1 + 2j if "COMPLEX" in type_name else 1)).astype(dtype)
@@ -67,10 +65,7 @@ def test_a_digest_is_xxh3_of_the_values():
 
 def sparse_model(indices, values=(5, 7)):
     message = model([node("Add", "x s", "y")])
-    parts = (
-        numpy_helper.from_array(np.array(values, np.float32), "s"),
-        numpy_helper.from_array(np.array(indices)),
-    )
+    parts = (numpy_helper.from_array(np.array(values, np.float32), "s"), numpy_helper.from_array(np.array(indices)))
     message.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2, 4]))
     return message
 
@@ -83,9 +78,7 @@ def test_sparse_indices_in_either_form():
 
 def test_nans_in_a_typed_field_keep_their_bits():
     def typed(bits):
-        return (
-            TensorProto(dims=[1], data_type=1).SerializeToString() + b"\x22\x04" + bits.to_bytes(4, "little")
-        )
+        return TensorProto(dims=[1], data_type=1).SerializeToString() + b"\x22\x04" + bits.to_bytes(4, "little")
 
     assert verdict(typed(0x7F800001), typed(0x7FC00001)) == "different"
 
@@ -106,9 +99,7 @@ def test_sequences_are_compared_by_position():
 def test_a_lone_graph():
     message = onnx.load(BEFORE)
     assert protodump.load(message.graph.SerializeToString()).format == "onnx-graph"
-    whole = [
-        line[4:] for line in protodump.dump(message).splitlines(keepends=True) if line.startswith("    ")
-    ]
+    whole = [line[4:] for line in protodump.dump(message).splitlines(keepends=True) if line.startswith("    ")]
     assert protodump.dump(message.graph.SerializeToString()) == "".join(whole)
 
 
@@ -116,10 +107,7 @@ def test_the_tensor_command():
     values = numpy_helper.to_array(onnx.load(BEFORE).graph.initializer[2]).astype(float)
     assert "head.weight" in cli("tensor", BEFORE).out
     shown = cli("tensor", BEFORE, "head.weight").out
-    assert (
-        f"min {values.min():.6g}, max {values.max():.6g}, mean {values.mean():.6g}, std {values.std():.6g}"
-        in shown
-    )
+    assert f"min {values.min():.6g}, max {values.max():.6g}, mean {values.mean():.6g}, std {values.std():.6g}" in shown
     heights = [int(line.split()[3]) for line in shown.partition("Histogram\n")[2].splitlines()]
     assert heights == list(np.histogram(values, 10)[0])
     assert "did you mean 'head.weight'" in refusal("tensor", BEFORE, "head.wieght")

@@ -33,10 +33,7 @@ def test_forms_and_encodings(form, encoding, line_end):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        (
-            'ir_version: 9\ngraph {\n  name: "g"\n  colour: 3\n}',
-            'line 4, column 3: .*no field named "colour"',
-        ),
+        ('ir_version: 9\ngraph {\n  name: "g"\n  colour: 3\n}', 'line 4, column 3: .*no field named "colour"'),
         ("ir_version: 9\nproducer_name: 7", "line 2, column 16"),
         ('{"irVersion": 9,\n "graph": {,}}', "line 2, column 12"),
         ('{"irVersion": 9, "colour": 3}', 'no field named "colour"'),
@@ -64,7 +61,8 @@ def schema(request, tmp_path):
     described = """file { name: "shop.proto" package: "shop"
       message_type { name: "Item" field { name: "name" number: 1 type: TYPE_STRING }
         field { name: "count" number: 2 type: TYPE_INT32 default_value: "1" } }
-      message_type { name: "Order" field { name: "items" number: 1 label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".shop.Item" } } }"""
+      message_type { name: "Order"
+        field { name: "items" number: 1 label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".shop.Item" } } }"""
     (tmp_path / "shop.desc").write_bytes(
         text_format.Parse(described, descriptor_pb2.FileDescriptorSet()).SerializeToString()
     )
@@ -83,9 +81,7 @@ def test_any_message_with_its_schema(schema, tmp_path):
         ("items[1].count", 0)
     ]
     assert cli("diff", "old.bin", "old.bin", *options).returncode == 0
-    assert "did you mean 'shop.Order'" in refusal(
-        "dump", "old.bin", "--schema", schema, "--message", "shop.Ordre"
-    )
+    assert "did you mean 'shop.Order'" in refusal("dump", "old.bin", "--schema", schema, "--message", "shop.Ordre")
 
 
 def test_raw():

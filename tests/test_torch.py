@@ -35,16 +35,14 @@ def test_a_traced_graph(torch, tmp_path):
     assert "float32[1,3,8,8]" in protodump.dump(graph, "listing") and "aten::relu" in protodump.dump(graph)
     assert verdict(graph, traced(torch)) == verdict(protodump.dump(graph, "json").encode(), graph) == "same"
     assert "aten::sigmoid" in ops(found(graph, traced(torch, extra=[torch.nn.Sigmoid()])), "added")
-    assert (1, 2) in [
-        (change.get("before"), change.get("after")) for change in found(graph, traced(torch, stride=2))
-    ]
+    assert (1, 2) in [(change.get("before"), change.get("after")) for change in found(graph, traced(torch, stride=2))]
     protodump.view(graph, tmp_path / "page.html")
     assert "aten::relu" in (tmp_path / "page.html").read_text()
 
 
 def test_nested_blocks(torch):
     def scripted(factor):
-        source = f"def f(x, n: int):\n  for _ in range(n):\n    if bool(x.sum() > 0):\n      x = x * {factor}\n  return x\n"
+        source = f"def f(x, n: int):\n for _ in range(n):\n  if bool(x.sum() > 0):\n   x = x * {factor}\n return x\n"
         return torch.jit.CompilationUnit(source).f.graph
 
     assert "aten::mul" in [node.op for node in protodump.load(scripted(2.5)).nodes()]

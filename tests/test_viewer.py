@@ -1,5 +1,6 @@
 """The HTML page in headless Chromium, and the layout behind it."""
 
+import itertools
 import random
 
 import pytest
@@ -26,10 +27,7 @@ def show(chromium, tmp_path):
     tab.set_default_timeout(20_000)
     tab.on("console", lambda message: trouble.append(message.text))
     tab.on("pageerror", lambda error: trouble.append(str(error)))
-    tab.on(
-        "request",
-        lambda request: request.url == (tmp_path / "page.html").as_uri() or trouble.append(request.url),
-    )
+    tab.on("request", lambda request: request.url == (tmp_path / "page.html").as_uri() or trouble.append(request.url))
 
     def open_page(old, new=None):
         if new is None:
@@ -51,9 +49,7 @@ def panel(tab):
 @pytest.mark.external
 def test_search_click_pan_and_zoom(show):
     tab = show(BEFORE)
-    assert (
-        tab.locator(".box.input rect.shape").count() == tab.locator(".box.output polygon.shape").count() == 1
-    )
+    assert tab.locator(".box.input rect.shape").count() == tab.locator(".box.output polygon.shape").count() == 1
     assert "[batch,8,32,32]" in tab.locator(".edge-label").all_text_contents()
     tab.locator(".box", has_text="conv2").click()
     assert all(part in panel(tab) for part in ("strides", "conv2.weight", "mean"))
@@ -75,16 +71,12 @@ def test_search_click_pan_and_zoom(show):
 def test_stepping_through_a_diff(show):
     tab = show(BEFORE, AFTER)
     signs = {
-        status: tab.locator(f".box.{status} .sign").first.text_content()
-        for status in ("added", "removed", "changed")
+        status: tab.locator(f".box.{status} .sign").first.text_content() for status in ("added", "removed", "changed")
     }
     assert signs == {"added": "+", "removed": "−", "changed": "~"}
     assert tab.inner_text("#position") == "Change 1 of 3" and "removed" in panel(tab)
     tab.keyboard.press("n")
-    assert (tab.locator("td.old").first.inner_text(), tab.locator("td.new").first.inner_text()) == (
-        "[1, 1]",
-        "[2, 2]",
-    )
+    assert (tab.locator("td.old").first.inner_text(), tab.locator("td.new").first.inner_text()) == ("[1, 1]", "[2, 2]")
     tab.keyboard.press("n")
     assert "1 of 160 values changed" in panel(tab) and tab.locator(".plot .moved").count() == 1
     tab.keyboard.press("p")
@@ -158,9 +150,7 @@ def test_every_corpus_file_draws(shared, row):
 
 @pytest.mark.parametrize("case", rows("cases.tsv", lambda row: row["new"], lambda row: row["exit"] == "1"))
 def test_every_corpus_diff_draws(shared, case):
-    assert '"verdict":"different"' in protodump.diff(shared / case["old"], shared / case["new"]).report(
-        "html"
-    )
+    assert '"verdict":"different"' in protodump.diff(shared / case["old"], shared / case["new"]).report("html")
 
 
 def test_the_command_keeps_the_exit_code_and_opens_the_page(tmp_path):
@@ -186,18 +176,15 @@ def test_random_cyclic_graphs_lay_out_without_overlap():
     rng = random.Random(0)
     sizes = [rng.randint(1, 40) for _ in range(150)]
     graphs = [
-        (size, [(rng.randrange(size), rng.randrange(size)) for _ in range(rng.randint(0, 2 * size))])
-        for size in sizes
+        (size, [(rng.randrange(size), rng.randrange(size)) for _ in range(rng.randint(0, 2 * size))]) for size in sizes
     ]
     for (_, edges), placed in zip(graphs, layout.lay_out(graphs), strict=True):
         spots = sorted(zip(placed.row, placed.x, strict=True))
         assert all(
             row != next_row or next_x - x >= layout.PITCH - 1
-            for (row, x), (next_row, next_x) in zip(spots, spots[1:], strict=False)
+            for (row, x), (next_row, next_x) in itertools.pairwise(spots)
         )
-        assert all(
-            len(placed.bends[a, b]) == abs(placed.row[a] - placed.row[b]) - 1 for a, b in edges if a != b
-        )
+        assert all(len(placed.bends[a, b]) == abs(placed.row[a] - placed.row[b]) - 1 for a, b in edges if a != b)
 
 
 def test_a_crashing_engine_costs_only_the_looks(monkeypatch):

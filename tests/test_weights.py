@@ -43,10 +43,7 @@ def test_statistics_across_chunks():
     ],
 )
 def test_tolerance(old, new, options, expected):
-    assert (
-        verdict(weighted(np.array([old] + [0] * 99)), weighted(np.array([new] + [0] * 99)), **options)
-        == expected
-    )
+    assert verdict(weighted(np.array([old] + [0] * 99)), weighted(np.array([new] + [0] * 99)), **options) == expected
 
 
 def test_new_nan_and_inf_are_flagged():
@@ -65,8 +62,7 @@ def test_across_dtypes(dtype):
 
 
 @pytest.mark.parametrize(
-    ("shape", "order"),
-    [((6, 4), (1, 0)), ((8, 8), (1, 0)), ((1500, 900), (1, 0)), ((8, 4, 3, 5), (2, 3, 1, 0))],
+    ("shape", "order"), [((6, 4), (1, 0)), ((8, 8), (1, 0)), ((1500, 900), (1, 0)), ((8, 4, 3, 5), (2, 3, 1, 0))]
 )
 def test_only_transposed(shape, order):
     old = noise(*shape)
@@ -95,9 +91,7 @@ def test_through_quantization(scale_shape, attributes):
     stored, real = ReferenceEvaluator(model([quantize, dequantize], outputs=("w",), **tensors)).run(
         ["q", "w"], {"x": old}
     )
-    new = model(
-        [dequantize, node("Mul", "x w", "y")], [value("x", None)], [value("y", None)], q=stored, **tensors
-    )
+    new = model([dequantize, node("Mul", "x w", "y")], [value("x", None)], [value("y", None)], q=stored, **tensors)
     (delta,) = [change["delta"] for change in found(weighted(old), new) if change["category"] == "weights"]
     assert delta["dequantized"]
     assert delta["relative_l2"] == pytest.approx(np.linalg.norm(real - old) / np.linalg.norm(old), rel=1e-4)
@@ -144,8 +138,7 @@ def test_ranked_and_rolled_up_by_layer():
         )
 
     lines = [
-        line.split()
-        for line in str(protodump.diff(stack([1] * 6), stack([1.25, 1.25, 3, 3, 1.5, 1.5]))).splitlines()
+        line.split() for line in str(protodump.diff(stack([1] * 6), stack([1.25, 1.25, 3, 3, 1.5, 1.5]))).splitlines()
     ]
     assert [line[0] for line in lines[4:10]] == ["200%", "200%", "50%", "50%", "25%", "25%"]
     assert [(line[0], line[2]) for line in lines[11:]] == [

@@ -9,10 +9,7 @@ from protodump import __version__
 from protodump.cli import diffing, git_setup, inspecting, terminal
 from protodump.errors import ProtodumpError
 
-_SETTINGS: dict[str, Any] = {
-    "add_completion": False,
-    "context_settings": {"help_option_names": ["-h", "--help"]},
-}
+_SETTINGS: dict[str, Any] = {"add_completion": False, "context_settings": {"help_option_names": ["-h", "--help"]}}
 app = typer.Typer(**_SETTINGS)
 git = typer.Typer(help="Review models in git.", **_SETTINGS)
 
@@ -53,20 +50,12 @@ def run_app(arguments: list[str]) -> int:
     if arguments[:2] == ["git", "diff"]:
         # The parser would drop the `--`, and take a file named -x.onnx, as pre-commit may pass one, for an option.
         end = arguments.index("--") if "--" in arguments else len(arguments)
-        dashed = [
-            word for word in arguments[2:end] if word.startswith("-") and "." in word and os.path.isfile(word)
-        ]
-        paths, arguments = (
-            [*dashed, *arguments[end + 1 :]],
-            [word for word in arguments[:end] if word not in dashed],
-        )
+        dashed = [word for word in arguments[2:end] if word.startswith("-") and "." in word and os.path.isfile(word)]
+        paths, arguments = ([*dashed, *arguments[end + 1 :]], [word for word in arguments[:end] if word not in dashed])
     is_bare = arguments in ([], ["git"])
     try:
         code = app(
-            [*arguments, "--help"] if is_bare else arguments,
-            prog_name="protodump",
-            standalone_mode=False,
-            obj=paths,
+            [*arguments, "--help"] if is_bare else arguments, prog_name="protodump", standalone_mode=False, obj=paths
         )
     except typer.Abort:
         raise KeyboardInterrupt from None

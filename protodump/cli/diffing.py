@@ -35,9 +35,7 @@ def _policy(flag: str, metavar: str | None, text: str) -> Any:
 
 
 def _per_side(flag: str, metavar: str, text: str) -> Any:
-    return Option(
-        flag, metavar=metavar, help=f"{text} Give it twice for OLD, then NEW.", rich_help_panel="Reading"
-    )
+    return Option(flag, metavar=metavar, help=f"{text} Give it twice for OLD, then NEW.", rich_help_panel="Reading")
 
 
 _CATEGORIES = "interface, structure, attribute, shape, weights, version, other, name, metadata"
@@ -46,26 +44,18 @@ Pairs = Annotated[bool, Option("--pairing", help="Add the node pairing to the JS
 FailOn = Annotated[
     list[str] | None, _policy("--fail-on", "LIST", f"What fails: {_CATEGORIES}; or breaking, all, none.")
 ]
-Ignore = Annotated[
-    list[str] | None, _policy("--ignore", "LIST", "Categories to leave out of the report and the work.")
-]
+Ignore = Annotated[list[str] | None, _policy("--ignore", "LIST", "Categories to leave out of the report and the work.")]
 Atol = Annotated[float | None, _policy("--atol", "X", "How far a weight may move.")]
-Rtol = Annotated[
-    float | None, _policy("--rtol", "X", "How far a weight may move, relative to its old value.")
-]
+Rtol = Annotated[float | None, _policy("--rtol", "X", "How far a weight may move, relative to its old value.")]
 IgnoreNode = Annotated[list[str] | None, _policy("--ignore-node", "PATTERN", "Ignore nodes by name.")]
 IgnoreTensor = Annotated[list[str] | None, _policy("--ignore-tensor", "PATTERN", "Ignore tensors by name.")]
 IgnoreAttribute = Annotated[
     list[str] | None, _policy("--ignore-attribute", "PATTERN", "Ignore attributes, as NAME or OP.NAME.")
 ]
-ConfigFile = Annotated[
-    str | None, _policy("--config", "FILE", "The policy file, in place of the nearest one.")
-]
+ConfigFile = Annotated[str | None, _policy("--config", "FILE", "The policy file, in place of the nearest one.")]
 NoConfig = Annotated[bool, _policy("--no-config", None, "Read no policy file.")]
 SideTags = Annotated[list[str] | None, _per_side("--tags", "LIST", "Which meta graph of a SavedModel.")]
-SideGraph = Annotated[
-    list[int] | None, _per_side("--graph", "N", "Which graph of an event file; 1 is the oldest.")
-]
+SideGraph = Annotated[list[int] | None, _per_side("--graph", "N", "Which graph of an event file; 1 is the oldest.")]
 SideParams = Annotated[list[str] | None, _per_side("--params", "FILE", "A SMAUG params file.")]
 
 
@@ -80,9 +70,7 @@ class _Run:
         to_terminal = self._output in (None, "-") and terminal.is_terminal()
         colour = self.format == "text" and terminal.wants_colour(given["color"], to_terminal)
         width = terminal.width() if self.format == "text" else PAGE_WIDTH
-        self.options: ReportOptions = ReportOptions(
-            self.format, width, given["full"], colour, given["pairing"]
-        )
+        self.options: ReportOptions = ReportOptions(self.format, width, given["full"], colour, given["pairing"])
         self.config = _config(given)
 
     def compare(self, old: "Model", new: "Model", paths: list[str], inputs: list[str]) -> int:
@@ -111,13 +99,9 @@ class _Run:
                 for path in (*batch.side_files, *(e.path for e in entries))
             ]
             return self._finish(entries, inputs, several=True)
-        drawn = [
-            job for job in jobs for each in entries if each.status == "compared" and each.path == job.new
-        ]
+        drawn = [job for job in jobs for each in entries if each.status == "compared" and each.path == job.new]
         if len(drawn) != 1 or len(entries) != 1:
-            raise ProtodumpError(
-                f"a page draws one changed model, and there are {len(entries)} here; name one"
-            )
+            raise ProtodumpError(f"a page draws one changed model, and there are {len(entries)} here; name one")
         old, new = (
             load(tree.source(path or ""), batch.choices)
             for tree, path in zip((batch.old, batch.new), drawn[0], strict=True)
@@ -149,26 +133,18 @@ def _config(given: dict[str, Any]) -> "Config":
 
     config = Config() if given["no_config"] else find_config(given["config"])
     config.flags = {
-        key: parse(given[key])
-        for key, parse in (("fail_on", parse_fail_on), ("ignore", parse_ignore))
-        if given[key]
+        key: parse(given[key]) for key, parse in (("fail_on", parse_fail_on), ("ignore", parse_ignore)) if given[key]
     }
+    config.flags |= {key: parse_tolerance(given[key], key) for key in ("atol", "rtol") if given[key] is not None}
     config.flags |= {
-        key: parse_tolerance(given[key], key) for key in ("atol", "rtol") if given[key] is not None
-    }
-    config.flags |= {
-        f"{key}s": tuple(given[key])
-        for key in ("ignore_node", "ignore_tensor", "ignore_attribute")
-        if given[key]
+        f"{key}s": tuple(given[key]) for key in ("ignore_node", "ignore_tensor", "ignore_attribute") if given[key]
     }
     return config
 
 
 def _for_side(values: list[T] | None, side: int, flag: str) -> T | None:
     if values and len(values) > 2:
-        raise ProtodumpError(
-            f"{flag} is given {len(values)} times; give it once for both sides, or once for each"
-        )
+        raise ProtodumpError(f"{flag} is given {len(values)} times; give it once for both sides, or once for each")
     return values[min(side, len(values) - 1)] if values else None
 
 
@@ -186,9 +162,7 @@ def _tree(source: "Source") -> "Tree":
 
 def diff(
     context: Context,
-    old: Annotated[
-        str, Argument(metavar="OLD", help="A file, a folder, REV:path, or -.", show_default=False)
-    ],
+    old: Annotated[str, Argument(metavar="OLD", help="A file, a folder, REV:path, or -.", show_default=False)],
     new: Annotated[str, Argument(metavar="NEW", help="The same, for the newer side.", show_default=False)],
     format_name: ReportFormat = Format.text,
     output: Output = None,
@@ -240,22 +214,16 @@ def diff(
         trees = _tree(sources[0]), _tree(sources[1])
         return run.compare_many(Batch(*trees, run.config, choices[0], run.options), folder_jobs(*trees))
     models = [load(source, each) for source, each in zip(sources, choices, strict=True)]
-    return run.compare(
-        models[0], models[1], [source.path for source in sources], [*(schema or ()), *(params or ())]
-    )
+    return run.compare(models[0], models[1], [source.path for source in sources], [*(schema or ()), *(params or ())])
 
 
 def git_diff(
     context: Context,
     words: Annotated[
         list[str] | None,
-        Argument(
-            metavar="[REV [REV]] [-- PATH...]", help="As git diff takes them; A...B too.", show_default=False
-        ),
+        Argument(metavar="[REV [REV]] [-- PATH...]", help="As git diff takes them; A...B too.", show_default=False),
     ] = None,
-    staged: Annotated[
-        bool, Option("--staged", "--cached", help="Compare the index with HEAD, or with REV.")
-    ] = False,
+    staged: Annotated[bool, Option("--staged", "--cached", help="Compare the index with HEAD, or with REV.")] = False,
     format_name: ReportFormat = Format.text,
     output: Output = None,
     full: Full = False,

@@ -9,9 +9,7 @@ from protodump.cli import terminal
 
 Global = Annotated[bool, Option("--global", help="For all of this user's repositories.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")]
-Patterns = Annotated[
-    list[str] | None, Option("--pattern", metavar="GLOB", help="Further files to treat as models.")
-]
+Patterns = Annotated[list[str] | None, Option("--pattern", metavar="GLOB", help="Further files to treat as models.")]
 
 
 def _say(lines: Iterable[str]) -> None:

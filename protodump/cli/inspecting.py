@@ -39,9 +39,7 @@ class Style(StrEnum):
 
 
 def _warn(model: "Model") -> None:
-    terminal.warn(
-        [*model.warnings, *(f"{model.label}: {name} not read: {why}" for name, why in model.unread.items())]
-    )
+    terminal.warn([*model.warnings, *(f"{model.label}: {name} not read: {why}" for name, why in model.unread.items())])
 
 
 def dump(

@@ -29,12 +29,7 @@ def main() -> NoReturn:
 
 
 def run(arguments: list[str]) -> int:
-    is_hook = (
-        len(arguments) > 1
-        and arguments[0] == "git"
-        and arguments[1] in _HOOKS
-        and arguments[2:] != ["--help"]
-    )
+    is_hook = len(arguments) > 1 and arguments[0] == "git" and arguments[1] in _HOOKS and arguments[2:] != ["--help"]
     try:
         if is_hook:
             from protodump.cli.hooks import run_hook
@@ -54,13 +49,9 @@ def run(arguments: list[str]) -> int:
     except MemoryError:
         terminal.complain("out of memory; free some, or raise the limit on this process")
     except OSError as error:
-        terminal.complain(
-            f"{error.filename or 'a system call failed'}: {(error.strerror or str(error)).lower()}"
-        )
+        terminal.complain(f"{error.filename or 'a system call failed'}: {(error.strerror or str(error)).lower()}")
     except Exception as error:
         if os.environ.get("PROTODUMP_DEBUG"):
             raise
-        terminal.complain(
-            f"internal error, {error!r}; please report it, with the output under PROTODUMP_DEBUG=1"
-        )
+        terminal.complain(f"internal error, {error!r}; please report it, with the output under PROTODUMP_DEBUG=1")
     return 0 if is_hook else 2

@@ -28,21 +28,14 @@ Full = Annotated[bool, Option("--full", help="Leave nothing out.")]
 Open = Annotated[bool, Option("--open", help="Open the HTML page in a browser.")]
 Color = Annotated[Colour, Option("--color", help="When to use colour.")]
 As = Annotated[
-    str | None,
-    Option("--as", metavar="FORMAT", help="The format, if detection is wrong.", rich_help_panel=_READING),
+    str | None, Option("--as", metavar="FORMAT", help="The format, if detection is wrong.", rich_help_panel=_READING)
 ]
 Tags = Annotated[
-    str | None,
-    Option("--tags", metavar="LIST", help="Which meta graph of a SavedModel.", rich_help_panel=_READING),
+    str | None, Option("--tags", metavar="LIST", help="Which meta graph of a SavedModel.", rich_help_panel=_READING)
 ]
 GraphNumber = Annotated[
     int | None,
-    Option(
-        "--graph",
-        metavar="N",
-        help="Which graph of an event file; 1 is the oldest.",
-        rich_help_panel=_READING,
-    ),
+    Option("--graph", metavar="N", help="Which graph of an event file; 1 is the oldest.", rich_help_panel=_READING),
 ]
 Params = Annotated[
     str | None, Option("--params", metavar="FILE", help="A SMAUG params file.", rich_help_panel=_READING)
@@ -57,8 +50,7 @@ Schema = Annotated[
     ),
 ]
 Message = Annotated[
-    str | None,
-    Option("--message", metavar="NAME", help="The message type, with --schema.", rich_help_panel=_READING),
+    str | None, Option("--message", metavar="NAME", help="The message type, with --schema.", rich_help_panel=_READING)
 ]
 
 
@@ -83,9 +75,7 @@ def choices_of(
     return Choices(format_name, tags, graph, locate(params) if params else None, message_class)
 
 
-def deliver(
-    pieces: Iterable[str], output: str | None, inputs: Iterable[str], for_people: bool = True
-) -> None:
+def deliver(pieces: Iterable[str], output: str | None, inputs: Iterable[str], for_people: bool = True) -> None:
     if output in (None, "-"):
         terminal.show(pieces, for_people)
     else:

@@ -21,9 +21,7 @@ _bar: "_ProgressBar | None" = None
 def _substitute(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
     stretch = error.object[error.start : error.end]
-    return "".join(
-        _ASCII.get(each) or each.encode("ascii", "backslashreplace").decode() for each in stretch
-    ), error.end
+    return "".join(_ASCII.get(each) or each.encode("ascii", "backslashreplace").decode() for each in stretch), error.end
 
 
 codecs.register_error("protodump", _substitute)
@@ -37,11 +35,7 @@ def width() -> int:
     columns = os.environ.get("COLUMNS", "")
     if columns.isascii() and columns.isdecimal() and int(columns):
         return max(_LEAST_WIDTH, int(columns))
-    return (
-        max(_LEAST_WIDTH, os.get_terminal_size(sys.stdout.fileno()).columns or 80)
-        if is_terminal()
-        else _PIPED_WIDTH
-    )
+    return max(_LEAST_WIDTH, os.get_terminal_size(sys.stdout.fileno()).columns or 80) if is_terminal() else _PIPED_WIDTH
 
 
 def wants_colour(choice: str, to_terminal: bool) -> bool:
@@ -50,9 +44,7 @@ def wants_colour(choice: str, to_terminal: bool) -> bool:
     return to_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-def encoded(
-    pieces: Iterable[str], encoding: str = "utf-8", errors: str = "surrogateescape"
-) -> Iterator[bytes]:
+def encoded(pieces: Iterable[str], encoding: str = "utf-8", errors: str = "surrogateescape") -> Iterator[bytes]:
     batch, size = [], 0
     for piece in pieces:
         batch.append(piece)
@@ -85,9 +77,7 @@ def show(pieces: Iterable[str], for_people: bool = True) -> None:
         # What is left in the buffer must not fail again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
-            raise ProtodumpError(
-                f"the output cannot be written: {(error.strerror or str(error)).lower()}"
-            ) from None
+            raise ProtodumpError(f"the output cannot be written: {(error.strerror or str(error)).lower()}") from None
 
 
 def complain(message: str, kind: str = "") -> None:
@@ -128,12 +118,7 @@ class _ProgressBar:
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
         columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-        options: Any = {
-            "transient": True,
-            "auto_refresh": False,
-            "redirect_stdout": False,
-            "redirect_stderr": False,
-        }
+        options: Any = {"transient": True, "auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
         with Progress(*columns, console=Console(stderr=True), **options) as bar:
             task = bar.add_task("")
             while not self._stop.is_set():

@@ -10,17 +10,7 @@ if TYPE_CHECKING:
     from protodump.model.flow import Constant, Vertex
     from protodump.model.tensor import Tensor
 
-CATEGORIES = (
-    "interface",
-    "version",
-    "structure",
-    "attribute",
-    "shape",
-    "weights",
-    "other",
-    "name",
-    "metadata",
-)
+CATEGORIES = ("interface", "version", "structure", "attribute", "shape", "weights", "other", "name", "metadata")
 COSMETIC = frozenset({"name", "metadata"})
 
 

@@ -43,9 +43,7 @@ def fold(pairing: Pairing, edits: list[Edit]) -> list[Group]:
 
     groups: dict[Hashable, Group] = {}
     substantial = [edit for edit in edits if edit.changes[0].category not in COSMETIC]
-    cosmetic = [
-        edit for category in ("name", "metadata") for edit in edits if edit.changes[0].category == category
-    ]
+    cosmetic = [edit for category in ("name", "metadata") for edit in edits if edit.changes[0].category == category]
     for edit in (*sorted(substantial, key=order), *cosmetic):
         groups.setdefault(_signature(edit), Group(edit.changes[0].category, [])).edits.append(edit)
     return list(groups.values())

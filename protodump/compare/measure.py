@@ -123,13 +123,7 @@ def measure(
     dequantized = bool(ours.quantization or theirs.quantization)
     converted = dequantized or old.dtype != new.dtype
     if not converted and (order := _exact_transposition(ours, theirs)):
-        return {
-            "changed": 0,
-            "total": old.count,
-            "max_abs": 0.0,
-            "relative_l2": 0.0,
-            "transposed": list(order),
-        }
+        return {"changed": 0, "total": old.count, "max_abs": 0.0, "relative_l2": 0.0, "transposed": list(order)}
     delta = _straight(ours, theirs, tolerance, 0 if converted else same_bytes)
     if converted and (old.shape != new.shape or delta["relative_l2"] > _UNRELATED):
         for order in _orders(old.shape, new.shape):

@@ -48,12 +48,7 @@ class Policy:
         nodes = [vertex.name for site in change.sites for vertex in site if vertex]
         if any(_matches(name, self.ignore_nodes) for name in nodes):
             return True
-        if (
-            change.subject == "node"
-            and change.kind == "changed"
-            and change.field
-            and change.category != "structure"
-        ):
+        if change.subject == "node" and change.kind == "changed" and change.field and change.category != "structure":
             spellings = (change.field, f"{change.thing['op']}.{change.field}")
             return any(_matches(each, self.ignore_attributes) for each in spellings)
         return False

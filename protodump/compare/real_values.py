@@ -22,16 +22,28 @@ class RealValues:
         if self.quantization:
             scale, zero_point = self.quantization[:2]
             self._scale = read_range(scale, 0, scale.count).astype(np.float64)
-            self._zero = (
-                read_range(zero_point, 0, zero_point.count).astype(np.float64) if zero_point else np.zeros(1)
-            )
+            self._zero = read_range(zero_point, 0, zero_point.count).astype(np.float64) if zero_point else np.zeros(1)
 
     def of_range(self, stored: Array, start: int) -> Array:
         if self.quantization is None:
             return stored
-        return self._dequantized(
-            stored, np.arange(start, start + stored.size) if self._scale.size > 1 else None
-        )
+        if self._scale.size == 1:
+            return self._dequantized(stored, None)
+        if (
+            self.quantization.block_size <= 0
+            and self._scale.size <= stored.size
+            and self.quantization.axis in (-1, len(self.tensor.shape) - 1)
+        ):
+            # The common case, a scale for each column, needs no index for each value.
+            columns, first = self._scale.size, start % self._scale.size
+            rows = -(-(first + stored.size) // columns)
+            zero, scale = (
+                np.tile(np.broadcast_to(each, columns), rows)[first : first + stored.size]
+                for each in (self._zero, self._scale)
+            )
+            real: Array = (stored - zero) * scale
+            return real
+        return self._dequantized(stored, np.arange(start, start + stored.size))
 
     def of_box(self, box: Box) -> Array:
         shape = self.tensor.shape
@@ -40,9 +52,7 @@ class RealValues:
         strides = [math.prod(shape[at + 1 :]) for at in range(len(shape))]
         length, first = len(box[axis]) * strides[axis], box[axis].start * strides[axis]
         starts = [first + sum(map(int.__mul__, index, strides)) for index in itertools.product(*box[:axis])]
-        values = np.concatenate(
-            [self.of_range(read_range(self.tensor, start, length), start) for start in starts]
-        )
+        values = np.concatenate([self.of_range(read_range(self.tensor, start, length), start) for start in starts])
         return values.reshape([len(span) for span in box])
 
     def _dequantized(self, stored: Array, flat: Array | None) -> Array:
@@ -64,9 +74,7 @@ class RealValues:
 def _fits(tensor: Tensor, quantization: Quantization) -> bool:
     scale, zero_point, axis, block = quantization
     try:
-        if not all(
-            each.is_numeric() and "complex" not in each.dtype for each in (tensor, scale, zero_point) if each
-        ):
+        if not all(each.is_numeric() and "complex" not in each.dtype for each in (tensor, scale, zero_point) if each):
             return False
     except Unreadable:
         return False

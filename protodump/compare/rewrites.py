@@ -70,9 +70,7 @@ def _join_inputs(
     explained_by, unexplained = None, False
     for slot in change.slots:
         before, after = (each.inputs[slot] if slot < len(each.inputs) else None for each in (old, new))
-        ends = [
-            loose[each.source] for each in (before, after) if isinstance(each, Edge) and each.source in loose
-        ]
+        ends = [loose[each.source] for each in (before, after) if isinstance(each, Edge) and each.source in loose]
         owner = ends[0] if ends else change
         operands[owner] = ([*operands[owner][0], before], [*operands[owner][1], after])
         if ends:

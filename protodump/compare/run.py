@@ -28,9 +28,7 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
     findings = Findings(pairing, policy)
     constants = Constants(findings, nodes.compare_edges(findings))
     rewrites = find_rewrites(findings)
-    edits = [
-        Edit(each.changes, is_rewrite=any(c.kind != "rewired" for c in each.changes)) for each in rewrites
-    ]
+    edits = [Edit(each.changes, is_rewrite=any(c.kind != "rewired" for c in each.changes)) for each in rewrites]
     constants.pair_the_rest(rewrites)
     constants.compare(rewrites, edits)
     compare_variables(findings)
@@ -39,15 +37,11 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
     symbols = _compare_types(findings)
     taken = {change for edit in edits for change in edit.changes}
     reshapes = [change for change in findings.changes if effects.is_inner_shape(change)]
-    rest = [
-        change for change in findings.changes if change not in taken and not effects.is_inner_shape(change)
-    ]
+    rest = [change for change in findings.changes if change not in taken and not effects.is_inner_shape(change)]
     edits += [Edit([change]) for change in rest if change.category not in COSMETIC]
     edits += _explain_shapes(findings, symbols, edits, reshapes)
     edits += [
-        Edit(found)
-        for category in ("name", "metadata")
-        if (found := [c for c in rest if c.category == category])
+        Edit(found) for category in ("name", "metadata") if (found := [c for c in rest if c.category == category])
     ]
     return _apply_policy(findings, edits)
 
@@ -65,9 +59,7 @@ def _compare_types(findings: Findings) -> Symbols:
     return symbols
 
 
-def _explain_shapes(
-    findings: Findings, symbols: Symbols, edits: list[Edit], reshapes: list[Change]
-) -> list[Edit]:
+def _explain_shapes(findings: Findings, symbols: Symbols, edits: list[Edit], reshapes: list[Change]) -> list[Edit]:
     """Infer shapes if an edit may have moved any. Returns those that follow from no edit, as edits."""
     pairing = findings.pairing
     starts = effects.origins(pairing, edits)
@@ -78,9 +70,7 @@ def _explain_shapes(
         affected = set(effects.causes(pairing, starts, set()))
         reshapes += shapes.compare_inferred(findings, symbols, (waits[0](), waits[1]()), affected)
     if starts and reshapes:
-        causes = effects.causes(
-            pairing, starts, {new for change in reshapes for _, new in change.sites if new}
-        )
+        causes = effects.causes(pairing, starts, {new for change in reshapes for _, new in change.sites if new})
     unexplained = []
     for change in reshapes:
         vertex = change.sites[0][1] if change.sites else None
@@ -99,14 +89,10 @@ def _apply_policy(findings: Findings, edits: list[Edit]) -> Diff:
         if not shown or (edit.is_rewrite and not (Edit(shown).ops("added") or Edit(shown).ops("removed"))):
             continue
         edit.changes = [change for change in shown if change.category not in policy.ignore]
-        edit.effects = [
-            each for each in edit.effects if "shape" not in policy.ignore and not policy.skips(each)
-        ]
+        edit.effects = [each for each in edit.effects if "shape" not in policy.ignore and not policy.skips(each)]
         kept += [edit] if edit.changes else [Edit([effect]) for effect in edit.effects]
     folded = groups.fold(findings.pairing, kept)
-    changes = [
-        change for group in folded for edit in group.edits for change in (*edit.changes, *edit.effects)
-    ]
+    changes = [change for group in folded for edit in group.edits for change in (*edit.changes, *edit.effects)]
     found, left = (sum(c.category not in COSMETIC for c in each) for each in (findings.changes, changes))
     not_compared = list(dict.fromkeys(findings.not_compared))
     heeded = [each for each in not_compared if each.category not in policy.ignore]

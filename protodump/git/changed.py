@@ -58,10 +58,7 @@ def span_of(revisions: list[str], staged: bool) -> Span:
         )
     revisions = revisions or (["HEAD"] if staged else [])
     # Before the first commit, everything is new.
-    trees = [
-        _empty_tree() if each == "HEAD" and find_tree(each) is None else resolve_tree(each)
-        for each in revisions
-    ]
+    trees = [_empty_tree() if each == "HEAD" and find_tree(each) is None else resolve_tree(each) for each in revisions]
     sides: list[Tree] = [GitTree(root, tree, name) for tree, name in zip(trees, revisions, strict=True)]
     if staged or not sides:
         sides.append(GitTree(root, None, ""))
@@ -84,9 +81,7 @@ def _merge_base(left: str, right: str) -> str:
 def _changed_files(span: Span) -> tuple[set[str], dict[str, str]]:
     """Every path that differs, and the old name of each renamed file."""
     words = iter(
-        command.records(
-            "diff", "--name-status", "-z", "-M", "--no-relative", *span.arguments, "--", cwd=span.old.root
-        )
+        command.records("diff", "--name-status", "-z", "-M", "--no-relative", *span.arguments, "--", cwd=span.old.root)
     )
     changed, renamed = set(), {}
     for status in words:
@@ -117,9 +112,7 @@ def changed_jobs(span: Span, pathspecs: list[str]) -> list[Job]:
         for path, model in models.items():
             members.setdefault(model, set()).add(path)
     touched = {models[path] for models in (olds, news) for path in changed if path in models}
-    for owner, sides in _owners(
-        span.new, changed & (olds.keys() | news.keys()), set(news.values()) - touched
-    ).items():
+    for owner, sides in _owners(span.new, changed & (olds.keys() | news.keys()), set(news.values()) - touched).items():
         touched.add(owner)
         members[owner] |= sides
     ours, theirs = set(olds.values()), set(news.values())

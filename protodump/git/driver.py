@@ -31,9 +31,7 @@ def driver(arguments: list[str], options: ReportOptions) -> Iterator[str]:
         yield _line(f"{arguments[0]}: unmerged", options, "bold")
         return
     if len(arguments) not in (7, 8, 9):
-        yield _line(
-            f"protodump: git passed {len(arguments)} arguments, where 1, 7, 8 or 9 were expected", options
-        )
+        yield _line(f"protodump: git passed {len(arguments)} arguments, where 1, 7, 8 or 9 were expected", options)
         return
     path, old_file, old_id, old_mode, new_file, new_id, new_mode = arguments[:7]
     new_path = arguments[7] if len(arguments) > 7 else path
@@ -69,17 +67,13 @@ def _config(warnings: list[str]) -> Config:
         return Config()
 
 
-def _compare(
-    title: str, path: str, old: Source | None, new: Source | None, options: ReportOptions
-) -> Iterator[str]:
+def _compare(title: str, path: str, old: Source | None, new: Source | None, options: ReportOptions) -> Iterator[str]:
     sources = [each for each in (old, new) if each is not None]
     loaded = [hooks.try_load(each) for each in sources]
     models, warnings = [each for each in loaded if isinstance(each, Model)], list[str]()
     if len(models) == 2:
         try:
-            entry = entry_of(
-                compare(models[0], models[1], _config(warnings).policy(path)), options, path, title
-            )
+            entry = entry_of(compare(models[0], models[1], _config(warnings).policy(path)), options, path, title)
             yield text_report([entry], options, several=False)
             yield from (_line(warning, options, "dim") for warning in (*warnings, *entry.warnings))
             return
@@ -96,10 +90,7 @@ def _compare(
     if is_plain_text or (None not in texts and len(models) < len(sources) == 2):
         before, after = ((text or "").splitlines() for text in texts)
         changed = difflib.unified_diff(before, after, "old", "new", lineterm="")
-        yield from (
-            _line(line.expandtabs(), options, {"+": "green", "-": "red"}.get(line[:1], ""))
-            for line in changed
-        )
+        yield from (_line(line.expandtabs(), options, {"+": "green", "-": "red"}.get(line[:1], "")) for line in changed)
 
 
 class _LentFolder(DiskFolder):
@@ -122,9 +113,7 @@ class _LentTree(DiskTree):
 def difftool(arguments: list[str], options: ReportOptions) -> Iterator[str]:
     """The two sides, then the path that they stand for."""
     if len(arguments) < 2:
-        yield _line(
-            "protodump: the difftool takes LOCAL, REMOTE and MERGED; run `protodump git install`", options
-        )
+        yield _line("protodump: the difftool takes LOCAL, REMOTE and MERGED; run `protodump git install`", options)
         return
     left, right, path = arguments[0], arguments[1], (arguments[2:] or [""])[0] or arguments[1]
     if not os.path.isdir(left):
@@ -137,14 +126,11 @@ def difftool(arguments: list[str], options: ReportOptions) -> Iterator[str]:
     trees, warnings = (_LentTree(left), _LentTree(right)), list[str]()
     batch = Batch(*trees, _config(warnings), Choices(), options)
     entries = batch.run(folder_jobs(*trees))
-    strays = sorted(
-        {path for tree in trees for path in tree.files() if hooks.is_side_file(path)} - batch.side_files
-    )
+    strays = sorted({path for tree in trees for path in tree.files() if hooks.is_side_file(path)} - batch.side_files)
     if entries or not strays:
         yield text_report(entries, options, several=True)
     for stray in strays:
         yield _line(
-            f"{stray}: its weights are not compared, as git lent no model with it; run `protodump git diff`",
-            options,
+            f"{stray}: its weights are not compared, as git lent no model with it; run `protodump git diff`", options
         )
     yield from (_line(warning, options, "dim") for warning in warnings)

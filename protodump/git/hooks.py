@@ -37,13 +37,9 @@ def note(source: Source, error: Exception) -> str:
     for chunk in source.blob.chunks() if source.blob else ():
         hasher.update(chunk)
         size += len(chunk)
-    cause = (
-        str(error) if isinstance(error, ProtodumpError) else f"{source.label} made protodump fail: {error!r}"
-    )
+    cause = str(error) if isinstance(error, ProtodumpError) else f"{source.label} made protodump fail: {error!r}"
     if is_side_file(source.name):
-        cause = (
-            f"{source.label} holds a model's weights, which are not compared here; run `protodump git diff`"
-        )
+        cause = f"{source.label} holds a model's weights, which are not compared here; run `protodump git diff`"
     return defuse(escape(f"protodump: {cause} ({size} bytes, xxh3 {hasher.hexdigest()})")) + "\n"
 
 

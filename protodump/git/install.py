@@ -38,11 +38,7 @@ _MISSING = "protodump is not installed here; install it, or remove diff.protodum
 
 
 def _program() -> str:
-    return (
-        shutil.which("protodump", path=sysconfig.get_path("scripts"))
-        or shutil.which("protodump")
-        or "protodump"
-    )
+    return shutil.which("protodump", path=sysconfig.get_path("scripts")) or shutil.which("protodump") or "protodump"
 
 
 def _hook_command(hook: str) -> str:
@@ -50,7 +46,8 @@ def _hook_command(hook: str) -> str:
     places = " ".join(map(shlex.quote, dict.fromkeys([_program().replace(os.sep, "/"), "protodump"])))
     # Equal text would hide a changed file.
     fallback = f'echo "{_MISSING}"' + ('; git hash-object --no-filters -- "$1"' if hook == "textconv" else "")
-    function = f'f() {{ for p in {places}; do command -v "$p" >/dev/null && {{ "$p" git {hook} -- "$@"; return; }}; done; {fallback}; }}; f'
+    attempt = f'command -v "$p" >/dev/null && {{ "$p" git {hook} -- "$@"; return; }}'
+    function = f"f() {{ for p in {places}; do {attempt}; done; {fallback}; }}; f"
     return function + (' "$LOCAL" "$REMOTE" "$MERGED"' if hook == "difftool" else "")
 
 
@@ -77,9 +74,7 @@ class Setup:
     def _set(self, key: str, value: str | None) -> str:
         if not self._dry_run:
             command.output(
-                "config",
-                self._scope,
-                *(("--unset-all", key) if value is None else ("--replace-all", key, value)),
+                "config", self._scope, *(("--unset-all", key) if value is None else ("--replace-all", key, value))
             )
         return self._said("unset" if value is None else "set", key)
 
@@ -157,9 +152,7 @@ class Setup:
 
 def _quoted(pattern: str) -> str:
     if not pattern or not pattern.isprintable() or pattern.startswith("!"):
-        raise ProtodumpError(
-            f"{pattern!r} is not a pattern that git's attributes take; give one such as '*.model'"
-        )
+        raise ProtodumpError(f"{pattern!r} is not a pattern that git's attributes take; give one such as '*.model'")
     is_plain = not re.search(r'[\s"]', pattern) and not pattern.startswith("#")
     return pattern if is_plain else '"' + pattern.replace("\\", "\\\\").replace('"', '\\"') + '"'
 

@@ -12,9 +12,7 @@ from protodump.git import command
 from protodump.model.blob import Blob, Lazy
 from protodump.readers.sources import LFS_FIX, LFS_POINTER, FileBlob, Folder, Scratch, Source
 
-SHALLOW_FIX = (
-    "this clone is shallow; run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout"
-)
+SHALLOW_FIX = "this clone is shallow; run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout"
 _POINTER = re.compile(rb"oid sha256:([0-9a-f]{64})\s+size ([0-9]{1,18})")
 _POINTER_BYTES = 1024
 
@@ -66,9 +64,7 @@ class _LfsBlob(Lazy):
                     return blob
             except Unreadable:
                 pass
-            self._failure = (
-                f"{tree.label(self._path)} is a Git LFS pointer whose content is not here; {LFS_FIX}"
-            )
+            self._failure = f"{tree.label(self._path)} is a Git LFS pointer whose content is not here; {LFS_FIX}"
         raise Unreadable(self._failure)
 
 
@@ -132,11 +128,7 @@ class GitTree(Tree):
         if path in self._entries:
             folder, name = posixpath.split(path)
             return Source(
-                self.label(path),
-                name,
-                self.open(path),
-                GitFolder(self, folder),
-                os.path.join(self.root, path),
+                self.label(path), name, self.open(path), GitFolder(self, folder), os.path.join(self.root, path)
             )
         inside = GitFolder(self, "" if path == "." else path)
         if not inside.files(deep=True):

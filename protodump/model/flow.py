@@ -46,18 +46,7 @@ Operand = Edge | Constant | None
 class Vertex:
     """A node, an input, an output, or a free value: one that is used and defined nowhere."""
 
-    __slots__ = (
-        "controls",
-        "flow",
-        "index",
-        "inputs",
-        "kind",
-        "node",
-        "outputs",
-        "subflows",
-        "uses",
-        "value",
-    )
+    __slots__ = ("controls", "flow", "index", "inputs", "kind", "node", "outputs", "subflows", "uses", "value")
 
     def __init__(self, kind: str, flow: Flow, node: Node | None = None, value: Value | None = None) -> None:
         self.kind, self.flow, self.node, self.value = kind, flow, node, value

@@ -38,7 +38,7 @@ class Tensor:
 
     @property
     def count(self) -> int:
-        return math.prod(self.shape) if all(size >= 0 for size in self.shape) else 0
+        return math.prod(self.shape) if min(self.shape, default=0) >= 0 else 0
 
     @property
     def type(self) -> ValueType:

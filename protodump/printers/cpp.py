@@ -84,9 +84,7 @@ class CppPrinter:
         if self._modern:
             described = self._modern_type(value.type)
         else:
-            described = "Tensor dims: " + (
-                _dims(value.type) if value.type and value.type.kind == "tensor" else ""
-            )
+            described = "Tensor dims: " + (_dims(value.type) if value.type and value.type.kind == "tensor" else "")
         return f'{{name: "{self._text(value.name)}", type:{described}}}'
 
     def _modern_type(self, value_type: ValueType | None) -> str:
@@ -101,8 +99,7 @@ class CppPrinter:
         text = self._text
         inputs = ",".join([*node.inputs, *(f"^{name}" for name in node.controls)])
         attributes = ",".join(
-            f"{{ name: '{text(each.name)}', type: {self._attribute(each, depth)}}}"
-            for each in node.attributes
+            f"{{ name: '{text(each.name)}', type: {self._attribute(each, depth)}}}" for each in node.attributes
         )
         return (
             f'Node {{type: "{text(node.op)}", inputs: [{text(inputs)}], '

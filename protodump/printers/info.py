@@ -27,12 +27,7 @@ def info_data(model: Model) -> dict[str, Any]:
     def ports(vertices: list[Any]) -> list[dict[str, Any]]:
         typed = [(port.name, port.value.type or declared.get(port.name)) for port in vertices]
         return [
-            {
-                "name": name,
-                "type": each and str(each),
-                "dtype": each and each.dtype,
-                "shape": each and each.shape,
-            }
+            {"name": name, "type": each and str(each), "dtype": each and each.dtype, "shape": each and each.shape}
             for name, each in typed
         ]
 
@@ -54,9 +49,7 @@ def info_data(model: Model) -> dict[str, Any]:
         "parameters": sum(totals["parameters"] for totals in by_dtype.values()),
         "bytes": sum(totals["bytes"] for totals in by_dtype.values()),
         "dtypes": dict(sorted(by_dtype.items(), key=lambda each: -each[1]["bytes"])),
-        "largest": [
-            {"name": name, "type": str(each.type), "bytes": each.nominal_bytes} for name, each in largest
-        ],
+        "largest": [{"name": name, "type": str(each.type), "bytes": each.nominal_bytes} for name, each in largest],
     }
 
 
@@ -66,10 +59,7 @@ def info_lines(model: Model, width: int) -> Iterator[str]:
     versions += [f"opset {domain} {version}" for domain, version in data["opsets"].items()]
     origin = f" of a {model.snapshot_of} file" if model.snapshot_of else ""
     yield (
-        escape(
-            f"{model.label}: {data['format']}{origin}"
-            + (f", from {data['producer']}" if data["producer"] else "")
-        )
+        escape(f"{model.label}: {data['format']}{origin}" + (f", from {data['producer']}" if data["producer"] else ""))
         + "\n"
     )
     yield from wrapped(versions, width, "")
@@ -99,6 +89,4 @@ def info_lines(model: Model, width: int) -> Iterator[str]:
             "<>><",
         )
         yield "\nLargest tensors\n"
-        yield from table(
-            [[size_text(each["bytes"]), each["type"], each["name"]] for each in data["largest"]], "><<"
-        )
+        yield from table([[size_text(each["bytes"]), each["type"], each["name"]] for each in data["largest"]], "><<")

@@ -25,9 +25,7 @@ class ListingPrinter:
     def __init__(self, model: Model, full: bool = False, infer: bool = True) -> None:
         self._model, self._full = model, full
         self._flows = model_flows(model)
-        self._wait_for_types = (
-            model.dialect.start_inference(model, self._flows) if infer and model.graph else dict
-        )
+        self._wait_for_types = model.dialect.start_inference(model, self._flows) if infer and model.graph else dict
         self._inferred: InferredTypes = {}
         self._tensors: dict[Tensor, str] = {}
 
@@ -41,12 +39,8 @@ class ListingPrinter:
         yield f"format {escape(model.snapshot_of or model.format)}\n"
         yield from (f"{escape(name)} {version}\n" for name, version in sorted(model.versions.items()))
         yield from _opsets(model.opsets, "")
-        notes = (
-            model.notes
-            if self._full
-            else {key: model.notes[key] for key in _SHOWN_NOTES if key in model.notes}
-        )
-        yield from _fields(notes | model.remainder, "")
+        notes = model.notes if self._full else {key: model.notes[key] for key in _SHOWN_NOTES if key in model.notes}
+        yield from _fields(notes, "")
         yield from (f"not read: {escape(name)}\n" for name in sorted(model.unread))
         for tensor in sorted(model.variables, key=lambda each: each.name):
             yield f"tensor {escape(tensor.name)}: {self._tensor(tensor)}\n"
@@ -58,19 +52,18 @@ class ListingPrinter:
             yield f"\nfunction {escape(flow.function.key)}{self._attributes(flow.function.attributes)}\n"
             yield from _opsets(flow.function.opsets, "  ")
             yield from self._flow(flow, "  ")
+        if model.remainder:
+            yield "\n"
+            yield from _fields(model.remainder, "")
 
     def _flow(self, flow: Flow, indent: str) -> Iterator[str]:
         graph = flow.graph
-        types = self._inferred.get(graph, {}) | {
-            value.name: value.type for value in graph.annotations if value.type
-        }
+        types = self._inferred.get(graph, {}) | {value.name: value.type for value in graph.annotations if value.type}
         types = {value.name: value.type for value in graph.outputs if value.type and not value.binds} | types
         yield from _fields(graph.remainder | (graph.notes if self._full else {}), indent)
         for port in flow.inputs:
             yield f"{indent}input {self._port(port, types)}\n"
-        for constant in sorted(
-            (each for each in flow.constants if not each.uses), key=lambda each: each.name
-        ):
+        for constant in sorted((each for each in flow.constants if not each.uses), key=lambda each: each.name):
             yield f"{indent}unused {self._constant(constant, named=True)}\n"
         for vertex in flow.vertices:
             if vertex.node is not None:
@@ -90,27 +83,20 @@ class ListingPrinter:
         return text + self._extras(port.value)
 
     def _type(self, value_type: ValueType | None, exact: bool = False) -> str:
-        if value_type is None:
+        if value_type is None or value_type == ValueType():
             return ""
         if value_type.shape and not exact:
             # Inference numbers its symbols as it goes, so they would all shift with any edit.
             is_generated = self._model.dialect.is_generated_symbol
-            shape = tuple(
-                None if isinstance(dim, str) and is_generated(dim) else dim for dim in value_type.shape
-            )
+            shape = tuple(None if isinstance(dim, str) and is_generated(dim) else dim for dim in value_type.shape)
             value_type = value_type._replace(shape=shape)
         return f": {escape(str(value_type))}"
 
     def _node(self, vertex: Vertex, types: dict[str, ValueType]) -> str:
         node = vertex.node
         assert node is not None
-        results = ", ".join(
-            escape(name) + self._type(types.get(name)) if name else "_" for name in node.outputs
-        )
-        operands = [
-            *map(self._operand, vertex.inputs),
-            *(f"^{escape(each.name)}" for each in vertex.controls),
-        ]
+        results = ", ".join(escape(name) + self._type(types.get(name)) if name else "_" for name in node.outputs)
+        operands = [*map(self._operand, vertex.inputs), *(f"^{escape(each.name)}" for each in vertex.controls)]
         name = f"  # {escape(node.name)}" if node.name and node.outputs[:1] != [node.name] else ""
         call = f"{escape(node.calls or node.full_op)}({', '.join(operands)})"
         return f"{results} = {call}{self._attributes(node.attributes)}{self._extras(node)}{name}\n"
@@ -121,13 +107,9 @@ class ListingPrinter:
         if isinstance(operand, Constant):
             # The names of small settings are counters, and would only add noise.
             tensor = operand.tensor
-            is_plain = not tensor.shape or (
-                tensor.dtype in ("int32", "int64") and tensor.count <= _NAMELESS_COUNT
-            )
+            is_plain = not tensor.shape or (tensor.dtype in ("int32", "int64") and tensor.count <= _NAMELESS_COUNT)
             return self._constant(operand, named=self._full or not is_plain)
-        return escape(
-            operand.source.outputs[0] if operand.port == 0 and operand.source.outputs else operand.name
-        )
+        return escape(operand.source.outputs[0] if operand.port == 0 and operand.source.outputs else operand.name)
 
     def _constant(self, constant: Constant, named: bool) -> str:
         text, node = self._tensor(constant.tensor), constant.node
@@ -169,8 +151,6 @@ def _fields(fields: Remainder, indent: str, prefix: str = "") -> Iterator[str]:
             yield from _fields(value, indent, f"{name}.")
         elif len(text) > 200 and isinstance(value, list):
             items = [value_text(item) for item in value]
-            yield from (
-                f"{indent}{name}[]: {item}\n" for item in (items if type(value) is list else sorted(items))
-            )
+            yield from (f"{indent}{name}[]: {item}\n" for item in (items if type(value) is list else sorted(items)))
         else:
             yield f"{indent}{name}: {text}\n"

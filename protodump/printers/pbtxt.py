@@ -21,9 +21,7 @@ _DOUBLE, _FLOAT, _STRING, _BYTES = 1, 2, 9, 12  # FieldDescriptor.TYPE_*
 class PbtxtPrinter:
     def __init__(self, model: Model, full: bool) -> None:
         if model.document is None:
-            raise ProtodumpError(
-                f"{model.label} is a {model.format}, not one protobuf message; use --style listing"
-            )
+            raise ProtodumpError(f"{model.label} is a {model.format}, not one protobuf message; use --style listing")
         self._model, self._full = model, full
         self._document: Document = model.document
         self._any_unknown = self._document.has_unknown_fields()
@@ -50,9 +48,7 @@ class PbtxtPrinter:
 
     def _unknown(self, data: Any) -> str:
         if isinstance(data, bytes):
-            return (
-                _summary([MemoryBlob(data)]) if len(data) > _LONG_BYTES and not self._full else _quoted(data)
-            )
+            return _summary([MemoryBlob(data)]) if len(data) > _LONG_BYTES and not self._full else _quoted(data)
         if isinstance(data, int):
             return str(data)
         return "{ " + " ".join(f"{each.field_number}: {self._unknown(each.data)}" for each in data) + " }"

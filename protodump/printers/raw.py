@@ -40,9 +40,7 @@ def raw_lines(source: Source, full: bool, warnings: list[str]) -> Iterator[str]:
             yield from _message(blob, 0, full)
     except Malformed as error:
         if text_encoding(blob):
-            raise ProtodumpError(
-                f"{source.label} is text, and --style raw reads binary; try --style pbtxt"
-            ) from None
+            raise ProtodumpError(f"{source.label} is text, and --style raw reads binary; try --style pbtxt") from None
         raise ProtodumpError(f"{source.label} is not protobuf, or is truncated: {error}") from None
 
 
@@ -55,11 +53,7 @@ def _message(blob: Blob, depth: int, full: bool) -> Iterator[str]:
             yield f"{start} varint {field.value}{negative}\n"
         elif field.wire_type in (wire.FIXED32, wire.FIXED64):
             content = wire.payload(blob, field)
-            real = (
-                shortest(struct.unpack("<f", content)[0])
-                if len(content) == 4
-                else struct.unpack("<d", content)[0]
-            )
+            real = shortest(struct.unpack("<f", content)[0]) if len(content) == 4 else struct.unpack("<d", content)[0]
             yield f"{start} i{8 * len(content)} 0x{content[::-1].hex()} ({real})\n"
         else:
             inner = Slice(blob, field.start, field.value)

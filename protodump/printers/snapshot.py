@@ -22,17 +22,7 @@ from protodump.progress import progress
 
 Json = dict[str, Any]
 _SMALL_BYTES = 1024
-_SPREAD = (
-    "graph",
-    "body",
-    "functions",
-    "nodes",
-    "inputs",
-    "outputs",
-    "annotations",
-    "initializers",
-    "variables",
-)
+_SPREAD = ("graph", "body", "functions", "nodes", "inputs", "outputs", "annotations", "initializers", "variables")
 
 
 def _filled(**fields: Any) -> Json:
@@ -42,9 +32,7 @@ def _filled(**fields: Any) -> Json:
 class SnapshotPrinter:
     def __init__(self, model: Model) -> None:
         if model.format == "message":
-            raise ProtodumpError(
-                f"{model.label} is read with --schema, so it has no snapshot; use --style pbtxt"
-            )
+            raise ProtodumpError(f"{model.label} is read with --schema, so it has no snapshot; use --style pbtxt")
         self._model = model
         self._flows = {flow.graph: flow for top in model_flows(model) for flow in top.walk()}
         self._failures = dict.fromkeys(model.unread.values())
@@ -52,11 +40,7 @@ class SnapshotPrinter:
     def lines(self) -> Iterator[str]:
         model = self._model
         progress.begin("Hashing weights", sum(tensor.nominal_bytes for _, tensor in model.tensors()))
-        data = {
-            VERSION_KEY: VERSION,
-            "format": model.snapshot_of or model.format,
-            "framework": model.dialect.name,
-        }
+        data = {VERSION_KEY: VERSION, "format": model.snapshot_of or model.format, "framework": model.dialect.name}
         data |= _filled(
             versions=dict(sorted(model.versions.items())),
             opsets=_opsets(model.opsets),
@@ -74,18 +58,12 @@ class SnapshotPrinter:
                 for f in sorted(model.functions, key=lambda function: function.key)
             ]
         )
-        model.warnings += [
-            f"{model.label}: the snapshot lacks some weights: {reason}" for reason in self._failures
-        ]
+        model.warnings += [f"{model.label}: the snapshot lacks some weights: {reason}" for reason in self._failures]
         yield _spread(data, "") + "\n"
 
     def _extras(self, holder: Any) -> Json:
         parts = {"remainder": holder.remainder, "notes": holder.notes}
-        return {
-            name: {key: self._plain(part[key]) for key in sorted(part)}
-            for name, part in parts.items()
-            if part
-        }
+        return {name: {key: self._plain(part[key]) for key in sorted(part)} for name, part in parts.items() if part}
 
     def _plain(self, value: Any) -> Any:
         if isinstance(value, Ref):
@@ -103,18 +81,14 @@ class SnapshotPrinter:
     def _graph(self, graph: Graph) -> Json:
         flow = self._flows.get(graph)
         keeps_order = flow is None or flow.redefines
-        initializers = (
-            graph.initializers if keeps_order else sorted(graph.initializers, key=lambda each: each.name)
-        )
+        initializers = graph.initializers if keeps_order else sorted(graph.initializers, key=lambda each: each.name)
         return _filled(
             name=graph.name,
             **self._extras(graph),
             inputs=[self._value(each) for each in graph.inputs],
             outputs=[self._value(each) for each in graph.outputs],
             initializers=[self._tensor(each) for each in initializers],
-            nodes=[
-                self._node(each) for each in (graph.nodes if flow is None or keeps_order else _ordered(flow))
-            ],
+            nodes=[self._node(each) for each in (graph.nodes if flow is None or keeps_order else _ordered(flow))],
             annotations=[self._value(each) for each in sorted(graph.annotations, key=lambda each: each.name)],
         )
 
@@ -147,9 +121,7 @@ class SnapshotPrinter:
                 data["value"] = [self._item(each.kind[:-1], item) for item in each.value]
             elif each.value is not None:
                 data["value"] = self._item(each.kind, each.value)
-            found.append(
-                data | _filled(category=each.category != "attribute" and each.category) | self._extras(each)
-            )
+            found.append(data | _filled(category=each.category != "attribute" and each.category) | self._extras(each))
         return found
 
     def _item(self, kind: str, value: Any) -> Any:
@@ -182,9 +154,7 @@ def _values(tensor: Tensor) -> Json:
     if tensor.count > SMALL_COUNT or tensor.data.size > _SMALL_BYTES:
         return {}
     content = tensor.data.whole()
-    values = (
-        small_values(tensor) if dtypes.facts(tensor.dtype).struct_code or tensor.dtype == "string" else None
-    )
+    values = small_values(tensor) if dtypes.facts(tensor.dtype).struct_code or tensor.dtype == "string" else None
     if values is not None:
         values = values if tensor.shape else [values]
         again = tensor_of("", tensor.dtype, (), values).data
@@ -208,16 +178,12 @@ def _opsets(opsets: list[tuple[str, int]]) -> list[Json]:
 
 def _type(value_type: ValueType) -> Json:
     data: Json = {
-        key: value
-        for key, value in value_type._asdict().items()
-        if key in ("dtype", "shape") and value is not None
+        key: value for key, value in value_type._asdict().items() if key in ("dtype", "shape") and value is not None
     }
     if value_type.element is not None:
         data["element"] = _type(value_type.element)
     return (
-        _filled(kind=value_type.kind != "tensor" and value_type.kind)
-        | data
-        | _filled(traits=dict(value_type.traits))
+        _filled(kind=value_type.kind != "tensor" and value_type.kind) | data | _filled(traits=dict(value_type.traits))
     )
 
 

@@ -9,9 +9,7 @@ def table(rows: list[list[str]], alignments: str) -> Iterator[str]:
     cells = [[escape(cell) for cell in row] for row in rows]
     widths = [max((len(row[column]) for row in cells), default=0) for column in range(len(alignments))]
     for row in cells:
-        padded = (
-            f"{cell:{align}{width}}" for cell, align, width in zip(row, alignments, widths, strict=True)
-        )
+        padded = (f"{cell:{align}{width}}" for cell, align, width in zip(row, alignments, widths, strict=True))
         yield ("  " + "  ".join(padded)).rstrip() + "\n"
 
 

@@ -19,14 +19,9 @@ def find_tensor(model: Model, name: str) -> Tensor:
     tensors = [tensor for _, tensor in model.tensors()]
     # A node's name or output, or a variable's name in the graph, will do as well.
     aliases = [
-        (node.constant, alias)
-        for node in model.nodes()
-        if node.constant
-        for alias in (node.name, *node.outputs)
+        (node.constant, alias) for node in model.nodes() if node.constant for alias in (node.name, *node.outputs)
     ]
-    found = [each for each in tensors if each.name == name] or [
-        each for each in tensors if each.held_by == name
-    ]
+    found = [each for each in tensors if each.name == name] or [each for each in tensors if each.held_by == name]
     found = found or [tensor for tensor, alias in aliases if alias == name]
     if len(found) > 1:
         model.warnings.append(f"{model.label}: {len(found)} tensors are named {name!r}; this is the first")
@@ -51,9 +46,7 @@ def list_lines(model: Model) -> Iterator[str]:
 def tensor_lines(tensor: Tensor, width: int, full: bool) -> Iterator[str]:
     size = f", {size_text(tensor.nominal_bytes)}" if tensor.nominal_bytes else ""
     digest = tensor.digest() if tensor.data else ""
-    yield (
-        escape(f"{tensor.name or '(unnamed)'}: {tensor.type}, {count_of(tensor.count, 'value')}{size}") + "\n"
-    )
+    yield (escape(f"{tensor.name or '(unnamed)'}: {tensor.type}, {count_of(tensor.count, 'value')}{size}") + "\n")
     if tensor.data is None:
         yield "It is stored with no data.\n"
         return
@@ -90,15 +83,11 @@ def _numbers(tensor: Tensor, width: int, full: bool) -> Iterator[str]:
     low, high = found.minimum, found.maximum
     if low is not None and high is not None and low < high:
         heights, step = histogram(tensor, low, high, _BINS), high / _BINS - low / _BINS
+        edges = [low + at * step for at in range(_BINS)] + [high]
+        labels = [f"{0 if abs(edge) < step * 1e-9 else edge:.4g}" for edge in edges]
         yield "\nHistogram\n"
         rows = [
-            [
-                f"{low + at * step:.4g}",
-                "to",
-                f"{low + at * step + step:.4g}",
-                f"{height:,}",
-                "█" * -(-height * _BAR // max(heights)),
-            ]
+            [labels[at], "to", labels[at + 1], f"{height:,}", "█" * -(-height * _BAR // max(heights))]
             for at, height in enumerate(heights)
         ]
         yield from table(rows, "><>><")
@@ -118,9 +107,7 @@ def npy_pieces(tensor: Tensor) -> Iterator[bytes]:
             yield header.getvalue()
             return
     if not tensor.is_numeric() or not dtypes.facts(tensor.dtype).width:
-        raise ProtodumpError(
-            f"{tensor.name!r} has no data that decodes as {tensor.type}, so there is no array to save"
-        )
+        raise ProtodumpError(f"{tensor.name!r} has no data that decodes as {tensor.type}, so there is no array to save")
     layout = {"descr": widen(b"", tensor.dtype).dtype.str, "fortran_order": False, "shape": tensor.shape}
     np.lib.format.write_array_header_1_0(header, layout)
     yield header.getvalue()

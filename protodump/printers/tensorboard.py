@@ -138,9 +138,7 @@ def _write_type(message: Any, outputs: list[ValueType], dtype_key: str) -> None:
 def _write_shape(message: Any, value_type: ValueType) -> None:
     message.unknown_rank = value_type.shape is None
     for dim in value_type.shape or ():
-        message.dim.add(
-            size=dim if isinstance(dim, int) else -1, name=escape(dim) if isinstance(dim, str) else ""
-        )
+        message.dim.add(size=dim if isinstance(dim, int) else -1, name=escape(dim) if isinstance(dim, str) else "")
 
 
 def _write_attribute(message: Any, attribute: Attribute) -> None:

@@ -104,8 +104,8 @@ def _text_format(blob: Blob, encoding: str) -> tuple[str, str] | None:
     if not words:
         return None
     is_json = words[0] == "{"
-    opens_syntax = words[0] == "<" and words[2:3] == [":"]
-    if "=>" in words and (opens_syntax or (words[1:2] == ["("] and words[0].isidentifier())):
+    has_header = words[0] == "<" and words[2:3] == [":"] and bool({"ir_version", "opset_import"} & {*words[:40]})
+    if has_header or ("=>" in words and words[1:2] == ["("] and words[0].isidentifier()):
         return "onnx", "syntax"
     keys, nesting, last = set(), [], ""
     for word in words[is_json:]:
@@ -122,13 +122,10 @@ def _text_format(blob: Blob, encoding: str) -> tuple[str, str] | None:
             last = word
     # Prose, YAML and source code can hold a key too, but do not open with one and then use braces.
     if not is_json and (
-        words[1:2] not in ([":"], ["{"], ["<"])
-        or not re.match(r"\s*\w+\s*[:{<]", text_forms.without_comments(text))
+        words[1:2] not in ([":"], ["{"], ["<"]) or not re.match(r"\s*\w+\s*[:{<]", text_forms.without_comments(text))
     ):
         return None
-    if keys & {"graph"} and not any(
-        key.startswith(("graph.node", "graph.input", "graph.init")) for key in keys
-    ):
+    if keys & {"graph"} and not any(key.startswith(("graph.node", "graph.input", "graph.init")) for key in keys):
         keys.remove("graph")
     name = next((name for name, telling in _TEXT_KEYS if keys & telling), None)
     if name == "onnx-tensor" and not keys & {"dims", "raw_data", "float_data", "int32_data", "int64_data"}:
@@ -223,12 +220,7 @@ def _binary_format(blob: Blob) -> str | None:
         or {"2V", "8L"} <= top.inner("5L").keys
     ):
         return "onnx-graph"
-    if (
-        top.only("1L")
-        and first.is_name("1L")
-        and len(first.keys) <= 2
-        and first.only(*(f"{n}L" for n in range(1, 8)))
-    ):
+    if top.only("1L") and first.is_name("1L") and len(first.keys) <= 2 and first.only(*(f"{n}L" for n in range(1, 8))):
         return None if wire.payload(blob, first.first["1L"], 256).endswith(b".proto") else "smaug-params"
     if top.only("1L", "2L", "3L", "4V") and {"2V", "7L"} <= second.keys:
         return "smaug"
@@ -251,7 +243,9 @@ def _lone_value_format(top: Outline) -> str | None:
     if 1 <= top.number("2V") <= 127 and top.keys <= _ONNX_TENSOR_FIELDS:
         return "onnx-tensor"
     numbers = {each.number for each in top.first.values()}
-    has_shape = top.is_message("2L") and top.inner("2L").keys <= {"2L", "3V"}
+    # A scalar may leave its shape out.
+    is_scalar = len(numbers) == 2 and max(numbers) >= 4
+    has_shape = is_scalar or (top.is_message("2L") and top.inner("2L").keys <= {"2L", "3V"})
     if 1 <= top.number("1V") <= 133 and max(numbers) <= 18 and has_shape:
         return "tf-tensor"
     return None

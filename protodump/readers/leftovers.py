@@ -16,9 +16,7 @@ _LONG_BYTES = 1024
 class Leftovers:
     """`mentions` maps the full names of string fields that name something to what makes a Ref of it."""
 
-    def __init__(
-        self, document: Document, mentions: Mapping[str, Callable[[str], Any]] | None = None
-    ) -> None:
+    def __init__(self, document: Document, mentions: Mapping[str, Callable[[str], Any]] | None = None) -> None:
         self._document = document
         self._mentions = mentions or {}
         self.any_unknown = document.has_unknown_fields()

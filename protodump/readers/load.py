@@ -103,8 +103,4 @@ def main_file(source: Source) -> Source:
         raise NotAModel(
             f"{source.label} is a folder with no saved_model.pb, event file or single checkpoint; name a file in it"
         )
-    return (
-        Source(source.label, name, source.folder.side_file(name), source.folder, source.path)
-        if name
-        else source
-    )
+    return Source(source.label, name, source.folder.side_file(name), source.folder, source.path) if name else source

@@ -23,9 +23,7 @@ _CONTINUATION_BYTES = bytes(range(0x80, 0x100))
 class Decoded(Blob):
     """Bytes that can only be produced from the start. Reading at random spills them to a scratch file."""
 
-    def __init__(
-        self, produce: Callable[[], Iterable[bytes]], size: Callable[[], int], scratch: Scratch
-    ) -> None:
+    def __init__(self, produce: Callable[[], Iterable[bytes]], size: Callable[[], int], scratch: Scratch) -> None:
         self._produce, self._measure, self._scratch = produce, size, scratch
 
     @cached_property

@@ -15,9 +15,7 @@ def build(
     imports: tuple[Any, ...] = (),
 ) -> dict[str, Any]:
     """Each message is `NUMBER NAME TYPE; ...` in proto3. `TYPE[]` is repeated, and `TYPE|` is in a oneof."""
-    file = descriptor_pb2.FileDescriptorProto(
-        name=f"protodump/{package}.proto", package=package, syntax="proto3"
-    )
+    file = descriptor_pb2.FileDescriptorProto(name=f"protodump/{package}.proto", package=package, syntax="proto3")
     file.dependency.extend(each.DESCRIPTOR.name for each in imports)
     for name, values in (enums or {}).items():
         enum = file.enum_type.add(name=name)

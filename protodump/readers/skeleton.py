@@ -139,9 +139,7 @@ class _Scan:
         return b"".join([*parts, self._copy(start, end)])
 
     def _tensor(self, start: int, end: int, descriptor: Any, layout: TensorLayout) -> bytes:
-        names = {
-            descriptor.fields_by_name[name].number: name for name in (layout.raw, *layout.packed) if name
-        }
+        names = {descriptor.fields_by_name[name].number: name for name in (layout.raw, *layout.packed) if name}
         found = []
         for each in wire.fields(self._blob, start, end):
             if each.number in names:
@@ -168,7 +166,5 @@ class _Scan:
     def _copy(self, start: int, end: int) -> bytes:
         self._copied += end - start
         if self._copied > limits.MAX_SKELETON_BYTES:
-            raise Malformed(
-                f"it holds over {limits.MAX_SKELETON_BYTES // limits.MIB} MiB besides its tensors"
-            )
+            raise Malformed(f"it holds over {limits.MAX_SKELETON_BYTES // limits.MIB} MiB besides its tensors")
         return self._blob.read(start, end - start) if end > start else b""

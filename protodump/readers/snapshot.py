@@ -37,12 +37,8 @@ def read(request: Request) -> Model:
     data = _checked(text_forms.load_json(request.text), dict, "the file")
     version = _get(data, VERSION_KEY, int)
     if version != VERSION:
-        raise Malformed(
-            f"it is a snapshot of version {version}, and this release reads {VERSION}; upgrade protodump"
-        )
-    _known(
-        data, f"{VERSION_KEY} format framework graph functions variables opsets versions op_defaults unread"
-    )
+        raise Malformed(f"it is a snapshot of version {version}, and this release reads {VERSION}; upgrade protodump")
+    _known(data, f"{VERSION_KEY} format framework graph functions variables opsets versions op_defaults unread")
     if (framework := _get(data, "framework", str)) not in _DIALECTS:
         raise Malformed(f"its framework, {framework!r}, is unknown; upgrade protodump")
     module, name = _DIALECTS[framework]
@@ -73,25 +69,20 @@ def _list(data: Json, key: str, kind: type[T]) -> list[T]:
 
 
 def _map(data: Json, key: str, kind: type[T]) -> dict[str, T]:
-    return {
-        name: _checked(item, kind, f"an item of {key!r}") for name, item in _get(data, key, dict, {}).items()
-    }
+    return {name: _checked(item, kind, f"an item of {key!r}") for name, item in _get(data, key, dict, {}).items()}
 
 
 def _known(data: Any, keys: str) -> Json:
     strangers = _checked(data, dict, "an entry").keys() - {*keys.split(), "remainder", "notes"}
     if strangers:
-        raise Malformed(
-            f"this snapshot has an unknown key, {min(strangers)!r}; upgrade protodump or write it again"
-        )
+        raise Malformed(f"this snapshot has an unknown key, {min(strangers)!r}; upgrade protodump or write it again")
     known: Json = data
     return known
 
 
 def _extras(data: Json) -> dict[str, Any]:
     return {
-        key: {name: _plain(item) for name, item in _get(data, key, dict, {}).items()}
-        for key in ("remainder", "notes")
+        key: {name: _plain(item) for name, item in _get(data, key, dict, {}).items()} for key in ("remainder", "notes")
     }
 
 
@@ -125,13 +116,8 @@ def _graph(data: Any) -> Graph:
     inputs, outputs, annotations = (
         [_value(v) for v in _list(data, key, dict)] for key in ("inputs", "outputs", "annotations")
     )
-    nodes, initializers = (
-        map(_node, _list(data, "nodes", dict)),
-        map(_tensor, _list(data, "initializers", dict)),
-    )
-    return Graph(
-        _get(data, "name", str, ""), [*nodes], inputs, outputs, annotations, [*initializers], **_extras(data)
-    )
+    nodes, initializers = (map(_node, _list(data, "nodes", dict)), map(_tensor, _list(data, "initializers", dict)))
+    return Graph(_get(data, "name", str, ""), [*nodes], inputs, outputs, annotations, [*initializers], **_extras(data))
 
 
 def _node(data: Json) -> Node:
@@ -158,10 +144,7 @@ def _node(data: Json) -> Node:
 def _value(data: Json) -> Value:
     _known(data, "name type binds signature optional")
     value = Value(
-        _get(data, "name", str, ""),
-        _type(data.get("type")),
-        _get(data, "binds", str, "") or None,
-        **_extras(data),
+        _get(data, "name", str, ""), _type(data.get("type")), _get(data, "binds", str, "") or None, **_extras(data)
     )
     value.signature, value.optional = _get(data, "signature", str, ""), _get(data, "optional", bool, False)
     return value
@@ -174,8 +157,7 @@ def _type(data: Any) -> ValueType | None:
     shape = None
     if "shape" in data:
         shape = tuple(
-            d if d is None or type(d) is str else _checked(d, int, "a size")
-            for d in _get(data, "shape", list)
+            d if d is None or type(d) is str else _checked(d, int, "a size") for d in _get(data, "shape", list)
         )
     kind = _get(data, "kind", str, "tensor")
     _checked(kind if kind in _KINDS else None, str, "a kind of type")
@@ -185,11 +167,7 @@ def _type(data: Any) -> ValueType | None:
 
 def _attribute(data: Any) -> Attribute:
     _known(data, "name kind value category")
-    kind, category, value = (
-        _get(data, "kind", str),
-        _get(data, "category", str, "attribute"),
-        data.get("value"),
-    )
+    kind, category, value = (_get(data, "kind", str), _get(data, "category", str, "attribute"), data.get("value"))
     _checked(category if category in _CATEGORIES else None, str, "a category")
     if value is not None and kind.endswith("s"):
         value = [_item(kind[:-1], item) for item in _get(data, "value", list)]
@@ -219,15 +197,11 @@ def _item(kind: str, value: Any) -> Any:
 def _tensor(data: Any) -> Tensor:
     _known(data, "name dtype shape values hex digest unread sparse held_by")
     name, dtype = _get(data, "name", str, ""), _get(data, "dtype", str)
-    tensor = Tensor(
-        name, dtype, payloads.checked_shape(_list(data, "shape", int), name), None, **_extras(data)
-    )
+    tensor = Tensor(name, dtype, payloads.checked_shape(_list(data, "shape", int), name), None, **_extras(data))
     tensor.sparse, tensor.held_by = _get(data, "sparse", bool, False), _get(data, "held_by", str, "")
     try:
         if "values" in data and dtype == "string":
-            tensor.data = tensor_of(
-                name, dtype, (), [encode(each) for each in _list(data, "values", str)]
-            ).data
+            tensor.data = tensor_of(name, dtype, (), [encode(each) for each in _list(data, "values", str)]).data
         elif "values" in data:
             _checked(dtypes.facts(dtype).struct_code or None, str, "the dtype of listed values")
             tensor.data = tensor_of(name, dtype, (), _get(data, "values", list)).data
@@ -236,9 +210,7 @@ def _tensor(data: Any) -> Tensor:
     except (struct.error, ValueError, OverflowError):
         raise Malformed(f"in this snapshot, the values of {name!r} are not {dtype}; write it again") from None
     if "unread" in data:
-        tensor.data = Missing(
-            f"it could not be read when the snapshot was written: {_get(data, 'unread', str)}"
-        )
+        tensor.data = Missing(f"it could not be read when the snapshot was written: {_get(data, 'unread', str)}")
     elif "digest" in data and tensor.data is None:
         tensor.data, tensor.known_digest = (
             Missing("a snapshot has its digest, not its values"),

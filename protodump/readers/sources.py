@@ -34,11 +34,7 @@ class Folder:
         if clean.startswith("/") or clean.split("/")[0] == ".." or os.path.splitdrive(clean)[0]:
             raise Unreadable(f"{path} is outside the model's folder; move it beside the model")
         blob = self.open(clean)
-        if (
-            blob.identity is None
-            and blob.size <= _LFS_POINTER_MAX_BYTES
-            and blob.head(len(LFS_POINTER)) == LFS_POINTER
-        ):
+        if blob.identity is None and blob.size <= _LFS_POINTER_MAX_BYTES and blob.head(len(LFS_POINTER)) == LFS_POINTER:
             raise Unreadable(f"{path} is a Git LFS pointer; {LFS_FIX}")
         return blob
 

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -80,10 +81,7 @@ def checked(text: str) -> str:
     """The text without comments, once it is known to be UTF-8 and not too deep."""
     text = without_comments(text)
     if not text.isascii() and (stray := re.search("[\udc80-\udcff]", text)):
-        line, column = (
-            text.count("\n", 0, stray.start()) + 1,
-            stray.start() - text.rfind("\n", 0, stray.start()),
-        )
+        line, column = (text.count("\n", 0, stray.start()) + 1, stray.start() - text.rfind("\n", 0, stray.start()))
         raise SyntaxFault(line, column, "this byte is not UTF-8; save the file as UTF-8")
     check_nesting(text)
     return text
@@ -100,7 +98,9 @@ def parse_text(text: str, message_class: Any, pool: Any = None) -> Any:
 
     message, text = message_class(), checked(text)
     try:
-        text_format.Parse(text, message, descriptor_pool=pool)
+        # Protobuf unescapes with a codec that warns of any escape it does not know.
+        with warnings.catch_warnings(action="ignore"):
+            text_format.Parse(text, message, descriptor_pool=pool)
     except text_format.ParseError as error:
         line = error.GetLine()
         cause = re.sub(r"^\d+:\d+ : ", "", str(error))

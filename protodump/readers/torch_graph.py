@@ -40,20 +40,14 @@ def read_torch_graph(graph: Any) -> Model:
 
 
 def _graph(block: Any) -> Graph:
-    graph = Graph(
-        inputs=[_value(each) for each in block.inputs()], outputs=[_value(each) for each in block.outputs()]
-    )
+    graph = Graph(inputs=[_value(each) for each in block.inputs()], outputs=[_value(each) for each in block.outputs()])
     for each in block.nodes():
         outputs = [_value(value) for value in each.outputs()]
-        node = Node(
-            "", each.kind(), [value.debugName() for value in each.inputs()], [value.name for value in outputs]
-        )
+        node = Node("", each.kind(), [value.debugName() for value in each.inputs()], [value.name for value in outputs])
         if each.scopeName() and outputs:
             node.name = f"{each.scopeName().rpartition('/')[2].removeprefix('__module.')}/{outputs[0].name}"
         node.attributes = [_attribute(each, name) for name in sorted(each.attributeNames())]
-        node.attributes += [
-            Attribute(f"block{at}", "graph", _graph(inner)) for at, inner in enumerate(each.blocks())
-        ]
+        node.attributes += [Attribute(f"block{at}", "graph", _graph(inner)) for at, inner in enumerate(each.blocks())]
         if node.op == "prim::PythonOp":
             node.attributes.append(Attribute("function", "symbol", f"{each.pyname()}{each.scalar_args()}"))
         if node.op == "prim::Constant" and len(node.attributes) == len(outputs) == 1:
@@ -119,9 +113,7 @@ def _attribute(node: Any, name: str) -> Attribute:
         )
     if kind in ("g", "gs"):
         return (
-            Attribute(name, "graph", _graph(value))
-            if kind == "g"
-            else Attribute(name, "graphs", [*map(_graph, value)])
+            Attribute(name, "graph", _graph(value)) if kind == "g" else Attribute(name, "graphs", [*map(_graph, value)])
         )
     return Attribute(name, "plain", _plain(value))
 

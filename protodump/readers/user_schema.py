@@ -51,10 +51,7 @@ def _message_names(scope: str, messages: Any) -> list[str]:
     names = []
     for message in messages:
         name = f"{scope}.{message.name}" if scope else message.name
-        names += [
-            name,
-            *_message_names(name, [each for each in message.nested_type if not each.options.map_entry]),
-        ]
+        names += [name, *_message_names(name, [each for each in message.nested_type if not each.options.map_entry])]
     return names
 
 
@@ -72,9 +69,7 @@ def _compile(paths: list[str]) -> bytes:
     elif importlib.util.find_spec("grpc_tools"):
         command = [sys.executable, "-P", "-m", "grpc_tools.protoc"]
     else:
-        raise ProtodumpError(
-            f"{paths[0]} needs a compiler; install protoc or grpcio-tools, or give a descriptor set"
-        )
+        raise ProtodumpError(f"{paths[0]} needs a compiler; install protoc or grpcio-tools, or give a descriptor set")
     for path in paths:
         _read(path)
     files = [os.path.abspath(path) for path in paths]
@@ -83,18 +78,11 @@ def _compile(paths: list[str]) -> bytes:
         out = os.path.join(folder, "schema.desc")
         # Imports are written relative to the file's own folder, or to the root of a project.
         for roots in (beside, beside[::-1]):
-            arguments = [
-                *(f"-I{root}" for root in roots),
-                "--include_imports",
-                f"--descriptor_set_out={out}",
-                *files,
-            ]
+            arguments = [*(f"-I{root}" for root in roots), "--include_imports", f"--descriptor_set_out={out}", *files]
             run = subprocess.run([*command, *arguments], capture_output=True, text=True, errors="replace")
             if run.returncode == 0:
                 return _read(out)
-    complaint = next(
-        (line for line in run.stderr.splitlines() if "warning" not in line.lower()), "protoc failed"
-    )
+    complaint = next((line for line in run.stderr.splitlines() if "warning" not in line.lower()), "protoc failed")
     raise ProtodumpError(f"{paths[0]} does not compile: {complaint}")
 
 
@@ -109,21 +97,15 @@ def read_message(source: Source, message_type: Any) -> Model:
         pool = message_type.DESCRIPTOR.file.pool
         try:
             text = text_forms.read_text(blob, encoding)
-            parse = (
-                text_forms.parse_json if next(text_forms.tokens(text), "") == "{" else text_forms.parse_text
-            )
+            parse = text_forms.parse_json if next(text_forms.tokens(text), "") == "{" else text_forms.parse_text
             document = skeleton.Document(parse(text, message_type, pool))
         except Malformed:
             # A short binary message can be all printable.
             if not Outline.of(blob):
                 raise
     document = document or skeleton.parse(blob, message_type, None)
-    model = Model(
-        "message", MessageDialect(), document=document, remainder=Leftovers(document).of(document.message)
-    )
+    model = Model("message", MessageDialect(), document=document, remainder=Leftovers(document).of(document.message))
     if strangers := [key for key in model.remainder if key.startswith("unknown field")]:
         name = message_type.DESCRIPTOR.full_name
-        model.warnings.append(
-            f"{source.label}: {name} lacks {len(strangers)} of its fields; is --message right?"
-        )
+        model.warnings.append(f"{source.label}: {name} lacks {len(strangers)} of its fields; is --message right?")
     return model

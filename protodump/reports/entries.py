@@ -45,9 +45,7 @@ def entry_of(diff: Diff, options: ReportOptions, path: str | None = None, title:
     entry.warnings = list(dict.fromkeys(diff.warnings))
     if entry.verdict == "incomplete":
         first = diff.not_compared[0]
-        entry.problems = [
-            f"{old if first.side == 'old' else new}: {first.name} was not compared: {first.reason}"
-        ]
+        entry.problems = [f"{old if first.side == 'old' else new}: {first.name} was not compared: {first.reason}"]
     if options.format == "json":
         from protodump.reports.json_report import report_data
 
@@ -66,9 +64,7 @@ def overall_headline(entries: list[Entry]) -> str:
     if not entries:
         return "Same: no model changed."
     counts = Counter(entry.verdict if entry.status == "compared" else entry.status for entry in entries)
-    parts = ", ".join(
-        f"{count} {'unreadable' if word == 'error' else word}" for word, count in counts.most_common()
-    )
+    parts = ", ".join(f"{count} {'unreadable' if word == 'error' else word}" for word, count in counts.most_common())
     return f"{overall_verdict(entries).capitalize()}: {count_of(len(entries), 'model')} ({parts})."
 
 

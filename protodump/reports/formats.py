@@ -30,11 +30,7 @@ def _json(entries: list[Entry], several: bool) -> str:
     models = []
     for entry in entries:
         bare = {"format_version": FORMAT_VERSION, "verdict": entry.verdict, "summary": entry.headline}
-        own = portable(
-            {"path": entry.path, "status": entry.status} | bare | {"changes": [], "not_compared": []}
-        )
+        own = portable({"path": entry.path, "status": entry.status} | bare | {"changes": [], "not_compared": []})
         models.append(own | entry.data)
     verdict, summary = overall_verdict(entries), overall_headline(entries)
-    return json_text(
-        {"format_version": FORMAT_VERSION, "verdict": verdict, "summary": summary, "models": models}
-    )
+    return json_text({"format_version": FORMAT_VERSION, "verdict": verdict, "summary": summary, "models": models})

@@ -18,9 +18,7 @@ def annotations(entries: list[Entry]) -> str:
     for entry in sorted(entries, key=lambda each: not each.fails):
         if entry.verdict != "same":
             more = ["(more in the step summary)"] if len(entry.body) > _MOST_LINES else []
-            message = defuse(
-                "\n".join([escape(entry.headline), *map(plain, entry.body[:_MOST_LINES]), *more])
-            )
+            message = defuse("\n".join([escape(entry.headline), *map(plain, entry.body[:_MOST_LINES]), *more]))
             place = _encoded(defuse(escape(entry.path)), is_property=True)
             commands.append(
                 f"::{'error' if entry.fails else 'notice'} file={place},title=protodump::{_encoded(message)}\n"

@@ -78,9 +78,7 @@ def json_text(data: dict[str, Any]) -> str:
     entries = []
     for key, value in data.items():
         is_records = isinstance(value, list) and value and isinstance(value[0], dict)
-        text = (
-            "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]" if is_records else json.dumps(value)
-        )
+        text = "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]" if is_records else json.dumps(value)
         entries.append(f"  {json.dumps(key)}: {text}")
     # "##[" starts a command in some CI logs.
     return "{\n" + ",\n".join(entries).replace("##", "#\\u0023") + "\n}\n"

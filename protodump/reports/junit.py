@@ -18,16 +18,10 @@ def junit_report(entries: list[Entry]) -> str:
     root = ElementTree.Element("testsuites", attributes)
     suite = ElementTree.SubElement(root, "testsuite", attributes)
     for entry, outcome in zip(entries, outcomes, strict=True):
-        case = ElementTree.SubElement(
-            suite, "testcase", classname="protodump", name=defuse(escape(entry.path))
-        )
+        case = ElementTree.SubElement(suite, "testcase", classname="protodump", name=defuse(escape(entry.path)))
         headline, body = defuse(escape(entry.headline)), render(entry.body, colour=False)
         room = _MOST_TEXT // len(entries)
-        body = (
-            body
-            if len(body) <= room
-            else body[: body.rfind("\n", 0, room) + 1] + "(the rest is left out, to fit)\n"
-        )
+        body = body if len(body) <= room else body[: body.rfind("\n", 0, room) + 1] + "(the rest is left out, to fit)\n"
         if outcome is None:
             ElementTree.SubElement(case, "system-out").text = f"{headline}\n{body}"
         else:

@@ -68,8 +68,7 @@ def render(lines: list[Line], colour: bool) -> str:
 
     def paint(line: Line) -> str:
         runs = [
-            (style, "".join(escape(span.text) for span in spans))
-            for style, spans in groupby(line, lambda s: s.style)
+            (style, "".join(escape(span.text) for span in spans)) for style, spans in groupby(line, lambda s: s.style)
         ]
         return "".join(
             Style.parse(s).render(text, color_system=ColorSystem.STANDARD) if s else text for s, text in runs

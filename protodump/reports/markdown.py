@@ -20,9 +20,7 @@ def _fence(text: str, least: int) -> str:
 def code(text: str, width: int = 160) -> str:
     """A code span, in which nothing is a link, a mention or a tag."""
     text = shortened(text, width).replace("|", "\\x7c").replace("##[", "##\\x5b")
-    return (
-        f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text or text != text.strip() else f"`{text}`"
-    )
+    return f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text or text != text.strip() else f"`{text}`"
 
 
 def _headline(entry: Entry) -> str:
@@ -52,9 +50,7 @@ def markdown_report(entries: list[Entry], several: bool) -> str:
     for index, entry in enumerate(detailed):
         room = BUDGET - _RESERVE - _size(text)
         # No one model may take the room of all that follow.
-        details = _details(
-            entry, f"{code(entry.title)}\n\n", min(room, max(room // (len(detailed) - index), 4000))
-        )
+        details = _details(entry, f"{code(entry.title)}\n\n", min(room, max(room // (len(detailed) - index), 4000)))
         text += details
         left_out += not details
     if left_out:

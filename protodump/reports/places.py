@@ -28,10 +28,7 @@ def _merge_numbers(rows: list[tuple[str, ...]], position: int) -> list[tuple[str
     for row in rows:
         numbers = groups.setdefault((row[:position], row[position + 1 :]), [])
         numbers += map(int, row[position : position + 1])
-    return [
-        (*before, _ranges(numbers), *after) if numbers else before
-        for (before, after), numbers in groups.items()
-    ]
+    return [(*before, _ranges(numbers), *after) if numbers else before for (before, after), numbers in groups.items()]
 
 
 def _ranges(numbers: list[int]) -> str:

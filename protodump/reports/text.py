@@ -8,13 +8,7 @@ from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.values import transition
 
 VERDICT_STYLES = {"same": "bold green", "allowed": "bold green", "incomplete": "bold yellow"}
-TITLES = {
-    "attribute": "Attributes",
-    "shape": "Shapes",
-    "version": "Versions",
-    "other": "Other fields",
-    "name": "Names",
-}
+TITLES = {"attribute": "Attributes", "shape": "Shapes", "version": "Versions", "other": "Other fields", "name": "Names"}
 _MOST_GROUPS, _PLACE_LINES, _MOST_REASONS = 10, 2, 5
 
 
@@ -44,19 +38,13 @@ def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
 
 def _section(groups: list[Group], width: int, full: bool) -> list[Line]:
     if groups[0].category in COSMETIC:
-        return [
-            line for change in groups[0].changes for line in wrap(change_spans(change), width, "  ", "    ")
-        ]
+        return [line for change in groups[0].changes for line in wrap(change_spans(change), width, "  ", "    ")]
     shown = groups
     if not full and len(groups) > _MOST_GROUPS + 1:
         # Breaking changes and the largest groups stay, in their order.
-        kept = sorted(groups, key=lambda group: (not group.changes[0].breaking, -len(group.changes)))[
-            :_MOST_GROUPS
-        ]
+        kept = sorted(groups, key=lambda group: (not group.changes[0].breaking, -len(group.changes)))[:_MOST_GROUPS]
         shown = [group for group in groups if group in kept]
-    digits = (
-        max(len(f"{len(group.edits):,}") for group in shown) if any(len(g.edits) > 1 for g in shown) else 0
-    )
+    digits = max(len(f"{len(group.edits):,}") for group in shown) if any(len(g.edits) > 1 for g in shown) else 0
     lines = [line for group in shown for line in _group(group, digits, width, full)]
     if len(shown) < len(groups):
         left = sum(len(group.edits) for group in groups if group not in shown)
@@ -89,11 +77,7 @@ def _group(group: Group, digits: int, width: int, full: bool) -> list[Line]:
         lines += wrap(effects, width, indent + "↳ ", indent + "  ")
     if full and (len(group.changes) > 1 or effects):
         listed = [*(group.changes if group.category != "weights" else ()), *group.effects]
-        lines += [
-            line
-            for change in listed
-            for line in wrap(change_spans(change), width, indent + "· ", indent + "  ")
-        ]
+        lines += [line for change in listed for line in wrap(change_spans(change), width, indent + "· ", indent + "  ")]
     return lines
 
 
@@ -114,10 +98,7 @@ def change_spans(change: Change, full: bool = True) -> list[Span]:
     if change.kind in ("added", "removed"):
         typed = change.after or change.before
         return [
-            Span(
-                f"{change.kind} {what}{f': {typed}' if typed else ''}",
-                "green" if change.kind == "added" else "red",
-            )
+            Span(f"{change.kind} {what}{f': {typed}' if typed else ''}", "green" if change.kind == "added" else "red")
         ]
     return [Span(f"{what} {change.field}: "), *transition(change.before, change.after, full)]
 
@@ -126,9 +107,7 @@ def _weights(diff: Diff, groups: list[Group], width: int, full: bool) -> list[Li
     changes = [change for group in groups for change in group.changes]
     total = max(diff.weights_compared, len(changes))
     ranking = ", by relative change" if any(change.delta for change in changes) and len(changes) > 1 else ""
-    lines = [
-        [Span("Weights", "bold"), Span(f": {len(changes):,} of {count_of(total, 'tensor')} changed{ranking}")]
-    ]
+    lines = [[Span("Weights", "bold"), Span(f": {len(changes):,} of {count_of(total, 'tensor')} changed{ranking}")]]
     converted = [
         group
         for group in groups
@@ -149,9 +128,7 @@ def _not_compared(diff: Diff, width: int, full: bool) -> list[Line]:
         what = ", ".join(names) if full or len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
         lines += wrap([Span(f"{what} ({' and '.join(sides)}): {reason}")], width, "  ", "    ")
     if not full and len(reasons) > _MOST_REASONS:
-        lines.append(
-            [Span(f"  and more, for {count_of(len(reasons) - _MOST_REASONS, 'other reason')}", "dim")]
-        )
+        lines.append([Span(f"  and more, for {count_of(len(reasons) - _MOST_REASONS, 'other reason')}", "dim")])
     return lines
 
 

@@ -27,12 +27,7 @@ def arrow(before: str, after: str) -> list[Span]:
 
 
 def transition(before: Any, after: Any, full: bool = False) -> list[Span]:
-    if (
-        not full
-        and isinstance(before, list)
-        and isinstance(after, list)
-        and len(before) == len(after) > _SHORT_LIST
-    ):
+    if not full and isinstance(before, list) and isinstance(after, list) and len(before) == len(after) > _SHORT_LIST:
         differing = [at for at, (a, b) in enumerate(zip(before, after, strict=True)) if repr(a) != repr(b)]
         if differing:
             at = differing[0]

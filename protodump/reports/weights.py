@@ -44,9 +44,7 @@ def figure(change: Change) -> str:
 def user_of(change: Change) -> str:
     """The node that computes with it. For a quantized weight, that is the node that the original fed."""
     users = (
-        [old for old, _ in change.sites if old is not None]
-        if change.delta and change.delta.get("dequantized")
-        else []
+        [old for old, _ in change.sites if old is not None] if change.delta and change.delta.get("dequantized") else []
     )
     name, op = (users[0].name, users[0].op) if users else ("", "")
     if not users and change.used_by:
@@ -56,9 +54,7 @@ def user_of(change: Change) -> str:
 
 def _flags(change: Change) -> list[Span]:
     delta = change.delta or {}
-    spoiled = [
-        f"{delta[key]:,} new {word}" for key, word in (("new_nan", "NaN"), ("new_inf", "Inf")) if key in delta
-    ]
+    spoiled = [f"{delta[key]:,} new {word}" for key, word in (("new_nan", "NaN"), ("new_inf", "Inf")) if key in delta]
     return [Span("  " + ", ".join(spoiled), "bold red")] if spoiled else []
 
 
@@ -69,7 +65,8 @@ def movement(change: Change) -> list[Span]:
         return transition(change.before, change.after)
     if "transposed" in delta and not delta["changed"]:
         return [Span("only transposed")]
-    text = f"{'transposed; ' if 'transposed' in delta else ''}{delta['changed']:,} of {count_of(delta['total'], 'value')} changed"
+    text = "transposed; " if "transposed" in delta else ""
+    text += f"{delta['changed']:,} of {count_of(delta['total'], 'value')} changed"
     if "first_at" in delta:
         return [Span(f"{text}, the first at index {delta['first_at']}")]
     if "max_at" not in delta:
@@ -92,11 +89,7 @@ def weight_lines(changes: list[Change], width: int, full: bool) -> list[Line]:
     if len(order) > _RANKED:
         rest = order[_RANKED:]
         spoiled = sum(map(is_spoiled, rest))
-        bound = (
-            f", {spoiled} with new NaN or Inf"
-            if spoiled
-            else f", each by at most {percent(relative(rest[0]))}"
-        )
+        bound = f", {spoiled} with new NaN or Inf" if spoiled else f", each by at most {percent(relative(rest[0]))}"
         lines.append([Span(f"  and {len(rest):,} more{bound if rest[0].delta else ''}", "dim")])
     return lines + _by_layer(order, width)
 
@@ -120,9 +113,7 @@ def _table(changes: list[Change], most: float, width: int) -> list[Line]:
         delta = change.delta or {}
         if "max_at" not in delta:
             return "only transposed" if "transposed" in delta else ""
-        return (
-            f"{delta['changed']:,} moved, max {delta['max_abs']:.2g} at {shape_text(tuple(delta['max_at']))}"
-        )
+        return f"{delta['changed']:,} moved, max {delta['max_abs']:.2g} at {shape_text(tuple(delta['max_at']))}"
 
     room = max(20, width - _MARGIN)
     names = [shortened(name_of(change), room) for change in changes]
@@ -158,9 +149,7 @@ def _by_layer(changes: list[Change], width: int) -> list[Line]:
     users = [user_of(change) for change in measured]
     # Exporters give many weights a mere number, while their users keep the module's path.
     by_user = 2 * sum("/" in user for user in users) > len(users)
-    layers = _layers(
-        [user if by_user else name_of(change) for change, user in zip(measured, users, strict=True)]
-    )
+    layers = _layers([user if by_user else name_of(change) for change, user in zip(measured, users, strict=True)])
     totals: dict[str, list[float]] = {}
     for change, layer in zip(measured, layers, strict=False):
         size, moved = ((change.delta or {})[key] for key in ("old_l2", "moved_l2"))

@@ -11,13 +11,7 @@ from protodump.reports.places import common_scope
 from protodump.reports.values import listed, shown, transition
 
 _SPELLED_OUT = 9
-_NOUNS = {
-    "attribute": "attributes",
-    "shape": "shapes",
-    "version": "versions",
-    "other": "other fields",
-    "name": "names",
-}
+_NOUNS = {"attribute": "attributes", "shape": "shapes", "version": "versions", "other": "other fields", "name": "names"}
 
 
 class Wording(NamedTuple):
@@ -42,14 +36,8 @@ def headline(diff: Diff) -> str:
         rest = f"Of the rest, {nouns} changed, which is allowed." if nouns else "Nothing else differs."
         return f"Incomplete: {count_of(len({each.name for each in diff.not_compared}), 'part')} not compared. {rest}"
     if verdict == "allowed" and not nouns:
-        return "Allowed: no change in what was compared" + (
-            ", beyond the tolerance." if diff.tolerated else "."
-        )
-    sentence = (
-        f"Different: {nouns}."
-        if verdict == "different"
-        else f"Allowed: {nouns} changed, which does not fail."
-    )
+        return "Allowed: no change in what was compared" + (", beyond the tolerance." if diff.tolerated else ".")
+    sentence = f"Different: {nouns}." if verdict == "different" else f"Allowed: {nouns} changed, which does not fail."
     if diff.pairing.old.model.graph is None or diff.ignored or diff.policy.ignore - COSMETIC:
         return sentence
     if any(change.breaking for change in diff.changes):
@@ -113,9 +101,7 @@ def _field(change: Change) -> str:
             return f"{user['op']} input {user['input']}:" if user and "input" in user else "constant:"
     if change.subject == "tensor" and change.field == "shape":
         return "weight shape:"
-    return (
-        f"{change.field}:" if change.subject in ("model", "function") else f"{change.subject} {change.field}:"
-    )
+    return f"{change.field}:" if change.subject in ("model", "function") else f"{change.subject} {change.field}:"
 
 
 def _ops(ops: list[str]) -> str:
@@ -131,25 +117,17 @@ def _rewrite(group: Group) -> Wording:
     removed, added = group.edits[0].ops("removed"), group.edits[0].ops("added")
     title = [Span(_ops(removed), "red"), Span(" → "), Span(_ops(added), "green")]
     if not removed or not added:
-        title = (
-            [Span(f"added {_ops(added)}", "green")] if added else [Span(f"removed {_ops(removed)}", "red")]
-        )
+        title = [Span(f"added {_ops(added)}", "green")] if added else [Span(f"removed {_ops(removed)}", "red")]
     details = []
     # Small settings come and go with their nodes, and say nothing more.
     for kind in ("removed", "added"):
-        stored = [
-            c.constants[kind == "added"] for c in group.changes if c.subject == "tensor" and c.kind == kind
-        ]
-        tensors = [
-            each.tensor for each in stored if each and each.tensor.shape and each.tensor.dtype != "int64"
-        ]
+        stored = [c.constants[kind == "added"] for c in group.changes if c.subject == "tensor" and c.kind == kind]
+        tensors = [each.tensor for each in stored if each and each.tensor.shape and each.tensor.dtype != "int64"]
         if any(len(tensor.shape) > 1 for tensor in tensors):
             values = count_of(sum(tensor.count for tensor in tensors), "value")
             details.append(f"{count_of(len(tensors), 'tensor')} {kind} ({values})")
     return Wording(
-        title,
-        [_rewrite_place(edit) for edit in group.edits],
-        [[Span("with " + listed(details))]] if details else [],
+        title, [_rewrite_place(edit) for edit in group.edits], [[Span("with " + listed(details))]] if details else []
     )
 
 
@@ -169,10 +147,7 @@ def _added_or_removed(group: Group, places: list[str]) -> Wording:
     typed = first.after or first.before
     return Wording(
         [
-            Span(
-                f"{first.kind} {first.subject} {places[0] if places else ''}{f': {typed}' if typed else ''}",
-                style,
-            ),
+            Span(f"{first.kind} {first.subject} {places[0] if places else ''}{f': {typed}' if typed else ''}", style),
             *warning,
         ],
         [],
@@ -183,30 +158,19 @@ def _added_or_removed(group: Group, places: list[str]) -> Wording:
 def _rewiring(group: Group, places: list[str], full: bool) -> Wording:
     first = group.edits[0].changes[0]
     what = first.thing.get("op", first.subject)
-    verb = {"input order": "operands reordered", "inputs": "rewired"}.get(
-        first.field or "", f"{first.field} changed"
-    )
+    verb = {"input order": "operands reordered", "inputs": "rewired"}.get(first.field or "", f"{first.field} changed")
     before, after = first.before, first.after
     if first.field == "inputs" and len(before) == len(after) and len(first.slots) == 1:
         slot = first.slots[0]
-        before, after, verb = (
-            before[slot],
-            after[slot],
-            f"input {slot} rewired" if first.subject == "node" else verb,
-        )
+        before, after, verb = (before[slot], after[slot], f"input {slot} rewired" if first.subject == "node" else verb)
     if len(group.edits) == 1:
         return Wording([Span(f"{what} {verb}: "), *transition(before, after, full)], places, [])
-    return Wording(
-        [Span(f"{what} {verb}")], places, [[Span("the first: "), *transition(before, after, full)]]
-    )
+    return Wording([Span(f"{what} {verb}")], places, [[Span("the first: "), *transition(before, after, full)]])
 
 
 def _weights(first: Change, count: int) -> list[Span]:
     if first.delta and first.delta.get("dequantized"):
-        return [
-            Span("quantized" if first.field == "dtype" else "requantized"),
-            Span(", and compared as real values"),
-        ]
+        return [Span("quantized" if first.field == "dtype" else "requantized"), Span(", and compared as real values")]
     if first.field == "dtype":
         return [Span("cast "), *transition(first.before, first.after)]
     return [Span("values changed")]
@@ -221,9 +185,7 @@ def _cosmetic(group: Group) -> str:
         return f"{listed(parts)} renamed" + (
             f": {shown(example.before)} → {shown(example.after)}" if len(changes) == 1 else ""
         )
-    fields = Counter(
-        "op definitions" if (c.field or "").startswith("definition of") else c.field for c in changes
-    )
+    fields = Counter("op definitions" if (c.field or "").startswith("definition of") else c.field for c in changes)
     parts = [f"{field}" if count == 1 else f"{field} ({count:,})" for field, count in fields.most_common(4)]
     return ", ".join(parts) + (f" and {len(fields) - 4} more" if len(fields) > 4 else "")
 
@@ -235,9 +197,5 @@ def effects(group: Group) -> list[Span] | None:
     first = found[0]
     is_retyped = all(str(c.before).partition("[")[0] != str(c.after).partition("[")[0] for c in found)
     count = count_of(len(found), "inner dtype" if is_retyped else "inner shape")
-    lead = (
-        f"{count} {'follows' if len(found) == 1 else 'follow'}: "
-        if len(found) == 1
-        else f"{count} follow, from "
-    )
+    lead = f"{count} {'follows' if len(found) == 1 else 'follow'}: " if len(found) == 1 else f"{count} follow, from "
     return [Span(lead), *transition(first.before, first.after), Span(f" at {first.name}")]

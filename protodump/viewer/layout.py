@@ -31,7 +31,8 @@ def require_engine() -> None:
         import fast_sugiyama  # noqa: F401
     except ImportError:
         raise ProtodumpError(
-            "drawing needs the html extra; in protodump's folder run `pip install '.[html]'`, or `pip install fast-sugiyama`"
+            "drawing needs the html extra; in protodump's folder run `pip install '.[html]'`,"
+            " or anywhere `pip install fast-sugiyama`"
         ) from None
 
 
@@ -73,11 +74,7 @@ def _lay_out(size: int, edges: list[Pair], use_engine: bool) -> Layout:
         left = _shift(boxes, inner, left, top, layout) + PITCH
         bottom = max(bottom, *(layout.row[box] for box in boxes))
     layout.bends.update(
-        {
-            (a, b): layout.bends[b, a][::-1]
-            for a, b in edges
-            if (b, a) in layout.bends and (a, b) not in layout.bends
-        }
+        {(a, b): layout.bends[b, a][::-1] for a, b in edges if (b, a) in layout.bends and (a, b) not in layout.bends}
     )
     return layout
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import html
+import itertools
 import json
 import re
 from importlib import resources
@@ -45,16 +46,10 @@ def model_page(model: Model) -> str:
 def diff_page(diff: Diff) -> str:
     layout.require_engine()
     pairing = diff.pairing
-    page = _Page(
-        Stage(pairing.old, pairing.new, pairing.flows, pairing.forward), "weights" not in diff.policy.ignore
-    )
+    page = _Page(Stage(pairing.old, pairing.new, pairing.flows, pairing.forward), "weights" not in diff.policy.ignore)
     page.add_tensors(pairing.variables, {old.tensor: new.tensor for old, new in pairing.constants.items()})
     summary, steps = page.summarise(diff)
-    data = {
-        "title": escape(" → ".join(diff.labels)),
-        "headline": wording.headline(diff),
-        "verdict": diff.verdict,
-    }
+    data = {"title": escape(" → ".join(diff.labels)), "headline": wording.headline(diff), "verdict": diff.verdict}
     return _document(data | {"summary": summary, "steps": steps, "scenes": page.scenes()})
 
 
@@ -67,18 +62,14 @@ class _Page:
                 " use `dump --style listing`, or the text report"
             )
         progress.begin("Inferring shapes")
-        self._panels = Panels(
-            stage, value_types([side for side in (stage.old, stage.new) if side]), read_weights
-        )
+        self._panels = Panels(stage, value_types([side for side in (stage.old, stage.new) if side]), read_weights)
         self._changes: dict[Box, list[Change]] = {}
         self._variables: dict[Box, list[str]] = {}
 
     def _box(self, place: Place) -> Box:
         return self._stage.scenes[place[0]].boxes[place[1]]
 
-    def add_tensors(
-        self, variables: list[tuple[Tensor | None, Tensor | None]], partners: dict[Tensor, Tensor]
-    ) -> None:
+    def add_tensors(self, variables: list[tuple[Tensor | None, Tensor | None]], partners: dict[Tensor, Tensor]) -> None:
         """Tensors that no node uses get boxes of their own."""
         stage = self._stage
         for old, new in variables:
@@ -98,9 +89,7 @@ class _Page:
 
     def _places(self, change: Change) -> list[Place]:
         things = [*(new or old for old, new in change.sites), *change.tensors]
-        return list(
-            dict.fromkeys(self._stage.place_of[each] for each in things if each in self._stage.place_of)
-        )
+        return list(dict.fromkeys(self._stage.place_of[each] for each in things if each in self._stage.place_of))
 
     def _mark(self, edit: Edit) -> list[Place]:
         """The boxes of one edit. A node that a rewrite only rewired is context, not a change of its own."""
@@ -136,17 +125,13 @@ class _Page:
                         "boxes": marked,
                     }
                     if group.category == "weights":
-                        step |= {
-                            "label": escape(weights.name_of(first)),
-                            "figure": weights.figure(first).strip(),
-                        }
+                        step |= {"label": escape(weights.name_of(first)), "figure": weights.figure(first).strip()}
                     entry["steps"].append(len(steps))
                     steps.append(step)
             summary.append(entry | {"count": len(edits), "notes": notes})
         reasons = dict.fromkeys(each.reason for each in diff.not_compared)
         summary += [
-            {"section": "Not compared", "text": escape(each), "steps": [], "count": 1, "notes": []}
-            for each in reasons
+            {"section": "Not compared", "text": escape(each), "steps": [], "count": 1, "notes": []} for each in reasons
         ]
         return summary, steps
 
@@ -199,9 +184,7 @@ class _Page:
 def _folds(marked: set[int], last_row: int) -> list[tuple[int, int]]:
     """Runs of rows far from any change. Folding whole rows lets the page open one without a new layout."""
     bounds = [-1 - _CONTEXT, *sorted(marked), last_row + 1 + _CONTEXT]
-    runs = [
-        (above + _CONTEXT + 1, below - _CONTEXT - 1) for above, below in zip(bounds, bounds[1:], strict=False)
-    ]
+    runs = [(above + _CONTEXT + 1, below - _CONTEXT - 1) for above, below in itertools.pairwise(bounds)]
     return [(first, last) for first, last in runs if last - first + 1 >= _LEAST_FOLDED]
 
 
@@ -214,9 +197,7 @@ def _document(data: Json) -> str:
         "title": html.escape(data["title"]),
         "style": asset("viewer.css"),
         # With no "<" in it, no name can end the element that holds it.
-        "data": json.dumps(data, separators=(",", ":"), ensure_ascii=False, allow_nan=False).replace(
-            "<", "\\u003c"
-        ),
+        "data": json.dumps(data, separators=(",", ":"), ensure_ascii=False, allow_nan=False).replace("<", "\\u003c"),
         "script": script,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }

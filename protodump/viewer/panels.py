@@ -51,11 +51,7 @@ class Panels:
         if before and after and before.dtype and after.dtype and before.dtype != after.dtype:
             return escape(f"{before.dtype} → {after}")
         before = before if contradicts(before, after) or after is None else None
-        shapes = [
-            str(t) if t.element else "" if t.shape is None else shape_text(t.shape)
-            for t in (before, after)
-            if t
-        ]
+        shapes = [str(t) if t.element else "" if t.shape is None else shape_text(t.shape) for t in (before, after) if t]
         return escape(" → ".join(dict.fromkeys(filter(None, shapes))))
 
     def face(self, box: Box, changes: list[Change]) -> list[str]:
@@ -68,11 +64,7 @@ class Panels:
             held = [each.tensor for each in vertex.inputs if isinstance(each, Constant)]
             lines = [vertex.node.op if vertex.node else "", vertex.name, " ".join(map(_brief, held))]
         else:
-            lines = [
-                vertex.name,
-                box.kind if box.kind != "free" else "undefined",
-                str(self.type_of(vertex) or ""),
-            ]
+            lines = [vertex.name, box.kind if box.kind != "free" else "undefined", str(self.type_of(vertex) or "")]
         if changes and box.status == "changed":
             first = changes[0]
             moved = first.delta and "relative_l2" in first.delta
@@ -86,15 +78,10 @@ class Panels:
 
     def rows(self, box: Box) -> list[list[str]]:
         """Section, label, and one value, or the old and the new where they differ."""
-        sides = [
-            self._rows(vertex, tensor) for vertex, tensor in zip((box.old, box.new), box.tensors, strict=True)
-        ]
+        sides = [self._rows(vertex, tensor) for vertex, tensor in zip((box.old, box.new), box.tensors, strict=True)]
         keys = sorted(sides[1] | sides[0], key=lambda key: key[0])[:_MOST_ROWS]
         present = [side for side in sides if side]
-        return [
-            [key[0][1:], escape(key[1]), *dict.fromkeys(side.get(key, "") for side in present)]
-            for key in keys
-        ]
+        return [[key[0][1:], escape(key[1]), *dict.fromkeys(side.get(key, "") for side in present)] for key in keys]
 
     def _rows(self, vertex: Vertex | None, tensor: Tensor | None) -> Rows:
         if vertex is None:
@@ -109,25 +96,17 @@ class Panels:
                 if each.category != RESTATED and not each.graphs():
                     rows["1Attributes", each.name] = attribute_text(each)[:_LONGEST_VALUE]
             for port, name in enumerate(node.outputs):
-                rows["3Outputs", str(port)] = escape(name) + self._suffix(
-                    self.type_of(vertex, name) if name else None
-                )
+                rows["3Outputs", str(port)] = escape(name) + self._suffix(self.type_of(vertex, name) if name else None)
             for key, value in (node.remainder | node.notes).items():
                 rows["4Other", key] = value_text(value)[:_LONGEST_VALUE]
         for slot, operand in enumerate(vertex.inputs):
             rows["2Inputs", str(slot)] = self._operand(operand)
         if vertex.controls:
-            rows["2Inputs", "after"] = escape(", ".join(each.name for each in vertex.controls))[
-                :_LONGEST_VALUE
-            ]
+            rows["2Inputs", "after"] = escape(", ".join(each.name for each in vertex.controls))[:_LONGEST_VALUE]
         return rows
 
     def variable_row(self, old: Tensor | None, new: Tensor | None) -> list[str]:
-        return [
-            "Variable",
-            "value",
-            *dict.fromkeys(self._tensor(each.name, each) for each in (old, new) if each),
-        ]
+        return ["Variable", "value", *dict.fromkeys(self._tensor(each.name, each) for each in (old, new) if each)]
 
     def _suffix(self, value_type: ValueType | None) -> str:
         return f"\n{escape(str(value_type))}" if value_type else ""
@@ -174,9 +153,7 @@ class Panels:
         from protodump.viewer.plots import plot_data
 
         values = [
-            RealValues(
-                tensor, side.dialect.quantization(held) if held and change.delta.get("dequantized") else None
-            )
+            RealValues(tensor, side.dialect.quantization(held) if held and change.delta.get("dequantized") else None)
             for tensor, held, side in zip((before, after), change.constants, (old, new), strict=True)
         ]
         return plot_data(values[0], values[1], aligned="transposed" not in change.delta)

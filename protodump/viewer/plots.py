@@ -14,9 +14,7 @@ _BINS, _STRETCHES = 32, 64
 def _reals(values: RealValues) -> Iterator[Array]:
     for index, piece in enumerate(pieces(values.tensor)):
         real = values.of_range(piece, index * STEP)
-        yield np.nan_to_num(
-            (np.abs(real) if real.dtype.kind == "c" else real).astype(np.float64), posinf=0, neginf=0
-        )
+        yield np.nan_to_num((np.abs(real) if real.dtype.kind == "c" else real).astype(np.float64), posinf=0, neginf=0)
 
 
 @np.errstate(all="ignore")
@@ -34,10 +32,7 @@ def plot_data(old: RealValues, new: RealValues, aligned: bool) -> dict[str, Any]
     span = (high / 2 - low / 2) or 1.0
     data: dict[str, Any] = {"range": [f"{low:.3g}", f"{high:.3g}"]}
     for name, values in (("old", old), ("new", new)):
-        bins = (
-            np.clip((each / 2 - low / 2) / span * _BINS, 0, _BINS - 1).astype(np.intp)
-            for each in _reals(values)
-        )
+        bins = (np.clip((each / 2 - low / 2) / span * _BINS, 0, _BINS - 1).astype(np.intp) for each in _reals(values))
         data[name] = np.sum([np.bincount(each, minlength=_BINS) for each in bins], axis=0).tolist()
     if aligned and moved.max() > 0:
         data["moved"] = np.ceil(moved / moved.max() * 100).astype(int).tolist()

@@ -54,9 +54,7 @@ class Stage:
         self.scenes = [Scene(before, after) for before, after in flows]
         self.scenes += [Scene(None, flow) for flow in new.all_flows() if flow not in paired]
         self.scenes += [Scene(flow, None) for flow in (old.all_flows() if old else ()) if flow not in paired]
-        self.scene_of = {
-            flow: at for at, scene in enumerate(self.scenes) for flow in (scene.old, scene.new) if flow
-        }
+        self.scene_of = {flow: at for at, scene in enumerate(self.scenes) for flow in (scene.old, scene.new) if flow}
         self.place_of: dict[Vertex | Tensor, tuple[int, int]] = {}
         for at, scene in enumerate(self.scenes):
             self._fill(at, scene)
@@ -69,16 +67,12 @@ class Stage:
 
         def box_of(vertex: Vertex, is_old: bool) -> int:
             if vertex not in index:
-                old, new = (
-                    (vertex, self._forward.get(vertex)) if is_old else (self._backward.get(vertex), vertex)
-                )
+                old, new = (vertex, self._forward.get(vertex)) if is_old else (self._backward.get(vertex), vertex)
                 is_own = vertex.flow in (scene.old, scene.new)
                 index.update({each: len(scene.boxes) for each in (old, new) if each})
                 if is_own:
                     self.place_of.update({each: (at, len(scene.boxes)) for each in (old, new) if each})
-                scene.boxes.append(
-                    Box(vertex.kind if is_own else "outer", old, new, status=self._status(old, new))
-                )
+                scene.boxes.append(Box(vertex.kind if is_own else "outer", old, new, status=self._status(old, new)))
             return index[vertex]
 
         links: list[dict[tuple[int, int, bool], None]] = [{}, {}]
@@ -93,15 +87,11 @@ class Stage:
                 ):
                     # An input that binds a node feeds it, so that arrow is drawn the other way.
                     ends = (
-                        (user, box_of(source, not side))
-                        if vertex.kind == "input"
-                        else (box_of(source, not side), user)
+                        (user, box_of(source, not side)) if vertex.kind == "input" else (box_of(source, not side), user)
                     )
                     links[side][*ends, is_control] = None
         for link in links[1] | links[0]:
-            scene.arrows.append(
-                Arrow(link[0], link[1], self._status(link in links[0], link in links[1]), link[2])
-            )
+            scene.arrows.append(Arrow(link[0], link[1], self._status(link in links[0], link in links[1]), link[2]))
 
     def add_tensor(self, scene: int, old: Tensor | None, new: Tensor | None) -> None:
         boxes = self.scenes[scene].boxes
@@ -119,9 +109,7 @@ class Stage:
                     if a.kind.startswith("function")
                     for _, ref in refs(a.value)
                 ]
-                callees = [
-                    side.functions[key] for key in (vertex.node.calls, *called) if key in side.functions
-                ]
+                callees = [side.functions[key] for key in (vertex.node.calls, *called) if key in side.functions]
                 for flow in (*vertex.subflows, *callees):
                     found.setdefault(self.scene_of[flow], flow.label.removeprefix("function:"))
         return found
@@ -141,7 +129,5 @@ def value_types(sides: list[Side]) -> Types:
 
 def _without_generated(side: Side, value_type: ValueType) -> ValueType:
     is_generated = side.dialect.is_generated_symbol
-    shape = value_type.shape and tuple(
-        None if isinstance(d, str) and is_generated(d) else d for d in value_type.shape
-    )
+    shape = value_type.shape and tuple(None if isinstance(d, str) and is_generated(d) else d for d in value_type.shape)
     return value_type._replace(shape=shape)

@@ -21,8 +21,7 @@ def space(
         for row in rows[::direction]:
             leads = [neighbours[direction].get(point) for point in row]
             wanted = [
-                median(x[each] for each in lead) if lead else x[point]
-                for point, lead in zip(row, leads, strict=True)
+                median(x[each] for each in lead) if lead else x[point] for point, lead in zip(row, leads, strict=True)
             ]
             # A point with nothing to follow goes wherever its row has room.
             weights = [

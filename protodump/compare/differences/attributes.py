@@ -16,9 +16,7 @@ _SIMPLE = frozenset({"float", "double", "int", "bool", "string", "symbol", "refe
 _SIMPLE |= {kind + "s" for kind in _SIMPLE}
 
 
-def compare_node_attributes(
-    findings: Findings, subject: Callable[[], Subject], old: Vertex, new: Vertex
-) -> None:
+def compare_node_attributes(findings: Findings, subject: Callable[[], Subject], old: Vertex, new: Vertex) -> None:
     assert old.node is not None and new.node is not None
     sides, scopes = (findings.pairing.old, findings.pairing.new), (old.flow, new.flow)
     ours, theirs = by_name(old.node.attributes), by_name(new.node.attributes)
@@ -33,10 +31,7 @@ def compare_node_attributes(
             if stated is not None and (stated.remainder or stated.notes):
                 blank = Attribute(name, stated.kind, None)
                 compare_extras(findings, subject(), scopes, before or blank, after or blank, f"{name}.")
-            before, after = (
-                before or sides[0].defaults(old).get(name),
-                after or sides[1].defaults(new).get(name),
-            )
+            before, after = (before or sides[0].defaults(old).get(name), after or sides[1].defaults(new).get(name))
             # A side that knows no default for it agrees with the other side's default.
             if before is None and after is not None and sides[1].is_default(new, after):
                 continue
@@ -62,6 +57,8 @@ def compare_values(
         return
     if either.kind.startswith(("graph", "function")) and category == "attribute":
         category = "structure"
+    if category == "shape" and None in (old, new):
+        category = "metadata"
     resolved = resolve_both(findings, scopes, category, _shown(old), _shown(new))
     if resolved is None:
         return
@@ -88,12 +85,7 @@ def _shown(attribute: Attribute | None) -> Any:
 
 
 def _compare_tensor_notes(
-    findings: Findings,
-    subject: Callable[[], Subject],
-    scopes: Scopes,
-    name: str,
-    old: Attribute,
-    new: Attribute,
+    findings: Findings, subject: Callable[[], Subject], scopes: Scopes, name: str, old: Attribute, new: Attribute
 ) -> None:
     def notes(attribute: Attribute) -> dict[str, Any]:
         items = attribute.value if isinstance(attribute.value, list) else [attribute.value]

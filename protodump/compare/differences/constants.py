@@ -26,9 +26,7 @@ def _match(olds: list[T], news: list[T], key: Callable[[T], Hashable]) -> list[t
     if not olds or not news:
         return []
     keys = [key(each) for each in olds], [key(each) for each in news]
-    buckets = shared_buckets(
-        [a for a, each in enumerate(keys[0]) if each is not None], range(len(news)), *keys
-    )
+    buckets = shared_buckets([a for a, each in enumerate(keys[0]) if each is not None], range(len(news)), *keys)
     places = [pair for ours, theirs in buckets for pair in zip(ours, theirs, strict=False)]
     pairs = [(olds[a], news[b]) for a, b in places]
     for items, taken in ((olds, {a for a, _ in places}), (news, {b for _, b in places})):
@@ -71,9 +69,7 @@ class Constants:
             self._pairing.constants.setdefault(old, new)
 
     def _loose(self, flows: list[Flow], used: bool) -> list[Constant]:
-        found = [
-            c for flow in flows for c in flow.constants if c not in self._paired and bool(c.uses) == used
-        ]
+        found = [c for flow in flows for c in flow.constants if c not in self._paired and bool(c.uses) == used]
         return sorted(found, key=lambda constant: constant.name)
 
     def _pair_loose(self, olds: list[Constant], news: list[Constant]) -> None:
@@ -86,17 +82,12 @@ class Constants:
         # Equal settings are everywhere, and exporters number them, so neither says that two are one.
         self._add(_match(olds, news, lambda c: None if is_setting_in_use(c) else self._value_key(c)))
         self._add(_match(olds, news, lambda c: None if is_setting_in_use(c) else c.name))
-        self._add(
-            _match(olds, news, lambda c: None if c.uses or self._value_key(c) is not None else c.tensor.type)
-        )
+        self._add(_match(olds, news, lambda c: None if c.uses or self._value_key(c) is not None else c.tensor.type))
 
     def _converted(self, olds: list[Constant], news: list[Constant]) -> list[tuple[Constant, Constant]]:
         """Weights of one rewrite that were quantized, cast, transposed or retrained on the way."""
         olds, news = _proper_weights(self._pairing.old, olds), _proper_weights(self._pairing.new, news)
-        sizes = [
-            [sorted(size for size in each.tensor.shape if size != 1) for each in side]
-            for side in (olds, news)
-        ]
+        sizes = [[sorted(size for size in each.tensor.shape if size != 1) for each in side] for side in (olds, news)]
         keys = [[tuple(each) for each in side] for side in sizes]
         found: list[tuple[Constant, Constant]] = []
         for rows, columns in shared_buckets(range(len(olds)), range(len(news)), keys[0], keys[1]):
@@ -120,9 +111,7 @@ class Constants:
         for row, old in enumerate(olds):
             for column, new in enumerate(news):
                 score = (exits[row] == new_exits[column]) + (old.name in new.name or new.name in old.name) / 2
-                ranked.append(
-                    (-score - (0 if alike is None else 2 * abs(float(alike[row, column]))), row, column)
-                )
+                ranked.append((-score - (0 if alike is None else 2 * abs(float(alike[row, column]))), row, column))
         found: dict[Constant, Constant] = {}
         for _, row, column in sorted(ranked):
             if olds[row] not in found and news[column] not in found.values():
@@ -133,9 +122,7 @@ class Constants:
         """Added and removed tensors join the edit of the rewrite that uses them."""
         findings, pairing = self._findings, self._pairing
         sizes = [old.tensor.nominal_bytes for old, _ in self._pairs]
-        progress.begin(
-            "Comparing weights", sum(sizes) + sum(t.nominal_bytes for t in pairing.old.model.variables)
-        )
+        progress.begin("Comparing weights", sum(sizes) + sum(t.nominal_bytes for t in pairing.old.model.variables))
         partners = Counter(constant for pair in self._pairs for constant in pair)
         for ((old, new), sites), size in zip(self._pairs.items(), sizes, strict=True):
             done = progress.done
@@ -165,20 +152,15 @@ class Constants:
     def _list_unpaired(self, rewrites: list[Rewrite], edits: list[Edit]) -> None:
         edit_of: dict[Constant, Edit] = {}
         for rewrite, edit in zip(rewrites, edits, strict=True):
-            edit_of |= {
-                each: edit for each in (*rewrite.old_constants, *rewrite.new_constants) if each not in edit_of
-            }
+            edit_of |= {each: edit for each in (*rewrite.old_constants, *rewrite.new_constants) if each not in edit_of}
         for side, kind in enumerate(("removed", "added")):
             for pair in self._pairing.flows:
                 for constant in sorted(pair[side].constants, key=lambda each: each.name):
                     if constant not in self._paired:
                         users = [
-                            (user, None, slot) if side == 0 else (None, user, slot)
-                            for user, slot in constant.uses
+                            (user, None, slot) if side == 0 else (None, user, slot) for user, slot in constant.uses
                         ]
-                        subject = (
-                            _subject(constant, None, users) if side == 0 else _subject(None, constant, users)
-                        )
+                        subject = _subject(constant, None, users) if side == 0 else _subject(None, constant, users)
                         change = _report_unpaired(self._findings, kind, subject, constant.tensor)
                         if constant in edit_of:
                             edit_of[constant].changes.append(change)
@@ -187,9 +169,7 @@ class Constants:
 def _report_unpaired(findings: Findings, kind: str, subject: Subject, tensor: Tensor) -> Any:
     values = small_values(tensor, 8) if tensor.dtype in ("int64", "int32", "float32") else None
     shown = Bare(tensor.type if values is None else f"{tensor.type} {values}")
-    return findings.add(
-        "structure", kind, subject, "type", *((shown, None) if kind == "removed" else (None, shown))
-    )
+    return findings.add("structure", kind, subject, "type", *((shown, None) if kind == "removed" else (None, shown)))
 
 
 def _proper_weights(side: Side, constants: list[Constant]) -> list[Constant]:
@@ -235,16 +215,12 @@ def compare_variables(findings: Findings) -> None:
         if "weights" in findings.policy.ignore:
             findings.unexamined += len(model.unread)
         else:
-            findings.not_compared += [
-                NotCompared(side, name, reason) for name, reason in model.unread.items()
-            ]
+            findings.not_compared += [NotCompared(side, name, reason) for name, reason in model.unread.items()]
     if old.unread or new.unread:
         return
     olds, news, fingerprints = list(old.variables), list(new.variables), pairing.fingerprints
     pairs = _match(olds, news, lambda tensor: tensor.name)
-    pairs += _match(
-        olds, news, lambda tensor: fingerprints.of(tensor) if fingerprints.is_known(tensor) else None
-    )
+    pairs += _match(olds, news, lambda tensor: fingerprints.of(tensor) if fingerprints.is_known(tensor) else None)
     if len(old.variables) == len(new.variables) == 1:
         pairs += _match(olds, news, lambda _: "the only one")
     pairing.variables = [*pairs, *((each, None) for each in olds), *((None, each) for each in news)]
@@ -255,9 +231,7 @@ def compare_variables(findings: Findings) -> None:
         if before.name != after.name:
             rename(findings, subject, before.name, after.name)
     for tensor in olds:
-        _report_unpaired(
-            findings, "removed", _variable_subject(pairing.old, pairing.new, tensor, None), tensor
-        )
+        _report_unpaired(findings, "removed", _variable_subject(pairing.old, pairing.new, tensor, None), tensor)
     for tensor in news:
         _report_unpaired(findings, "added", _variable_subject(pairing.old, pairing.new, None, tensor), tensor)
 
@@ -268,11 +242,5 @@ def _variable_subject(old_side: Side, new_side: Side, old: Tensor | None, new: T
     things = [None if each is None else {"name": each.name} for each in (old, new)]
     used_by = [{"name": user.name, "op": user.op}] if user else []
     return Subject(
-        "tensor",
-        "",
-        things[0],
-        things[1],
-        [(before, after)] if user else [],
-        used_by=used_by,
-        tensors=(old, new),
+        "tensor", "", things[0], things[1], [(before, after)] if user else [], used_by=used_by, tensors=(old, new)
     )

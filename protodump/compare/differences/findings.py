@@ -34,17 +34,9 @@ class Findings:
     weights_compared: int = 0
 
     def add(
-        self,
-        category: str,
-        kind: str,
-        subject: Subject,
-        name: str | None = None,
-        before: Any = None,
-        after: Any = None,
+        self, category: str, kind: str, subject: Subject, name: str | None = None, before: Any = None, after: Any = None
     ) -> Change:
-        change = Change(
-            category, kind, subject.kind, subject.graph, subject.old, subject.new, name, before, after
-        )
+        change = Change(category, kind, subject.kind, subject.graph, subject.old, subject.new, name, before, after)
         change.sites, change.constants, change.used_by = subject.sites, subject.constants, subject.used_by
         change.tensors = subject.tensors
         self.changes.append(change)
@@ -66,9 +58,7 @@ def vertex_subject(old: Vertex | None, new: Vertex | None) -> Subject:
     return Subject(kind, either.flow.path, describe(old), describe(new), [(old, new)])
 
 
-def value_subject(
-    old: Vertex | None, new: Vertex | None, old_name: str, new_name: str, graph: str
-) -> Subject:
+def value_subject(old: Vertex | None, new: Vertex | None, old_name: str, new_name: str, graph: str) -> Subject:
     return Subject("value", graph, {"name": old_name}, {"name": new_name}, [(old, new)] if old or new else [])
 
 

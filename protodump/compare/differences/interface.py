@@ -56,9 +56,7 @@ class Interface:
                 else:
                     self._compare_inner_ports(before, after)
 
-    def _report(
-        self, kind: str, old: Vertex | None, new: Vertex | None, breaking: bool, *detail: Any
-    ) -> None:
+    def _report(self, kind: str, old: Vertex | None, new: Vertex | None, breaking: bool, *detail: Any) -> None:
         self._findings.add("interface", kind, vertex_subject(old, new), *detail).breaking = breaking
 
     def _compare_ports(self, olds: list[Vertex], news: list[Vertex]) -> None:
@@ -86,13 +84,7 @@ class Interface:
                 is_new_signature = new.value.signature and new.value.signature not in self._old_signatures
                 shifts = dialect.ordered_interface and new.kind == "output" and positions[new] < last_kept
                 self._report(
-                    "added",
-                    None,
-                    new,
-                    (is_needed and not is_new_signature) or shifts,
-                    "type",
-                    None,
-                    _shown(_type(new)),
+                    "added", None, new, (is_needed and not is_new_signature) or shifts, "type", None, _shown(_type(new))
                 )
 
     def _compare_port(self, old: Vertex, new: Vertex) -> None:
@@ -118,9 +110,7 @@ class Interface:
             signature = port.value.signature if port.value else ""
             for before, after in zip(old.shape, new.shape, strict=True):
                 # One name on two axes makes them equal, which old callers may not have kept to.
-                if (_is_size(after) and before != after) or len(
-                    self._fed.get((signature, str(after)), ())
-                ) > 1:
+                if (_is_size(after) and before != after) or len(self._fed.get((signature, str(after)), ())) > 1:
                     return False
         return self._accepts(old.element, new.element, port)
 

@@ -6,13 +6,7 @@ from functools import partial
 
 from protodump.compare.changes import Bare
 from protodump.compare.differences.attributes import compare_node_attributes, compare_values
-from protodump.compare.differences.findings import (
-    Findings,
-    Subject,
-    model_subject,
-    value_subject,
-    vertex_subject,
-)
+from protodump.compare.differences.findings import Findings, Subject, model_subject, value_subject, vertex_subject
 from protodump.compare.differences.remainders import compare_extras
 from protodump.compare.normal import by_name
 from protodump.model.flow import Constant, Edge, Flow, Operand, Vertex
@@ -76,9 +70,7 @@ def _compare_inputs(findings: Findings, old: Vertex, new: Vertex, constants: Con
         field = "inputs" if reordered is None else "input order"
         names = _input_names(old), _input_names(new)
         findings.add("structure", "rewired", vertex_subject(old, new), field, *names).slots = rewired
-    if (old.controls or new.controls) and {findings.pairing.forward.get(c) for c in old.controls} != set(
-        new.controls
-    ):
+    if (old.controls or new.controls) and {findings.pairing.forward.get(c) for c in old.controls} != set(new.controls):
         before, after = ([Bare(each.name) for each in vertex.controls] for vertex in (old, new))
         findings.add("structure", "rewired", vertex_subject(old, new), "control inputs", before, after)
 
@@ -106,11 +98,7 @@ def _reordered(
     for operand, each in zip(old.inputs, ours, strict=True):
         if isinstance(operand, Constant):
             waiting.setdefault(each, []).append(operand)
-    return [
-        (slot, waiting[theirs[slot]].pop(0), c)
-        for slot, c in enumerate(new.inputs)
-        if isinstance(c, Constant)
-    ]
+    return [(slot, waiting[theirs[slot]].pop(0), c) for slot, c in enumerate(new.inputs) if isinstance(c, Constant)]
 
 
 def _input_names(vertex: Vertex) -> list[str]:
@@ -138,11 +126,7 @@ def _compare_node(findings: Findings, old: Vertex, new: Vertex) -> None:
     ours, theirs = old.node, new.node
     assert ours is not None and theirs is not None
     subject = partial(vertex_subject, old, new)
-    if (
-        ours.attributes
-        or theirs.attributes
-        or findings.pairing.old.model.opsets != findings.pairing.new.model.opsets
-    ):
+    if ours.attributes or theirs.attributes or findings.pairing.old.model.opsets != findings.pairing.new.model.opsets:
         compare_node_attributes(findings, subject, old, new)
     if ours.remainder or theirs.remainder or ours.notes or theirs.notes:
         compare_extras(findings, subject(), (old.flow, new.flow), ours, theirs)
@@ -181,9 +165,7 @@ def _compare_flow(findings: Findings, ours: Flow, theirs: Flow) -> None:
     compare_extras(findings, subject, scopes, ours.graph, theirs.graph)
     if ours.is_main:
         old, new = findings.pairing.old.model, findings.pairing.new.model
-        compare_versions(
-            findings, subject, old.versions | _opsets(old.opsets), new.versions | _opsets(new.opsets)
-        )
+        compare_versions(findings, subject, old.versions | _opsets(old.opsets), new.versions | _opsets(new.opsets))
         compare_extras(findings, subject, scopes, old, new)
         _compare_declared_defaults(findings, subject, scopes)
 
@@ -193,9 +175,7 @@ def _compare_declared_defaults(findings: Findings, subject: Subject, scopes: tup
     for op in sorted(old.keys() & new.keys()):
         before, after = by_name(old[op]), by_name(new[op])
         for name in sorted(before.keys() & after.keys()):
-            compare_values(
-                findings, lambda: subject, scopes, f"default of {op}.{name}", before[name], after[name]
-            )
+            compare_values(findings, lambda: subject, scopes, f"default of {op}.{name}", before[name], after[name])
 
 
 def _opsets(opsets: list[tuple[str, int]]) -> dict[str, int]:

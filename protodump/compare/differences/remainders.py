@@ -74,34 +74,23 @@ class Resolver:
             tensor.digest()
         except Unreadable as error:
             self.unread = True
-            self._findings.not_compared.append(
-                NotCompared(self._side, tensor.name, str(error), self._category)
-            )
+            self._findings.not_compared.append(NotCompared(self._side, tensor.name, str(error), self._category))
         text = Bare(tensor_text(tensor))
         extras = dict(tensor.remainder)
         # The name and notes of an attribute's tensor are metadata. In a remainder, all is of one category.
         if self._category in ("other", "metadata"):
-            extras |= tensor.notes | (
-                {"name": tensor.name} if tensor.name not in ("", tensor.location) else {}
-            )
+            extras |= tensor.notes | ({"name": tensor.name} if tensor.name not in ("", tensor.location) else {})
         return {"tensor": text, **self.resolve(extras)} if extras else text
 
 
-def resolve_both(
-    findings: Findings, scopes: Scopes, category: str, old: Any, new: Any
-) -> tuple[Any, Any] | None:
+def resolve_both(findings: Findings, scopes: Scopes, category: str, old: Any, new: Any) -> tuple[Any, Any] | None:
     """None if a tensor in either cannot be read, which is then on record as not compared."""
-    ours, theirs = (
-        Resolver(findings, "old", scopes[0], category),
-        Resolver(findings, "new", scopes[1], category),
-    )
+    ours, theirs = (Resolver(findings, "old", scopes[0], category), Resolver(findings, "new", scopes[1], category))
     resolved = ours.resolve(old), theirs.resolve(new)
     return None if ours.unread or theirs.unread else resolved
 
 
-def compare_extras(
-    findings: Findings, subject: Subject, scopes: Scopes, old: Any, new: Any, prefix: str = ""
-) -> None:
+def compare_extras(findings: Findings, subject: Subject, scopes: Scopes, old: Any, new: Any, prefix: str = "") -> None:
     """The remainders and notes of two parts of a model."""
     if old.remainder or new.remainder:
         compare_plain(findings, "other", subject, scopes, (old.remainder, new.remainder), prefix)
@@ -110,31 +99,19 @@ def compare_extras(
 
 
 def compare_plain(
-    findings: Findings,
-    category: str,
-    subject: Subject,
-    scopes: Scopes,
-    both: tuple[Remainder, Remainder],
-    prefix: str,
+    findings: Findings, category: str, subject: Subject, scopes: Scopes, both: tuple[Remainder, Remainder], prefix: str
 ) -> None:
     old, new = both
     for key in sorted(old.keys() | new.keys()):
         resolved = resolve_both(findings, scopes, category, old.get(key), new.get(key))
         if resolved is not None and resolved[0] != resolved[1]:
-            for path, before, after in (
-                differing_paths(*resolved) if category == "other" else [("", *resolved)]
-            ):
+            for path, before, after in differing_paths(*resolved) if category == "other" else [("", *resolved)]:
                 findings.add(category, "changed", subject, f"{prefix}{key}{path}", before, after)
 
 
 def differing_paths(old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]:
     """Where two unequal values differ, as paths such as `.nodes[3].name`. There is always at least one."""
-    if (
-        type(old) is not type(new)
-        or not isinstance(old, dict | list)
-        or _is_flat_list(old)
-        or _is_flat_list(new)
-    ):
+    if type(old) is not type(new) or not isinstance(old, dict | list) or _is_flat_list(old) or _is_flat_list(new):
         yield "", old, new
     elif len(repr(old)) + len(repr(new)) < _MAX_DEEP_TEXT:
         yield from deep_differences(old, new) or [("", old, new)]
@@ -158,11 +135,7 @@ def deep_differences(old: Any, new: Any) -> list[tuple[str, Any, Any]]:
     from deepdiff import DeepDiff
     from deepdiff.helper import notpresent
 
-    options: Any = {
-        "ignore_private_variables": False,
-        "threshold_to_diff_deeper": 0,
-        "zip_ordered_iterables": True,
-    }
+    options: Any = {"ignore_private_variables": False, "threshold_to_diff_deeper": 0, "zip_ordered_iterables": True}
     tree = DeepDiff(old, new, view="tree", **options)
     found = []
     for levels in tree.values():

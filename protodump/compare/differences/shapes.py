@@ -45,9 +45,7 @@ def annotations(findings: Findings) -> Iterator[Annotated]:
         for port in (*ours.inputs, *ours.outputs) if not ours.is_main else ():
             if (other := pairing.forward.get(port)) and port.value and other.value:
                 bare = Value(port.name, port.value.type), Value(other.name, other.value.type)
-                yield Annotated(
-                    *bare, value_subject(port, other, port.name, other.name, theirs.path), scopes, False
-                )
+                yield Annotated(*bare, value_subject(port, other, port.name, other.name, theirs.path), scopes, False)
 
 
 def _restates(findings: Findings, before: Edge | Constant | None, old: Value, new: Value | None) -> bool:
@@ -60,12 +58,7 @@ def _restates(findings: Findings, before: Edge | Constant | None, old: Value, ne
     for port in (before.source, *(user for user, _ in before.source.uses)):
         other = findings.pairing.forward.get(port)
         ours, theirs = port.value and port.value.type, other and other.value and other.value.type
-        if (
-            ours
-            and theirs
-            and ours != theirs
-            and (ours.shape, theirs.shape) == (old.type.shape, new.type.shape)
-        ):
+        if ours and theirs and ours != theirs and (ours.shape, theirs.shape) == (old.type.shape, new.type.shape):
             return True
     return False
 
@@ -78,16 +71,10 @@ def compare_declared(findings: Findings, known: Symbols, pairs: list[Annotated])
             old is None or new is None or (before != after and known.translate(before) != after)
         ) and not restates_change:
             declared = before is not None and after is not None
-            differs = declared and known.without_generated(
-                known.translate(before)
-            ) != known.without_generated(after)
+            differs = declared and known.without_generated(known.translate(before)) != known.without_generated(after)
             shown = (None if each is None else Bare(each) for each in (before, after))
             findings.add(
-                "shape" if differs else "metadata",
-                "changed",
-                subject,
-                "type" if differs else "annotation",
-                *shown,
+                "shape" if differs else "metadata", "changed", subject, "type" if differs else "annotation", *shown
             )
         compare_extras(findings, subject, scopes, old or blank, new or blank)
 
@@ -125,16 +112,12 @@ def compare_inferred(
                 before, after = known.without_generated(before), known.without_generated(after)
                 if contradicts(before, after) and contradicts(known.translate(before), after):
                     subject = value_subject(old, new, old_name, new_name, theirs.path)
-                    changes.append(
-                        findings.add("shape", "changed", subject, "type", Bare(before), Bare(after))
-                    )
+                    changes.append(findings.add("shape", "changed", subject, "type", Bare(before), Bare(after)))
     return changes
 
 
 def _declared(flow: Flow) -> set[str]:
     """Values whose declared shapes are compared already."""
     return {
-        name
-        for name, value_type in flow.declared_types().items()
-        if value_type.shape is not None or value_type.element
+        name for name, value_type in flow.declared_types().items() if value_type.shape is not None or value_type.element
     }

@@ -20,9 +20,7 @@ def symbols(types: list[ValueType | None]) -> set[str]:
 def map_dims(value_type: ValueType | None, change: Callable[[str], Dim]) -> ValueType | None:
     if value_type is None or not any(isinstance(dim, str) for dim in dims(value_type)):
         return value_type
-    shape = value_type.shape and tuple(
-        change(dim) if isinstance(dim, str) else dim for dim in value_type.shape
-    )
+    shape = value_type.shape and tuple(change(dim) if isinstance(dim, str) else dim for dim in value_type.shape)
     return value_type._replace(shape=shape, element=map_dims(value_type.element, change))
 
 
@@ -43,12 +41,7 @@ class Symbols:
         for old, new in dict.fromkeys(pairs):
             for before, after in zip(dims(old), dims(new), strict=False):
                 is_named = isinstance(before, str) and isinstance(after, str)
-                if (
-                    is_named
-                    and not {before, after} & self._kept
-                    and before not in self.renamed
-                    and after not in taken
-                ):
+                if is_named and not {before, after} & self._kept and before not in self.renamed and after not in taken:
                     self.renamed[str(before)] = str(after)
                     taken.add(str(after))
 

@@ -95,11 +95,7 @@ def _compare_setting(findings: Findings, subject: Subject, old: Tensor, new: Ten
         before, after = Bare(tensor_text(old)), Bare(tensor_text(new))
     flows = findings.pairing.old.main, findings.pairing.new.main
     findings.add(
-        "attribute",
-        "changed",
-        subject,
-        "value",
-        *resolve_both(findings, flows, "attribute", before, after) or (),
+        "attribute", "changed", subject, "value", *resolve_both(findings, flows, "attribute", before, after) or ()
     )
 
 
@@ -136,9 +132,7 @@ def _compare_weight(findings: Findings, subject: Subject, old: Tensor, new: Tens
         from protodump.compare.measure import measure
 
         same_start = start if start and not retyped else 0
-        delta = measure(
-            old, new, _quantizations(findings, subject, old, new), findings.policy.tolerance, same_start
-        )
+        delta = measure(old, new, _quantizations(findings, subject, old, new), findings.policy.tolerance, same_start)
     only_moved = delta is not None and "transposed" in delta and not delta["changed"] and not retyped
     turned = {"transposed": delta["transposed"]} if delta and "transposed" in delta else None
     _report_shape(findings, subject, old, new, delta if only_moved else turned)
@@ -159,17 +153,12 @@ def _has_values(tensor: Tensor) -> bool:
 
 def _report_unmeasured(findings: Findings, subject: Subject, old: Tensor, new: Tensor) -> None:
     if findings.policy.tolerance is not None and dtypes.facts(old.dtype).width:
-        for side, tensor, model in (
-            ("old", old, findings.pairing.old.model),
-            ("new", new, findings.pairing.new.model),
-        ):
+        for side, tensor, model in (("old", old, findings.pairing.old.model), ("new", new, findings.pairing.new.model)):
             if model.from_snapshot and tensor.data is not None and not _has_values(tensor):
                 reason = "its digest differs, and a tolerance needs the values, which a snapshot lacks"
                 findings.not_compared.append(NotCompared(side, tensor.name, reason))
                 return
-    change = findings.add(
-        "weights", "changed", subject, "value", Bare(tensor_text(old)), Bare(tensor_text(new))
-    )
+    change = findings.add("weights", "changed", subject, "value", Bare(tensor_text(old)), Bare(tensor_text(new)))
     if old.dtype == "string" and old.shape == new.shape and not (_is_missing(old) or _is_missing(new)):
         pairs = enumerate(zip(old.strings(), new.strings(), strict=False))
         differing = [index for index, (ours, theirs) in pairs if ours != theirs]
@@ -186,10 +175,7 @@ def _quantizations(findings: Findings, subject: Subject, old: Tensor, new: Tenso
     ours, theirs = subject.constants
     if ours is None or theirs is None:
         return None, None
-    before, after = (
-        findings.pairing.old.dialect.quantization(ours),
-        findings.pairing.new.dialect.quantization(theirs),
-    )
+    before, after = (findings.pairing.old.dialect.quantization(ours), findings.pairing.new.dialect.quantization(theirs))
     if old.dtype == new.dtype:
         if before is None or after is None:
             return None, None
@@ -203,18 +189,23 @@ def _quantizations(findings: Findings, subject: Subject, old: Tensor, new: Tenso
     return before, after
 
 
-def compare_holders(
-    findings: Findings, subject: Subject, old: Constant | Tensor, new: Constant | Tensor
-) -> None:
+def compare_holders(findings: Findings, subject: Subject, old: Constant | Tensor, new: Constant | Tensor) -> None:
     """All but the values: the remainders of the tensors, and of the nodes that hold them."""
+    if _is_bare(old) and _is_bare(new):
+        return
     ours, theirs = _extras(old), _extras(new)
     main = findings.pairing.old.main, findings.pairing.new.main
     scopes = (old.flow, new.flow) if isinstance(old, Constant) and isinstance(new, Constant) else main
     compare_extras(findings, subject, scopes, ours, theirs)
     for name in sorted(ours.attributes.keys() | theirs.attributes.keys()):
-        compare_values(
-            findings, lambda: subject, scopes, name, ours.attributes.get(name), theirs.attributes.get(name)
-        )
+        compare_values(findings, lambda: subject, scopes, name, ours.attributes.get(name), theirs.attributes.get(name))
+
+
+def _is_bare(holder: Constant | Tensor) -> bool:
+    tensor, node = (holder.tensor, holder.node) if isinstance(holder, Constant) else (holder, None)
+    if tensor.remainder or tensor.notes or tensor.sparse:
+        return False
+    return node is None or not (node.remainder or node.notes or by_name(node.attributes))
 
 
 def _extras(holder: Constant | Tensor) -> SimpleNamespace:
@@ -224,6 +215,4 @@ def _extras(holder: Constant | Tensor) -> SimpleNamespace:
         return SimpleNamespace(remainder=remainder, notes=tensor.notes, attributes={})
     notes = {f"tensor {key}" if key in node.notes else key: note for key, note in tensor.notes.items()}
     fields = {f"node {key}": value for key, value in node.remainder.items()}
-    return SimpleNamespace(
-        remainder=remainder | fields, notes=notes | node.notes, attributes=by_name(node.attributes)
-    )
+    return SimpleNamespace(remainder=remainder | fields, notes=notes | node.notes, attributes=by_name(node.attributes))

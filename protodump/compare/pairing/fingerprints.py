@@ -32,20 +32,14 @@ class Fingerprints:
         self._types: dict[Hashable, int] = {}
         groups = list(sides)
         # What git says is unchanged need not be read, or downloaded.
-        self._unchanged = set.intersection(
-            *({_identity(tensor) for tensor in tensors} for tensors in groups)
-        ) - {None}
+        self._unchanged = set.intersection(*({_identity(tensor) for tensor in tensors} for tensors in groups)) - {None}
         for tensors in groups:
             self._keys |= {tensor: self._key(tensor, by_digest) for tensor in tensors}
         # Where the start does not tell two tensors of one model apart, the rest has to.
-        counts = [
-            Counter(self._keys[t] for t in tensors if t.nominal_bytes > _SAMPLE_BYTES) for tensors in groups
-        ]
+        counts = [Counter(self._keys[t] for t in tensors if t.nominal_bytes > _SAMPLE_BYTES) for tensors in groups]
         shared = {key for count in counts for key, times in count.items() if times > 1}
         if shared and not by_digest:
-            self._keys |= {
-                tensor: self._key(tensor, True) for tensor, key in self._keys.items() if key in shared
-            }
+            self._keys |= {tensor: self._key(tensor, True) for tensor, key in self._keys.items() if key in shared}
 
     def of(self, tensor: Tensor) -> int:
         return self._keys[tensor]

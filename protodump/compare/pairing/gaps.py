@@ -34,12 +34,7 @@ def align(old: Net, new: Net, olds: list[int], news: list[int]) -> list[Pair]:
     if len(olds) * len(news) > _MAX_ALIGNMENT_CELLS:
         keys = list(zip(old.op, old.attributes, strict=True)), list(zip(new.op, new.attributes, strict=True))
         buckets = shared_buckets(olds, news, *keys)
-        return [
-            pair
-            for ours, theirs in buckets
-            if len(ours) == len(theirs)
-            for pair in zip(ours, theirs, strict=True)
-        ]
+        return [pair for ours, theirs in buckets if len(ours) == len(theirs) for pair in zip(ours, theirs, strict=True)]
 
     def gain(a: int, b: int) -> int:
         same = (old.attributes[a] == new.attributes[b]) + (old.content[a] == new.content[b])

@@ -120,10 +120,7 @@ class _Evidence:
 
     def _sweep(self, seeds: Keys) -> tuple[Keys, Keys]:
         old, new = self._old, self._new
-        return (old.upstream(seeds[0]), new.upstream(seeds[1])), (
-            old.downstream(seeds[0]),
-            new.downstream(seeds[1]),
-        )
+        return (old.upstream(seeds[0]), new.upstream(seeds[1])), (old.downstream(seeds[0]), new.downstream(seeds[1]))
 
     def _nearby_keys(self) -> list[Keys]:
         """Widest first."""

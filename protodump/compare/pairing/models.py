@@ -76,9 +76,7 @@ class _Pairer:
         # Equal functions that nothing tells apart.
         for key in (body, stem):
             olds, news = sorted(self._free[0]), sorted(self._free[1])
-            keys = [
-                [key(side, self._free[side][k]) for k in names] for side, names in enumerate((olds, news))
-            ]
+            keys = [[key(side, self._free[side][k]) for k in names] for side, names in enumerate((olds, news))]
             for ours, theirs in shared_buckets(range(len(olds)), range(len(news)), keys[0], keys[1]):
                 for a, b in zip(ours, theirs, strict=False):
                     self._pair_functions(olds[a], news[b])
@@ -126,9 +124,7 @@ class _Pairer:
             pairing.forward[before], pairing.backward[after] = after, before
             if before.subflows:
                 inner = {flow.label: flow for flow in after.subflows}
-                self._pending += [
-                    (flow, inner[flow.label]) for flow in before.subflows if flow.label in inner
-                ]
+                self._pending += [(flow, inner[flow.label]) for flow in before.subflows if flow.label in inner]
             if self._free[0] and before.node and after.node:
                 self._note_call(before.node.calls or "", after.node.calls or "")
                 self._note_mentions(_function_attributes(before), _function_attributes(after))

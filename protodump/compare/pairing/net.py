@@ -161,9 +161,7 @@ class Nets:
             links += sorted((CONTROL_TAG, net.index[source]) for source in vertex.controls)
         return links, constants
 
-    def _append(
-        self, net: Net, op: int, attributes: int, links: list[Link], held: list[tuple[int, Constant]]
-    ) -> None:
+    def _append(self, net: Net, op: int, attributes: int, links: list[Link], held: list[tuple[int, Constant]]) -> None:
         label = content = hash((op, attributes))
         keys, index, fingerprints = [], len(net.op), self._fingerprints
         for slot, constant in held:
@@ -202,6 +200,4 @@ class Nets:
                 inner_net = self.of(inner)
                 fates = inner_net.downstream(inner_net.content) if inner.captures else []
                 for source in {source for source, _, _ in inner.captures}:
-                    net.hint[net.index[source]] += hash(
-                        (fates[inner_net.index[source]], self._hash(inner.label))
-                    )
+                    net.hint[net.index[source]] += hash((fates[inner_net.index[source]], self._hash(inner.label)))

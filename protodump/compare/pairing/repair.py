@@ -43,9 +43,7 @@ class Repair:
         near.pop(NONE, None)
         starts = [move for a in near for move in self._moves(a)]
         # A vertex may also belong with an equal one whose own partner does not suit it.
-        suspects = [
-            self._forward[a] for a in troubled if self._forward[a] != NONE
-        ] + self._matching.unpaired()[1]
+        suspects = [self._forward[a] for a in troubled if self._forward[a] != NONE] + self._matching.unpaired()[1]
         for olds, news in shared_buckets(troubled, suspects, self._old.content, self._new.content):
             if len(olds) * len(news) <= _LINKS_TRIED:
                 starts += [(a, b) for a in olds for b in news if self._is_near(a, b)]
@@ -67,10 +65,7 @@ class Repair:
             lost = [link for link in ours if (link[0], self._forward[link[1]]) not in kept][:_LINKS_TRIED]
             gained = [link for link in theirs if link not in kept][:_LINKS_TRIED]
             found = [
-                (p, q)
-                for tag, p in lost
-                for other_tag, q in gained
-                if tag == other_tag and old.op[p] == new.op[q]
+                (p, q) for tag, p in lost for other_tag, q in gained if tag == other_tag and old.op[p] == new.op[q]
             ]
             moves += sorted(found, key=lambda move: old.content[move[0]] != new.content[move[1]])
         return moves
@@ -79,9 +74,7 @@ class Repair:
         pending, locked = deque([(first, second)]), set[int]()
         history: list[tuple[int, int, int, int]] = []
         change = best_change = best_length = 0
-        while (
-            pending and len(history) < _TRIAL_LENGTH and change < best_change + _HOPELESS and self._budget > 0
-        ):
+        while pending and len(history) < _TRIAL_LENGTH and change < best_change + _HOPELESS and self._budget > 0:
             a, b = pending.popleft()
             former_b, former_a = self._forward[a], self._backward[b]
             if former_b == b or {a, former_a} & locked or a in self._fixed or former_a in self._fixed:

@@ -29,11 +29,7 @@ class Spreader:
         """Pair those that are still free, then offer their neighbours."""
         added = []
         for a, b in pairs:
-            if (
-                self._forward[a] == NONE
-                and self._backward[b] == NONE
-                and self._kinds[0][a] == self._kinds[1][b]
-            ):
+            if self._forward[a] == NONE and self._backward[b] == NONE and self._kinds[0][a] == self._kinds[1][b]:
                 self.matching.pair(a, b)
                 added.append((a, b))
         self.offer_around(added)
@@ -110,11 +106,7 @@ class Spreader:
 
     def _settle_few(self, olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:
         while ranks := [
-            self._rank(a, b)
-            for a in olds
-            if self._forward[a] == NONE
-            for b in news
-            if self._backward[b] == NONE
+            self._rank(a, b) for a in olds if self._forward[a] == NONE for b in news if self._backward[b] == NONE
         ]:
             yield min(ranks)[2:]
 

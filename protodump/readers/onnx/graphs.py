@@ -77,9 +77,7 @@ class GraphReader:
         graph.initializers += [self.tensors.sparse(each) for each in message.sparse_initializer]
         _note_repeated_annotations(graph)
         if message.quantization_annotation:
-            graph.remainder["quantization_annotation"] = Bag(
-                map(self._quantization, message.quantization_annotation)
-            )
+            graph.remainder["quantization_annotation"] = Bag(map(self._quantization, message.quantization_annotation))
         return graph
 
     def _quantization(self, message: Any) -> Remainder:
@@ -104,9 +102,7 @@ class GraphReader:
             attribute = self.attribute(each)
             # A default graph is wired only where a call uses it, so it is compared as written.
             is_graph = bool(attribute.graphs())
-            attributes.append(
-                Attribute(attribute.name, "plain", self.leftovers.of(each)) if is_graph else attribute
-            )
+            attributes.append(Attribute(attribute.name, "plain", self.leftovers.of(each)) if is_graph else attribute)
         key = function_key(decode(message.domain), body.name, decode(message.overload))
         return Function(key, body, attributes, self.opsets(message, body.remainder))
 
@@ -124,23 +120,24 @@ class GraphReader:
         return Value(decode(message.name), typed.type, None, remainder, notes_of(message, self.leftovers))
 
     def node(self, message: Any) -> Node:
+        fields = {field.name: value for field, value in message.ListFields()}
+        get = fields.get
         node = Node(
-            decode(message.name),
-            decode(message.op_type),
-            _names(message.input),
-            _names(message.output),
-            [self._shared_attribute(each) for each in message.attribute],
-            decode(message.domain),
+            decode(get("name", "")),
+            decode(get("op_type", "")),
+            _names(get("input", ())),
+            _names(get("output", ())),
+            [self._shared_attribute(each) for each in get("attribute", ())],
+            decode(get("domain", "")),
         )
-        overload = ""
-        if self.leftovers.any_unknown or any(f.name not in _PLAIN_NODE for f, _ in message.ListFields()):
+        overload = decode(get("overload", ""))
+        if self.leftovers.any_unknown or not _PLAIN_NODE.issuperset(fields):
             node.remainder = self.leftovers.of(message, {*_PLAIN_NODE, *_NOTES})
             node.notes = notes_of(message, self.leftovers)
-            overload = decode(message.overload)
         if self.function_keys and (key := function_key(node.domain, node.op, overload)) in self.function_keys:
             node.calls = key
             node.remainder.pop("overload", None)
-        elif node.full_op == "Constant":
+        elif node.op == "Constant" and node.full_op == "Constant":
             _hold_constant(node)
         return node
 
@@ -166,9 +163,7 @@ class GraphReader:
         elif field in fields:
             attribute.value = self._attribute_value(field, fields.pop(field), attribute)
         if fields or self.leftovers.any_unknown:
-            attribute.remainder |= self.leftovers.of(
-                message, ("name", "type", "ref_attr_name", "doc_string", field)
-            )
+            attribute.remainder |= self.leftovers.of(message, ("name", "type", "ref_attr_name", "doc_string", field))
             attribute.notes = {"doc_string": decode(message.doc_string)} if message.doc_string else {}
         if declared and ATTRIBUTE_TYPES[declared][0] != field:
             attribute.remainder["type"] = ATTRIBUTE_TYPES[declared][1]
@@ -185,9 +180,7 @@ class GraphReader:
         if attribute.kind.startswith("graph"):
             read = [self.graph(each) for each in items]
         elif attribute.kind.startswith("tensor"):
-            read = [
-                (self.tensors.sparse if field.startswith("sparse") else self.tensors.dense)(t) for t in items
-            ]
+            read = [(self.tensors.sparse if field.startswith("sparse") else self.tensors.dense)(t) for t in items]
         else:
             read = [read_type(each) for each in items]
             for index, each in enumerate(items):
@@ -212,9 +205,7 @@ def _hold_constant(node: Node) -> None:
     attribute, name = node.attributes[0], node.outputs[0]
     if attribute.value is None or attribute.remainder:
         return
-    if attribute.kind == "tensor" and attribute.name == (
-        "sparse_value" if attribute.value.sparse else "value"
-    ):
+    if attribute.kind == "tensor" and attribute.name == ("sparse_value" if attribute.value.sparse else "value"):
         tensor: Tensor = attribute.value
         if tensor.name not in ("", name):
             tensor.notes["name"] = tensor.name

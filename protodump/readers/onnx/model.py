@@ -33,8 +33,7 @@ def read(request: Request) -> Model:
     if message.ir_version >= 3 and not message.opset_import:
         request.warnings.append("it imports no opset, which ONNX requires; it may be truncated")
     reader.function_keys = {
-        function_key(decode(each.domain), decode(each.name), decode(each.overload))
-        for each in message.functions
+        function_key(decode(each.domain), decode(each.name), decode(each.overload)) for each in message.functions
     }
     model.graph = reader.graph(message.graph) if message.HasField("graph") else None
     model.functions = [reader.function(each) for each in message.functions]

@@ -47,9 +47,7 @@ def _at_input(vertex: Vertex, slot: int) -> Quantization | None:
     scale_slot, zero_slot, axis = _WEIGHT_INPUTS[vertex.node.op, slot]
     scale = _scale_downstream(vertex) if scale_slot is None else _tensor_at(vertex, scale_slot)
     zero_point = _tensor_at(vertex, zero_slot)
-    is_computed = (
-        zero_point is None and zero_slot < len(vertex.inputs) and vertex.inputs[zero_slot] is not None
-    )
+    is_computed = zero_point is None and zero_slot < len(vertex.inputs) and vertex.inputs[zero_slot] is not None
     if scale is None or is_computed:
         return None
     settings = {each.name: each.value or 0 for each in vertex.node.attributes if each.kind == "int"}

@@ -91,9 +91,7 @@ class TensorReader:
         if "checksum" in entries:
             tensor.location += f", checksum {entries['checksum']}"
         self.side_files.add(location)
-        if not all(
-            each.isascii() and each.isdecimal() and len(each) < 20 for each in (offset, length) if each
-        ):
+        if not all(each.isascii() and each.isdecimal() and len(each) < 20 for each in (offset, length) if each):
             return Missing(f"its offset and length in {location}, {offset!r} and {length!r}, are not sizes")
         folder, needed = self._folder, tensor.nominal_bytes
 
@@ -112,9 +110,7 @@ class TensorReader:
         """Read as the dense tensor that it stands for, so both forms of indices give the same values."""
         values, indices = self.dense(message.values), self.dense(message.indices)
         shape = payloads.checked_shape(message.dims, values.name)
-        tensor = Tensor(
-            values.name, values.dtype, shape, None, values.location, sparse=True, notes=values.notes
-        )
+        tensor = Tensor(values.name, values.dtype, shape, None, values.location, sparse=True, notes=values.notes)
         tensor.remainder = self._leftovers.of(message, ("values", "indices", "dims")) | values.remainder
         tensor.remainder |= {f"indices {key}": value for key, value in indices.remainder.items()}
         tensor.notes |= {f"indices {key}": value for key, value in indices.notes.items()}

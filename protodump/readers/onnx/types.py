@@ -21,9 +21,7 @@ def read_type(message: Any) -> ValueType | None:
     if which == "map_type":
         return ValueType(dtypes.from_number(inner.key_type), None, "map", read_type(inner.value_type))
     if which == "opaque_type":
-        return ValueType(
-            kind="opaque", traits=(("domain", decode(inner.domain)), ("name", decode(inner.name)))
-        )
+        return ValueType(kind="opaque", traits=(("domain", decode(inner.domain)), ("name", decode(inner.name))))
     return ValueType(kind=which.removesuffix("_type"), element=read_type(inner.elem_type))
 
 

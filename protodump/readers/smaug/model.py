@@ -53,9 +53,7 @@ def _find_params(request: Request, model: Model, graph_name: str) -> Source:
         return request.choices.params
     source = request.source
     stem = re.sub(r"(_topo)?(\.\w+)?$", "", source.name, count=1)
-    names = list(dict.fromkeys(f"{each}_params.pb" for each in (stem, graph_name) if each)) or [
-        "NAME_params.pb"
-    ]
+    names = list(dict.fromkeys(f"{each}_params.pb" for each in (stem, graph_name) if each)) or ["NAME_params.pb"]
     present = set(source.folder.files())
     name = next((each for each in names if each in present), names[0])
     model.side_files.update(names[: names.index(name) + 1] if name in present else names)
@@ -67,11 +65,7 @@ def _find_params(request: Request, model: Model, graph_name: str) -> Source:
 
 def _enum(message: Any, name: str) -> str:
     number = getattr(message, name)
-    named = [
-        each.name
-        for each in message.DESCRIPTOR.fields_by_name[name].enum_type.values
-        if each.number == number
-    ]
+    named = [each.name for each in message.DESCRIPTOR.fields_by_name[name].enum_type.values if each.number == number]
     return named[0] if named else str(number)
 
 
@@ -83,9 +77,7 @@ def _type(message: Any) -> ValueType:
         "format": _enum(message, "data_format"),
     }
     dims = payloads.checked_shape(shape.dims, message.name)
-    return ValueType(
-        _DTYPES.get(message.data_type) or _enum(message, "data_type"), dims, traits=tuple(traits.items())
-    )
+    return ValueType(_DTYPES.get(message.data_type) or _enum(message, "data_type"), dims, traits=tuple(traits.items()))
 
 
 def _attributes(message: Any) -> Iterator[Attribute]:
@@ -113,9 +105,7 @@ class _Topology:
         self._failure = ""
 
     def read(self, message: Any) -> None:
-        graph = self._model.graph = Graph(
-            message.name, remainder=self._leftovers.of(message, ("name", "nodes"))
-        )
+        graph = self._model.graph = Graph(message.name, remainder=self._leftovers.of(message, ("name", "nodes")))
         listed = self._load_params(message)
         counts = Counter(tensor.name for node in message.nodes for tensor in node.output_tensors)
         outputs: dict[str, list[Value]] = {}
@@ -148,9 +138,7 @@ class _Topology:
         else:
             self._stored = {tensor.name: tensor for tensor in reversed(holder.variables)}
             self._model.remainder = holder.remainder
-            wanted = {
-                tensor.name for node in message.nodes if not node.parents for tensor in node.input_tensors
-            }
+            wanted = {tensor.name for node in message.nodes if not node.parents for tensor in node.input_tensors}
             if wanted and not wanted & self._stored.keys():
                 self._failure = f"{source.label} holds none of its tensors; name the right file with --params"
         if self._failure:
@@ -170,9 +158,7 @@ class _Topology:
         return rest | self._leftovers.unknown(tensor.shape, "shape ")
 
     def _connect(self, node: Node, message: Any, outputs: dict[str, list[Value]]) -> None:
-        node.remainder = self._leftovers.unknown(message) | self._leftovers.unknown_within(
-            message.params, "params "
-        )
+        node.remainder = self._leftovers.unknown(message) | self._leftovers.unknown_within(message.params, "params ")
         ports = message.src_tensors_indices[:]
         if len(ports) > len(message.parents):
             node.remainder["src_tensors_indices"] = ports
@@ -194,9 +180,7 @@ class _Topology:
                 node.remainder[f"input {slot} type"] = str(_type(tensor))
             if tensor.name != source.notes.get("name", source.name):
                 node.notes[f"input {slot} name"] = tensor.name
-            node.remainder |= {
-                f"input {slot} {key}": rest for key, rest in self._tensor_remainder(tensor).items()
-            }
+            node.remainder |= {f"input {slot} {key}": rest for key, rest in self._tensor_remainder(tensor).items()}
 
     def _weight(self, message: Any) -> Tensor:
         shape = tuple(message.shape.dims)

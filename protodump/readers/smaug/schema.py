@@ -16,9 +16,7 @@ _ENUMS = {
     "DataType": _counted("UnknownDataType Int32 Int64 Float16 Float32 Float64 Bool"),
     "DataLayout": _counted("UnknownLayout NCHW NHWC")
     | {"NC": 4, "CN": 8, "NCT": 16, "NTC": 32, "N": 64, "X": 127, "EndDataLayout": 64},
-    "DataStorageFormat": _counted(
-        "UnknownStorageFormat Uncompressed CSR PackedCSR UncompressedHalfPrecision"
-    ),
+    "DataStorageFormat": _counted("UnknownStorageFormat Uncompressed CSR PackedCSR UncompressedHalfPrecision"),
     "PaddingType": _counted("UnknownPadding SamePadding ValidPadding"),
     # AllCache was withdrawn in 2021, and older files still name it.
     "HostMemoryAccessPolicy": _counted("UnknownMemoryPolicy AllDma AllAcp AllCache AllAcpWithDmaForWeights"),

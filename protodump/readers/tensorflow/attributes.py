@@ -52,11 +52,7 @@ class AttributeReader:
         attribute = Attribute(name, *self._value(message), category, self._leftovers.unknown_within(message))
         if name in _FUNCTION_NAMES and attribute.kind == "string":
             attribute.kind, attribute.value = "function", Ref("function", decode(attribute.value))
-        elif (
-            name == "_class"
-            and attribute.kind == "strings"
-            and all(s.startswith(b"loc:@") for s in attribute.value)
-        ):
+        elif name == "_class" and attribute.kind == "strings" and all(s.startswith(b"loc:@") for s in attribute.value):
             attribute.kind, attribute.value = "plain", [Ref("value", decode(s[5:])) for s in attribute.value]
         return attribute
 

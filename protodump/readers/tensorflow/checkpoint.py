@@ -40,9 +40,7 @@ def _parse(name: str, content: bytes) -> Any:
 def read_bundle(index: Blob, folder: Folder, prefix: str, model: Model) -> None:
     table = read_table(index)
     if b"" not in table:
-        raise Malformed(
-            "it is a table with no checkpoint header; checkpoints from before TensorFlow 0.12 are not read"
-        )
+        raise Malformed("it is a table with no checkpoint header; checkpoints from before TensorFlow 0.12 are not read")
     bundle = _Bundle(table, folder, prefix, model.side_files)
     # The parts of a partitioned variable are stored under keys that start with a zero.
     tensors = [tensor for key in table if key[:1] not in (b"", b"\0") for tensor in bundle.tensors(key)]
@@ -86,9 +84,7 @@ class _Bundle:
         whole = shaped_tensor(decode(key), entry.dtype, entry.shape)
         if not entry.slices:
             return [self._with_data(whole, entry)]
-        extents = [
-            [(e.start, e.length if e.HasField("length") else -1) for e in s.extent] for s in entry.slices
-        ]
+        extents = [[(e.start, e.length if e.HasField("length") else -1) for e in s.extent] for s in entry.slices]
         parts = [self._part(key, whole, each) for each in sorted(extents)]
         starts, rows = [each[0][0] if each else 0 for each in sorted(extents)], 0
         for part, start in zip(parts, starts, strict=True):
@@ -136,9 +132,7 @@ class _Bundle:
                 raise Unreadable(f"{path} is damaged: {error}") from None
 
         tensor.data = (
-            Missing(f"{path} is big-endian, which is not read")
-            if self._header.endianness
-            else Lazy(open_range)
+            Missing(f"{path} is big-endian, which is not read") if self._header.endianness else Lazy(open_range)
         )
         return tensor
 

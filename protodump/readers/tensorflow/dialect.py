@@ -22,10 +22,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "BatchMatMul BatchMatMulV2": {"adj_x": False, "adj_y": False, "grad_x": False, "grad_y": False},
     "Cast": {"Truncate": False},
     "ConcatV2 Range": {"Tidx": "int32"},
-    "Conv2D Conv2DBackpropFilter Conv2DBackpropInput": {"use_cudnn_on_gpu": True}
-    | _NHWC
-    | _UNDILATED
-    | _UNPADDED,
+    "Conv2D Conv2DBackpropFilter Conv2DBackpropInput": {"use_cudnn_on_gpu": True} | _NHWC | _UNDILATED | _UNPADDED,
     "DepthwiseConv2dNative": _NHWC | _UNDILATED | _UNPADDED,
     "Enter": {"is_constant": False, "parallel_iterations": 10},
     "Equal NotEqual": {"incompatible_shape_error": True},
@@ -57,13 +54,7 @@ _KNOWN = {
     for ops, defaults in _DEFAULTS.items()
     for op in ops.split()
 }
-_SETTING_SLOTS = {
-    "ClipByValue": (1, 2),
-    "Pow": (1,),
-    "Range": (0, 1, 2),
-    "OneHot": (1, 2, 3),
-    "PadV2": (1, 2),
-}
+_SETTING_SLOTS = {"ClipByValue": (1, 2), "Pow": (1,), "Range": (0, 1, 2), "OneHot": (1, 2, 3), "PadV2": (1, 2)}
 # The ranges of quantized values are weights, as scales and zero points are.
 _WEIGHT_OPS = ("Dequantize", "Quantize", "FakeQuantWithMinMaxVars", "Requantize")
 _PASSING = ("Cast", "Enter", "ExpandDims", "Identity", "Reshape", "Squeeze")

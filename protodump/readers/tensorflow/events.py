@@ -41,25 +41,16 @@ def read(request: Request) -> Model:
     graphs: list[_Found] = []
     for name in names or [""]:
         blob = source.folder.side_file(name) if name else request.blob
-        graphs += _Scan(request, name, others).graphs(
-            blob.still_growing() if isinstance(blob, FileBlob) else blob
-        )
+        graphs += _Scan(request, name, others).graphs(blob.still_growing() if isinstance(blob, FileBlob) else blob)
     if not graphs:
-        held = (
-            ", ".join(count_of(count, kind) for kind, count in others.most_common())
-            or "only its version record"
-        )
+        held = ", ".join(count_of(count, kind) for kind, count in others.most_common()) or "only its version record"
         cut = f" ({request.warnings[-1]})" if request.warnings else ""
         error = ProtodumpError if request.warnings else NotAModel
-        raise error(
-            f"{source.label} has no graph{cut}; it holds {held}. Log one with add_graph or trace_export"
-        )
+        raise error(f"{source.label} has no graph{cut}; it holds {held}. Log one with add_graph or trace_export")
     graphs.sort(key=lambda found: found.wall_time)
     number = len(graphs) if request.choices.graph is None else request.choices.graph
     if not 1 <= number <= len(graphs):
-        raise ProtodumpError(
-            f"{source.label} has {count_of(len(graphs), 'graph')}; give --graph 1 to {len(graphs)}"
-        )
+        raise ProtodumpError(f"{source.label} has {count_of(len(graphs), 'graph')}; give --graph 1 to {len(graphs)}")
     if len(graphs) > 1 and request.choices.graph is None:
         request.warnings.append(
             f"it has {len(graphs)} graphs; using the newest. Choose with --graph 1 to {len(graphs)}"
@@ -86,11 +77,7 @@ class _Scan:
         except DamagedRecord as error:
             # The damaged record may be the newest graph, so only an explicit choice goes on.
             if self._request.choices.graph is None or not self._found:
-                fix = (
-                    f"use --graph 1 to {len(self._found)} for a graph before it"
-                    if self._found
-                    else "copy it again"
-                )
+                fix = f"use --graph 1 to {len(self._found)} for a graph before it" if self._found else "copy it again"
                 raise Malformed(f"{self._place}{error}; {fix}") from None
             warnings.append(str(error))
         self._request.warnings += [self._place + warning for warning in warnings]
@@ -100,29 +87,20 @@ class _Scan:
     def _event(self, offset: int, record: Blob) -> None:
         try:
             fields = {each.number: each for each in wire.fields(record)}
-            if (
-                offset == 0
-                and _WALL_TIME not in fields
-                and _FILE_VERSION not in fields
-                and _GRAPH not in fields
-            ):
+            if offset == 0 and _WALL_TIME not in fields and _FILE_VERSION not in fields and _GRAPH not in fields:
                 raise NotAModel(f"{self._request.source.label} is a TFRecord data set, not an event file")
             clock = fields.get(_WALL_TIME)
             if offset == 0 and clock and clock.wire_type != wire.FIXED64:
                 raise NotAModel(f"{self._request.source.label} is a TFRecord data set, not an event file")
             time = (
-                struct.unpack("<d", wire.payload(record, clock))[0]
-                if clock and clock.wire_type == wire.FIXED64
-                else 0
+                struct.unpack("<d", wire.payload(record, clock))[0] if clock and clock.wire_type == wire.FIXED64 else 0
             )
             for number, each in fields.items():
                 inner = Slice(record, each.start, each.end - each.start)
                 if each.wire_type != wire.LENGTH:
                     continue
                 if number in (_GRAPH, _META_GRAPH):
-                    self._found.append(
-                        _Found(time, "tf-graph" if number == _GRAPH else "tf-meta-graph", inner)
-                    )
+                    self._found.append(_Found(time, "tf-graph" if number == _GRAPH else "tf-meta-graph", inner))
                 elif number == _SUMMARY and inner.size <= limits.MAX_SKELETON_BYTES:
                     self._summary(time, inner.whole())
                 elif number in _OTHER_EVENTS:

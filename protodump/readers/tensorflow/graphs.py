@@ -81,12 +81,13 @@ class GraphReader:
         for message in nodes:
             node = self._node(message)
             graph.nodes.append(node)
-            shapes = _attribute(node, "_output_shapes", "types")
-            if shapes is not None:
+            shapes = next((each for each in node.attributes if each.name == "_output_shapes"), None)
+            if shapes is not None and (shapes.kind == "types" or shapes.value == []):
                 shapes.category = RESTATED
                 node.outputs += [f"{node.name}:{port}" for port in range(1, len(shapes.value))]
-                graph.annotations += [Value(*each) for each in zip(node.outputs, shapes.value, strict=True)]
+                graph.annotations += [Value(*each) for each in zip(node.outputs, shapes.value, strict=False)]
                 node.remainder |= shapes.remainder
+                node.notes |= {} if shapes.value else {"_output_shapes": []}
             if node.op == "Const":
                 _hold_constant(node)
         return graph
@@ -108,13 +109,9 @@ class GraphReader:
         body.name = signature.name
         body.inputs = [self._argument(each) for each in signature.input_arg]
         body.outputs = [self._argument(each) for each in signature.output_arg]
-        body.remainder = leftovers.of(
-            message, ("signature", "attr", "arg_attr", "node_def", "ret", "control_ret")
-        )
+        body.remainder = leftovers.of(message, ("signature", "attr", "arg_attr", "node_def", "ret", "control_ret"))
         body.remainder |= leftovers.of(signature, ("name", "input_arg", "output_arg", "control_output"))
-        body.notes = {
-            key: body.remainder.pop(key) for key in ("summary", "description") if key in body.remainder
-        }
+        body.notes = {key: body.remainder.pop(key) for key in ("summary", "description") if key in body.remainder}
         results = dict(message.ret)
         for value in body.outputs:
             value.binds = results.pop(value.name, f"{value.name} (not returned)")
@@ -143,9 +140,7 @@ class GraphReader:
             if argument and is_shape and not each.remainder:
                 body.annotations.append(Value(argument.name, each.value[0]))
             else:
-                (holder.notes if each.category == "metadata" else holder.remainder)[prefix + each.name] = (
-                    plain(each)
-                )
+                (holder.notes if each.category == "metadata" else holder.remainder)[prefix + each.name] = plain(each)
 
 
 def _attribute(node: Node, name: str, kind: str) -> Attribute | None:

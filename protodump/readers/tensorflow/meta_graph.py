@@ -59,14 +59,9 @@ def _ports(name: str, info: Any, reader: GraphReader) -> Iterator[Value]:
     if which == "coo_sparse":
         for part in ("values", "indices", "dense_shape"):
             bound = getattr(info.coo_sparse, f"{part}_tensor_name")
-            yield Value(
-                f"{name}.{part}", value_type._replace(kind="sparse"), bound or "(unbound)", dict(unknown)
-            )
+            yield Value(f"{name}.{part}", value_type._replace(kind="sparse"), bound or "(unbound)", dict(unknown))
     elif which == "composite_tensor":
-        whole = {
-            "type_spec": reader.leftovers.of(info.composite_tensor.type_spec),
-            "type": str(value_type),
-        } | unknown
+        whole = {"type_spec": reader.leftovers.of(info.composite_tensor.type_spec), "type": str(value_type)} | unknown
         parts = [
             value
             for index, component in enumerate(info.composite_tensor.components)
@@ -86,9 +81,7 @@ def _read_info(info: Any, reader: GraphReader, model: Model) -> None:
     if "tags" in rest:
         rest["tags"] = Bag(rest["tags"])
     if "function_aliases" in rest:
-        rest["function_aliases"] = Bag(
-            [Ref("function", key), alias] for key, alias in rest["function_aliases"].items()
-        )
+        rest["function_aliases"] = Bag([Ref("function", key), alias] for key, alias in rest["function_aliases"].items())
     model.remainder |= rest
     for op in info.stripped_op_list.op:
         with_defaults = [each for each in op.attr if each.HasField("default_value")]
@@ -125,9 +118,7 @@ def _opaque(content: bytes, names: set[str], depth: int) -> Any:
         for each in wire.fields(blob):
             inner = wire.payload(blob, each)
             value = (
-                _opaque(inner, names, depth + 1)
-                if each.wire_type == wire.LENGTH
-                else f"{each.wire_type}:{inner.hex()}"
+                _opaque(inner, names, depth + 1) if each.wire_type == wire.LENGTH else f"{each.wire_type}:{inner.hex()}"
             )
             found.setdefault(str(each.number), []).append(value)
     except Malformed:

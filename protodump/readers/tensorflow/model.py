@@ -100,9 +100,7 @@ def _choose(request: Request, graphs: list[Any]) -> Any:
         for graph in graphs:
             if set(graph.meta_info_def.tags) == set(wanted.replace(",", " ").split()):
                 return graph
-        raise ProtodumpError(
-            f"{request.source.label} has no meta graph tagged {wanted!r}; give --tags {known}"
-        )
+        raise ProtodumpError(f"{request.source.label} has no meta graph tagged {wanted!r}; give --tags {known}")
     chosen = next((each for each in graphs if _tags(each) == "serve"), graphs[0])
     if len(graphs) > 1:
         request.warnings.append(

@@ -16,9 +16,7 @@ _CONSTANT = re.compile(rb"\{ value : (.*)\}\Z", re.DOTALL)
 def adapt(model: Model) -> None:
     """Leaves any other graph as it is."""
     graph = model.graph
-    if graph is None or not any(
-        node.op == _IO or node.op.startswith(("aten::", "prim::")) for node in graph.nodes
-    ):
+    if graph is None or not any(node.op == _IO or node.op.startswith(("aten::", "prim::")) for node in graph.nodes):
         return
     model.dialect = PyTorchDialect()
     for node in graph.nodes:
@@ -42,19 +40,13 @@ def _ports(nodes: list[Node], shapes: dict[str, ValueType | None]) -> list[Value
     for node in nodes:
         stem = _counted(node.name)[0]
         seen[stem] += 1
-        ports.append(
-            Value(stem if seen[stem] == 1 else f"{stem}.{seen[stem]}", shapes.get(node.name), node.name)
-        )
+        ports.append(Value(stem if seen[stem] == 1 else f"{stem}.{seen[stem]}", shapes.get(node.name), node.name))
     return ports
 
 
 def _hold_constant(node: Node) -> None:
     for attribute in node.attributes:
-        match = (
-            _CONSTANT.match(attribute.value)
-            if (attribute.name, attribute.kind) == ("attr", "string")
-            else None
-        )
+        match = _CONSTANT.match(attribute.value) if (attribute.name, attribute.kind) == ("attr", "string") else None
         if match and not attribute.remainder:
             node.constant, attribute.category = _parse_constant(node.name, match[1]), RESTATED
 

@@ -28,19 +28,13 @@ def records(blob: Blob, warnings: list[str]) -> Iterator[tuple[int, Blob]]:
         header = read(offset, _HEADER)
         length, start = int.from_bytes(header[:8], "little"), offset + _HEADER
         if len(header) == _HEADER and masked_crc([header[:8]]) != int.from_bytes(header[8:], "little"):
-            raise DamagedRecord(
-                f"the record at offset {offset} is damaged: the checksum of its length is wrong"
-            )
+            raise DamagedRecord(f"the record at offset {offset} is damaged: the checksum of its length is wrong")
         if start + length + _FOOTER > blob.size:
-            warnings.append(
-                f"the last record, at offset {offset}, is truncated; the file may still be being written"
-            )
+            warnings.append(f"the last record, at offset {offset}, is truncated; the file may still be being written")
             return
         payload = MemoryBlob(read(start, length)) if length <= CHUNK else Slice(blob, start, length)
         if masked_crc(payload.chunks()) != int.from_bytes(read(start + length, _FOOTER), "little"):
-            raise DamagedRecord(
-                f"the record at offset {offset} is damaged: the checksum of its data is wrong"
-            )
+            raise DamagedRecord(f"the record at offset {offset} is damaged: the checksum of its data is wrong")
         yield offset, payload
         progress.advance(length + _HEADER + _FOOTER)
         offset = start + length + _FOOTER

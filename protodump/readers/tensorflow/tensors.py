@@ -51,9 +51,7 @@ def shape_type(message: Any, dtype: str | None = None) -> ValueType:
 
 
 def shaped_tensor(name: str, dtype: int, shape: Any) -> Tensor:
-    tensor = Tensor(
-        name, dtype_name(dtype), payloads.checked_shape((dim.size for dim in shape.dim), name), None
-    )
+    tensor = Tensor(name, dtype_name(dtype), payloads.checked_shape((dim.size for dim in shape.dim), name), None)
     if shape.unknown_rank or any(dim.name for dim in shape.dim):
         tensor.remainder["shape"] = str(shape_type(shape))
     return tensor
@@ -85,9 +83,7 @@ def masked(blob: Blob, dtype: str, scratch: Scratch) -> Blob:
     if not 0 < bits < 8:
         return blob
     table = bytes(octet & (1 << bits) - 1 for octet in range(256))
-    return payloads.Decoded(
-        lambda: (chunk.translate(table) for chunk in blob.chunks()), lambda: blob.size, scratch
-    )
+    return payloads.Decoded(lambda: (chunk.translate(table) for chunk in blob.chunks()), lambda: blob.size, scratch)
 
 
 class TensorReader:
@@ -101,9 +97,7 @@ class TensorReader:
         tensor.remainder |= self._leftovers.of(message, _MODELLED)
         tensor.remainder |= self._leftovers.unknown_within(message.tensor_shape, "shape ")
         facts = dtypes.facts(tensor.dtype)
-        narrow = (
-            "float8_val" if facts.kind == "float" else "string_val" if facts.kind == "string" else "int_val"
-        )
+        narrow = "float8_val" if facts.kind == "float" else "string_val" if facts.kind == "string" else "int_val"
         typed = _FIELD_OF.get(tensor.dtype, narrow)
         stored = self._stored(message, typed, facts.width or 8)
         if "tensor_content" in stored:
@@ -121,9 +115,7 @@ class TensorReader:
         stored = payloads.raw_field(fields, "tensor_content", deferred)
         for name in _PACKED:
             if name in (fields if deferred is None else deferred):
-                stored[name] = payloads.numbers(
-                    message, name, width if name == typed else 8, deferred, self._scratch
-                )
+                stored[name] = payloads.numbers(message, name, width if name == typed else 8, deferred, self._scratch)
         if "string_val" in fields:
             stored["string_val"] = MemoryBlob(pack_strings(fields["string_val"]))
         if "float8_val" in fields:

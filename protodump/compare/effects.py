@@ -57,11 +57,24 @@ def _callers(pairing: Pairing) -> dict[Flow, list[Vertex]]:
     return callers
 
 
+def _callers_first(pairing: Pairing, callers: dict[Flow, list[Vertex]]) -> list[Flow]:
+    inner: dict[Flow, list[Flow]] = {}
+    for _, flow in pairing.flows:
+        for entry in [flow.holder] if flow.holder else callers.get(flow, []):
+            inner.setdefault(entry.flow, []).append(flow)
+    ordered, seen = [pairing.new.main], {pairing.new.main}
+    for flow in ordered:
+        fresh = [each for each in dict.fromkeys(inner.get(flow, ())) if each not in seen]
+        seen.update(fresh)
+        ordered += fresh
+    return ordered + [flow for _, flow in pairing.flows if flow not in seen]
+
+
 def causes(pairing: Pairing, starts: dict[Vertex, Edit], reshaped: set[Vertex]) -> dict[Vertex, Edit]:
     """For each new vertex downstream of an edit, the edit that best explains a change of its shape."""
     found: dict[Vertex, Edit] = {}
     callers = _callers(pairing)
-    for _, flow in pairing.flows:
+    for flow in _callers_first(pairing, callers):
         entries = [flow.holder] if flow.holder else callers.get(flow, [])
         for vertex in flow.vertices:
             sources = entries if vertex.kind == "input" and entries else vertex.sources()

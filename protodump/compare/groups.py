@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from protodump.compare.changes import CATEGORIES, COSMETIC, Edit, Group
+from protodump.compare.effects import is_inner_shape
 from protodump.compare.pairing.models import Pairing
 from protodump.model.flow import Vertex
 
@@ -14,6 +15,8 @@ def _signature(edit: Edit) -> Hashable:
         return frozenset(Counter(edit.ops("removed")).items()), frozenset(Counter(edit.ops("added")).items())
     if first.category in COSMETIC:
         return first.category
+    if is_inner_shape(first):
+        return first.category, first.subject
     delta = first.delta or {}
     if first.category == "weights":
         retyped = first.field == "dtype" and not delta.get("dequantized")

@@ -141,13 +141,9 @@ def _footnotes(diff: Diff, width: int) -> list[Line]:
     if diff.unexamined:
         notes.append(f"the values of {count_of(diff.unexamined, 'tensor')} were ignored")
     categories = {change.category for change in diff.changes}
-    if (
-        not notes
-        and diff.weights_compared
-        and categories - COSMETIC
-        and "weights" not in categories
-        and not diff.not_compared
-    ):
+    resized = any((c.category, c.subject) == ("shape", "tensor") and not c.delta for c in diff.changes)
+    is_quiet = not (notes or diff.not_compared or resized or "weights" in categories)
+    if is_quiet and diff.weights_compared and categories - COSMETIC:
         notes.append(f"no weight changed ({diff.weights_compared:,} compared)")
     text = "; ".join(notes)
     return wrap([Span(text[:1].upper() + text[1:] + ".", "dim")], width) if notes else []

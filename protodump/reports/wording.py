@@ -70,6 +70,8 @@ def describe(group: Group, full: bool) -> Wording:
         warning = [Span("  breaking", "bold red")] if first.breaking else []
         title = [Span(what + " "), *transition(first.before, first.after, full), *warning]
         return Wording(title, places if len(group.edits) > 1 or first.graph else [], [])
+    if first.subject == "value" and len({(repr(c.before), repr(c.after)) for c in group.changes}) > 1:
+        return Wording([Span("inner shape changed, the first "), *transition(first.before, first.after)], places, [])
     if first.kind == "rewired":
         return _rewiring(group, places, full)
     if first.delta and "transposed" in first.delta:

@@ -18,13 +18,14 @@ BOOKKEEPING = frozenset(
         "_grappler:ArithmeticOptimizer:AddOpsRewriteStage",
         "_grappler:ArithmeticOptimizer:MinimizeBroadcasts",
         "_has_manual_control_dependencies",
+        "_input_shapes",  # repeats the shapes of a function's arguments
         "_original_func_name",
         "_read_only_resource_inputs",
         "_user_specified_name",
         "debug_name",
     }
 )
-_SHAPES = ("_input_shapes", "_handle_shapes", "_output_shapes")
+_SHAPES = ("_handle_shapes", "_output_shapes")
 _FUNCTION_NAMES = ("forward_function_name", "backward_function_name")
 _KINDS = {
     "s": "string",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from google.protobuf.message import DecodeError
+from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
 
 from protodump import limits
 from protodump.errors import Malformed, Unreadable
@@ -16,6 +17,7 @@ from protodump.readers.request import Request
 from protodump.readers.skeleton import Document
 from protodump.readers.sources import Folder, Scratch
 from protodump.readers.tensorflow.dialect import TensorFlowDialect
+from protodump.readers.tensorflow.objects import in_stable_order
 from protodump.readers.tensorflow.schema import MESSAGES
 from protodump.readers.tensorflow.table import read_table
 from protodump.readers.tensorflow.tensors import masked, shaped_tensor, split_strings
@@ -55,10 +57,8 @@ def read_bundle(index: Blob, folder: Folder, prefix: str, model: Model) -> None:
 
 def _read_object_graph(tensor: Tensor, model: Model) -> dict[str, str]:
     """It says how the variables hang together, and is no weight. Returns each variable's name in the graph."""
-    from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
-
     try:
-        message = TrackableObjectGraph.FromString(b"".join(tensor.strings()))
+        message = in_stable_order(TrackableObjectGraph.FromString(b"".join(tensor.strings())))
     except Unreadable as error:
         model.unread[_OBJECT_GRAPH] = str(error)
         return {}

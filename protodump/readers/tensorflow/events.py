@@ -1,5 +1,6 @@
 """TensorBoard event files and run folders."""
 
+import re
 import struct
 from collections import Counter
 from typing import Any, NamedTuple
@@ -87,14 +88,11 @@ class _Scan:
     def _event(self, offset: int, record: Blob) -> None:
         try:
             fields = {each.number: each for each in wire.fields(record)}
-            if offset == 0 and _WALL_TIME not in fields and _FILE_VERSION not in fields and _GRAPH not in fields:
-                raise NotAModel(f"{self._request.source.label} is a TFRecord data set, not an event file")
             clock = fields.get(_WALL_TIME)
-            if offset == 0 and clock and clock.wire_type != wire.FIXED64:
+            is_timed = clock is not None and clock.wire_type == wire.FIXED64
+            if offset == 0 and not is_timed and not fields.keys() & {_FILE_VERSION, _GRAPH}:
                 raise NotAModel(f"{self._request.source.label} is a TFRecord data set, not an event file")
-            time = (
-                struct.unpack("<d", wire.payload(record, clock))[0] if clock and clock.wire_type == wire.FIXED64 else 0
-            )
+            time = struct.unpack("<d", wire.payload(record, clock))[0] if clock and is_timed else 0
             for number, each in fields.items():
                 inner = Slice(record, each.start, each.end - each.start)
                 if each.wire_type != wire.LENGTH:
@@ -113,15 +111,31 @@ class _Scan:
 
         for value in Summary.FromString(content).value:
             plugin = value.metadata.plugin_data.plugin_name
-            traced = _traced_graphs(value) if plugin.startswith("graph_run_metadata") else []
-            self._found += [_Found(time, "tf-graph", MemoryBlob(graph)) for graph in traced]
-            if not traced:
+            traced = _traced_graph(value) if plugin.startswith("graph_run_metadata") else None
+            if traced is not None:
+                self._found.append(_Found(time, "tf-graph", MemoryBlob(traced)))
+            else:
                 kind = _SUMMARY_KINDS.get(value.WhichOneof("value")) or f"{plugin or 'tensor'} record"
                 self._others["empty trace" if plugin.startswith("graph_run_metadata") else kind] += 1
 
 
-def _traced_graphs(value: Any) -> list[bytes]:
+def _traced_graph(value: Any) -> bytes | None:
+    """One trace may run several functions. They stand side by side in scopes, as TensorBoard shows them."""
     from tensorboard.compat.proto.config_pb2 import RunMetadata
 
     runs = [RunMetadata.FromString(stored) for stored in value.tensor.string_val[:1]]
-    return [each.pre_optimization_graph.SerializeToString() for run in runs for each in run.function_graphs]
+    graphs = [each.pre_optimization_graph for run in runs for each in run.function_graphs]
+    if len(graphs) < 2:
+        return graphs[0].SerializeToString() if graphs else None
+    merged = type(graphs[0])()
+    for number, graph in enumerate(graphs, start=1):
+        for node in graph.node:
+            node.name = f"graph_{number}/{node.name}"
+            node.input[:] = [re.sub(r"^\^?", rf"\g<0>graph_{number}/", name) for name in node.input]
+        known = {function.signature.name for function in merged.library.function}
+        for at in reversed(range(len(graph.library.function))):
+            if graph.library.function[at].signature.name in known:
+                del graph.library.function[at]
+        merged.MergeFrom(graph)
+    content: bytes = merged.SerializeToString()
+    return content

@@ -12,7 +12,7 @@ from protodump.model.types import ValueType
 from protodump.readers.leftovers import Leftovers
 from protodump.readers.skeleton import Document
 from protodump.readers.tensorflow.attributes import AttributeReader, plain
-from protodump.readers.tensorflow.tensors import TensorReader, dtype_name
+from protodump.readers.tensorflow.tensors import TensorReader, dtype_name, shape_type
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
 # Up to this version of the graph, an empty shape on a placeholder meant any rank.
@@ -125,11 +125,18 @@ class GraphReader:
         return Function(signature.name, body, self.attributes.all(message.attr))
 
     def _argument(self, message: Any) -> Value:
-        value_type = ValueType(dtype_name(message.type)) if message.type else None
-        remainder = self.leftovers.of(message, ("name", "type"))
-        if message.type == 0:
-            remainder["type"] = "unset"
-        return Value(message.name, value_type, None, remainder)
+        remainder = self.leftovers.of(message, ("name", "type", "handle_data"))
+        # A resource's type includes that of the variable behind it.
+        held = []
+        for index, each in enumerate(message.handle_data):
+            held.append((f"holds{index or ''}", str(shape_type(each.shape, dtype_name(each.dtype)))))
+            remainder |= self.leftovers.unknown_within(each, f"handle_data[{index}].")
+        return Value(
+            message.name,
+            ValueType(dtype_name(message.type) if message.type else None, traits=tuple(held)),
+            None,
+            remainder,
+        )
 
     def _annotate_argument(self, body: Graph, index: int, message: Any) -> None:
         argument = body.inputs[index] if index < len(body.inputs) else None

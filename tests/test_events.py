@@ -1,6 +1,7 @@
 """Event files, written here with TensorBoard's own writer."""
 
 import io
+import random
 
 import pytest
 from tensorboard.compat.proto.config_pb2 import RunMetadata
@@ -8,6 +9,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 import protodump
+from benchmarks.scrambling import scramble_tf
 from tests.building import only, tf_graph, verdict
 from tests.running import cli, refusal, strict_json
 
@@ -42,15 +44,28 @@ def test_the_newest_graph_of_a_run_unless_another_is_chosen(tmp_path):
     assert "1 to 3" in refusal("info", ".", "--graph", 4)
 
 
-def test_a_trace():
-    run = RunMetadata(function_graphs=[{"pre_optimization_graph": tf_graph('node { name: "n" op: "Traced" }')}])
+def test_a_trace_of_two_functions_is_one_graph():
+    graphs = [
+        tf_graph(f'node {{ name: "a" op: "_Arg" }} node {{ name: "n" op: "{op}" input: "a" }}') for op in ("F", "G")
+    ]
+    run = RunMetadata(function_graphs=[{"pre_optimization_graph": graph} for graph in graphs])
     value = {
         "metadata": {"plugin_data": {"plugin_name": "graph_run_metadata"}},
         "tensor": {"string_val": [run.SerializeToString()]},
     }
-    assert [node.op for node in protodump.load(records(Event(wall_time=1, summary={"value": [value]}))).nodes()] == [
-        "Traced"
-    ]
+    nodes = protodump.load(records(Event(wall_time=1, summary={"value": [value]}))).nodes()
+    assert [(node.op, node.inputs) for node in nodes if node.inputs] == [("F", ["graph_1/a"]), ("G", ["graph_2/a"])]
+
+
+@pytest.mark.parametrize(
+    "run", ["tf1_estimator_2016", "tf1_while", "tf2_keras_2020", "torch_resnet_3graphs", "torch_vit"]
+)
+def test_renamed_and_shuffled_is_the_same(shared, run):
+    original = protodump.load(shared / "corpus/tfevents" / run)
+    graph = original.document.message
+    kept = {node.name for node in graph.node if node.op == "IO Node"} or None
+    scrambled = scramble_tf(graph, random.Random(0), kept)[0]
+    assert verdict(original, records(Event(wall_time=1, graph_def=scrambled.SerializeToString()))) == "same"
 
 
 @pytest.mark.parametrize("cut", [2, 10, 35])

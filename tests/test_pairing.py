@@ -127,16 +127,16 @@ def test_cycles():
     assert [change["old"]["name"] for change in changes if change["kind"] == "removed"] == ["n25"]
 
 
-def test_depth_needs_no_recursion():
-    def chain(odd_one):
-        return model(
-            [node(odd_one if at == 3333 else "Relu", f"v{at}", f"v{at + 1}", name=f"n{at}") for at in range(5000)],
-            ["v0"],
-            ["v5000"],
-        )
+@pytest.mark.parametrize(("length", "places"), [(5000, [3333]), (5000, [700, 1900, 4100]), (60, [10, 25, 45])])
+def test_replaced_ops_in_a_deep_chain_of_like_nodes(length, places):
+    def chain(odd_ones):
+        nodes = [
+            node("Tanh" if at in odd_ones else "Relu", f"v{at}", f"v{at + 1}", name=f"n{at}") for at in range(length)
+        ]
+        return model(nodes, ["v0"], [f"v{length}"])
 
-    changes = found(chain("Relu"), scrambled(chain("Tanh")))
-    assert [change["old"]["name"] for change in changes if change["kind"] == "removed"] == ["n3333"]
+    changes = found(chain([]), scrambled(chain(places)))
+    assert [change["old"]["name"] for change in changes if change["kind"] == "removed"] == [f"n{at}" for at in places]
 
 
 def test_a_default_that_changed_with_the_opset():

@@ -1,15 +1,20 @@
 """GraphDefs, SavedModels and checkpoints."""
 
+import random
 import shutil
 import struct
 
 import numpy as np
 import pytest
 from tensorboard.compat.proto import tensor_pb2
+from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
+from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
 
 import protodump
+from benchmarks.scrambling import scramble_tf
 from protodump.readers.tensorflow.schema import MESSAGES
 from tests.building import found, only, tf_graph, verdict
+from tests.hostile import table_block, table_of
 from tests.running import cli, refusal
 
 
@@ -204,6 +209,76 @@ def test_a_meta_graph_finds_its_checkpoint(shared):
     assert [
         each.name for each in protodump.load(shared / "corpus/tf/meta/regression_checkpoint/model.meta").variables
     ] == ["W", "b"]
+
+
+def test_a_partitioned_variable(tmp_path):
+    # The keys are those that TensorFlow 2.22 writes for a [200, 70] variable in three parts.
+    keys = [b"\x80\xc0C\x80\xc0F", b"\xc0C\xc0C\x80\xc0F", b"\xc0\x86\xc0B\x80\xc0F"]
+    spans, values = [(0, 67), (67, 67), (134, 66)], np.arange(200 * 70, dtype=np.float32)
+
+    def entry(rows, **fields):
+        return MESSAGES["BundleEntry"](
+            dtype=1, shape={"dim": [{"size": rows}, {"size": 70}]}, **fields
+        ).SerializeToString()
+
+    parts = [
+        (b"\0emb\0\1\1\2" + key, entry(rows, offset=start * 280, size=rows * 280))
+        for key, (start, rows) in zip(keys, spans, strict=True)
+    ]
+    slices = [{"extent": [{"start": start, "length": rows}, {"length": 70}]} for start, rows in spans]
+    (tmp_path / "m.index").write_bytes(
+        table_of(table_block([(b"", b"\x08\x01"), *parts, (b"emb", entry(200, slices=slices))]))
+    )
+    (tmp_path / "m.data-00000-of-00001").write_bytes(values.tobytes())
+    (variable,) = protodump.load("m").variables
+    assert (variable.name, variable.shape, variable.data.whole()) == ("emb", (200, 70), values.tobytes())
+
+
+@pytest.mark.parametrize(("holder", "expected"), [("_all_variables", "same"), ("variables", "different")])
+def test_only_the_list_that_keras_fills_from_a_set_has_no_order(holder, expected):
+    def exported(order):
+        members = [{"node_id": node_id, "local_name": str(at)} for at, node_id in enumerate(order)]
+        nodes = [{"children": [{"node_id": 1, "local_name": holder}]}, {"children": members}]
+        objects = TrackableObjectGraph(nodes=nodes).SerializeToString()
+        graph = constant(f"dtype: DT_STRING string_val: {escaped(objects)}")
+        return MetaGraphDef(graph_def=graph, object_graph_def={"nodes": nodes}, saver_def={"save_tensor_name": "y:0"})
+
+    assert verdict(exported([2, 3]), exported([3, 2])) == expected
+
+
+@pytest.mark.parametrize("name", ["tf2_half_plus_two", "tf2_keras_regression", "tf2_multi_signature"])
+def test_a_saved_model_renamed_and_shuffled_is_the_same(saved, name):
+    def scramble(graphs):
+        meta = graphs[0]
+        fed = {info.name for each in meta.signature_def.values() for info in each.inputs.values()}
+        kept = {
+            node.name
+            for node in meta.graph_def.node
+            if node.op.startswith("Placeholder") and f"{node.name}:0" not in fed
+        }
+        scrambled, names = scramble_tf(meta.graph_def, random.Random(0), kept)
+        meta.graph_def.CopyFrom(scrambled)
+
+        def renamed(reference):
+            node, colon, port = reference.partition(":")
+            return names[node] + colon + port
+
+        infos = [
+            info
+            for each in meta.signature_def.values()
+            for side in (each.inputs, each.outputs)
+            for info in side.values()
+        ]
+        mentions = [(info, "name") for info in (*infos, *(asset.tensor_info for asset in meta.asset_file_def))]
+        mentions += [(meta.saver_def, "save_tensor_name"), (meta.saver_def, "restore_op_name")]
+        mentions += [(each.constant, "operation") for each in meta.object_graph_def.nodes if each.HasField("constant")]
+        for holder, field in mentions:
+            setattr(holder, field, renamed(getattr(holder, field)))
+        for collection in meta.collection_def.values():
+            if collection.HasField("node_list"):
+                collection.node_list.value[:] = map(renamed, list(collection.node_list.value))
+
+    assert found(*saved(name, scramble)) == []
 
 
 def test_a_damaged_index_is_refused(shared, tmp_path):

@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 
 from protodump.cli import options as shared
 from protodump.cli import terminal
-from protodump.cli.options import As, Color, Colour, Full, Message, Open, Output, Schema
+from protodump.cli.options import Color, Colour, Full, Message, Open, Output, Schema
 from protodump.errors import ProtodumpError
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ IgnoreAttribute = Annotated[
 ]
 ConfigFile = Annotated[str | None, _policy("--config", "FILE", "The policy file, in place of the nearest one.")]
 NoConfig = Annotated[bool, _policy("--no-config", None, "Read no policy file.")]
+SideFormat = Annotated[list[str] | None, _per_side("--as", "FORMAT", "The format, if detection is wrong.")]
 SideTags = Annotated[list[str] | None, _per_side("--tags", "LIST", "Which meta graph of a SavedModel.")]
 SideGraph = Annotated[list[int] | None, _per_side("--graph", "N", "Which graph of an event file; 1 is the oldest.")]
 SideParams = Annotated[list[str] | None, _per_side("--params", "FILE", "A SMAUG params file.")]
@@ -179,7 +180,7 @@ def diff(
     ignore_attribute: IgnoreAttribute = None,
     config: ConfigFile = None,
     no_config: NoConfig = False,
-    as_format: As = None,
+    as_format: SideFormat = None,
     tags: SideTags = None,
     graph: SideGraph = None,
     params: SideParams = None,
@@ -198,10 +199,11 @@ def diff(
     if old == new == "-":
         raise ProtodumpError("only one side can be standard input; name a file for the other")
     run, sources = _Run(context.params), (locate(old), locate(new))
-    common = shared.choices_of(as_format, schema=schema, message=message)
+    common = shared.choices_of(schema=schema, message=message)
     choices = [
         replace(
             common,
+            format=_for_side(as_format, side, "--as"),
             tags=_for_side(tags, side, "--tags"),
             graph=_for_side(graph, side, "--graph"),
             params=locate(name) if (name := _for_side(params, side, "--params")) else None,

@@ -70,6 +70,6 @@ def textconv(file: str) -> Iterator[str]:
         except Exception as error:
             model = error
     text = as_text(source)
-    if text is None or not isinstance(model, NotAModel):
+    if not text or not isinstance(model, NotAModel):
         yield note(source, model)
     yield text or ""

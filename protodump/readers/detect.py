@@ -76,6 +76,9 @@ def detect(source: Source, forced: str | None = None) -> Detected:
         name, form = found or ("", "json" if head.lstrip().startswith(b"{") else "text")
         return Detected(_supported(source, forced or name), form, text_forms.read_text(blob, encoding))
     binary = forced or _binary_format(blob)
+    # Text with a stray control character looks binary at first.
+    if binary is None and not encoding and head and (found := _text_format(blob, "utf-8")):
+        return Detected(_supported(source, found[0]), found[1], text_forms.read_text(blob, "utf-8"))
     if binary is None:
         raise _refusal(source, _describe(source, blob, encoding))
     return Detected(_supported(source, binary), "binary")

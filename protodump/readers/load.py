@@ -9,6 +9,7 @@ from protodump.readers.detect import detect
 from protodump.readers.request import Choices, Request
 from protodump.readers.sources import DiskFolder, Source
 from protodump.readers.text_forms import SyntaxFault
+from protodump.readers.wire import Truncated
 
 # Each module has `read(request) -> Model`.
 READERS = {
@@ -40,8 +41,9 @@ def load(source: Source, choices: Choices | None = None) -> Model:
     except SyntaxFault as error:
         raise ProtodumpError(f"{label}: {error}") from None
     except Malformed as error:
+        cause = "is truncated or damaged" if isinstance(error, Truncated) else "cannot be read"
         fix = "" if ";" in str(error) else "; copy or export it again"
-        raise ProtodumpError(f"{label} cannot be read: {error}{fix}") from None
+        raise ProtodumpError(f"{label} {cause}: {error}{fix}") from None
     model.label, model.source = label, source
     return model
 

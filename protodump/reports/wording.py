@@ -10,7 +10,7 @@ from protodump.reports.lines import Span
 from protodump.reports.places import common_scope
 from protodump.reports.values import listed, shown, transition
 
-_SPELLED_OUT = 9
+_SPELLED_OUT, _MOST_OPS = 9, 14
 _NOUNS = {"attribute": "attributes", "shape": "shapes", "version": "versions", "other": "other fields", "name": "names"}
 
 
@@ -38,13 +38,14 @@ def headline(diff: Diff) -> str:
     if verdict == "allowed" and not nouns:
         return "Allowed: no change in what was compared" + (", beyond the tolerance." if diff.tolerated else ".")
     sentence = f"Different: {nouns}." if verdict == "different" else f"Allowed: {nouns} changed, which does not fail."
-    if diff.pairing.old.model.graph is None or diff.ignored or diff.policy.ignore - COSMETIC:
-        return sentence
     if any(change.breaking for change in diff.changes):
         return f"{sentence} Old callers may break."
     if "interface" in found:
         return f"{sentence} Old callers still fit."
-    if not {"structure", "attribute", "shape"} & set(found) and "weights" in found:
+    if diff.pairing.old.model.graph is None or "interface" in diff.policy.ignore:
+        return sentence
+    is_whole = not (diff.ignored or diff.policy.ignore - COSMETIC)
+    if is_whole and "weights" in found and not {"structure", "attribute", "shape"} & set(found):
         return f"{sentence} Same architecture."
     return f"{sentence} The interface is unchanged."
 
@@ -110,9 +111,11 @@ def _ops(ops: list[str]) -> str:
     if len(ops) <= _SPELLED_OUT and not (len(ops) > 3 and len(set(ops)) == 1):
         return ", ".join(ops)
     counts = Counter(ops)
-    ordered = counts.most_common() if len(counts) > _SPELLED_OUT // 2 else counts.items()
-    text = ", ".join(op if count == 1 else f"{count} {op}" for op, count in ordered)
-    return f"{len(ops)} nodes ({text})" if len(counts) > _SPELLED_OUT // 2 else text
+    is_varied = len(counts) > _SPELLED_OUT // 2
+    named = counts.most_common(_MOST_OPS) if is_varied else list(counts.items())
+    text = ", ".join(op if count == 1 else f"{count} {op}" for op, count in named)
+    others = len(ops) - sum(count for _, count in named)
+    return f"{len(ops):,} nodes ({text}{f' and {others:,} others' if others else ''})" if is_varied else text
 
 
 def _rewrite(group: Group) -> Wording:

@@ -18,7 +18,8 @@ from protodump.progress import progress
 
 T = TypeVar("T")
 Site = tuple[Vertex | None, Vertex | None, int]
-_MOST_RANKED = 400
+_MOST_RANKED, _FEW = 400, 8
+_LIKELY = 0.7
 
 
 def _match(olds: list[T], news: list[T], key: Callable[[T], Hashable]) -> list[tuple[T, T]]:
@@ -110,8 +111,14 @@ class Constants:
         ranked = []
         for row, old in enumerate(olds):
             for column, new in enumerate(news):
-                score = (exits[row] == new_exits[column]) + (old.name in new.name or new.name in old.name) / 2
-                ranked.append((-score - (0 if alike is None else 2 * abs(float(alike[row, column]))), row, column))
+                likeness = 0.0 if alike is None else abs(float(alike[row, column]))
+                is_namesake, feeds_the_same = (
+                    old.name in new.name or new.name in old.name,
+                    exits[row] == new_exits[column],
+                )
+                # Among many of one size, the best candidate may still be a stranger.
+                if likeness > _LIKELY or is_namesake or (feeds_the_same and len(olds) + len(news) <= _FEW):
+                    ranked.append((-2 * likeness - feeds_the_same - is_namesake / 2, row, column))
         found: dict[Constant, Constant] = {}
         for _, row, column in sorted(ranked):
             if olds[row] not in found and news[column] not in found.values():

@@ -1,10 +1,15 @@
 """Pair what spreading cannot reach: vertices whose neighbours on both sides were added or removed."""
 
+import itertools
+
 from protodump.compare.pairing.matching import NONE, Matching, Pair, shared_buckets
 from protodump.compare.pairing.net import Net
 from protodump.compare.union import Union
 
 _MAX_ALIGNMENT_CELLS = 250_000
+_AGREEING_RUN = 4
+# The shortest first, and of those a replacement first.
+_SKIPS = sorted(itertools.product(range(12), repeat=2), key=lambda skip: (max(skip), -min(skip)))[1:]
 
 
 def gaps(matching: Matching) -> list[tuple[list[int], list[int]]]:
@@ -28,24 +33,32 @@ def gaps(matching: Matching) -> list[tuple[list[int], list[int]]]:
 
 
 def align(old: Net, new: Net, olds: list[int], news: list[int]) -> list[Pair]:
-    """The best pairing of one gap that keeps the dataflow order."""
+    """A pairing of one gap that keeps the dataflow order: the best one, if the gap is small."""
     shared = {old.op[a] for a in olds} & {new.op[b] for b in news}
-    olds, news = [a for a in olds if old.op[a] in shared], [b for b in news if new.op[b] in shared]
-    if len(olds) * len(news) > _MAX_ALIGNMENT_CELLS:
-        keys = list(zip(old.op, old.attributes, strict=True)), list(zip(new.op, new.attributes, strict=True))
-        buckets = shared_buckets(olds, news, *keys)
-        return [pair for ours, theirs in buckets if len(ours) == len(theirs) for pair in zip(ours, theirs, strict=True)]
+    if not shared:
+        return []
+    if len(olds) * len(news) <= _MAX_ALIGNMENT_CELLS:
+        return _best_alignment(old, new, olds, news)
+    ours, theirs = [a for a in olds if old.op[a] in shared], [b for b in news if new.op[b] in shared]
+    if len(ours) * len(theirs) <= _MAX_ALIGNMENT_CELLS:
+        return _best_alignment(old, new, ours, theirs)
+    # Ops that one side lacks hold their places if they only replaced others.
+    return _walk(old, new, olds, news) if len(olds) == len(news) else _walk(old, new, ours, theirs)
 
+
+def _best_alignment(old: Net, new: Net, olds: list[int], news: list[int]) -> list[Pair]:
     def gain(a: int, b: int) -> int:
+        # A replaced op gains a little, so that it is preferred to a removal here and an insertion there.
+        if old.op[a] != new.op[b]:
+            return 1
         same = (old.attributes[a] == new.attributes[b]) + (old.content[a] == new.content[b])
-        return 2 + 2 * same + (old.names[a] == new.names[b])
+        return 16 * (2 + 2 * same + (old.names[a] == new.names[b]))
 
     best = [[0] * (len(news) + 1)]
     for a in olds:
         above, row = best[-1], [0]
         for column, b in enumerate(news):
-            paired = above[column] + gain(a, b) if old.op[a] == new.op[b] else 0
-            row.append(max(paired, row[-1], above[column + 1]))
+            row.append(max(above[column] + gain(a, b), row[-1], above[column + 1]))
         best.append(row)
     pairs, down, across = [], len(olds), len(news)
     while down and across:
@@ -56,4 +69,23 @@ def align(old: Net, new: Net, olds: list[int], news: list[int]) -> list[Pair]:
         else:
             down, across = down - 1, across - 1
             pairs.append((olds[down], news[across]))
-    return pairs[::-1]
+    return [(a, b) for a, b in reversed(pairs) if old.op[a] == new.op[b]]
+
+
+def _walk(old: Net, new: Net, olds: list[int], news: list[int]) -> list[Pair]:
+    """Step through both sides together. At a mismatch, skip to the nearest place where a few ops agree again."""
+    ours, theirs = [old.op[a] for a in olds], [new.op[b] for b in news]
+    pairs, here, there = [], 0, 0
+    while here < len(ours) and there < len(theirs):
+        if ours[here] != theirs[there]:
+            agreeing = (
+                (a, b)
+                for a, b in _SKIPS
+                if ours[here + a : here + a + _AGREEING_RUN] == theirs[there + b : there + b + _AGREEING_RUN]
+            )
+            skip = next(agreeing, (1, 1))
+        else:
+            pairs.append((olds[here], news[there]))
+            skip = (1, 1)
+        here, there = here + skip[0], there + skip[1]
+    return pairs

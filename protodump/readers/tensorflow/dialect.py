@@ -31,7 +31,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": _NHWC
     | {"epsilon": 9.999999747378752e-05, "exponential_avg_factor": 1.0, "is_training": True},
     "GatherV2": {"batch_dims": 0},
-    "LeakyRelu": {"alpha": 0.20000000298023224},
+    "LeakyRelu": {"alpha": 0.20000000298023224, "T": "float32"},
     "MatMul": {"transpose_a": False, "transpose_b": False, "grad_a": False, "grad_b": False},
     "MaxPool": {"T": "float32"} | _NHWC | _UNPADDED,
     "MirrorPad Pad PadV2": {"Tpaddings": "int32"},
@@ -46,7 +46,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "StridedSlice": _MASKS,
     "Tile": {"Tmultiples": "int32"},
     "Transpose": {"Tperm": "int32"},
-    "VarHandleOp Variable VariableV2": {"container": b"", "shared_name": b""},
+    "VarHandleOp": {"container": b"", "shared_name": b"", "allowed_devices": []},
+    "Variable VariableV2": {"container": b"", "shared_name": b""},
 }
 _KINDS = {bool: "bool", int: "int", float: "float", bytes: "string", str: "symbol", list: "ints"}
 _KNOWN = {

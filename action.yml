@@ -25,6 +25,7 @@ runs:
       shell: bash
       env:
         PROTODUMP_BASE: ${{ inputs.base || github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+        PROTODUMP_DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         PROTODUMP_PATHS: ${{ inputs.paths }}
         PROTODUMP_FAIL_ON: ${{ inputs.fail-on }}
         PROTODUMP_IGNORE: ${{ inputs.ignore }}

@@ -3,9 +3,13 @@
 set -euo pipefail
 
 base=${PROTODUMP_BASE:-}
-# The first push of a branch has no commit before it, which GitHub writes as zeros.
+dots=...
 if [[ $base =~ ^0*$ ]]; then
-  base=HEAD^
+  # The first push of a branch has no commit before it, which GitHub writes as zeros.
+  base=origin/${PROTODUMP_DEFAULT_BRANCH:-HEAD}
+elif [[ ${GITHUB_EVENT_NAME:-} == push ]]; then
+  # A forced push may go back to an ancestor, which three dots would call no change.
+  dots=..
 fi
 
 arguments=(--format github)
@@ -15,7 +19,7 @@ fi
 if [[ -n ${PROTODUMP_IGNORE:-} ]]; then
   arguments+=("--ignore=$PROTODUMP_IGNORE")
 fi
-arguments+=("$base...HEAD" --)
+arguments+=("$base${dots}HEAD" --)
 while IFS= read -r path; do
   if [[ -n $path ]]; then
     arguments+=("$path")

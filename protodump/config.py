@@ -24,14 +24,19 @@ class Config:
     base: Settings = field(default_factory=dict)
     overrides: list[tuple[list[str], Settings]] = field(default_factory=list)
     flags: Settings = field(default_factory=dict)
+    path: str = ""
 
     def policy(self, *paths: str) -> Policy:
         """Later overrides win over earlier ones, and flags over all. `paths` are names for the one model."""
         settings = dict(self.base)
         relative = [os.path.relpath(path, self.folder).replace(os.sep, "/") for path in paths if path]
         for patterns, override in self.overrides:
-            if any(_matches(pattern, path) for pattern in patterns for path in relative):
+            # The last pattern that matches decides, and one that starts with ! takes the path back out.
+            hits = [each for each in patterns if any(_matches(each.removeprefix("!"), path) for path in relative)]
+            if hits and not hits[-1].startswith("!"):
                 settings |= override
+        # What a flag says must fail cannot be ignored by the file.
+        settings["ignore"] = settings.get("ignore", frozenset()) - self.flags.get("fail_on", frozenset())
         return dataclasses.replace(Policy(), **(settings | self.flags))
 
 
@@ -84,13 +89,13 @@ def _read(path: str, required: bool) -> Config | None:
             return None
         if table is not None and os.path.basename(path) != "pyproject.toml" and data.keys() & {*_KEYS, "overrides"}:
             raise ProtodumpError("it has settings both at the top and under [tool.protodump]; keep one place")
-        return _parse(data if table is None else table, os.path.dirname(os.path.abspath(path)))
+        return _parse(data if table is None else table, path)
     except (ValueError, RecursionError, ProtodumpError) as error:
         raise ProtodumpError(f"{path}: {error}") from None
 
 
-def _parse(table: Any, folder: str) -> Config:
-    config = Config(folder, _settings(table, ("overrides",)))
+def _parse(table: Any, path: str) -> Config:
+    config = Config(os.path.dirname(os.path.abspath(path)), _settings(table, ("overrides",)), path=path)
     overrides = table.get("overrides", [])
     if not isinstance(overrides, list):
         raise ProtodumpError("overrides is a list of tables; write each under [[overrides]], in double brackets")

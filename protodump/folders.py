@@ -13,9 +13,10 @@ from protodump.errors import NotAModel, ProtodumpError
 from protodump.model.graph import Model
 from protodump.model.text import count_of, size_text
 from protodump.progress import progress
-from protodump.readers.load import is_event_file, load
+from protodump.readers.load import is_event_file, is_side_file, load, main_file_name
 from protodump.readers.request import Choices
-from protodump.readers.sources import DiskFolder, Source, from_path
+from protodump.readers.sources import Source, from_path
+from protodump.readers.text_forms import text_encoding
 from protodump.reports.entries import Entry, ReportOptions, entry_of
 
 MODEL_SUFFIXES = (
@@ -56,11 +57,21 @@ class DiskTree(Tree):
         self.root = root
 
     def files(self) -> list[str]:
-        return DiskFolder(self.root).files(deep=True)
+        found: list[str] = []
+        above: dict[str, frozenset[str]] = {self.root: frozenset()}
+        for folder, inner, names in os.walk(self.root, followlinks=True):
+            real = os.path.realpath(folder)
+            # A link back up the tree would never end.
+            is_loop = real in above[folder]
+            inner[:] = [] if is_loop else [name for name in inner if name != ".git"]
+            above |= {os.path.join(folder, name): above[folder] | {real} for name in inner}
+            if not is_loop:
+                found += [os.path.relpath(os.path.join(folder, name), self.root).replace(os.sep, "/") for name in names]
+        return sorted(found)
 
     def source(self, path: str) -> Source:
         full = os.path.join(self.root, path)
-        if os.path.exists(full) and not (os.path.isfile(full) or os.path.isdir(full)):
+        if not (os.path.isfile(full) or os.path.isdir(full) or (is_named_as_model(path) and not os.path.exists(full))):
             raise NotAModel(f"{full} is not a regular file")
         return from_path(os.path.normpath(full))
 
@@ -91,7 +102,7 @@ def model_paths(files: Iterable[str]) -> dict[str, str]:
             for at, step in enumerate(steps)
             if step in (*_SAVED_MODELS, "variables", "assets", "fingerprint.pb") and "/".join(steps[:at]) in saved
         ]
-        if owners or is_event_file(path):
+        if owners or (is_event_file(path) and posixpath.dirname(path) not in saved):
             found[path] = (owners[0] if owners else posixpath.dirname(path)) or "."
         elif not path.lower().endswith(NEVER_MODELS):
             found[path] = path
@@ -101,6 +112,31 @@ def model_paths(files: Iterable[str]) -> dict[str, str]:
 def folder_jobs(old: Tree, new: Tree) -> list[Job]:
     ours, theirs = (set(model_paths(tree.files()).values()) for tree in (old, new))
     return [Job(path if path in ours else None, path if path in theirs else None) for path in sorted(ours | theirs)]
+
+
+def is_one_model(tree: Tree) -> bool:
+    """Whether a folder stands for one model and holds no other, which a diff of that one would pass over."""
+    files = tree.files()
+    main = main_file_name([path for path in files if "/" not in path])
+    if main is None:
+        return False
+    others = set(model_paths(files).values()) - {".", main}
+    return all(is_side_file(path) or isinstance(try_load(tree, path), NotAModel) for path in sorted(others))
+
+
+def try_load(tree: Tree, path: str, choices: Choices | None = None) -> Model | ProtodumpError:
+    try:
+        return load(tree.source(path), choices)
+    except ProtodumpError as error:
+        return error
+
+
+def is_unknown_binary(tree: Tree, path: str) -> bool:
+    """Such a file may hold some model's weights, whatever its name."""
+    if not isinstance(try_load(tree, path), NotAModel):
+        return False
+    blob = tree.source(path).blob
+    return blob is not None and text_encoding(blob) is None
 
 
 def side_paths(model: Model, path: str) -> frozenset[str]:
@@ -131,18 +167,15 @@ class Batch:
         path = job.new or job.old or ""
         title = f"{job.old} → {job.new}" if job.old and job.new and job.old != job.new else path
         loaded = [
-            self._load(tree, each) if each else None for tree, each in zip((self.old, self.new), job, strict=True)
+            try_load(tree, each, self.choices) if each else None
+            for tree, each in zip((self.old, self.new), job, strict=True)
         ]
         models = [each for each in loaded if isinstance(each, Model)]
         errors = [each for each in loaded if isinstance(each, ProtodumpError)]
         sides = frozenset(side for model in models for side in side_paths(model, path))
-        if not models and all(
-            isinstance(each, NotAModel) or ("LFS" in str(each) and not is_named_as_model(path)) for each in errors
-        ):
+        if not models and (all(isinstance(each, NotAModel) for each in errors) or self._is_same_stranger(job)):
             return Outcome(None)
-        policy = self.config.policy(
-            *(os.path.join(tree.root, path) for tree in (self.old, self.new)), *self._as_named(path)
-        )
+        policy = self.config.policy(os.path.join(self.new.root, path), *self._as_named(path))
         try:
             if errors:
                 raise errors[-1]
@@ -161,11 +194,21 @@ class Batch:
         """In a diff of two folders, a pattern may also start from the folders themselves."""
         return [os.path.join(self.config.folder, path)] if self.old.root != self.new.root else []
 
-    def _load(self, tree: Tree, path: str) -> Model | ProtodumpError:
+    def _is_same_stranger(self, job: Job) -> bool:
+        """An LFS pointer could be to anything. It is passed over if nothing says "model" and it is unchanged."""
+        if job.old is None or job.new is None or is_named_as_model(job.new):
+            return False
         try:
-            return load(tree.source(path), self.choices)
-        except ProtodumpError as error:
-            return error
+            old, new = self.old.source(job.old).blob, self.new.source(job.new).blob
+            if old is None or new is None or old.size != new.size:
+                return False
+            return (
+                old.identity == new.identity
+                if old.identity and new.identity
+                else old.size < 1024 and old.whole() == new.whole()
+            )
+        except ProtodumpError:
+            return False
 
 
 def _presence_data(path: str, status: str) -> dict[str, object]:

@@ -48,6 +48,18 @@ def test_overrides_by_path(tmp_path):
     assert (code(new="tuned/a/m.onnx"), code(new="frozen/m.onnx"), code("--atol", 0, new="tuned/a/m.onnx")) == (0, 1, 1)
 
 
+def test_a_lenient_policy_does_not_reach_too_far(tmp_path):
+    (tmp_path / "protodump.toml").write_text(
+        'ignore = ["weights"]\n[[overrides]]\npath = ["*.onnx", "!prod/"]\nfail-on = "none"\n'
+    )
+    (tmp_path / "prod").mkdir()
+    for source, path in ((BEFORE, "old.onnx"), (AFTER, "m.onnx"), (AFTER, "prod/m.onnx")):
+        shutil.copyfile(source, path)
+    assert [cli("diff", "old.onnx", new).returncode for new in ("m.onnx", "prod/m.onnx")] == [0, 1]
+    assert code("--fail-on", "weights") == 1
+    assert "is an input" in refusal("diff", BEFORE, AFTER, "-o", "protodump.toml")
+
+
 def test_ignoring_by_pattern(tmp_path):
     lines = ['ignore-nodes = ["act*"]', 'ignore-tensors = ["head.*"]', 'ignore-attributes = ["Conv.strides"]']
     for left_out in (0, 1, 2, None):
@@ -65,6 +77,7 @@ def test_ignoring_by_pattern(tmp_path):
         ('[[overrides]]\npath = "x"\nrtoll = 1', "did you mean 'rtol'"),
         ("[[overrides]]\natol = 1", "no path"),
         ('atol = "1"', "give a number"),
+        ("atol = 1" + "0" * 400, "finite"),
         ('ignore = ["weight"]', "did you mean 'weights'"),
         ("ignore = [", "protodump.toml: "),
     ],
@@ -152,6 +165,23 @@ def test_saved_models_and_runs_in_folders(shared, tmp_path):
         ("export", "weights"),
         ("logs/run", "structure"),
     ]
+
+
+@pytest.mark.parametrize("top", ["board_cnn", "saved", "saved/variables"])
+def test_a_folder_that_is_a_model_may_hold_others(shared, tmp_path, top):
+    for side, source in (("old", BEFORE), ("new", AFTER)):
+        shutil.copytree(shared / "pairs" / top, tmp_path / side).chmod(0o755)
+        (tmp_path / f"{side} export").mkdir()
+        shutil.copyfile(source, tmp_path / f"{side} export/m.onnx")
+    assert "models" not in strict_json(cli("diff", "old", "new", "--format", "json").out)
+    for side in ("old", "new"):
+        (tmp_path / side / "export").symlink_to(tmp_path / f"{side} export")
+        (tmp_path / side / "loop").symlink_to(".")
+        (tmp_path / side / "dangling").symlink_to("nowhere")
+    models = strict_json(cli("diff", "old", "new", "--format", "json").out)["models"]
+    assert {each["path"]: each["verdict"] for each in models if each["verdict"] != "same"} == {
+        "export/m.onnx": "different"
+    }
 
 
 @pytest.mark.parametrize("name", HOSTILE)

@@ -178,7 +178,7 @@ def test_revisions(repo):
     git("add", "-A")
     assert (list(models()), list(models("--staged")), list(models("HEAD"))) == ([], ["other.onnx"], ["other.onnx"])
     assert (cli("git", "diff", "--staged").returncode, cli("git", "diff").returncode) == (1, 0)
-    assert "matches no file" in refusal("git", "diff", "--", "typo")
+    assert "matches no file" in refusal("git", "diff", "--", "other.onnx", "typo")
     assert "nope is not a revision" in refusal("git", "diff", "nope")
 
 
@@ -266,10 +266,70 @@ def test_the_action_script(repo, tmp_path):
     (annotation,) = [line for line in done.out.splitlines() if line.startswith("::")]
     assert done.returncode == 1 and annotation.startswith(f"::error file={NAME},") and EDIT in annotation
     assert EDIT in (tmp_path / "summary").read_text()
-    lenient = run(
-        "bash", ROOT / "action/compare.sh", env=env | {"PROTODUMP_FAIL_ON": "breaking", "PROTODUMP_BASE": "0" * 40}
-    )
+    lenient = run("bash", ROOT / "action/compare.sh", env=env | {"PROTODUMP_FAIL_ON": "breaking"})
     assert lenient.returncode == 0 and lenient.out.startswith("::notice")
+
+
+def test_the_action_on_pushes(repo):
+    for source in (BEFORE, AFTER):
+        put(source)
+        commit()
+    newest = git("rev-parse", "HEAD").strip()
+    git("update-ref", "refs/remotes/origin/main", "HEAD~")
+    Path("notes.txt").write_text("A later commit, with no model in it.")
+    commit()
+    push = {"GITHUB_EVENT_NAME": "push", "PROTODUMP_DEFAULT_BRANCH": "main"}
+    assert run("bash", ROOT / "action/compare.sh", env=push | {"PROTODUMP_BASE": "0" * 40}).returncode == 1
+    git("reset", "-q", "--hard", "HEAD~2")
+    assert run("bash", ROOT / "action/compare.sh", env=push | {"PROTODUMP_BASE": newest}).returncode == 1
+
+
+def test_links_are_followed_within_the_revision(repo):
+    put(BEFORE, "v1.onnx")
+    put(AFTER, "v2.onnx")
+    Path("prod.onnx").symlink_to("v1.onnx")
+    commit()
+    put(AFTER, "v1.onnx")
+    assert list(models()) == ["prod.onnx", "v1.onnx"]
+    put(BEFORE, "v1.onnx")
+    Path("prod.onnx").unlink()
+    Path("prod.onnx").symlink_to("v2.onnx")
+    commit()
+    assert models("HEAD~", "HEAD")["prod.onnx"]["verdict"] == "different"
+
+
+def store_under_other_names(model_name):
+    for seed in (0, 1):
+        Path("w.bin").unlink(missing_ok=True)
+        options = {"save_as_external_data": True, "location": "w.bin", "format": "protobuf"}
+        onnx.save(weighted(noise(30, 30, seed=seed)), model_name, **options)
+        commit()
+
+
+def test_a_side_file_and_a_model_of_any_name(repo):
+    store_under_other_names("net.model")
+    assert list(models("HEAD~", "HEAD")) == ["net.model"]
+    cli("git", "install")
+    assert "w.bin: not compared" in git("difftool", "-d", "-t", "protodump", "HEAD~", "HEAD")
+
+
+def test_lfs_content_that_cannot_be_had_never_passes(lfs):
+    git("lfs", "track", "*.bin")
+    store_under_other_names("m.onnx")
+    shutil.rmtree(".git/lfs/objects")
+    for paths in ([], ["--", "m.onnx"]):
+        assert "lfs: true" in refusal("git", "diff", "HEAD~", "HEAD", *paths)
+
+
+def test_sparse_checkouts_and_files_only_announced(repo):
+    for source in (BEFORE, AFTER):
+        put(source)
+        commit()
+    git("sparse-checkout", "set", "elsewhere")
+    assert models("HEAD~")[NAME]["status"] == "compared"
+    put(BEFORE, "new.onnx")
+    git("add", "-N", "new.onnx")
+    assert models()["new.onnx"]["status"] == "added"
 
 
 def test_actionlint_accepts_the_action_and_the_documented_workflow(repo):

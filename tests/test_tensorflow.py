@@ -176,8 +176,9 @@ def test_assets_are_compared(saved):
     assert only(old, new)["field"] == "assets/foo.txt"
 
 
-def test_missing_variables_are_not_compared(saved):
-    old, new = saved("tf1_half_plus_two")
+@pytest.mark.parametrize("name", ["tf1_half_plus_two", "tf2_half_plus_two"])
+def test_missing_variables_are_not_compared(saved, name):
+    old, new = saved(name)
     shutil.rmtree(new / "variables")
     assert "variables.index" in refusal("diff", old, new)
     assert verdict(old, new, ignore="weights") == "allowed"

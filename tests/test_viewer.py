@@ -86,6 +86,14 @@ def test_stepping_through_a_diff(show):
 
 
 @pytest.mark.external
+def test_a_new_nan_is_not_shown_as_no_movement(show):
+    spoiled = noise(9)
+    spoiled[3] = float("nan")
+    tab = show(weighted(noise(9)), weighted(spoiled))
+    assert "NaN" in tab.inner_text("#summary") and "NaN" in tab.locator(".box.changed").text_content()
+
+
+@pytest.mark.external
 def test_folds_open_on_a_click(show):
     weights = [noise(4, 4, seed=seed) for seed in range(9)]
     tab = show(blocks(weights), blocks([*weights[:4], weights[4] + 1, *weights[5:]]))

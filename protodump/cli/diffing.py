@@ -80,7 +80,7 @@ class _Run:
         from protodump.reports.entries import entry_of
 
         diff = compare(old, new, self.config.policy(*paths))
-        inputs = [*inputs, *files_of(old), *files_of(new)]
+        inputs = [self.config.path, *inputs, *files_of(old), *files_of(new)]
         if self.format != "html":
             return self._finish([entry_of(diff, self.options)], inputs, several=False)
         from protodump.viewer.page import diff_page
@@ -99,7 +99,12 @@ class _Run:
                 for tree in (batch.old, batch.new)
                 for path in (*batch.side_files, *(e.path for e in entries))
             ]
-            return self._finish(entries, inputs, several=True)
+            return self._finish(entries, [self.config.path, *inputs], several=True)
+        if not entries:
+            from protodump.viewer.page import empty_page
+
+            shared.deliver_page(empty_page(), self._output, [self.config.path], self._open)
+            return 0
         drawn = [job for job in jobs for each in entries if each.status == "compared" and each.path == job.new]
         if len(drawn) != 1 or len(entries) != 1:
             raise ProtodumpError(f"a page draws one changed model, and there are {len(entries)} here; name one")
@@ -194,7 +199,7 @@ def diff(
     from dataclasses import replace
 
     from protodump.locate import locate
-    from protodump.readers.load import is_one_model, load
+    from protodump.readers.load import load
 
     if old == new == "-":
         raise ProtodumpError("only one side can be standard input; name a file for the other")
@@ -210,13 +215,14 @@ def diff(
         )
         for side in (0, 1)
     ]
-    if all(source.blob is None for source in sources) and not all(map(is_one_model, sources)):
-        from protodump.folders import Batch, folder_jobs
+    if all(source.blob is None for source in sources):
+        from protodump.folders import Batch, folder_jobs, is_one_model
 
         trees = _tree(sources[0]), _tree(sources[1])
-        return run.compare_many(Batch(*trees, run.config, choices[0], run.options), folder_jobs(*trees))
+        if not all(map(is_one_model, trees)):
+            return run.compare_many(Batch(*trees, run.config, choices[0], run.options), folder_jobs(*trees))
     models = [load(source, each) for source, each in zip(sources, choices, strict=True)]
-    return run.compare(models[0], models[1], [source.path for source in sources], [*(schema or ()), *(params or ())])
+    return run.compare(models[0], models[1], [sources[1].path], [*(schema or ()), *(params or ())])
 
 
 def git_diff(
@@ -252,4 +258,7 @@ def git_diff(
     revisions, paths = changed.split_arguments(list(words or ()))
     span = changed.span_of(revisions, staged)
     batch = Batch(span.old, span.new, run.config, shared.choices_of(tags=tags, graph=graph), run.options)
-    return run.compare_many(batch, changed.changed_jobs(span, [*paths, *context.obj]))
+    warnings: list[str] = []
+    code = run.compare_many(batch, changed.changed_jobs(span, [*paths, *context.obj], warnings))
+    terminal.warn(warnings)
+    return code

@@ -1,6 +1,6 @@
 """Which changes fail, which are dropped, and how far a weight may move."""
 
-import math
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -81,6 +81,6 @@ def parse_ignore(words: Words) -> frozenset[str]:
 
 
 def parse_tolerance(value: float, option: str) -> float:
-    if not 0 <= value < math.inf:
-        raise ProtodumpError(f"{option} is {value}; give a finite number, zero or more")
+    if not 0 <= value <= sys.float_info.max:
+        raise ProtodumpError(f"{option} is {str(value)[:20]}; give a finite number, zero or more")
     return float(value)

@@ -2,27 +2,44 @@
 
 import os
 import posixpath
+from functools import cached_property
 from typing import NamedTuple
 
-from protodump.errors import ProtodumpError
-from protodump.folders import DiskTree, Job, Tree, is_named_as_model, model_paths, side_paths
+from protodump.errors import NotAModel, ProtodumpError, Unreadable
+from protodump.folders import (
+    DiskTree,
+    Job,
+    Tree,
+    is_named_as_model,
+    is_unknown_binary,
+    model_paths,
+    side_paths,
+    try_load,
+)
 from protodump.git import command
 from protodump.git.revisions import SHALLOW_FIX, GitTree, find_tree, is_shallow, resolve_tree
-from protodump.readers.load import load
+from protodump.model.graph import Model
+from protodump.readers.load import is_side_file
 from protodump.readers.sources import Source, from_path
 
 
 class WorkTree(DiskTree):
+    @cached_property
+    def _tracked(self) -> dict[str, bool]:
+        """For each path, whether a sparse checkout has left it out."""
+        rows = command.records("ls-files", "-t", "-z", cwd=self.root)
+        return {row[2:]: row[0] == "S" and not os.path.lexists(os.path.join(self.root, row[2:])) for row in rows}
+
     def files(self) -> list[str]:
-        tracked = dict.fromkeys(command.records("ls-files", "-z", cwd=self.root))
         return [
-            path
-            for path in tracked
-            if os.path.isfile(full := os.path.join(self.root, path)) and not os.path.islink(full)
+            path for path, is_away in self._tracked.items() if is_away or os.path.isfile(os.path.join(self.root, path))
         ]
 
     def source(self, path: str) -> Source:
-        return from_path(os.path.join(self.root, path), path)
+        full = os.path.join(self.root, path)
+        if not os.path.lexists(full) and any(self._tracked.values()):
+            return GitTree(self.root, None, "").source(path)
+        return from_path(full, path)
 
 
 class Span(NamedTuple):
@@ -78,18 +95,26 @@ def _merge_base(left: str, right: str) -> str:
     return command.output("rev-parse", "--short", base)
 
 
-def _changed_files(span: Span) -> tuple[set[str], dict[str, str]]:
-    """Every path that differs, and the old name of each renamed file."""
-    words = iter(
-        command.records("diff", "--name-status", "-z", "-M", "--no-relative", *span.arguments, "--", cwd=span.old.root)
-    )
-    changed, renamed = set(), {}
+class _Changes(NamedTuple):
+    paths: set[str]
+    added: set[str]
+    renamed: dict[str, str]  # new to old
+
+
+def _changed_files(span: Span) -> _Changes:
+    listing = ["diff", "--name-status", "-z", "-M", "--no-relative", *span.arguments, "--"]
+    words, changes = iter(command.records(*listing, cwd=span.old.root)), _Changes(set(), set(), {})
     for status in words:
         paths = [next(words) for _ in range(2 if status[0] in "RC" else 1)]
-        changed.update(paths)
+        changes.paths.update(paths)
         if status[0] == "R":
-            renamed[paths[1]] = paths[0]
-    return changed, renamed
+            changes.renamed[paths[1]] = paths[0]
+        if status[0] in "AR":
+            changes.added.add(paths[-1])
+    for tree in (span.old, span.new):
+        if isinstance(tree, GitTree):
+            changes.paths.update([link for link, end in tree.links.items() if end in changes.paths])
+    return changes
 
 
 def _selected(span: Span, pathspecs: list[str]) -> set[str]:
@@ -97,22 +122,37 @@ def _selected(span: Span, pathspecs: list[str]) -> set[str]:
     empty = _empty_tree()
     listings = [["diff", "--name-only", "-z", "--no-relative", empty, tree] for tree in span.trees]
     listings += [["ls-files", "-z", "--full-name"]] if len(span.trees) < 2 else []
-    selected = {path for listing in listings for path in command.records(*listing, "--", *pathspecs)}
+
+    def matching(*wanted: str) -> set[str]:
+        return {path for listing in listings for path in command.records(*listing, "--", *wanted)}
+
     # A check on a mistyped path must not pass for good.
-    if not selected:
-        raise ProtodumpError(f"{pathspecs[0]} matches no file that git tracks on either side; check the path")
+    selected = matching(*pathspecs)
+    for each in pathspecs:
+        if not selected or not (os.path.lexists(each) or each.startswith(":") or matching(each)):
+            raise ProtodumpError(f"{each} matches no file that git tracks on either side; check the path")
     return selected
 
 
-def changed_jobs(span: Span, pathspecs: list[str]) -> list[Job]:
-    changed, renamed = _changed_files(span)
-    olds, news = model_paths(span.old.files()), model_paths(span.new.files())
+def changed_jobs(span: Span, pathspecs: list[str], warnings: list[str]) -> list[Job]:
+    changed, added, renamed = _changed_files(span)
+    # `git add -N` leaves an empty file in the index.
+    olds, news = model_paths(path for path in span.old.files() if path not in added), model_paths(span.new.files())
+    if isinstance(span.old, GitTree):
+        moved_on = changed.intersection(span.old.submodules())
+        warnings += [
+            f"the submodule {path} changed and was not entered; run protodump there" for path in sorted(moved_on)
+        ]
     members: dict[str, set[str]] = {}
     for models in (olds, news):
         for path, model in models.items():
             members.setdefault(model, set()).add(path)
     touched = {models[path] for models in (olds, news) for path in changed if path in models}
-    for owner, sides in _owners(span.new, changed & (olds.keys() | news.keys()), set(news.values()) - touched).items():
+    for owner, sides in _owners(
+        span.new,
+        {path for path in changed if olds.get(path) == path or news.get(path) == path},
+        set(news.values()) - touched,
+    ).items():
         touched.add(owner)
         members[owner] |= sides
     ours, theirs = set(olds.values()), set(news.values())
@@ -136,15 +176,22 @@ def _owners(tree: Tree, changed: set[str], unchanged: set[str]) -> dict[str, set
             steps = path.split("/")
             for depth in range(len(steps)):
                 below.setdefault("/".join(steps[:depth]), set()).add(path)
-    found = {}
-    for path in sorted(unchanged):
-        near = below.get(posixpath.dirname(path), set())
-        if near and (is_named_as_model(path) or any(each.startswith(path) for each in near)):
-            try:
-                sides = side_paths(load(tree.source(path)), path) & near
-            except ProtodumpError:
-                # An unreadable model may still own a file that is named after it.
-                sides = frozenset(each for each in near if each.startswith(path))
-            if sides:
-                found[path] = set(sides)
-    return found
+    found: dict[str, set[str]] = {}
+    # Models of any name come second, and only for a binary file that nothing has claimed: each costs a read.
+    for is_likely in (True, False):
+        for path in sorted(unchanged):
+            near = below.get(posixpath.dirname(path), set())
+            if near and is_likely == is_named_as_model(path):
+                model = try_load(tree, path)
+                if isinstance(model, Model):
+                    found[path] = near & side_paths(model, path)
+                elif is_likely and not isinstance(model, NotAModel):
+                    # It cannot say which files are its own, so it must be reported.
+                    found[path] = {each for each in near if isinstance(model, Unreadable) or each.startswith(path)}
+        if is_likely:
+            present, claimed = set(tree.files()), set().union(*found.values())
+            strays = {
+                path for path in changed & present - claimed if is_side_file(path) or is_unknown_binary(tree, path)
+            }
+            below = {folder: near & strays for folder, near in below.items()}
+    return {path: sides for path, sides in found.items() if sides}

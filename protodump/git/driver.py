@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from protodump.compare.run import compare
 from protodump.config import Config, find_config
 from protodump.errors import NotAModel, ProtodumpError, Unreadable
-from protodump.folders import Batch, DiskTree, folder_jobs, summary_of
+from protodump.folders import Batch, DiskTree, folder_jobs, is_unknown_binary, model_paths, summary_of
 from protodump.git import hooks
 from protodump.model.blob import Blob
 from protodump.model.graph import Model
+from protodump.readers.load import is_side_file
 from protodump.readers.request import Choices
 from protodump.readers.sources import DiskFolder, FileBlob, Source, from_path
 from protodump.reports.entries import ReportOptions, entry_of, text_report
@@ -88,9 +89,12 @@ def _compare(title: str, path: str, old: Source | None, new: Source | None, opti
         else:
             yield hooks.note(source, outcome)
     if is_plain_text or (None not in texts and len(models) < len(sources) == 2):
-        before, after = ((text or "").splitlines() for text in texts)
+        before, after = ((text or "").split("\n") for text in texts)
         changed = difflib.unified_diff(before, after, "old", "new", lineterm="")
-        yield from (_line(line.expandtabs(), options, {"+": "green", "-": "red"}.get(line[:1], "")) for line in changed)
+        yield from (
+            _line(line.expandtabs().removesuffix("\r"), options, {"+": "green", "-": "red"}.get(line[:1], ""))
+            for line in changed
+        )
 
 
 class _LentFolder(DiskFolder):
@@ -126,11 +130,11 @@ def difftool(arguments: list[str], options: ReportOptions) -> Iterator[str]:
     trees, warnings = (_LentTree(left), _LentTree(right)), list[str]()
     batch = Batch(*trees, _config(warnings), Choices(), options)
     entries = batch.run(folder_jobs(*trees))
-    strays = sorted({path for tree in trees for path in tree.files() if hooks.is_side_file(path)} - batch.side_files)
+    accounted = {*batch.side_files, *(entry.path for entry in entries)}
+    loose = [(tree, path) for tree in trees for path in set(model_paths(tree.files()).values()) - accounted]
+    strays = sorted({path for tree, path in loose if is_side_file(path) or is_unknown_binary(tree, path)})
     if entries or not strays:
         yield text_report(entries, options, several=True)
     for stray in strays:
-        yield _line(
-            f"{stray}: its weights are not compared, as git lent no model with it; run `protodump git diff`", options
-        )
+        yield _line(f"{stray}: not compared, as git lent no model with it; run `protodump git diff`", options)
     yield from (_line(warning, options, "dim") for warning in warnings)

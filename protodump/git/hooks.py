@@ -5,6 +5,7 @@ for the work tree: anything else could pass off one revision's weights as anothe
 """
 
 import os
+import re
 from collections.abc import Iterator
 
 import xxhash
@@ -13,7 +14,7 @@ from protodump.errors import NotAModel, ProtodumpError
 from protodump.model.graph import Model
 from protodump.model.text import defuse, escape
 from protodump.readers import text_forms
-from protodump.readers.load import load
+from protodump.readers.load import is_side_file, load
 from protodump.readers.sources import NoFolder, Source, from_path
 
 EXACT_ROUTE = "git gives this hook no side files; run `protodump git diff` with the same revisions"
@@ -40,11 +41,9 @@ def note(source: Source, error: Exception) -> str:
     cause = str(error) if isinstance(error, ProtodumpError) else f"{source.label} made protodump fail: {error!r}"
     if is_side_file(source.name):
         cause = f"{source.label} holds a model's weights, which are not compared here; run `protodump git diff`"
+    if source.name == "fingerprint.pb":
+        cause = f"{source.label} is a SavedModel's fingerprint, which is not compared"
     return defuse(escape(f"protodump: {cause} ({size} bytes, xxh3 {hasher.hexdigest()})")) + "\n"
-
-
-def is_side_file(name: str) -> bool:
-    return name.endswith((".data", "_data")) or ".data-" in name
 
 
 def as_text(source: Source) -> str | None:
@@ -53,8 +52,9 @@ def as_text(source: Source) -> str | None:
     encoding = text_forms.text_encoding(blob) if blob and blob.size <= _MOST_TEXT else None
     if blob is None or encoding is None or is_side_file(source.name):
         return None
-    lines = blob.whole().decode(encoding, "replace").split("\n")
-    return "\n".join("\t".join(map(escape, line.split("\t"))) for line in lines)
+    text = blob.whole().decode(encoding, "replace")
+    # Line ends and tabs stay as they are, and any other control character is spelled out.
+    return "".join(part if part in ("\r\n", "\n", "\t") else escape(part) for part in re.split("(\r?\n|\t)", text))
 
 
 def textconv(file: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from functools import cached_property
 
 from protodump.errors import NotAModel, ProtodumpError, Unreadable
-from protodump.folders import Tree
+from protodump.folders import Tree, is_named_as_model
 from protodump.git import command
 from protodump.model.blob import Blob, Lazy
 from protodump.readers.sources import LFS_FIX, LFS_POINTER, FileBlob, Folder, Scratch, Source
@@ -15,6 +15,8 @@ from protodump.readers.sources import LFS_FIX, LFS_POINTER, FileBlob, Folder, Sc
 SHALLOW_FIX = "this clone is shallow; run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout"
 _POINTER = re.compile(rb"oid sha256:([0-9a-f]{64})\s+size ([0-9]{1,18})")
 _POINTER_BYTES = 1024
+_LINK, _SUBMODULE = "120000", "160000"
+_MOST_LINKS = 8
 
 
 def is_shallow() -> bool:
@@ -81,8 +83,9 @@ class _GitBlob(Lazy):
 class GitTree(Tree):
     """`tree` is a tree's id, or None for the index."""
 
-    def __init__(self, root: str, tree: str | None, name: str) -> None:
-        self.root, self._tree, self._name = root, tree, name
+    def __init__(self, root: str, tree: str | None, name: str, stages: str = "02") -> None:
+        # During a conflict, stage 2 of the index is our side.
+        self.root, self._tree, self._name, self._stages = root, tree, name, stages
 
     def label(self, path: str) -> str:
         return f"{self._name}:{path}"
@@ -97,23 +100,48 @@ class GitTree(Tree):
         """Each path's mode and object id."""
         if self._tree is None:
             rows = [row.split("\t", 1) for row in command.records("ls-files", "--stage", "-z", cwd=self.root)]
-            # During a conflict, stage 2 is our side.
-            return {path: (meta.split()[0], meta.split()[1]) for meta, path in rows if meta[-1] in "02"}
+            return {path: (meta.split()[0], meta.split()[1]) for meta, path in rows if meta[-1] in self._stages}
         rows = [
             row.split("\t", 1)
             for row in command.records("ls-tree", "-r", "-z", "--full-tree", self._tree, cwd=self.root)
         ]
         return {path: (meta.split()[0], meta.split()[2]) for meta, path in rows}
 
+    @cached_property
+    def links(self) -> dict[str, str]:
+        """Where each symbolic link leads in the end, which may be no file of this tree."""
+        ids = {path: oid for path, (mode, oid) in self._entries.items() if mode == _LINK}
+        asked = "".join(f"{oid}\n" for oid in ids.values()).encode()
+        answer = command.run("cat-file", "--batch=%(objectsize)", cwd=self.root, given=asked).stdout if ids else b""
+        steps = {}
+        for path in ids:
+            size, _, answer = answer.partition(b"\n")
+            length = int(size) if size.isdigit() else -1
+            steps[path] = posixpath.normpath(
+                posixpath.join(posixpath.dirname(path), os.fsdecode(answer[: max(0, length)]))
+            )
+            answer = answer[length + 1 :]
+        ends = dict(steps)
+        for _ in range(_MOST_LINKS):
+            ends = {path: steps.get(end, end) for path, end in ends.items()}
+        return ends
+
+    def submodules(self) -> list[str]:
+        return [path for path, (mode, _) in self._entries.items() if mode == _SUBMODULE]
+
+    def _is_file(self, path: str) -> bool:
+        return self._entries.get(self.links.get(path, path), ("", ""))[0].startswith("100")
+
     def files(self) -> list[str]:
-        return [path for path, (mode, _) in self._entries.items() if mode.startswith("100")]
+        """A link that is named as a model stays, wherever it leads, so that it cannot change unnoticed."""
+        return [path for path in self._entries if self._is_file(path) or is_named_as_model(path)]
 
     def open(self, path: str) -> Blob:
         if path not in self._entries:
             raise Unreadable(f"{self.label(path)} is not in git; commit it with its model")
-        mode, oid = self._entries[path]
-        if not mode.startswith("100"):
-            raise Unreadable(f"{self.label(path)} is a link or a submodule; commit the file itself")
+        if not self._is_file(path):
+            raise Unreadable(f"{self.label(path)} is a submodule, or a link to no file in git; commit the file itself")
+        oid = self._entries[self.links.get(path, path)][1]
         try:
             content = Scratch().keep(command.stream("cat-file", "blob", oid, cwd=self.root))
         except Unreadable as error:
@@ -179,7 +207,10 @@ def revision_source(name: str) -> Source:
     if split is None or command.attempt("rev-parse", "--git-dir") is None:
         raise ProtodumpError(f"{name} does not exist, and REV:path works only inside a git repository")
     revision, path = split[1], split[2]
-    tree = GitTree(command.repository_root(), resolve_tree(revision) if revision else None, revision)
+    root = command.repository_root()
+    tree = GitTree(root, resolve_tree(revision) if revision else None, revision)
+    if not revision and re.match("[0-3]:", path):
+        tree, path = GitTree(root, None, f":{path[0]}", "0" + path[0]), path[2:]
     if path == "." or path.startswith(("./", "../")):
         path = posixpath.join(command.output("rev-parse", "--show-prefix"), path)
     return tree.source(posixpath.normpath(path))

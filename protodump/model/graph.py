@@ -109,7 +109,8 @@ class Model:
     opsets: list[tuple[str, int]] = field(default_factory=list)
     versions: dict[str, int] = field(default_factory=dict)
     op_defaults: dict[str, list[Attribute]] = field(default_factory=dict)  # where the file declares them
-    unread: dict[str, str] = field(default_factory=dict)  # parts that could not even be listed, and why
+    # Parts that could not even be listed, and why. Keys of the remainder that start with a part's name are its own.
+    unread: dict[str, str] = field(default_factory=dict)
     remainder: Remainder = field(default_factory=dict)
     notes: Remainder = field(default_factory=dict)
 

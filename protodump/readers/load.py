@@ -67,6 +67,11 @@ def is_event_file(name: str) -> bool:
     return "tfevents" in name.rpartition("/")[2]
 
 
+def is_side_file(name: str) -> bool:
+    """By habit only: a side file may have any name."""
+    return name.endswith((".data", "_data")) or ".data-" in name
+
+
 def main_file_name(names: list[str]) -> str | None:
     """The file that stands for a folder of these files, "" for a TensorBoard run, or None for neither."""
     for name in ("saved_model.pb", "saved_model.pbtxt"):
@@ -76,15 +81,6 @@ def main_file_name(names: list[str]) -> str | None:
         return ""
     indexes = [name for name in names if name.endswith(".index")]
     return indexes[0] if len(indexes) == 1 else None
-
-
-def is_one_model(source: Source) -> bool:
-    """Whether a folder stands for one model, and not for a collection of them."""
-    names = source.folder.files()
-    main = main_file_name(names)
-    return main is not None and (
-        main.startswith("saved_model") or not any(name.endswith((".onnx", ".pb")) for name in names)
-    )
 
 
 def files_of(model: Model) -> list[str]:

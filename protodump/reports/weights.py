@@ -38,7 +38,9 @@ def _scale(ratios: list[float]) -> float:
 
 
 def figure(change: Change) -> str:
-    return f"{percent(relative(change)) if change.delta and 'relative_l2' in change.delta else '':>8} "
+    delta = change.delta or {}
+    measured = percent(relative(change)) if "relative_l2" in delta else ""
+    return f"{'NaN' if 'new_nan' in delta else 'Inf' if 'new_inf' in delta else measured:>8} "
 
 
 def user_of(change: Change) -> str:

@@ -53,6 +53,12 @@ def diff_page(diff: Diff) -> str:
     return _document(data | {"summary": summary, "steps": steps, "scenes": page.scenes()})
 
 
+def empty_page() -> str:
+    scene = {"title": "", "parent": None, "boxes": [], "arrows": [], "folds": []}
+    data = {"title": "protodump", "headline": "Same: no model changed.", "verdict": "same"}
+    return _document(data | {"summary": [], "steps": [], "scenes": [scene]})
+
+
 class _Page:
     def __init__(self, stage: Stage, read_weights: bool) -> None:
         self._stage = stage

@@ -13,7 +13,7 @@ from protodump.model.tensor import Tensor
 from protodump.model.text import attribute_text, escape, small_values, value_text
 from protodump.model.types import ValueType, shape_text
 from protodump.reports import weights
-from protodump.reports.values import percent, transition
+from protodump.reports.values import transition
 from protodump.viewer.scenes import Box, Stage, Types
 
 Rows = dict[tuple[str, str], str]  # by section and label
@@ -70,7 +70,7 @@ class Panels:
             moved = first.delta and "relative_l2" in first.delta
             what = f"{first.field} " if first.subject == "node" else ""
             lines[2] = (
-                f"weights moved {percent(weights.relative(first))}"
+                f"weights: {weights.figure(first).strip()}"
                 if moved
                 else what + words(transition(first.before, first.after))
             )

@@ -14,7 +14,7 @@ _BINS, _STRETCHES = 32, 64
 def _reals(values: RealValues) -> Iterator[Array]:
     for index, piece in enumerate(pieces(values.tensor)):
         real = values.of_range(piece, index * STEP)
-        yield np.nan_to_num((np.abs(real) if real.dtype.kind == "c" else real).astype(np.float64), posinf=0, neginf=0)
+        yield (np.abs(real) if real.dtype.kind == "c" else real).astype(np.float64)
 
 
 @np.errstate(all="ignore")
@@ -24,15 +24,20 @@ def plot_data(old: RealValues, new: RealValues, aligned: bool) -> dict[str, Any]
     stretches = min(_STRETCHES, count)
     low, high, moved = np.inf, -np.inf, np.zeros(stretches)
     for index, (before, after) in enumerate(zip(_reals(old), _reals(new), strict=True)):
-        low, high = min(low, before.min(), after.min()), max(high, before.max(), after.max())
+        for each in (before, after):
+            low, high = each.min(initial=low, where=np.isfinite(each)), each.max(initial=high, where=np.isfinite(each))
+        # A value that became NaN or infinite moved further than any other.
+        distance = np.nan_to_num(np.abs(after / 2 - before / 2))
+        distance[np.isfinite(before) != np.isfinite(after)] = np.finfo(np.float64).max
         stretch = np.arange(index * STEP, index * STEP + before.size) * stretches // count
         starts = np.searchsorted(stretch, np.arange(stretch[0], stretch[-1] + 1))
         touched = moved[stretch[0] : stretch[-1] + 1]
-        np.maximum(touched, np.maximum.reduceat(np.abs(after / 2 - before / 2), starts), out=touched)
+        np.maximum(touched, np.maximum.reduceat(distance, starts), out=touched)
     span = (high / 2 - low / 2) or 1.0
     data: dict[str, Any] = {"range": [f"{low:.3g}", f"{high:.3g}"]}
     for name, values in (("old", old), ("new", new)):
-        bins = (np.clip((each / 2 - low / 2) / span * _BINS, 0, _BINS - 1).astype(np.intp) for each in _reals(values))
+        finite = (each[np.isfinite(each)] for each in _reals(values))
+        bins = (np.clip((each / 2 - low / 2) / span * _BINS, 0, _BINS - 1).astype(np.intp) for each in finite)
         data[name] = np.sum([np.bincount(each, minlength=_BINS) for each in bins], axis=0).tolist()
     if aligned and moved.max() > 0:
         data["moved"] = np.ceil(moved / moved.max() * 100).astype(int).tolist()

@@ -7,7 +7,7 @@ from functools import partial
 from protodump.compare.changes import Bare
 from protodump.compare.differences.attributes import compare_node_attributes, compare_values
 from protodump.compare.differences.findings import Findings, Subject, model_subject, value_subject, vertex_subject
-from protodump.compare.differences.remainders import compare_extras
+from protodump.compare.differences.remainders import compare_extras, compare_plain
 from protodump.compare.normal import by_name
 from protodump.model.flow import Constant, Edge, Flow, Operand, Vertex
 
@@ -166,7 +166,10 @@ def _compare_flow(findings: Findings, ours: Flow, theirs: Flow) -> None:
     if ours.is_main:
         old, new = findings.pairing.old.model, findings.pairing.new.model
         compare_versions(findings, subject, old.versions | _opsets(old.opsets), new.versions | _opsets(new.opsets))
-        compare_extras(findings, subject, scopes, old, new)
+        unread = tuple(f"{part} " for part in (*old.unread, *new.unread))
+        for category, both in (("other", (old.remainder, new.remainder)), ("metadata", (old.notes, new.notes))):
+            old_fields, new_fields = ({key: each[key] for key in each if not key.startswith(unread)} for each in both)
+            compare_plain(findings, category, subject, scopes, (old_fields, new_fields), "")
         _compare_declared_defaults(findings, subject, scopes)
 
 

@@ -79,7 +79,7 @@ class Resolver:
         extras = dict(tensor.remainder)
         # The name and notes of an attribute's tensor are metadata. In a remainder, all is of one category.
         if self._category in ("other", "metadata"):
-            extras |= tensor.notes | ({"name": tensor.name} if tensor.name not in ("", tensor.location) else {})
+            extras |= tensor.notes | ({"name": tensor.name} if tensor.name else {})
         return {"tensor": text, **self.resolve(extras)} if extras else text
 
 

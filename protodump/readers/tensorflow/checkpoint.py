@@ -60,17 +60,17 @@ def _read_object_graph(tensor: Tensor, model: Model) -> dict[str, str]:
     try:
         message = in_stable_order(TrackableObjectGraph.FromString(b"".join(tensor.strings())))
     except Unreadable as error:
-        model.unread[_OBJECT_GRAPH] = str(error)
+        model.unread["variables"] = str(error)
         return {}
     except DecodeError:
-        model.remainder["checkpoint objects"] = tensor
+        model.remainder["variables objects"] = tensor
         return {}
     holders = {each.checkpoint_key: each.full_name for node in message.nodes for each in node.attributes}
-    model.notes["variable names"] = dict(holders)
+    model.notes["variables names"] = dict(holders)
     for node in message.nodes:
         for each in node.attributes:
             each.ClearField("full_name")
-    model.remainder["checkpoint objects"] = Leftovers(Document(message)).of(message)
+    model.remainder["variables objects"] = Leftovers(Document(message)).of(message)
     return holders
 
 

@@ -34,7 +34,8 @@ def test_the_readmes_other_commands():
     commit = "git add -A && git -c user.name=Test -c user.email=test@example.com commit -qm Change"
     for source, name in ((BEFORE, "old.onnx"), (AFTER, "new.onnx")):
         shutil.copyfile(source, name)
-    setup = f"git init -qb main && cp old.onnx m.onnx && {commit} && git checkout -qb topic && cp new.onnx m.onnx && {commit}"
+    setup = f"git init -qb main && cp old.onnx m.onnx && {commit}"
+    setup += f" && git checkout -qb topic && cp new.onnx m.onnx && {commit}"
     assert run("sh", "-c", setup).returncode == 0
     commands = [
         line for block in blocks("sh", PAGES[:1]) for line in block.splitlines() if line.startswith("protodump")

@@ -20,13 +20,13 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path, checkout):
     succeed(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", checkout)
     succeed(sys.executable, "-m", "venv", "env")
     pip, program = tmp_path / "env/bin/pip", tmp_path / "env/bin/protodump"
-    for requirement in (next(tmp_path.glob("dist/*.whl")), f"protodump-ml[html] @ git+{checkout.as_uri()}"):
-        succeed(pip, "install", "--quiet", "--no-compile", requirement)
+    for requirements in ([next(tmp_path.glob("dist/*.whl"))], [f"git+{checkout.as_uri()}", "fast-sugiyama"]):
+        succeed(pip, "install", "--quiet", "--no-compile", *requirements)
         assert succeed(program, "dump", BEFORE).startswith("ModelProto {")
         done = run(program, "diff", BEFORE, AFTER)
         assert done.returncode == 1 and "Conv strides" in done.out
         drawn = run(program, "view", BEFORE, "-o", "page.html")
-        assert drawn.returncode == 0 if "[html]" in str(requirement) else "pip install '.[html]'" in drawn.err
+        assert drawn.returncode == 0 if "fast-sugiyama" in requirements else "pip install '.[html]'" in drawn.err
         succeed(pip, "uninstall", "--quiet", "--yes", "protodump-ml")
 
 

@@ -113,6 +113,37 @@ def test_functions():
     assert (ops(switched, "removed"), ops(switched, "added")) == (["local::f"], ["local::g"])
 
 
+def test_functions_with_equal_bodies_pair_by_their_calls():
+    def calling(names, rng):
+        nodes = [node(name, "x", f"dead{at}", domain="local") for at, name in enumerate(names[:1] * 2 + names[1:])]
+        message = with_functions(names, (2.0,) * 3, names[2])
+        message.graph.node.extend(nodes)
+        return scramble_onnx(message, rng)[0]
+
+    rng = random.Random(0)
+    for _ in range(20):
+        assert verdict(calling(["f", "g", "h"], rng), calling(rng.sample("fgh", 3), rng)) == "same"
+
+
+@pytest.mark.parametrize(
+    ("op", "default", "other"),
+    [
+        ("Transpose", {"perm": [1, 0]}, {"perm": [0, 1]}),
+        ("Conv", {"strides": [1, 1], "pads": [0, 0, 0, 0]}, {"strides": [1, 2]}),
+        ("GRU", {"activations": ["Sigmoid", "Tanh"]}, {"activations": ["Tanh", "Tanh"]}),
+        ("ConstantOfShape", *({"value": helper.make_tensor("", dtype, [1], [0])} for dtype in (1, 7))),
+        ("Gemm", {"alpha": 1.0}, {"alpha": 2.0}),
+    ],
+)
+def test_a_default_spelled_out(op, default, other):
+    for build in (model, graph):
+        bare = build([node(op, "x", "y")])
+        assert [verdict(bare, build([node(op, "x", "y", **each)])) for each in (default, other)] == [
+            "same",
+            "different",
+        ]
+
+
 def test_cycles():
     def ring(odd_one):
         text = 'node { name: "x" op: "Placeholder" } node { name: "out" op: "Exit" input: "n0" }'

@@ -118,6 +118,17 @@ def test_defaults_and_bookkeeping(key, content, expected):
     assert verdict(wired(["a"]), wired(["a"], f'attr {{ key: "{key}" value {{ {content} }} }}')) == expected
 
 
+def test_a_variables_name_matters_only_where_it_is_shared():
+    def handles(*names):
+        attributes = [f'attr {{ key: "shared_name" value {{ s: "{name}" }} }}' for name in names]
+        return tf_graph(
+            "".join(f'node {{ name: "v{at}" op: "VarHandleOp" {each} }}' for at, each in enumerate(attributes))
+        )
+
+    assert verdict(handles("dense", "dense_1"), handles("dense_2", "dense_3")) == "same"
+    assert verdict(handles("dense", "dense_1"), handles("dense", "dense")) == "different"
+
+
 def test_named_outputs_in_a_function():
     def returning(result):
         return tf_graph(f"""library {{ function {{ signature {{ name: "f" output_arg {{ name: "r" }} }}

@@ -46,6 +46,11 @@ def test_syntax_errors(text, says):
         protodump.load(text.encode())
 
 
+def test_a_shortened_dump_is_not_read_as_a_model_without_weights():
+    with pytest.raises(protodump.ProtodumpError, match="--full"):
+        protodump.load(protodump.dump(BEFORE, "pbtxt").encode())
+
+
 SCHEMA = """syntax = "proto2"; package shop;
 message Item { optional string name = 1; optional int32 count = 2 [default = 1]; repeated float sizes = 3; }
 message Order { repeated Item items = 1; }"""

@@ -3,9 +3,10 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import helper
 
 import protodump
-from tests.building import found, model, node, noise, only, value, verdict, weighted
+from tests.building import found, graph, model, node, noise, only, value, verdict, weighted
 
 
 def with_value(values, at, number):
@@ -117,6 +118,60 @@ def test_settings_are_not_weights(nodes, old, category):
     assert only(*models, ignore="shape")["category"] == category
     for lenient in ({"ignore": "weights"}, {"atol": 10}):
         assert verdict(*models, **lenient) == ("different" if category == "attribute" else "allowed")
+
+
+def test_a_setting_that_arrives_indirectly():
+    def in_function(exponent):
+        message = model([node("f", "x c", "y", domain="local")], c=exponent)
+        body = [node("Pow", "a b", "r")]
+        message.functions.append(helper.make_function("local", "f", ["a", "b"], ["r"], body, message.opset_import))
+        return message
+
+    def from_branch(exponent):
+        branch = graph([], (), ("c",), c=exponent)
+        return model([node("If", "x", "e", then_branch=branch, else_branch=branch), node("Pow", "x e", "y")])
+
+    def rescaled(exponent):
+        return model([node("Mul", "x c", "e"), node("Pow", "x e", "y")], c=exponent)
+
+    for build in (in_function, from_branch, rescaled):
+        assert verdict(*(build(np.array([each], np.float32)) for each in (2, 3)), ignore="weights") == "different"
+
+
+def test_swapped_weights_are_structure_even_when_unread():
+    old, new = (model([node("Sub", order, "y")], u=noise(999), v=noise(999, seed=1)) for order in ("u v", "v u"))
+    assert only(old, new)["field"] == only(old, new, ignore="weights")["field"] == "input order"
+
+
+def test_tying_two_weights_is_a_rewiring():
+    tensors = {"u": noise(4, 4), "v": noise(4, 4, seed=1)}
+    old, new = (model([node("MatMul", "x u", "a"), node("MatMul", f"a {w}", "y")], **tensors) for w in "vu")
+    assert only(old, new)["kind"] == "rewired"
+
+
+def test_a_tolerance_on_quantized_weights_is_in_real_units():
+    def quantized(scale, step=0):
+        nodes = [node("DequantizeLinear", "q s", "w"), node("Mul", "x w", "y")]
+        return model(nodes, q=np.array([100, 3, 2, 1 + step], np.int8), s=np.float32(scale))
+
+    assert verdict(quantized(1e-4), quantized(5e-4), atol=1e-3) == "different"
+    assert verdict(quantized(1e-4), quantized(1e-4, step=1), atol=1e-3) == "allowed"
+    assert only(quantized(1e-4), quantized(5e-4))["new"]["name"] == "s"
+
+
+def test_a_quantized_bias_takes_both_scales():
+    weight, bias = noise(4, 2, 1, 1), noise(4, seed=1)
+    scales = {"xs": np.float32(0.02), "ws": np.float32(0.05), "z": np.int8(0)}
+    stored = {"wq": np.round(weight / 0.05).astype(np.int8), "bq": np.round(bias / 0.001).astype(np.int32)}
+    old = model([node("Conv", "x w b", "y")], w=weight, b=bias)
+    new = model([node("QLinearConv", "x xs z wq ws z xs z bq", "y")], **scales, **stored)
+    deltas = {change["old"]["name"]: change["delta"] for change in found(old, new) if change["category"] == "weights"}
+    assert deltas["b"]["max_abs"] <= 0.0005 and deltas["w"]["max_abs"] <= 0.025
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_relative_change_at_the_ends_of_the_range(size):
+    assert only(weighted(np.full(9, size)), weighted(np.full(9, 2 * size)))["delta"]["relative_l2"] == pytest.approx(1)
 
 
 def test_one_shared_constant_against_equal_copies():

@@ -27,19 +27,18 @@ class _Tally:
     def __init__(self, tolerance: Tolerance) -> None:
         self._tolerance = tolerance
         self.changed = self._new_nans = self._new_infinities = 0
-        self._old_squares = self._moved_squares = 0.0
+        self._old_norm = self._moved_norm = 0.0
         self._worst = -1.0
         self._largest: Delta = {"max_abs": 0.0}
 
     def add_unchanged(self, values: Array) -> None:
-        if values.dtype == np.float32:
-            # Five times as fast as in float64, and right to the digits shown unless it leaves the range.
-            squares = float(values @ values)
-            if 1e-20 < squares < math.inf:
-                self._old_squares += squares
-                return
-        wide = np.abs(values).astype(np.float64) if values.dtype.kind == "c" else values.astype(np.float64)
-        self._old_squares += _finite_squares(wide)
+        # Five times as fast as in float64, and right to the digits shown unless it leaves the range.
+        squares = float(values @ values) if values.dtype == np.float32 else 0.0
+        if not 1e-20 < squares < math.inf:
+            wide = (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64)
+            self._old_norm = math.hypot(self._old_norm, _norm(wide))
+        else:
+            self._old_norm = math.hypot(self._old_norm, math.sqrt(squares))
 
     def add(self, old: Array, new: Array, locate: Callable[[int], list[int]]) -> None:
         if old.dtype == new.dtype:
@@ -51,21 +50,18 @@ class _Tally:
             self.add_unchanged(old)
             return
         size, distance = _size_and_distance(old, new)
-        old_squares, moved_squares = float(size @ size), float(distance @ distance)
-        ranks = distance
-        if not math.isfinite(old_squares + moved_squares):
+        self._old_norm = math.hypot(self._old_norm, _norm(size))
+        self._moved_norm = math.hypot(self._moved_norm, _norm(distance))
+        ranks, at = distance, int(distance.argmax())
+        if not math.isfinite(distance[at]):
             self._new_nans += int((np.isnan(new) & ~np.isnan(old)).sum())
             self._new_infinities += int((np.isinf(new) & (new != old)).sum())
             distance[~differs | (np.isnan(old) & np.isnan(new))] = 0
-            old_squares, moved_squares = _finite_squares(size), _finite_squares(distance)
             ranks = np.nan_to_num(distance, nan=math.inf, posinf=math.inf)
-            size = np.nan_to_num(size, nan=0, posinf=0)
-        self._old_squares += old_squares
-        self._moved_squares += moved_squares
+            size, at = np.nan_to_num(size, nan=0, posinf=0), int(ranks.argmax())
         if self._tolerance is not None:
             differs &= ~((ranks <= self._tolerance[0] + self._tolerance[1] * size) & (ranks < math.inf))
         self.changed += int(np.count_nonzero(differs))
-        at = int(ranks.argmax())
         if not differs[at]:
             at = int(np.where(differs, ranks, -1).argmax())
         if differs[at] and ranks[at] > self._worst:
@@ -74,15 +70,11 @@ class _Tally:
             self._largest = {"max_abs": float(distance[at]), "max_at": locate(at), "max_values": values}
 
     def delta(self, total: int) -> Delta:
-        moved, size = self._moved_squares, self._old_squares
-        relative = math.sqrt(moved / size) if size else math.inf if moved else 0.0
+        moved, size = self._moved_norm, self._old_norm
+        relative = moved / size if size else math.inf if moved else 0.0
         flags = {"new_nan": self._new_nans, "new_inf": self._new_infinities}
         found = {"changed": self.changed, "total": total, **self._largest, "relative_l2": relative}
-        return (
-            found
-            | {"old_l2": math.sqrt(size), "moved_l2": math.sqrt(moved)}
-            | {key: count for key, count in flags.items() if count}
-        )
+        return found | {"old_l2": size, "moved_l2": moved} | {key: count for key, count in flags.items() if count}
 
 
 def _size_and_distance(old: Array, new: Array) -> tuple[Array, Array]:
@@ -98,9 +90,14 @@ def _size_and_distance(old: Array, new: Array) -> tuple[Array, Array]:
     return np.abs(size, out=size), distance
 
 
-def _finite_squares(values: Array) -> float:
+def _norm(values: Array) -> float:
+    """Of the finite values, even where their squares would overflow or vanish."""
+    squares = float(values @ values)
+    if 1e-200 < squares < math.inf:
+        return math.sqrt(squares)
     finite = values[np.isfinite(values)]
-    return float(finite @ finite)
+    largest = float(np.abs(finite).max(initial=0))
+    return largest * float(np.linalg.norm(finite / largest)) if largest else 0.0
 
 
 def _number(value: Any) -> Any:

@@ -54,26 +54,30 @@ class Side:
 
     def role(self, constant: Constant) -> Role:
         if constant not in self._roles:
-            self._roles[constant] = self._role_by_use(constant) or _role_by_size(constant.tensor)
+            direct = {self.dialect.role(vertex, slot) for vertex, slot in constant.uses}
+            by_size = self.dialect.stored_role or _role_by_size(constant.tensor)
+            role: Role = "setting" if "setting" in direct else "weight" if "weight" in direct else by_size
+            if role == "weight" and constant.tensor.count <= SMALL_COUNT and self._reaches_setting(constant):
+                role = "setting"
+            self._roles[constant] = role
         return self._roles[constant]
 
-    def _role_by_use(self, constant: Constant) -> Role | None:
-        found: Role | None = None
-        uses, follow = constant.uses, constant.tensor.count <= SMALL_COUNT
+    def _reaches_setting(self, constant: Constant) -> bool:
+        uses = constant.uses
         for _ in range(_MAX_PASSING_STEPS):
-            onward: dict[Vertex, None] = {}
-            for vertex, slot in uses:
-                role = self.dialect.role(vertex, slot)
-                if role == "setting":
-                    return role
-                # Only a direct use makes a weight: a shape that is cast and then quantized is still a setting.
-                found = found or (role if uses is constant.uses else None)
-                if follow and self.dialect.passes_on(vertex, slot):
-                    onward[vertex] = None
-            if not onward:
-                break
-            uses = [use for vertex in onward for use in vertex.uses][:SMALL_COUNT]
-        return found or self.dialect.stored_role
+            onward = dict.fromkeys(carrier for vertex, slot in uses for carrier in self._carriers(vertex, slot))
+            uses = [use for vertex in onward for use in vertex.uses[:SMALL_COUNT]][:SMALL_COUNT]
+            if not uses or any(self.dialect.role(vertex, slot) == "setting" for vertex, slot in uses):
+                return bool(uses)
+        return False
+
+    def _carriers(self, vertex: Vertex, slot: int) -> list[Vertex]:
+        """The vertices whose outputs carry this input on: into a function, out of a subgraph, or through a node."""
+        if vertex.kind == "output":
+            return [vertex.flow.holder] if vertex.flow.holder else []
+        if vertex.node and vertex.node.calls in self.functions:
+            return self.functions[vertex.node.calls].inputs[slot : slot + 1]
+        return [vertex] if self.dialect.passes_on(vertex, slot) else []
 
 
 def _role_by_size(tensor: Tensor) -> Role:

@@ -22,6 +22,8 @@ class RealValues:
         if self.quantization:
             scale, zero_point = self.quantization[:2]
             self._scale = read_range(scale, 0, scale.count).astype(np.float64)
+            if factor := self.quantization.factor:
+                self._scale *= read_range(factor, 0, 1)
             self._zero = read_range(zero_point, 0, zero_point.count).astype(np.float64) if zero_point else np.zeros(1)
 
     def of_range(self, stored: Array, start: int) -> Array:
@@ -72,13 +74,15 @@ class RealValues:
 
 
 def _fits(tensor: Tensor, quantization: Quantization) -> bool:
-    scale, zero_point, axis, block = quantization
+    scale, zero_point, axis, block, factor = quantization
     try:
-        if not all(each.is_numeric() and "complex" not in each.dtype for each in (tensor, scale, zero_point) if each):
+        if not all(
+            each.is_numeric() and "complex" not in each.dtype for each in (tensor, scale, zero_point, factor) if each
+        ):
             return False
     except Unreadable:
         return False
-    if zero_point is not None and zero_point.count not in (1, scale.count):
+    if (factor and factor.count != 1) or (zero_point and zero_point.count not in (1, scale.count)):
         return False
     if scale.count == 1 or not -len(tensor.shape) <= axis < len(tensor.shape) or not tensor.count:
         return scale.count == 1

@@ -23,6 +23,7 @@ class Quantization(NamedTuple):
     zero_point: Tensor | None
     axis: int
     block_size: int = 0
+    factor: Tensor | None = None  # one more scale, for the whole tensor
 
 
 class Dialect:
@@ -47,7 +48,7 @@ class Dialect:
         return None
 
     def passes_on(self, vertex: Vertex, slot: int) -> bool:
-        """Whether the node only copies, casts or regroups this input, which then has its output's role."""
+        """Whether the node only casts, regroups or rescales this input, which then has its output's role."""
         return False
 
     def lists_weights_as_inputs(self, model: Model) -> bool:

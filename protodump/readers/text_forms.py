@@ -22,6 +22,8 @@ _STRING = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
 _COMMENT = r"(?:#|//)[^\n]*"
 _TOKEN = re.compile(rf"{_STRING}|{_COMMENT}|=>|[A-Za-z_]\w*|[{{}}<>\[\]:()]")
 _SNIFF_BYTES = 4096
+# What `dump --style pbtxt` leaves of a large payload. Read as a comment, it would make all weights equal.
+_SHORTENED = re.compile(r"# \w+: \d+ (?:bytes|values), #[0-9a-f]{32}$", re.MULTILINE)
 _DEPTH_OF = {"{": 3, "<": 4, "(": 4, "[": 1, "}": -3, ">": -4, ")": -4, "]": -1}
 
 
@@ -96,6 +98,9 @@ class SyntaxFault(Malformed):
 def parse_text(text: str, message_class: Any, pool: Any = None) -> Any:
     from google.protobuf import text_format
 
+    if shortened := _SHORTENED.search(text):
+        cause = "this dump has a digest in place of values; write it with --full, or use --style json"
+        raise SyntaxFault(text.count("\n", 0, shortened.start()) + 1, 1, cause)
     message, text = message_class(), checked(text)
     try:
         # Protobuf unescapes with a codec that warns of any escape it does not know.

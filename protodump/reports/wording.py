@@ -97,11 +97,11 @@ def _field(change: Change) -> str:
     if change.subject == "node":
         return f"{change.thing['op']} {change.field}:"
     if change.subject == "tensor" and change.category == "attribute":
-        user = change.used_by[0] if change.used_by else None
+        uses = {(user["op"], user["input"]) for user in change.used_by or ()}
         if change.field == "dtype":
             return "constant cast:"
         if change.field == "value":
-            return f"{user['op']} input {user['input']}:" if user and "input" in user else "constant:"
+            return "{} input {}:".format(*uses.pop()) if len(uses) == 1 else "shared constant:" if uses else "constant:"
     if change.subject == "tensor" and change.field == "shape":
         return "weight shape:"
     return f"{change.field}:" if change.subject in ("model", "function") else f"{change.subject} {change.field}:"

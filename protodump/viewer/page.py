@@ -54,7 +54,7 @@ def diff_page(diff: Diff) -> str:
 
 
 def empty_page() -> str:
-    scene = {"title": "", "parent": None, "boxes": [], "arrows": [], "folds": []}
+    scene: Json = {"title": "", "parent": None, "boxes": [], "arrows": [], "folds": []}
     data = {"title": "protodump", "headline": "Same: no model changed.", "verdict": "same"}
     return _document(data | {"summary": [], "steps": [], "scenes": [scene]})
 

@@ -98,7 +98,8 @@ class Constants:
                 if 2 < len(rows) + len(columns) <= _MOST_RANKED
                 else zip(ours, theirs, strict=False)
             )
-        return [(old, new) for old, new in found if old not in self._paired or new not in self._paired]
+        fresh = [(old, new) for old, new in found if old not in self._paired or new not in self._paired]
+        return [pair for pair in fresh if not self._pairing.are_other_weights(*pair)]
 
     def _best_pairs(self, olds: list[Constant], news: list[Constant]) -> list[tuple[Constant, Constant]]:
         alike: Any = None

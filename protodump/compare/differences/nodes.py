@@ -42,6 +42,8 @@ def compare_edges(findings: Findings) -> ConstantPairs:
 def _agree(findings: Findings, old: Operand, new: Operand) -> bool:
     if type(old) is Edge and type(new) is Edge:
         return findings.pairing.forward.get(old.source) is new.source and old.port == new.port
+    if type(old) is Constant and type(new) is Constant:
+        return not findings.pairing.are_other_weights(old, new)
     return type(old) is type(new)
 
 
@@ -58,7 +60,7 @@ def _compare_inputs(findings: Findings, old: Vertex, new: Vertex, constants: Con
     held = [
         (slot, ours, theirs)
         for slot, (ours, theirs) in enumerate(zip(old.inputs, new.inputs, strict=False))
-        if isinstance(ours, Constant) and isinstance(theirs, Constant)
+        if isinstance(ours, Constant) and isinstance(theirs, Constant) and slot not in rewired
     ]
     reordered = _reordered(findings, old, new, held, bool(rewired)) if rewired or len(held) > 1 else None
     for slot, ours, theirs in held if reordered is None else reordered:
@@ -83,7 +85,9 @@ def _reordered(
 
     def key(operand: Operand, is_old: bool) -> Hashable:
         if isinstance(operand, Constant):
-            return pairing.fingerprints.of(operand.tensor)
+            # Where values are not read, names are all that can show a swap.
+            is_known = pairing.fingerprints.is_known(operand.tensor)
+            return pairing.fingerprints.of(operand.tensor), None if is_known else operand.name
         if operand is None:
             return None
         return (pairing.forward.get(operand.source) if is_old else operand.source), operand.port

@@ -74,7 +74,9 @@ class Resolver:
             tensor.digest()
         except Unreadable as error:
             self.unread = True
-            self._findings.not_compared.append(NotCompared(self._side, tensor.name, str(error), self._category))
+            self._findings.not_compared.append(
+                NotCompared(self._side, tensor.name or tensor.location, str(error), self._category)
+            )
         text = Bare(tensor_text(tensor))
         extras = dict(tensor.remainder)
         # The name and notes of an attribute's tensor are metadata. In a remainder, all is of one category.

@@ -123,16 +123,28 @@ def _report_shape(findings: Findings, subject: Subject, old: Tensor, new: Tensor
 def _compare_weight(findings: Findings, subject: Subject, old: Tensor, new: Tensor) -> None:
     start = first_difference(old, new) if old.count == new.count else 0
     findings.weights_compared += 1
-    if start is None and old.dtype == new.dtype:
+    tolerance = findings.policy.tolerance
+    quantizations = (
+        _quantizations(findings, subject) if start is not None or old.dtype != new.dtype or tolerance else (None, None)
+    )
+    is_rescaled = _is_rescaled(quantizations)
+    # A scale that moves within the tolerance may still move the real values beyond it.
+    if start is None and old.dtype == new.dtype and not is_rescaled:
         _report_shape(findings, subject, old, new)
         return
     retyped = ("dtype", Bare(old.dtype), Bare(new.dtype)) if old.dtype != new.dtype else ()
+    # Stored integers are compared as they are while they mean the same, unless a tolerance asks for real units.
+    if not retyped and (None in quantizations or not (is_rescaled or tolerance)):
+        quantizations = None, None
     delta = None
     if old.count == new.count and _has_values(old) and _has_values(new):
         from protodump.compare.measure import measure
 
-        same_start = start if start and not retyped else 0
-        delta = measure(old, new, _quantizations(findings, subject, old, new), findings.policy.tolerance, same_start)
+        delta = measure(old, new, quantizations, tolerance, start if start and not retyped else 0)
+        kinds = {dtypes.facts(each.dtype).kind for each in (old, new)}
+        # Integers of an unknown scale say nothing of how far real values moved.
+        if kinds == {"float", "int"} and not delta.get("dequantized") and delta["changed"]:
+            delta = None
     only_moved = delta is not None and "transposed" in delta and not delta["changed"] and not retyped
     turned = {"transposed": delta["transposed"]} if delta and "transposed" in delta else None
     _report_shape(findings, subject, old, new, delta if only_moved else turned)
@@ -170,23 +182,19 @@ def _is_missing(tensor: Tensor) -> bool:
     return tensor.data is None or isinstance(tensor.data, Missing)
 
 
-def _quantizations(findings: Findings, subject: Subject, old: Tensor, new: Tensor) -> Quantizations:
-    """Stored integers are compared as they are only when they mean the same on both sides."""
+def _quantizations(findings: Findings, subject: Subject) -> Quantizations:
     ours, theirs = subject.constants
     if ours is None or theirs is None:
         return None, None
-    before, after = (findings.pairing.old.dialect.quantization(ours), findings.pairing.new.dialect.quantization(theirs))
-    if old.dtype == new.dtype:
-        if before is None or after is None:
-            return None, None
-        parts = [
-            (a, b)
-            for a, b in zip(before[:2], after[:2], strict=True)
-            if isinstance(a, Tensor) and isinstance(b, Tensor)
-        ]
-        if all(a.digest() == b.digest() for a, b in parts):
-            return None, None
-    return before, after
+    return findings.pairing.old.dialect.quantization(ours), findings.pairing.new.dialect.quantization(theirs)
+
+
+def _is_rescaled(quantizations: Quantizations) -> bool:
+    before, after = quantizations
+    if before is None or after is None:
+        return False
+    parts = zip(before, after, strict=True)
+    return any(a.digest() != b.digest() for a, b in parts if isinstance(a, Tensor) and isinstance(b, Tensor))
 
 
 def compare_holders(findings: Findings, subject: Subject, old: Constant | Tensor, new: Constant | Tensor) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any
 
 from protodump.compare.normal import Side
@@ -26,6 +27,21 @@ class Pairing:
         self.variables: list[tuple[Tensor | None, Tensor | None]] = []
         by_digest = old.model.from_snapshot or new.model.from_snapshot
         self.fingerprints = Fingerprints([_tensors(old), _tensors(new)], read_large, by_digest)
+
+    @cached_property
+    def _untouched(self) -> set[tuple[str, int]]:
+        ours, theirs = (
+            {(c.name, self.fingerprints.of(c.tensor)) for flow in side.all_flows() for c in flow.constants}
+            for side in (self.old, self.new)
+        )
+        return ours & theirs
+
+    def are_other_weights(self, old: Constant, new: Constant) -> bool:
+        """Whether two differing weights each live on, name and all. A node that trades them was rewired."""
+        keys = [(each.name, self.fingerprints.of(each.tensor)) for each in (old, new)]
+        if old.name == new.name or keys[0][1] == keys[1][1] or not self.fingerprints.is_known(old.tensor):
+            return False
+        return self._untouched.issuperset(keys) and self.old.role(old) == self.new.role(new) == "weight"
 
 
 def _tensors(side: Side) -> list[Tensor]:
@@ -60,7 +76,7 @@ class _Pairer:
         def stem(_: int, flow: Flow) -> Hashable:
             return re.sub(r"\d+", "", flow.label)
 
-        self._pair_functions_by(lambda side, flow: (body(side, flow), stem(side, flow)))
+        self._pair_functions_by(body)
         self._note_mentions(self._old.model.remainder, self._new.model.remainder)
         self._drain()
         # Where generated names hold a counter, an equal name is weaker evidence than a call site.
@@ -119,7 +135,7 @@ class _Pairer:
         pairing.flows.append((ours, theirs))
         for a, b in pair_graphs(old, new, self._anchors(ours, theirs, old, new)):
             before, after = old.vertices[a], new.vertices[b]
-            if before.flow is not ours or not self._may_pair(before, after):
+            if a >= len(ours.vertices) or b >= len(theirs.vertices) or not self._may_pair(before, after):
                 continue
             pairing.forward[before], pairing.backward[after] = after, before
             if before.subflows:
@@ -144,6 +160,9 @@ class _Pairer:
         for source in old.vertices[len(ours.vertices) :]:
             if (partner := self._pairing.forward.get(source)) in new.index:
                 pairs.append((source, partner))
+            elif source.kind == "function" and source.flow.function:
+                partner = self._nets[1].stand_ins.get(self._pairing.functions.get(source.flow.function.key, ""))
+                pairs += [(source, partner)] if partner in new.index else []
         for before, after in ((ours.inputs, theirs.inputs), (ours.outputs, theirs.outputs)):
             by_position = not ours.is_main or self._old.dialect.ordered_interface
             named: list[Pair] = []

@@ -1,5 +1,6 @@
 """A Flow boiled down to integers, which is all that the matcher sees."""
 
+from collections import Counter
 from collections.abc import Hashable
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from protodump.model.tensor import Tensor
 
 # An edge as one end sees it: a tag for its slot and port, and the index of the other end.
 Link = tuple[int, int]
-CONTROL_TAG = -3
+CONTROL_TAG, _CALLEE_TAG = -3, -4
 
 
 class Net:
@@ -73,10 +74,16 @@ class Nets:
         self._hashes: dict[Hashable, int] = {}
         self._attribute_hashes: dict[tuple[str, Attribute], int] = {}
         self._callee_keys: dict[str, int] = {}
+        self.stand_ins: dict[str, Vertex] = {}
         # Two rounds, so that a call is known by its callee's body without recursion along the calls.
         if side.functions:
             self._callee_keys = {key: self.of(flow).summary for key, flow in side.functions.items()}
             self._nets.clear()
+        # Calls of functions with equal bodies look alike. An edge from a stand-in says which share a callee.
+        counts = Counter(self._callee_keys.values())
+        self.stand_ins = {
+            key: Vertex("function", side.functions[key]) for key, body in self._callee_keys.items() if counts[body] > 1
+        }
 
     def of(self, flow: Flow) -> Net:
         if flow not in self._nets:
@@ -95,10 +102,14 @@ class Nets:
 
     def _build(self, flow: Flow) -> Net:
         outer = list(dict.fromkeys(source for source, _, _ in flow.captures))
-        net = Net([*flow.vertices, *sorted(outer, key=lambda vertex: (vertex.flow.path, vertex.index))])
+        outer.sort(key=lambda vertex: (vertex.flow.path, vertex.index))
+        callees = [v.node.calls for v in flow.vertices if v.node and v.node.calls] if self.stand_ins else []
+        net = Net(
+            [*flow.vertices, *outer, *dict.fromkeys(self.stand_ins[key] for key in callees if key in self.stand_ins)]
+        )
         positions = {port: at for ports in (flow.inputs, flow.outputs) for at, port in enumerate(ports)}
         for index, vertex in enumerate(net.vertices):
-            if vertex.flow is not flow:
+            if index >= len(flow.vertices):
                 self._append(net, self._hash("outer"), 0, [], [])
             elif vertex.node is None:
                 key = self._hash(self._port_key(vertex, positions))
@@ -125,6 +136,8 @@ class Nets:
             if attribute.category == "attribute":
                 attributes += self._attribute_hash(vertex, attribute)
         links, constants = self._operands(net, vertex)
+        if node.calls in self.stand_ins:
+            links.append((_CALLEE_TAG, net.index[self.stand_ins[node.calls]]))
         inner_key = 0
         for inner in vertex.subflows:
             inner_key = hash((inner_key, self.of(inner).summary))

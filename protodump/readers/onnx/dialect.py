@@ -7,6 +7,8 @@ from functools import cache
 from protodump.model.dialect import Dialect, InferredTypes, Quantization, Role
 from protodump.model.flow import Constant, Flow, Vertex
 from protodump.model.graph import Attribute, Model, Node
+from protodump.model.text import small_values
+from protodump.model.types import ValueType
 from protodump.readers.onnx import library, quantization
 
 # Only inputs that may hold floats, or long lists of integers, need listing: the general rule covers the rest.
@@ -27,10 +29,13 @@ _SETTING_SLOTS = {
     "Upsample": (1,),
 }
 _PASSING = {"Cast", "CastLike", "Expand", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
+_PASSING |= {"Ceil", "Flatten", "Floor", "Gather", "Neg", "Reciprocal", "Slice", "Tile", "Transpose"}
+_PASSING_ANY_INPUT = {"Add", "Concat", "Div", "Max", "Min", "Mul", "Sub", "Where"}
 _WINDOWED = {"AveragePool", "Conv", "ConvInteger", "ConvTranspose", "DeformConv", "LpPool", "MaxPool"}
 _WINDOWED |= {"MaxUnpool", "QLinearConv", "Col2Im"}
 # The schemas give these defaults in prose only, since their length depends on the rank.
 _SAME_ON_EVERY_AXIS = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
+_ACTIVATIONS = {"LSTM": [b"Sigmoid", b"Tanh", b"Tanh"], "GRU": [b"Sigmoid", b"Tanh"], "RNN": [b"Tanh"]}
 _GENERATED_SYMBOL = re.compile(r"unk__\d+\Z")
 
 
@@ -44,10 +49,18 @@ class OnnxDialect(Dialect):
         for name, version in (*(flow.function.opsets if flow.function else ()), *model.opsets):
             if name == domain or (name == "ai.onnx" and not domain):
                 return _schema_defaults(node.op, domain, version)
-        # Before IR 3 there was only the first opset. A lone graph says nothing of its own.
-        return _schema_defaults(node.op, domain, 1) if 0 < model.versions.get("IR version", 0) < 3 else {}
+        # Before IR 3 there was only the first opset.
+        is_ancient = 0 < model.versions.get("IR version", 0) < 3
+        return _schema_defaults(node.op, domain, 1) if is_ancient else _lasting_defaults(node.op, domain)
 
     def is_implied(self, vertex: Vertex, attribute: Attribute) -> bool:
+        op, name, value = vertex.op, attribute.name, attribute.value
+        if (op, name, attribute.kind) == ("Transpose", "perm", "ints") and value:
+            return bool(value == list(reversed(range(len(value)))))
+        if (op, name, attribute.kind) == ("ConstantOfShape", "value", "tensor") and value:
+            return value.type == ValueType("float32", (1,)) and repr(small_values(value)) == "[0.0]"
+        if name == "activations" and op in _ACTIVATIONS:
+            return value in (_ACTIVATIONS[op], 2 * _ACTIVATIONS[op])
         if attribute.kind != "ints" or not attribute.value or vertex.op not in _WINDOWED:
             return False
         if attribute.name == "kernel_shape" and vertex.op.startswith("Conv"):
@@ -61,7 +74,7 @@ class OnnxDialect(Dialect):
         return "weight" if vertex.node and quantization.is_quantized_op(vertex.node.op) else None
 
     def passes_on(self, vertex: Vertex, slot: int) -> bool:
-        return vertex.op == "Concat" or (slot == 0 and vertex.op in _PASSING)
+        return vertex.op in _PASSING_ANY_INPUT or (slot == 0 and vertex.op in _PASSING)
 
     def lists_weights_as_inputs(self, model: Model) -> bool:
         return 0 < model.versions.get("IR version", 0) < 4
@@ -76,6 +89,15 @@ class OnnxDialect(Dialect):
         from protodump.readers.onnx import inference
 
         return inference.start(model, flows)
+
+
+@cache
+def _lasting_defaults(op: str, domain: str) -> Mapping[str, Attribute]:
+    """For a lone graph, which names no opset: the defaults on which all opsets agree."""
+    newest = library.native().defs.schema_version_map().get(domain, (0, 0))[1]
+    versions = [_schema_defaults(op, domain, version) for version in range(1, newest + 1)]
+    found = {name: default for defaults in versions for name, default in defaults.items()}
+    return {name: d for name, d in found.items() if all(each.get(name, d).value == d.value for each in versions)}
 
 
 @cache

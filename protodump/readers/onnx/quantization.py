@@ -19,11 +19,15 @@ _WEIGHT_INPUTS: dict[tuple[str, int], tuple[int | None, int, int]] = {
     ("QAttention", 1): (4, 7, -1),
     ("DynamicQuantizeMatMul", 1): (2, 3, -1),
     ("MatMulIntegerToFloat", 1): (3, 5, -1),
+    ("DynamicQuantizeLSTM", 1): (8, 9, -1),
+    ("DynamicQuantizeLSTM", 2): (10, 11, -1),
     ("MatMulInteger", 0): (None, 2, 0),
     ("MatMulInteger", 1): (None, 3, -1),
     ("ConvInteger", 1): (None, 3, 0),
 }
-_QUANTIZED_OPS = {op for op, _ in _WEIGHT_INPUTS} | {"QuantizeLinear", "DynamicQuantizeLSTM", "MatMulNBits"}
+_QUANTIZED_OPS = {op for op, _ in _WEIGHT_INPUTS} | {"QuantizeLinear", "MatMulNBits"}
+# A bias is scaled by the product of the input's scale and the weight's.
+_BIAS_INPUTS = {("QLinearConv", 8), ("QGemm", 6)}
 
 
 def is_quantized_op(op: str) -> bool:
@@ -42,6 +46,9 @@ def find(constant: Constant) -> Quantization | None:
 
 
 def _at_input(vertex: Vertex, slot: int) -> Quantization | None:
+    if vertex.node is not None and (vertex.node.op, slot) in _BIAS_INPUTS:
+        factor, scale = _tensor_at(vertex, 1), _tensor_at(vertex, 4)
+        return Quantization(scale, None, -1, factor=factor) if factor and scale else None
     if vertex.node is None or (vertex.node.op, slot) not in _WEIGHT_INPUTS:
         return None
     scale_slot, zero_slot, axis = _WEIGHT_INPUTS[vertex.node.op, slot]
@@ -51,7 +58,8 @@ def _at_input(vertex: Vertex, slot: int) -> Quantization | None:
     if scale is None or is_computed:
         return None
     settings = {each.name: each.value or 0 for each in vertex.node.attributes if each.kind == "int"}
-    axis = 0 if settings.get("transB") else settings.get("axis", axis)
+    is_per_direction = vertex.node.op == "DynamicQuantizeLSTM" and len(scale.shape) == 1
+    axis = 0 if settings.get("transB") or is_per_direction else settings.get("axis", axis)
     return Quantization(scale, zero_point, axis, settings.get("block_size", 0))
 
 

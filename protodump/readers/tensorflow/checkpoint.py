@@ -17,7 +17,7 @@ from protodump.readers.request import Request
 from protodump.readers.skeleton import Document
 from protodump.readers.sources import Folder, Scratch
 from protodump.readers.tensorflow.dialect import TensorFlowDialect
-from protodump.readers.tensorflow.objects import in_stable_order
+from protodump.readers.tensorflow.objects import stabilised
 from protodump.readers.tensorflow.schema import MESSAGES
 from protodump.readers.tensorflow.table import read_table
 from protodump.readers.tensorflow.tensors import masked, shaped_tensor, split_strings
@@ -58,7 +58,7 @@ def read_bundle(index: Blob, folder: Folder, prefix: str, model: Model) -> None:
 def _read_object_graph(tensor: Tensor, model: Model) -> dict[str, str]:
     """It says how the variables hang together, and is no weight. Returns each variable's name in the graph."""
     try:
-        message = in_stable_order(TrackableObjectGraph.FromString(b"".join(tensor.strings())))
+        message = TrackableObjectGraph.FromString(b"".join(tensor.strings()))
     except Unreadable as error:
         model.unread["variables"] = str(error)
         return {}
@@ -67,9 +67,7 @@ def _read_object_graph(tensor: Tensor, model: Model) -> dict[str, str]:
         return {}
     holders = {each.checkpoint_key: each.full_name for node in message.nodes for each in node.attributes}
     model.notes["variables names"] = dict(holders)
-    for node in message.nodes:
-        for each in node.attributes:
-            each.ClearField("full_name")
+    message = stabilised(message)
     model.remainder["variables objects"] = Leftovers(Document(message)).of(message)
     return holders
 

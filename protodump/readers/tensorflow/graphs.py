@@ -1,6 +1,7 @@
 """GraphDefs and their function libraries."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -73,6 +74,7 @@ class GraphReader:
             graph.remainder[f"library {key}"] = Bag(rest) if isinstance(rest, list) else rest
         if debug_info := leftovers.of(message.debug_info):
             graph.notes["debug_info"] = debug_info
+        _note_variable_names(model)
         _link(graph, [*inputs, *outputs], in_function=False)
         _find_interface(graph, inputs, outputs, message.versions.producer)
 
@@ -168,6 +170,15 @@ def _hold_constant(node: Node) -> None:
         if _RANDOM_SHARD_FOLDER.match(text):
             tensor.notes["shard folder"] = text.decode()
             tensor.data = MemoryBlob(pack_strings([b"_temp/part"]))
+
+
+def _note_variable_names(model: Model) -> None:
+    """A handle's shared_name matters only where another handle shares it. Otherwise it is one more name."""
+    names = [_attribute(node, "shared_name", "string") for node in model.nodes() if node.op == "VarHandleOp"]
+    counts = Counter(each.value for each in names if each)
+    for each in names:
+        if each and counts[each.value] == 1:
+            each.category = "metadata"
 
 
 def _link(graph: Graph, ports: list[Value], in_function: bool) -> None:

@@ -13,7 +13,7 @@ from protodump.model.text import decode, value_text
 from protodump.readers import wire
 from protodump.readers.leftovers import plain_scalar
 from protodump.readers.tensorflow.graphs import GraphReader, mention_value, split_port
-from protodump.readers.tensorflow.objects import in_stable_order, stabilise_saver_constant
+from protodump.readers.tensorflow.objects import stabilise_saver_constant, stabilised, variable_names
 from protodump.readers.tensorflow.tensors import dtype_name, shape_type
 
 _INTERNAL_SIGNATURES = ("__saved_model_init_op", "__saved_model_train_op")
@@ -44,8 +44,9 @@ def read_meta_graph(message: Any, reader: GraphReader, model: Model) -> None:
     model.remainder |= leftovers.of(message, modelled)
     _read_info(message.meta_info_def, reader, model)
     _read_collections(message.collection_def, reader, model)
-    objects = leftovers.of(in_stable_order(message.object_graph_def))
+    objects = leftovers.of(stabilised(message.object_graph_def))
     if objects and model.graph:
+        model.notes["object_graph variable names"] = variable_names(message.object_graph_def)
         stabilise_saver_constant(model.graph, split_port(message.saver_def.save_tensor_name)[0])
     # Keyed by generated names, so each goes with its function, whatever that is paired with.
     saved = objects.pop("concrete_functions", {})

@@ -84,7 +84,7 @@ def _read_saved_model(request: Request, document: Document) -> Model:
         if not posixpath.basename(name).startswith("."):
             path = f"assets/{name}"
             model.side_files.add(path)
-            model.remainder[path] = Tensor(path, "file", (), Lazy(partial(folder.side_file, path)), path)
+            model.remainder[path] = Tensor("", "file", (), Lazy(partial(folder.side_file, path)), path)
     return model
 
 

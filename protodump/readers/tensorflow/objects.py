@@ -13,8 +13,8 @@ from protodump.model.tensor import pack_strings
 _UNORDERED = "_all_variables"
 
 
-def in_stable_order(message: Any) -> Any:
-    """A copy of a SavedObjectGraph or a TrackableObjectGraph."""
+def stabilised(message: Any) -> Any:
+    """A copy of a SavedObjectGraph or a TrackableObjectGraph, without what differs between two builds of a model."""
     copy = type(message)()
     copy.CopyFrom(message)
     for child in copy.nodes[0].children if copy.nodes else ():
@@ -22,7 +22,17 @@ def in_stable_order(message: Any) -> Any:
             members = copy.nodes[child.node_id].children
             for member, node_id in zip(members, sorted(each.node_id for each in members), strict=True):
                 member.node_id = node_id
+    # Variables are found by their place among the objects. Their names are Keras's counters: dense, dense_1.
+    for node in copy.nodes:
+        for stored in getattr(node, "attributes", ()):
+            stored.ClearField("full_name")
+        if hasattr(node, "variable") and node.HasField("variable"):
+            node.variable.ClearField("name")
     return copy
+
+
+def variable_names(message: Any) -> list[str]:
+    return [node.variable.name for node in message.nodes if node.HasField("variable")]
 
 
 def stabilise_saver_constant(graph: Graph, saver: str) -> None:
@@ -35,6 +45,6 @@ def stabilise_saver_constant(graph: Graph, saver: str) -> None:
             stored = TrackableObjectGraph.FromString(b"".join(tensor.strings()))
         except DecodeError:
             continue
-        if (stable := in_stable_order(stored)) != stored:
-            tensor.notes["stored order"] = tensor.digest()
+        if (stable := stabilised(stored)) != stored:
+            tensor.notes["object graph as stored"] = tensor.digest()
             tensor.data, tensor.known_digest = MemoryBlob(pack_strings([stable.SerializeToString()])), None

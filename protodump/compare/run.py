@@ -3,9 +3,10 @@
 from protodump.compare import effects, groups
 from protodump.compare.changes import COSMETIC, Change, Edit
 from protodump.compare.differences import interface, nodes, shapes
-from protodump.compare.differences.constants import Constants, compare_variables
+from protodump.compare.differences.constants import Constants
 from protodump.compare.differences.findings import Findings, model_subject
 from protodump.compare.differences.symbols import Symbols
+from protodump.compare.differences.variables import compare_variables
 from protodump.compare.normal import Side
 from protodump.compare.pairing.models import pair_models
 from protodump.compare.policy import Policy

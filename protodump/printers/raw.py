@@ -11,7 +11,7 @@ from protodump.model.blob import Blob, Slice
 from protodump.model.text import decode, quote, shortest
 from protodump.readers import wire
 from protodump.readers.checksums import is_record_header
-from protodump.readers.detect import refuse_pointer
+from protodump.readers.detection.strangers import refuse_pointer
 from protodump.readers.sources import Source
 from protodump.readers.text_forms import text_encoding
 

@@ -5,7 +5,7 @@ import os
 
 from protodump.errors import Malformed, NotAModel, ProtodumpError
 from protodump.model.graph import Model
-from protodump.readers.detect import detect
+from protodump.readers.detection.detect import detect
 from protodump.readers.request import Choices, Request
 from protodump.readers.sources import DiskFolder, Source
 from protodump.readers.text_forms import SyntaxFault

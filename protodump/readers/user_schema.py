@@ -15,7 +15,8 @@ from protodump.errors import Malformed, ProtodumpError
 from protodump.model.dialect import Dialect
 from protodump.model.graph import Model
 from protodump.readers import skeleton, text_forms
-from protodump.readers.detect import Outline, refuse_pointer
+from protodump.readers.detection.binary import Outline
+from protodump.readers.detection.strangers import refuse_pointer
 from protodump.readers.leftovers import Leftovers
 from protodump.readers.sources import Source, describe_os_error
 from protodump.spelling import suggestion

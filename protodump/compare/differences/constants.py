@@ -1,38 +1,22 @@
 """Decide which stored tensors stand for each other, compare those, and list the rest."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import Any
 
-from protodump.compare.changes import Bare, Edit, NotCompared
+from protodump.compare.changes import Edit
 from protodump.compare.differences.findings import Findings, Subject
 from protodump.compare.differences.nodes import ConstantPairs, rename
-from protodump.compare.differences.tensors import compare_holders, compare_tensors
+from protodump.compare.differences.tensors import compare_holders, compare_tensors, report_unpaired
 from protodump.compare.normal import Side
-from protodump.compare.pairing.matching import shared_buckets
+from protodump.compare.pairing.matching import shared_buckets, take_equals
 from protodump.compare.rewrites import Rewrite
 from protodump.model.flow import Constant, Flow, Vertex
-from protodump.model.tensor import Tensor
-from protodump.model.text import small_values
 from protodump.progress import progress
 
-T = TypeVar("T")
 Site = tuple[Vertex | None, Vertex | None, int]
 _MOST_RANKED, _FEW = 400, 8
 _LIKELY = 0.7
-
-
-def _match(olds: list[T], news: list[T], key: Callable[[T], Hashable]) -> list[tuple[T, T]]:
-    """Pair in order those with equal keys, and take them off both lists. A key of None pairs nothing."""
-    if not olds or not news:
-        return []
-    keys = [key(each) for each in olds], [key(each) for each in news]
-    buckets = shared_buckets([a for a, each in enumerate(keys[0]) if each is not None], range(len(news)), *keys)
-    places = [pair for ours, theirs in buckets for pair in zip(ours, theirs, strict=False)]
-    pairs = [(olds[a], news[b]) for a, b in places]
-    for items, taken in ((olds, {a for a, _ in places}), (news, {b for _, b in places})):
-        items[:] = [item for index, item in enumerate(items) if index not in taken]
-    return pairs
 
 
 class Constants:
@@ -55,7 +39,7 @@ class Constants:
     def pair_the_rest(self, rewrites: list[Rewrite]) -> None:
         for rewrite in rewrites:
             olds, news = list(rewrite.old_constants), list(rewrite.new_constants)
-            self._add(_match(olds, news, self._value_key))
+            self._add(take_equals(olds, news, self._value_key))
             self._add(self._converted(olds, news))
         flows = self._pairing.flows
         # Unused constants belong to their graph; the others may have moved anywhere.
@@ -64,7 +48,7 @@ class Constants:
             # A node may go and leave its constants behind.
             for was_used in (True, False):
                 olds, news = self._loose([ours], was_used), self._loose([theirs], not was_used)
-                self._add(_match(olds, news, self._value_key))
+                self._add(take_equals(olds, news, self._value_key))
         self._pair_loose(*(self._loose([pair[side] for pair in flows], used=True) for side in (0, 1)))
         for old, new in self._pairs:
             self._pairing.constants.setdefault(old, new)
@@ -79,11 +63,13 @@ class Constants:
             return bool(constant.uses) and side.role(constant) == "setting"
 
         old_set = set(olds)
-        self._add(_match(olds, news, lambda c: (c.name, self._pairing.fingerprints.of(c.tensor))))
+        self._add(take_equals(olds, news, lambda c: (c.name, self._pairing.fingerprints.of(c.tensor))))
         # Equal settings are everywhere, and exporters number them, so neither says that two are one.
-        self._add(_match(olds, news, lambda c: None if is_setting_in_use(c) else self._value_key(c)))
-        self._add(_match(olds, news, lambda c: None if is_setting_in_use(c) else c.name))
-        self._add(_match(olds, news, lambda c: None if c.uses or self._value_key(c) is not None else c.tensor.type))
+        self._add(take_equals(olds, news, lambda c: None if is_setting_in_use(c) else self._value_key(c)))
+        self._add(take_equals(olds, news, lambda c: None if is_setting_in_use(c) else c.name))
+        self._add(
+            take_equals(olds, news, lambda c: None if c.uses or self._value_key(c) is not None else c.tensor.type)
+        )
 
     def _converted(self, olds: list[Constant], news: list[Constant]) -> list[tuple[Constant, Constant]]:
         """Weights of one rewrite that were quantized, cast, transposed or retrained on the way."""
@@ -169,15 +155,9 @@ class Constants:
                             (user, None, slot) if side == 0 else (None, user, slot) for user, slot in constant.uses
                         ]
                         subject = _subject(constant, None, users) if side == 0 else _subject(None, constant, users)
-                        change = _report_unpaired(self._findings, kind, subject, constant.tensor)
+                        change = report_unpaired(self._findings, kind, subject, constant.tensor)
                         if constant in edit_of:
                             edit_of[constant].changes.append(change)
-
-
-def _report_unpaired(findings: Findings, kind: str, subject: Subject, tensor: Tensor) -> Any:
-    values = small_values(tensor, 8) if tensor.dtype in ("int64", "int32", "float32") else None
-    shown = Bare(tensor.type if values is None else f"{tensor.type} {values}")
-    return findings.add("structure", kind, subject, "type", *((shown, None) if kind == "removed" else (None, shown)))
 
 
 def _proper_weights(side: Side, constants: list[Constant]) -> list[Constant]:
@@ -213,42 +193,3 @@ def _subject(old: Constant | None, new: Constant | None, users: Sequence[Site]) 
     sites = [(before, after) for before, after, _ in users]
     tensors = old.tensor if old else None, new.tensor if new else None
     return Subject("tensor", either.flow.path, things[0], things[1], sites, (old, new), used_by, tensors)
-
-
-def compare_variables(findings: Findings) -> None:
-    """Weights that no edge leads to: a checkpoint's, or a lone tensor."""
-    pairing = findings.pairing
-    old, new = pairing.old.model, pairing.new.model
-    for side, model in (("old", old), ("new", new)):
-        if "weights" in findings.policy.ignore:
-            findings.unexamined += len(model.unread)
-        else:
-            findings.not_compared += [NotCompared(side, name, reason) for name, reason in model.unread.items()]
-    if old.unread or new.unread:
-        return
-    olds, news, fingerprints = list(old.variables), list(new.variables), pairing.fingerprints
-    pairs = _match(olds, news, lambda tensor: tensor.name)
-    pairs += _match(olds, news, lambda tensor: fingerprints.of(tensor) if fingerprints.is_known(tensor) else None)
-    if len(old.variables) == len(new.variables) == 1:
-        pairs += _match(olds, news, lambda _: "the only one")
-    pairing.variables = [*pairs, *((each, None) for each in olds), *((None, each) for each in news)]
-    for before, after in pairs:
-        subject = _variable_subject(pairing.old, pairing.new, before, after)
-        compare_tensors(findings, subject, before, after, is_setting=False)
-        compare_holders(findings, subject, before, after)
-        if before.name != after.name:
-            rename(findings, subject, before.name, after.name)
-    for tensor in olds:
-        _report_unpaired(findings, "removed", _variable_subject(pairing.old, pairing.new, tensor, None), tensor)
-    for tensor in news:
-        _report_unpaired(findings, "added", _variable_subject(pairing.old, pairing.new, None, tensor), tensor)
-
-
-def _variable_subject(old_side: Side, new_side: Side, old: Tensor | None, new: Tensor | None) -> Subject:
-    before, after = old_side.holder_of(old), new_side.holder_of(new)
-    user = after or before
-    things = [None if each is None else {"name": each.name} for each in (old, new)]
-    used_by = [{"name": user.name, "op": user.op}] if user else []
-    return Subject(
-        "tensor", "", things[0], things[1], [(before, after)] if user else [], used_by=used_by, tensors=(old, new)
-    )

@@ -4,7 +4,7 @@ import struct
 from types import SimpleNamespace
 from typing import Any
 
-from protodump.compare.changes import Bare, NotCompared
+from protodump.compare.changes import Bare, Change, NotCompared
 from protodump.compare.differences.attributes import compare_values
 from protodump.compare.differences.findings import Findings, Subject
 from protodump.compare.differences.remainders import compare_extras, resolve_both
@@ -224,3 +224,9 @@ def _extras(holder: Constant | Tensor) -> SimpleNamespace:
     notes = {f"tensor {key}" if key in node.notes else key: note for key, note in tensor.notes.items()}
     fields = {f"node {key}": value for key, value in node.remainder.items()}
     return SimpleNamespace(remainder=remainder | fields, notes=notes | node.notes, attributes=by_name(node.attributes))
+
+
+def report_unpaired(findings: Findings, kind: str, subject: Subject, tensor: Tensor) -> Change:
+    values = small_values(tensor, 8) if tensor.dtype in ("int64", "int32", "float32") else None
+    shown = Bare(tensor.type if values is None else f"{tensor.type} {values}")
+    return findings.add("structure", kind, subject, "type", *((shown, None) if kind == "removed" else (None, shown)))

@@ -170,7 +170,6 @@ class _Evidence:
         matching = Matching(old, new, self._anchors)
         matching.alike = self.alike
         evidence = [keys for sweep in self._sweeps for keys in sweep]
-        # The weights of evidence are equal, so each key that holds adds to a pair's score.
         evidence += [self._contents, self._labels, (old.attributes, new.attributes)]
         spreader = Spreader(matching, (old.op, new.op), evidence)
         spreader.add(self._by_weight + sorted(self.alike))

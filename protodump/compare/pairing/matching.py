@@ -1,6 +1,7 @@
 """A partial pairing of two Nets, and the cost of the report that it would give."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
 
 from protodump.compare.pairing.net import Net
 
@@ -12,6 +13,7 @@ _FOLLOWS = EDIT * 3 // 10
 _FURTHER_SLOT = EDIT // 20
 
 Pair = tuple[int, int]
+T = TypeVar("T")
 
 
 class Matching:
@@ -87,3 +89,16 @@ def shared_buckets(
         if new_keys[b] in buckets:
             buckets[new_keys[b]][1].append(b)
     return [bucket for bucket in buckets.values() if bucket[1]]
+
+
+def take_equals(olds: list[T], news: list[T], key: Callable[[T], Hashable]) -> list[tuple[T, T]]:
+    """Pair in order those with equal keys, and take them off both lists. A key of None pairs nothing."""
+    if not olds or not news:
+        return []
+    keys = [key(each) for each in olds], [key(each) for each in news]
+    buckets = shared_buckets([a for a, each in enumerate(keys[0]) if each is not None], range(len(news)), *keys)
+    places = [pair for ours, theirs in buckets for pair in zip(ours, theirs, strict=False)]
+    pairs = [(olds[a], news[b]) for a, b in places]
+    for items, taken in ((olds, {a for a, _ in places}), (news, {b for _, b in places})):
+        items[:] = [item for index, item in enumerate(items) if index not in taken]
+    return pairs

@@ -12,7 +12,7 @@ from protodump.model.graph import RESTATED, Attribute, Graph, Model, Node, Value
 from protodump.model.tensor import Tensor
 from protodump.model.types import ValueType
 from protodump.readers import payloads
-from protodump.readers.detect import detect
+from protodump.readers.detection.detect import detect
 from protodump.readers.leftovers import Leftovers
 from protodump.readers.request import Choices, Request
 from protodump.readers.smaug.params import LAYOUT, Params, unpadded

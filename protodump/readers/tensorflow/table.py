@@ -6,7 +6,7 @@ from protodump import limits
 from protodump.errors import Malformed
 from protodump.model.blob import Blob
 from protodump.readers.checksums import masked_crc
-from protodump.readers.detect import TABLE_MAGIC
+from protodump.readers.detection.detect import TABLE_MAGIC
 from protodump.readers.wire import read_varint
 
 _FOOTER, _TRAILER = 48, 5

@@ -76,7 +76,7 @@ def score(job):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=50, help="for each model and number of edits")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--misses", action="store_true", help="show each miss")
     arguments = parser.parse_args()
     rows, total = corpus_models(), Counter()

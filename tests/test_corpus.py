@@ -127,6 +127,11 @@ def test_other_frameworks_are_named(shared, folder, name):
             assert protodump.dump(path, "raw")
 
 
+@pytest.mark.parametrize(("folder", "start"), [("saved", "1: varint 1\n2: message {"), ("board_cnn", "record at 0 {")])
+def test_raw_takes_a_folder(shared, folder, start):
+    assert cli("dump", shared / "pairs" / folder, "--style", "raw").out.startswith(start)
+
+
 def test_two_frameworks_are_refused(shared):
     message = refusal("diff", shared / "awkward/base.onnx", shared / "awkward/graph.pbtxt")
     assert "ONNX" in message and "TensorFlow" in message

@@ -1,5 +1,6 @@
 """The commands that read one model."""
 
+import os
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,6 +43,10 @@ def _warn(model: "Model") -> None:
     terminal.warn([*model.warnings, *(f"{model.label}: {name} not read: {why}" for name, why in model.unread.items())])
 
 
+def _files_in(folder: str) -> list[str]:
+    return [os.path.join(folder, name) for name in os.listdir(folder)] if os.path.isdir(folder) else []
+
+
 def dump(
     file: File,
     style: Annotated[Style, Option("--style", help="The layout.")] = Style.cpp,
@@ -61,7 +66,7 @@ def dump(
         from protodump.printers.raw import raw_lines
 
         warnings: list[str] = []
-        shared.deliver(raw_lines(source, full, warnings), output, [file])
+        shared.deliver(raw_lines(source, full, warnings), output, [file, *_files_in(file)])
         terminal.warn(f"{file}: {warning}" for warning in warnings)
         return
     from protodump.printers.styles import dump_pieces

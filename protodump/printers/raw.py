@@ -12,6 +12,7 @@ from protodump.model.text import decode, quote, shortest
 from protodump.readers import wire
 from protodump.readers.checksums import is_record_header
 from protodump.readers.detection.strangers import refuse_pointer
+from protodump.readers.load import is_event_file, main_file
 from protodump.readers.sources import Source
 from protodump.readers.text_forms import text_encoding
 
@@ -20,9 +21,11 @@ _PREVIEW = 24
 
 
 def raw_lines(source: Source, full: bool, warnings: list[str]) -> Iterator[str]:
-    blob = source.blob
+    source = main_file(source)
+    runs = [name for name in source.folder.files() if is_event_file(name)] if source.blob is None else []
+    blob = source.folder.side_file(runs[0]) if len(runs) == 1 else source.blob
     if blob is None:
-        raise ProtodumpError(f"{source.label} is a folder; --style raw needs one file in it")
+        raise ProtodumpError(f"{source.label} is a run of several event files; --style raw needs one of them")
     refuse_pointer(source)
     if not blob.size:
         raise ProtodumpError(f"{source.label} is empty; export or download it again")

@@ -172,6 +172,17 @@ def test_stripped_defaults_are_no_change(saved):
     assert verdict(*saved("tf1_mnist_lr", strip)) == "same" and len(stripped) > 20
 
 
+def test_a_changed_default_matters_only_to_nodes_that_rely_on_it():
+    def meta_graph(default, stated=""):
+        op = {"name": "Any", "attr": [{"name": "k", "default_value": {"i": default}}]}
+        graph = tf_graph(f'node {{ name: "y" op: "Any" {stated} }}')
+        return MetaGraphDef(graph_def=graph, meta_info_def={"stripped_op_list": {"op": [op]}})
+
+    assert only(meta_graph(1), meta_graph(2))["field"] == "k"
+    stated = 'attr { key: "k" value { i: 7 } }'
+    assert verdict(meta_graph(1, stated), meta_graph(2, stated)) == "same"
+
+
 def test_signatures_are_the_interface(saved):
     def rename(graphs):
         graphs[0].signature_def["extra"].CopyFrom(graphs[0].signature_def["serving_default"])

@@ -27,7 +27,7 @@ def _signature(edit: Edit) -> Hashable:
         return first.category, first.kind, first.field, same, "changed" in delta
     what = (first.category, first.kind, first.subject, first.field, first.breaking)
     who = (first.thing.get("op"), user.get("op"), user.get("input"))
-    if first.kind == "rewired":
+    if first.kind in ("rewired", "added", "removed"):
         return what, who
     return what, who, repr(first.before), repr(first.after)
 

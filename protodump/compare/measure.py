@@ -104,6 +104,7 @@ def _number(value: Any) -> Any:
     if value.dtype.kind == "c":
         return str(value)
     # Through its shortest text, so that a float32 0.1 stays 0.1.
+    value = np.float32(value) if value.dtype == np.float16 else value
     return float(str(value)) if value.dtype.kind == "f" else value.item()
 
 

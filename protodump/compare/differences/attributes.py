@@ -16,14 +16,21 @@ _SIMPLE = frozenset({"float", "double", "int", "bool", "string", "symbol", "refe
 _SIMPLE |= {kind + "s" for kind in _SIMPLE}
 
 
+def defaults_may_differ(findings: Findings, vertex: Vertex) -> bool:
+    """An op's default can change between versions, and with it a node that never spells it out."""
+    old, new = findings.pairing.old.model, findings.pairing.new.model
+    is_call = vertex.node is not None and vertex.node.calls is not None
+    return not is_call and (old.opsets != new.opsets or (vertex.op in old.op_defaults and vertex.op in new.op_defaults))
+
+
 def compare_node_attributes(findings: Findings, subject: Callable[[], Subject], old: Vertex, new: Vertex) -> None:
     assert old.node is not None and new.node is not None
     sides, scopes = (findings.pairing.old, findings.pairing.new), (old.flow, new.flow)
     ours, theirs = by_name(old.node.attributes), by_name(new.node.attributes)
     names = ours.keys() | theirs.keys()
-    # An op's default can change with the opset, though neither node spells it out.
-    if not old.node.calls and sides[0].model.opsets != sides[1].model.opsets:
-        names |= sides[0].defaults(old).keys() & sides[1].defaults(new).keys()
+    if defaults_may_differ(findings, old):
+        stated_names = {each.name for each in (*old.node.attributes, *new.node.attributes)}
+        names |= (sides[0].defaults(old).keys() & sides[1].defaults(new).keys()) - stated_names
     for name in sorted(names):
         before, after = ours.get(name), theirs.get(name)
         if before is None or after is None:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from functools import partial
 
 from protodump.compare.changes import Bare
-from protodump.compare.differences.attributes import compare_node_attributes, compare_values
+from protodump.compare.differences.attributes import compare_node_attributes, compare_values, defaults_may_differ
 from protodump.compare.differences.findings import Findings, Subject, model_subject, value_subject, vertex_subject
 from protodump.compare.differences.remainders import compare_extras, compare_plain
 from protodump.compare.normal import by_name
@@ -130,7 +130,7 @@ def _compare_node(findings: Findings, old: Vertex, new: Vertex) -> None:
     ours, theirs = old.node, new.node
     assert ours is not None and theirs is not None
     subject = partial(vertex_subject, old, new)
-    if ours.attributes or theirs.attributes or findings.pairing.old.model.opsets != findings.pairing.new.model.opsets:
+    if ours.attributes or theirs.attributes or defaults_may_differ(findings, old):
         compare_node_attributes(findings, subject, old, new)
     if ours.remainder or theirs.remainder or ours.notes or theirs.notes:
         compare_extras(findings, subject(), (old.flow, new.flow), ours, theirs)
@@ -174,15 +174,6 @@ def _compare_flow(findings: Findings, ours: Flow, theirs: Flow) -> None:
         for category, both in (("other", (old.remainder, new.remainder)), ("metadata", (old.notes, new.notes))):
             old_fields, new_fields = ({key: each[key] for key in each if not key.startswith(unread)} for each in both)
             compare_plain(findings, category, subject, scopes, (old_fields, new_fields), "")
-        _compare_declared_defaults(findings, subject, scopes)
-
-
-def _compare_declared_defaults(findings: Findings, subject: Subject, scopes: tuple[Flow, Flow]) -> None:
-    old, new = findings.pairing.old.model.op_defaults, findings.pairing.new.model.op_defaults
-    for op in sorted(old.keys() & new.keys()):
-        before, after = by_name(old[op]), by_name(new[op])
-        for name in sorted(before.keys() & after.keys()):
-            compare_values(findings, lambda: subject, scopes, f"default of {op}.{name}", before[name], after[name])
 
 
 def _opsets(opsets: list[tuple[str, int]]) -> dict[str, int]:

@@ -9,7 +9,7 @@ from protodump.errors import Malformed
 from protodump.model.blob import MemoryBlob
 from protodump.model.graph import Model, Value
 from protodump.model.remainder import Bag, Ref
-from protodump.model.text import decode, value_text
+from protodump.model.text import decode
 from protodump.readers import wire
 from protodump.readers.leftovers import plain_scalar
 from protodump.readers.tensorflow.graphs import GraphReader, mention_value, split_port
@@ -94,7 +94,7 @@ def _read_info(info: Any, reader: GraphReader, model: Model) -> None:
                 reader.attributes.one(each.name, each.default_value) for each in with_defaults
             ]
         # The rest of an op's definition documents TensorFlow, not this model.
-        definition = value_text(reader.leftovers.of(op)).encode()
+        definition = op.SerializeToString(deterministic=True)
         model.notes[f"definition of {op.name}"] = xxhash.xxh3_64_hexdigest(definition)
 
 

@@ -19,7 +19,7 @@ from tests.hostile import SAMPLES, exercise, read, table_of
 from tests.running import PROGRAM, cli, refusal
 from tests.test_tensorflow import constant
 
-# Trying all 255 other values at each place takes hours; set this to do it.
+# Trying all 255 other values at each place is slow; set this to do it.
 EVERY_VALUE = bool(os.environ.get("PROTODUMP_EVERY_BYTE"))
 
 

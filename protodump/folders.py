@@ -11,7 +11,7 @@ from protodump.compare.run import compare
 from protodump.config import Config
 from protodump.errors import NotAModel, ProtodumpError
 from protodump.model.graph import Model
-from protodump.model.text import count_of, size_text
+from protodump.model.text import summary_of
 from protodump.progress import progress
 from protodump.readers.load import is_event_file, is_side_file, load, main_file_name
 from protodump.readers.request import Choices
@@ -219,11 +219,6 @@ def _presence_data(path: str, status: str) -> dict[str, object]:
     return {
         "changes": [{"category": "structure", "kind": status, "subject": "model", "graph": "", "old": old, "new": new}]
     }
-
-
-def summary_of(model: Model) -> str:
-    nodes, size = sum(1 for _ in model.nodes()), sum(tensor.nominal_bytes for _, tensor in model.tensors())
-    return f"{model.format}, {count_of(nodes, 'node')}, {size_text(size)} of tensors"
 
 
 _work: Callable[[Job], Outcome]

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from protodump.compare.run import compare
 from protodump.config import Config, find_config
 from protodump.errors import NotAModel, ProtodumpError, Unreadable
-from protodump.folders import Batch, DiskTree, folder_jobs, is_unknown_binary, model_paths, summary_of
+from protodump.folders import Batch, DiskTree, folder_jobs, is_unknown_binary, model_paths
 from protodump.git import hooks
 from protodump.model.blob import Blob
 from protodump.model.graph import Model
+from protodump.model.text import summary_of
 from protodump.readers.load import is_side_file
 from protodump.readers.request import Choices
 from protodump.readers.sources import DiskFolder, FileBlob, Source, from_path

@@ -58,6 +58,13 @@ class Dialect:
     def is_generated_symbol(self, name: str) -> bool:
         return False
 
+    def for_display(self, value_type: ValueType) -> ValueType:
+        """Inference numbers its symbols as it goes, so they would all shift with any edit. They show as unknown."""
+        if not value_type.shape:
+            return value_type
+        dims = (None if isinstance(dim, str) and self.is_generated_symbol(dim) else dim for dim in value_type.shape)
+        return value_type._replace(shape=tuple(dims))
+
     def quantization(self, constant: Constant) -> Quantization | None:
         return None
 

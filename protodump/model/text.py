@@ -8,7 +8,7 @@ from typing import Any
 import xxhash
 
 from protodump.errors import Unreadable
-from protodump.model.graph import Attribute, Graph
+from protodump.model.graph import Attribute, Graph, Model
 from protodump.model.remainder import Bag, Ref
 from protodump.model.tensor import SMALL_COUNT, Tensor
 from protodump.model.types import ValueType
@@ -77,6 +77,11 @@ def size_text(size: float) -> str:
             return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
         size = min(size, 10**30) / 1000
     return f"{size:.1f} TB"
+
+
+def summary_of(model: Model) -> str:
+    nodes, size = sum(1 for _ in model.nodes()), sum(tensor.nominal_bytes for _, tensor in model.tensors())
+    return f"{model.format}, {count_of(nodes, 'node')}, {size_text(size)} of tensors"
 
 
 def small_values(tensor: Tensor, most: int = SMALL_COUNT) -> Any:

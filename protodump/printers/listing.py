@@ -85,11 +85,8 @@ class ListingPrinter:
     def _type(self, value_type: ValueType | None, exact: bool = False) -> str:
         if value_type is None or value_type == ValueType():
             return ""
-        if value_type.shape and not exact:
-            # Inference numbers its symbols as it goes, so they would all shift with any edit.
-            is_generated = self._model.dialect.is_generated_symbol
-            shape = tuple(None if isinstance(dim, str) and is_generated(dim) else dim for dim in value_type.shape)
-            value_type = value_type._replace(shape=shape)
+        if not exact:
+            value_type = self._model.dialect.for_display(value_type)
         return f": {escape(str(value_type))}"
 
     def _node(self, vertex: Vertex, types: dict[str, ValueType]) -> str:

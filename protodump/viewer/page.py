@@ -15,7 +15,7 @@ from protodump.compare.result import Diff
 from protodump.errors import ProtodumpError
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
-from protodump.model.text import count_of, escape, size_text
+from protodump.model.text import escape, summary_of
 from protodump.progress import progress
 from protodump.reports import places, weights, wording
 from protodump.reports.text import change_spans, title_of
@@ -38,9 +38,7 @@ def model_page(model: Model) -> str:
     side = Side(model)
     page = _Page(Stage(None, side, [], {}), read_weights=True)
     page.add_tensors([(None, each) for each in model.variables], {})
-    nodes, size = sum(1 for _ in model.nodes()), sum(each.nominal_bytes for _, each in model.tensors())
-    headline = f"{model.format}, {count_of(nodes, 'node')}, {size_text(size)} of tensors"
-    return _document({"title": escape(model.label), "headline": headline, "scenes": page.scenes()})
+    return _document({"title": escape(model.label), "headline": summary_of(model), "scenes": page.scenes()})
 
 
 def diff_page(diff: Diff) -> str:

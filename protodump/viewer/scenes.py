@@ -123,11 +123,5 @@ def value_types(sides: list[Side]) -> Types:
         inferred = wait()
         for flow in side.all_flows():
             known = inferred.get(flow.graph, {}) | flow.declared_types()
-            types[flow] = {name: _without_generated(side, each) for name, each in known.items()}
+            types[flow] = {name: side.dialect.for_display(each) for name, each in known.items()}
     return types
-
-
-def _without_generated(side: Side, value_type: ValueType) -> ValueType:
-    is_generated = side.dialect.is_generated_symbol
-    shape = value_type.shape and tuple(None if isinstance(d, str) and is_generated(d) else d for d in value_type.shape)
-    return value_type._replace(shape=shape)

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from protodump.base.errors import ProtodumpError
+from protodump.base.saving import save
+from protodump.base.spelling import suggestion
 from protodump.compare import policy as policies
 from protodump.compare import result
 from protodump.compare.changes import Change, NotCompared
 from protodump.compare.run import compare
-from protodump.errors import ProtodumpError
 from protodump.locate import locate
 from protodump.model.graph import Model
 from protodump.model.text import encode
@@ -21,8 +23,6 @@ from protodump.readers.torch_graph import is_torch_graph, read_torch_graph
 from protodump.reports import formats
 from protodump.reports.entries import ReportOptions, entry_of
 from protodump.reports.json_report import report_data
-from protodump.saving import save
-from protodump.spelling import suggestion
 
 __all__ = ["Diff", "Model", "ProtodumpError", "assert_same", "diff", "dump", "load", "view"]
 

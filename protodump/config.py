@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from protodump.base.errors import ProtodumpError
+from protodump.base.spelling import suggestion
 from protodump.compare.policy import Policy, parse_fail_on, parse_ignore, parse_tolerance
-from protodump.errors import ProtodumpError
 from protodump.readers.sources import from_path
-from protodump.spelling import suggestion
 
 _PATTERN_KEYS = ("ignore-nodes", "ignore-tensors", "ignore-attributes")
 _KEYS = ("fail-on", "ignore", "atol", "rtol", *_PATTERN_KEYS)

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from protodump.base import process
+from protodump.base.errors import NotAModel, ProtodumpError
+from protodump.base.progress import progress
 from protodump.compare.run import compare
 from protodump.config import Config
-from protodump.errors import NotAModel, ProtodumpError
 from protodump.model.graph import Model
 from protodump.model.text import summary_of
-from protodump.progress import progress
 from protodump.readers.load import is_event_file, is_side_file, load, main_file_name
 from protodump.readers.request import Choices
 from protodump.readers.sources import Source, from_path
@@ -236,7 +237,7 @@ def _map(work: Callable[[Job], Outcome], jobs: list[Job]) -> list[Outcome]:
     global _work
     _work = work
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if min(cores, len(jobs)) < 2 or not hasattr(os, "fork"):
+    if min(cores, len(jobs)) < 2 or not process.may_fork():
         return [_do(job) for job in jobs]
     import multiprocessing
     import signal

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from protodump.errors import ProtodumpError
+from protodump.base.errors import ProtodumpError
 from protodump.readers import sources
 
 

@@ -13,10 +13,10 @@ import protodump
 from protodump.model.blob import MemoryBlob
 from protodump.readers.checksums import masked_crc
 from protodump.readers.load import load
-from protodump.readers.smaug.schema import MESSAGES as SMAUG
+from protodump.readers.smaug.schema import messages as smaug_messages
 from protodump.readers.sources import Folder, Source
 from protodump.readers.tensorflow.records import frame
-from protodump.readers.tensorflow.schema import MESSAGES as TENSORFLOW
+from protodump.readers.tensorflow.schema import messages as tensorflow_messages
 from protodump.readers.wire import varint
 from protodump.viewer.page import diff_page
 from tests.building import graph, model, node
@@ -44,14 +44,14 @@ def _samples():
     branch = graph([node("Reshape", "x s", "z")], (), ("z",), s=np.array([2, -1]))
     control = model([node("If", "x", "y", then_branch=branch, else_branch=branch)])
     plain = text_format.Parse(ONNX, onnx.ModelProto())
-    saved = text_format.Parse(SAVED_MODEL, TENSORFLOW["SavedModel"]())
+    saved = text_format.Parse(SAVED_MODEL, tensorflow_messages()["SavedModel"]())
     tf_graph = saved.meta_graphs[0].graph_def
-    topology = text_format.Parse(TOPOLOGY, SMAUG["GraphProto"]())
-    entry = TENSORFLOW["BundleEntry"](dtype=1, shape={"dim": [{"size": 2}]}, size=8)
+    topology = text_format.Parse(TOPOLOGY, smaug_messages()["GraphProto"]())
+    entry = tensorflow_messages()["BundleEntry"](dtype=1, shape={"dim": [{"size": 2}]}, size=8)
     event = Event(wall_time=1, graph_def=tf_graph.SerializeToString()).SerializeToString()
     block = table_block([(b"", b"\x08\x01"), (b"w", entry.SerializeToString())])
     tiny = model([node("Elu", "x", "y", alpha=2.0)], w=np.ones(2, np.float32))
-    messages = {
+    protos = {
         "onnx": plain,
         "onnx with subgraphs": control,
         "onnx-graph": tiny.graph,
@@ -61,7 +61,7 @@ def _samples():
         "tf-saved-model": saved,
         "tf-tensor": tf_graph.node[2].attr["value"].tensor,
         "smaug": topology,
-        "smaug-params": SMAUG["TensorDataArray"](data_array=[{"name": "data/in", "float_data": [1, 2]}]),
+        "smaug-params": smaug_messages()["TensorDataArray"](data_array=[{"name": "data/in", "float_data": [1, 2]}]),
     }
     texts = {
         "onnx text": text_format.MessageToString(tiny, as_one_line=True),
@@ -71,7 +71,7 @@ def _samples():
     }
     framed = {"tfevents": frame(event), "tf-checkpoint": table_of(block)}
     inner = {"event": event, "index block": block}
-    binaries = {name: each.SerializeToString(deterministic=True) for name, each in messages.items()}
+    binaries = {name: each.SerializeToString(deterministic=True) for name, each in protos.items()}
     return binaries | {name: each.encode() for name, each in texts.items()} | framed | inner
 
 

@@ -183,7 +183,8 @@ def test_heavy_imports(arguments, expected):
 
 
 def test_onnx_still_imports_after_the_short_cut():
-    script = "from protodump.readers.onnx import library as l; l.load_by_path(); s = l.schema(); l.native()\n"
+    script = "from protodump.base import process; process.claim()\n"
+    script += "from protodump.readers.onnx import library as l; s = l.schema(); l.native()\n"
     script += "import onnx; assert onnx.ModelProto is s.ModelProto; onnx.defs.get_schema('Relu')"
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -7,8 +7,8 @@ from google.protobuf.descriptor import FieldDescriptor
 
 import protodump
 from benchmarks.scrambling import copy_of
-from protodump.readers.smaug.schema import MESSAGES as SMAUG
-from protodump.readers.tensorflow.schema import MESSAGES as TENSORFLOW
+from protodump.readers.smaug.schema import messages as smaug_messages
+from protodump.readers.tensorflow.schema import messages as tensorflow_messages
 
 # Field 9999, a varint.
 UNKNOWN_FIELD = b"\xf8\xf0\x04\x01"
@@ -54,9 +54,13 @@ nodes {{ name: "data" op: Data
 
 SCHEMAS = {
     "onnx": (onnx.ModelProto, ONNX, "onnx"),
-    "tensorflow": (TENSORFLOW["SavedModel"], SAVED_MODEL, "tf-saved-model"),
-    "smaug": (SMAUG["GraphProto"], TOPOLOGY, "smaug"),
-    "smaug params": (SMAUG["TensorDataArray"], 'data_array { name: "w" float_data: [1, 2] }', "smaug-params"),
+    "tensorflow": (tensorflow_messages()["SavedModel"], SAVED_MODEL, "tf-saved-model"),
+    "smaug": (smaug_messages()["GraphProto"], TOPOLOGY, "smaug"),
+    "smaug params": (
+        smaug_messages()["TensorDataArray"],
+        'data_array { name: "w" float_data: [1, 2] }',
+        "smaug-params",
+    ),
 }
 # Where the values lie, and not what they are. tests/test_side_files.py covers these.
 STORAGE = ("onnx.TensorProto.external_data", "onnx.TensorProto.data_location")
@@ -137,7 +141,7 @@ def is_changeable(field):
 def test_every_field_is_noticed(name):
     message_class, text, format_name = SCHEMAS[name]
     start, missed, tried = text_format.Parse(text, message_class()), [], set()
-    params = SMAUG["TensorDataArray"](data_array=[{"name": "data/in", "float_data": [1, 2]}])
+    params = smaug_messages()["TensorDataArray"](data_array=[{"name": "data/in", "float_data": [1, 2]}])
 
     def load(message):
         return protodump.load(message.SerializeToString(), format=format_name, params=params)

@@ -11,12 +11,14 @@ from hypothesis import strategies as st
 import protodump
 from benchmarks import large
 from benchmarks.speed import measure
-from protodump.isolation import Isolated
+from protodump.base import process
+from protodump.base.guards import Failure
+from protodump.base.isolation import Isolated
 from protodump.readers import skeleton
 from protodump.readers.wire import header, varint
 from tests.building import model, node, verdict
 from tests.hostile import SAMPLES, exercise, read, table_of
-from tests.running import PROGRAM, cli, refusal
+from tests.running import AFTER, BEFORE, PROGRAM, cli, refusal
 from tests.test_tensorflow import constant
 
 # Trying all 255 other values at each place is slow; set this to do it.
@@ -116,10 +118,27 @@ def test_a_shape_with_no_data_behind_it_allocates_nothing():
     assert verdict(old, new) == "different"
 
 
-@pytest.mark.parametrize("work", [os.abort, lambda: bytearray(8 << 30), lambda: any(False for _ in iter(int, 1))])
-def test_native_trouble_stays_in_the_child(work):
-    assert Isolated(work, seconds=1).result() is None
-    assert Isolated(lambda: 7).result() == 7
+@pytest.mark.parametrize("forks", [True, False])
+@pytest.mark.parametrize(
+    ("work", "arguments", "reason"),
+    [
+        (os.abort, (), "it crashed"),
+        (bytearray, (8 << 30,), "it ran out of memory"),
+        (sum, (range(1 << 60),), "it took over 1 s"),
+        (int, ("x",), "invalid literal for int() with base 10: 'x'"),
+    ],
+)
+def test_native_trouble_stays_in_the_child(monkeypatch, forks, work, arguments, reason):
+    monkeypatch.setattr(process, "_is_ours", forks)
+    assert Isolated(work, lambda: arguments, seconds=1).result() == Failure(reason)
+    assert Isolated(abs, lambda: (-7,)).result() == 7
+
+
+def test_the_python_api_never_forks_its_host(monkeypatch):
+    monkeypatch.setattr(os, "fork", lambda: pytest.fail("the host was forked"))
+    assert "shape" in {change.category for change in protodump.diff(BEFORE, AFTER).changes}
+    assert protodump.load(SAMPLES["onnx syntax"]).format == "onnx"
+    protodump.view(BEFORE, "page.html")
 
 
 @pytest.mark.parametrize("field", ["raw_data", "float_data"])

@@ -7,7 +7,7 @@ from google.protobuf import text_format
 
 import protodump
 from benchmarks.scrambling import Renamer, shuffle
-from protodump.readers.smaug.schema import MESSAGES
+from protodump.readers.smaug.schema import messages
 from tests.building import found, noise, verdict
 from tests.running import cli, refusal
 
@@ -18,7 +18,7 @@ def lenet(shared):
 
 
 def parsed(path):
-    return text_format.Parse(path.read_text(), MESSAGES["GraphProto"]())
+    return text_format.Parse(path.read_text(), messages()["GraphProto"]())
 
 
 def params_of(path):
@@ -37,8 +37,8 @@ def test_halves_are_unpacked_and_unpadded(shape, alignment):
         "input_tensors": [{"name": "w", **described}],
         "output_tensors": [{"name": "o", **described}],
     }
-    params = MESSAGES["TensorDataArray"](data_array=[{"name": "w", "half_data": pairs.tolist()}])
-    ((_, tensor),) = protodump.load(MESSAGES["GraphProto"](nodes=[data]), params=params).tensors()
+    params = messages()["TensorDataArray"](data_array=[{"name": "w", "half_data": pairs.tolist()}])
+    ((_, tensor),) = protodump.load(messages()["GraphProto"](nodes=[data]), params=params).tensors()
     assert tensor.data.whole() == values.tobytes() and not tensor.remainder
 
 
@@ -47,7 +47,7 @@ def test_renamed_shuffled_and_binary_is_the_same(shared, name):
     path, rng = shared / f"pairs/smaug/{name}_topo.pbtxt", random.Random(0)
     graph, params, names = (
         parsed(path),
-        MESSAGES["TensorDataArray"].FromString(params_of(path).read_bytes()),
+        messages()["TensorDataArray"].FromString(params_of(path).read_bytes()),
         Renamer(rng),
     )
     for node in graph.nodes:

@@ -12,7 +12,7 @@ from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectG
 
 import protodump
 from benchmarks.scrambling import scramble_tf
-from protodump.readers.tensorflow.schema import MESSAGES
+from protodump.readers.tensorflow.schema import messages
 from tests.building import found, only, tf_graph, verdict
 from tests.hostile import table_block, table_of
 from tests.running import cli, refusal
@@ -146,7 +146,7 @@ def saved(shared, tmp_path):
         for each in (folder, *folder.rglob("*")):
             each.chmod(0o755)
         if edit:
-            message = MESSAGES["SavedModel"].FromString((folder / "saved_model.pb").read_bytes())
+            message = messages()["SavedModel"].FromString((folder / "saved_model.pb").read_bytes())
             edit(message.meta_graphs)
             (folder / "saved_model.pb").write_bytes(message.SerializeToString())
         return shared / "corpus/tf/saved_model" / name, folder
@@ -240,7 +240,7 @@ def test_a_partitioned_variable(tmp_path):
     spans, values = [(0, 67), (67, 67), (134, 66)], np.arange(200 * 70, dtype=np.float32)
 
     def entry(rows, **fields):
-        return MESSAGES["BundleEntry"](
+        return messages()["BundleEntry"](
             dtype=1, shape={"dim": [{"size": rows}, {"size": 70}]}, **fields
         ).SerializeToString()
 

@@ -7,6 +7,7 @@ import pytest
 
 import protodump
 from benchmarks.page import browser
+from protodump.base import process
 from protodump.viewer import layout, page
 from tests.building import model, node, noise, weighted
 from tests.running import AFTER, BEFORE, cli, need, rows
@@ -198,5 +199,6 @@ def test_random_cyclic_graphs_lay_out_without_overlap():
 def test_a_crashing_engine_costs_only_the_looks(monkeypatch):
     import os
 
+    monkeypatch.setattr(process, "_is_ours", True)
     monkeypatch.setattr(layout, "_by_engine", lambda *_: os.abort())
     assert layout.lay_out([(3, [(0, 1), (1, 2)])])[0].row == [0, 1, 2]

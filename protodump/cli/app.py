@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from protodump import __version__
+from protodump.base.errors import ProtodumpError
 from protodump.cli import diffing, git_setup, inspecting, terminal
-from protodump.errors import ProtodumpError
 
 _SETTINGS: dict[str, Any] = {"add_completion": False, "context_settings": {"help_option_names": ["-h", "--help"]}}
 app = typer.Typer(**_SETTINGS)

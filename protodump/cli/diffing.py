@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Context, Option
 
+from protodump.base.errors import ProtodumpError
 from protodump.cli import options as shared
 from protodump.cli import terminal
 from protodump.cli.options import Color, Colour, Full, Message, Open, Output, Schema
-from protodump.errors import ProtodumpError
 
 if TYPE_CHECKING:
     from protodump.config import Config

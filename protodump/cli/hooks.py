@@ -2,8 +2,8 @@
 
 import os
 
+from protodump.base.errors import ProtodumpError
 from protodump.cli import terminal
-from protodump.errors import ProtodumpError
 
 
 def run_hook(name: str, words: list[str]) -> None:

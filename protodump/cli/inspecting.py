@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from protodump.base.errors import ProtodumpError
 from protodump.cli import options as shared
 from protodump.cli import terminal
 from protodump.cli.options import (
@@ -22,7 +23,6 @@ from protodump.cli.options import (
     Schema,
     Tags,
 )
-from protodump.errors import ProtodumpError
 from protodump.locate import locate
 from protodump.readers.load import files_of, load
 
@@ -116,10 +116,10 @@ def tensor(
     params: Params = None,
 ) -> None:
     """Show one tensor's statistics and values, or save it."""
-    from protodump.errors import Unreadable
+    from protodump.base.errors import Unreadable
+    from protodump.base.saving import save
     from protodump.model.text import defuse
     from protodump.printers import tensor as printer
-    from protodump.saving import save
 
     model = load(locate(file), shared.choices_of(as_format, tags, graph, params))
     tensors = [each for _, each in model.tensors()]

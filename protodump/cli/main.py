@@ -5,8 +5,9 @@ import os
 import sys
 from typing import NoReturn
 
+from protodump.base import process
+from protodump.base.errors import ProtodumpError
 from protodump.cli import terminal
-from protodump.errors import ProtodumpError
 
 _HOOKS = ("textconv", "driver", "difftool")
 _INTERRUPTED = 130
@@ -15,11 +16,7 @@ _INTERRUPTED = 130
 def main() -> NoReturn:
     # A run is short and builds one large graph, which the collector would only walk again and again.
     gc.disable()
-    # The arrays here are too small for BLAS threads, which take long to start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from protodump.readers.onnx import library
-
-    library.load_by_path()
+    process.claim()
     code = run(sys.argv[1:])
     terminal.flush()
     # Tearing down a large graph can take as long as building it. A profiler or tracer needs the plain exit.

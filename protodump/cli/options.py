@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from protodump.base.errors import ProtodumpError
 from protodump.cli import terminal
-from protodump.errors import ProtodumpError
 
 if TYPE_CHECKING:
     from protodump.readers.request import Choices
@@ -79,7 +79,7 @@ def deliver(pieces: Iterable[str], output: str | None, inputs: Iterable[str], fo
     if output in (None, "-"):
         terminal.show(pieces, for_people)
     else:
-        from protodump.saving import save
+        from protodump.base.saving import save
 
         save(str(output), terminal.encoded(pieces), inputs)
 

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from protodump.errors import ProtodumpError
-from protodump.progress import progress
+from protodump.base.errors import ProtodumpError
+from protodump.base.progress import progress
 
 _PIPED_WIDTH, _LEAST_WIDTH = 120, 40
 _BATCH = 1 << 16
@@ -22,9 +22,6 @@ def _substitute(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
     stretch = error.object[error.start : error.end]
     return "".join(_ASCII.get(each) or each.encode("ascii", "backslashreplace").decode() for each in stretch), error.end
-
-
-codecs.register_error("protodump", _substitute)
 
 
 def is_terminal() -> bool:
@@ -55,10 +52,12 @@ def encoded(pieces: Iterable[str], encoding: str = "utf-8", errors: str = "surro
     yield _encode("".join(batch), encoding, errors)
 
 
-def _encode(text: str, encoding: str, errors: str) -> bytes:
+def _encode(text: str, encoding: str, errors: str = "strict") -> bytes:
+    """What the encoding lacks is spelled in ASCII."""
     try:
         return text.encode(encoding, errors)
     except UnicodeEncodeError:
+        codecs.register_error("protodump", _substitute)
         return text.encode(encoding, "protodump")
 
 
@@ -68,7 +67,7 @@ def show(pieces: Iterable[str], for_people: bool = True) -> None:
         return
     local = for_people or is_terminal()
     try:
-        for chunk in encoded(pieces, sys.stdout.encoding, "protodump") if local else encoded(pieces):
+        for chunk in encoded(pieces, sys.stdout.encoding, "strict") if local else encoded(pieces):
             if is_terminal():
                 hide_progress()
             sys.stdout.buffer.write(chunk)
@@ -86,7 +85,7 @@ def complain(message: str, kind: str = "") -> None:
     hide_progress()
     with contextlib.suppress(OSError, AttributeError):
         line = defuse(f"protodump: {kind}{escape(message)}\n")
-        sys.stderr.buffer.write(line.encode(sys.stderr.encoding, "protodump"))
+        sys.stderr.buffer.write(_encode(line, sys.stderr.encoding))
         sys.stderr.buffer.flush()
 
 

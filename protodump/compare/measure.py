@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from protodump.base.progress import progress
 from protodump.compare.real_values import RealValues, boxes
 from protodump.model import dtypes
 from protodump.model.arrays import STEP, Array, pieces, position, read_range
 from protodump.model.dialect import Quantization
 from protodump.model.tensor import Tensor
-from protodump.progress import progress
 
 Tolerance = tuple[float, float] | None
 Delta = dict[str, Any]

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from protodump.errors import Unreadable
+from protodump.base.errors import Unreadable
 from protodump.model import dtypes
 from protodump.model.dialect import Role
 from protodump.model.flow import Constant, Edge, Flow, Vertex, model_flows

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from protodump.base.errors import ProtodumpError
+from protodump.base.spelling import suggestion
 from protodump.compare.changes import CATEGORIES, COSMETIC, Change
-from protodump.errors import ProtodumpError
-from protodump.spelling import suggestion
 
 DEFAULT_FAIL_ON = frozenset(CATEGORIES) - COSMETIC
 Words = str | Iterable[str]

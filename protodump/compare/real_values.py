@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from protodump.errors import Unreadable
+from protodump.base.errors import Unreadable
 from protodump.model.arrays import Array, read_range
 from protodump.model.dialect import Quantization
 from protodump.model.tensor import Tensor

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from protodump.base.union import Union
 from protodump.compare.changes import Change
 from protodump.compare.differences.findings import Findings
-from protodump.compare.union import Union
 from protodump.model.flow import Constant, Edge, Operand, Vertex
 
 

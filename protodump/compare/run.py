@@ -1,5 +1,7 @@
 """The comparison, step by step."""
 
+from protodump.base.errors import ProtodumpError
+from protodump.base.progress import progress
 from protodump.compare import effects, groups
 from protodump.compare.changes import COSMETIC, Change, Edit
 from protodump.compare.differences import interface, nodes, shapes
@@ -12,10 +14,8 @@ from protodump.compare.pairing.models import pair_models
 from protodump.compare.policy import Policy
 from protodump.compare.result import Diff
 from protodump.compare.rewrites import find_rewrites
-from protodump.errors import ProtodumpError
 from protodump.model.flow import Vertex
 from protodump.model.graph import Model
-from protodump.progress import progress
 
 
 def compare(old: Model, new: Model, policy: Policy) -> Diff:

@@ -5,7 +5,7 @@ import posixpath
 from functools import cached_property
 from typing import NamedTuple
 
-from protodump.errors import NotAModel, ProtodumpError, Unreadable
+from protodump.base.errors import NotAModel, ProtodumpError, Unreadable
 from protodump.folders import (
     DiskTree,
     Job,

@@ -4,7 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterator
 
-from protodump.errors import ProtodumpError, Unreadable
+from protodump.base.errors import ProtodumpError, Unreadable
 from protodump.model.blob import CHUNK
 
 _NO_GIT = "git is not installed, or not on PATH; install it"

@@ -5,9 +5,9 @@ import os
 import posixpath
 from collections.abc import Iterator
 
+from protodump.base.errors import NotAModel, ProtodumpError, Unreadable
 from protodump.compare.run import compare
 from protodump.config import Config, find_config
-from protodump.errors import NotAModel, ProtodumpError, Unreadable
 from protodump.folders import Batch, DiskTree, folder_jobs, is_unknown_binary, model_paths
 from protodump.git import hooks
 from protodump.model.blob import Blob

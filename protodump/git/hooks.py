@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import xxhash
 
-from protodump.errors import NotAModel, ProtodumpError
+from protodump.base.errors import NotAModel, ProtodumpError
 from protodump.model.graph import Model
 from protodump.model.text import defuse, escape
 from protodump.readers import text_forms

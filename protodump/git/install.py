@@ -7,9 +7,9 @@ import shutil
 import sysconfig
 from collections.abc import Iterator
 
-from protodump.errors import ProtodumpError
+from protodump.base.errors import ProtodumpError
+from protodump.base.saving import save
 from protodump.git import command
-from protodump.saving import save
 
 PATTERNS = (
     "*.onnx",

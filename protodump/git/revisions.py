@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable
 from functools import cached_property
 
-from protodump.errors import NotAModel, ProtodumpError, Unreadable
+from protodump.base.errors import NotAModel, ProtodumpError, Unreadable
 from protodump.folders import Tree, is_named_as_model
 from protodump.git import command
 from protodump.model.blob import Blob, Lazy

@@ -3,14 +3,10 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 
-from protodump.errors import Unreadable
+from protodump.base.errors import Unreadable
 
 # Small enough to stay in the processor's cache, and a multiple of every element's size.
 CHUNK = 1 << 18
-
-# Freeing one large block teaches glibc to reuse smaller ones. Without that it maps fresh pages for every
-# chunk and array, which doubles the time that weights take.
-bytes(16 << 20)
 
 
 class Blob:

@@ -7,7 +7,7 @@ from typing import Any
 
 import xxhash
 
-from protodump.errors import Unreadable
+from protodump.base.errors import Unreadable
 from protodump.model.graph import Attribute, Graph, Model
 from protodump.model.remainder import Bag, Ref
 from protodump.model.tensor import SMALL_COUNT, Tensor

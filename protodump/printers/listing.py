@@ -6,6 +6,7 @@ Nothing in it depends on where things lie in the file, so an edit changes only t
 from collections.abc import Iterator
 from typing import Any
 
+from protodump.base.progress import progress
 from protodump.model.dialect import InferredTypes
 from protodump.model.flow import Constant, Flow, Operand, Vertex, model_flows
 from protodump.model.graph import RESTATED, Attribute, Model
@@ -13,7 +14,6 @@ from protodump.model.remainder import Remainder
 from protodump.model.tensor import Tensor
 from protodump.model.text import attribute_text, escape, quote, tensor_text, value_text
 from protodump.model.types import ValueType
-from protodump.progress import progress
 
 _NAMELESS_COUNT = 8
 _SHOWN_NOTES = ("producer_name", "producer_version", "tensorflow_version", "doc_string")

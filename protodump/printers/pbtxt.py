@@ -7,12 +7,12 @@ from typing import Any
 import xxhash
 from google.protobuf import text_encoding
 
-from protodump.errors import ProtodumpError
+from protodump.base.errors import ProtodumpError
 from protodump.model.blob import Blob, MemoryBlob
 from protodump.model.graph import Model
 from protodump.model.text import encode, shortest
 from protodump.readers import payloads, wire
-from protodump.readers.skeleton import Document, unknown_fields
+from protodump.readers.skeleton import Document
 
 _LONG_BYTES, _LONG_LIST = 256, 64
 _DOUBLE, _FLOAT, _STRING, _BYTES = 1, 2, 9, 12  # FieldDescriptor.TYPE_*
@@ -42,7 +42,7 @@ class PbtxtPrinter:
                 yield from self._field(field, value, indent)
         for name, pieces in (deferred or {}).items():
             yield from self._deferred(message, name, pieces, indent)
-        for each in unknown_fields(message) if self._any_unknown else ():
+        for each in self._document.unknown_fields(message) if self._any_unknown else ():
             self._warn("it has fields that the schema lacks; they are comments here, and will not parse back")
             yield f"{indent}# unknown field {each.field_number}: {self._unknown(each.data)}\n"
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import xxhash
 
-from protodump import limits
-from protodump.errors import Malformed, ProtodumpError
+from protodump.base import limits
+from protodump.base.errors import Malformed, ProtodumpError
 from protodump.model.blob import Blob, Slice
 from protodump.model.text import decode, quote, shortest
 from protodump.readers import wire

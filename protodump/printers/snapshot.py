@@ -9,7 +9,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from protodump.errors import ProtodumpError, Unreadable
+from protodump.base.errors import ProtodumpError, Unreadable
+from protodump.base.progress import progress
 from protodump.model import dtypes
 from protodump.model.flow import Flow, model_flows
 from protodump.model.graph import RESTATED, Attribute, Graph, Model, Node, Value
@@ -18,7 +19,6 @@ from protodump.model.snapshot_format import VERSION, VERSION_KEY
 from protodump.model.tensor import SMALL_COUNT, Tensor, tensor_of
 from protodump.model.text import decode, shortest, small_values
 from protodump.model.types import ValueType
-from protodump.progress import progress
 
 Json = dict[str, Any]
 _SMALL_BYTES = 1024

@@ -4,13 +4,13 @@ import io
 import itertools
 from collections.abc import Iterator
 
-from protodump.errors import ProtodumpError
+from protodump.base.errors import ProtodumpError
+from protodump.base.spelling import suggestion
 from protodump.model import dtypes
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import count_of, escape, quote, shortest, size_text, value_text
 from protodump.printers.tables import table, wrapped
-from protodump.spelling import suggestion
 
 _SHOWN, _BINS, _BAR = 48, 10, 40
 

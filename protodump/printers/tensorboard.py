@@ -8,7 +8,8 @@ from typing import Any
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
-from protodump.errors import ProtodumpError
+from protodump.base.errors import ProtodumpError
+from protodump.base.saving import save
 from protodump.model import dtypes
 from protodump.model.flow import Constant, Edge, Flow, Vertex, model_flows
 from protodump.model.graph import RESTATED, Attribute, Model
@@ -17,7 +18,6 @@ from protodump.model.text import attribute_text, escape, small_values, tensor_te
 from protodump.model.types import ValueType
 from protodump.readers.tensorflow.records import frame
 from protodump.readers.tensorflow.tensors import DTYPE_NAMES
-from protodump.saving import save
 
 _FIELDS = {"float": "f", "double": "f", "int": "i", "bool": "b", "string": "s"}
 # After 21, an empty shape means a scalar.

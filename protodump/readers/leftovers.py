@@ -8,7 +8,7 @@ import xxhash
 
 from protodump.model.remainder import Remainder
 from protodump.model.text import decode
-from protodump.readers.skeleton import Document, unknown_fields
+from protodump.readers.skeleton import Document
 
 _LONG_BYTES = 1024
 
@@ -33,7 +33,7 @@ class Leftovers:
     def unknown(self, message: Any, prefix: str = "") -> Remainder:
         found: Remainder = {}
         if self.any_unknown:
-            for each in unknown_fields(message):
+            for each in self._document.unknown_fields(message):
                 key = f"{prefix}unknown field {each.field_number}"
                 found.setdefault(key, []).append(_unknown_value(each.data))
         return {key: values[0] if len(values) == 1 else values for key, values in found.items()}

@@ -3,7 +3,8 @@
 import importlib
 import os
 
-from protodump.errors import Malformed, NotAModel, ProtodumpError
+from protodump.base import process
+from protodump.base.errors import Malformed, NotAModel, ProtodumpError
 from protodump.model.graph import Model
 from protodump.readers.detection.detect import detect
 from protodump.readers.request import Choices, Request
@@ -34,6 +35,7 @@ def load(source: Source, choices: Choices | None = None) -> Model:
     choices = choices or Choices()
     if choices.format is not None and choices.format not in READERS:
         raise ProtodumpError(f"{choices.format!r} is not a format; choose from {', '.join(READERS)}")
+    process.reuse_freed_memory()
     label = source.label
     try:
         source = source if choices.message_class else main_file(source)

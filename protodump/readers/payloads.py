@@ -8,8 +8,8 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from protodump import limits
-from protodump.errors import Malformed, Unreadable
+from protodump.base import limits
+from protodump.base.errors import Malformed, Unreadable
 from protodump.model.blob import CHUNK, Blob, MemoryBlob, rechunk
 from protodump.readers import wire
 from protodump.readers.skeleton import Payloads

@@ -13,15 +13,13 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from protodump import limits
-from protodump.errors import Malformed
+from protodump.base import limits
+from protodump.base.errors import Malformed
 from protodump.model.blob import Blob, Slice
 from protodump.readers import wire
 
 # Anything smaller is cheaper to parse than to scan.
 LARGE = 4096
-# Random, so that no file can hold a marker of its own.
-_MARKER = os.urandom(16)
 _SPARE_FIELD = (1 << 29) - 1
 
 # The pieces of each payload field, by field name.
@@ -41,17 +39,19 @@ class Document:
     deferred: list[Payloads] = field(default_factory=list)
     # Set by the reader: from a tensor message to a Tensor.
     read_tensor: Callable[[Any], Any] | None = None
+    # Random, so that no file can hold a marker of its own.
+    marker: bytes = field(default_factory=lambda: os.urandom(16))
 
     def payloads(self, raw: bytes) -> Payloads | None:
         """What was set aside, if a tensor's raw bytes are a marker."""
-        return self.deferred[int(raw[len(_MARKER) :])] if raw.startswith(_MARKER) else None
+        return self.deferred[int(raw[len(self.marker) :])] if raw.startswith(self.marker) else None
 
     def payloads_of(self, message: Any) -> Payloads | None:
         if self.layout is None or not self.deferred or message.DESCRIPTOR.full_name != self.layout.message:
             return None
         if self.layout.raw:
             return self.payloads(getattr(message, self.layout.raw))
-        markers = [each.data for each in _all_unknown(message) if _is_marker(each)]
+        markers = [each.data for each in _all_unknown(message) if self._is_marker(each)]
         return self.payloads(markers[0]) if markers else None
 
     def has_unknown_fields(self) -> bool:
@@ -61,17 +61,15 @@ class Document:
         known.DiscardUnknownFields()
         return bool(known.ByteSize() != self.message.ByteSize())
 
+    def unknown_fields(self, message: Any) -> list[Any]:
+        return [each for each in _all_unknown(message) if not self._is_marker(each)]
 
-def unknown_fields(message: Any) -> list[Any]:
-    return [each for each in _all_unknown(message) if not _is_marker(each)]
+    def _is_marker(self, unknown_field: Any) -> bool:
+        return isinstance(unknown_field.data, bytes) and unknown_field.data.startswith(self.marker)
 
 
 def _all_unknown(message: Any) -> Any:
     return UnknownFieldSet(message)
-
-
-def _is_marker(unknown_field: Any) -> bool:
-    return isinstance(unknown_field.data, bytes) and unknown_field.data.startswith(_MARKER)
 
 
 def parse(blob: Blob, message_class: Any, layout: TensorLayout | None) -> Document:
@@ -158,7 +156,7 @@ class _Scan:
             payloads.setdefault(name, []).append(Slice(self._blob, each.start, each.end - each.start))
             parts.append(self._copy(start, each.tag_at))
             start = each.end
-        marker = _MARKER + str(len(self._document.deferred)).encode()
+        marker = self._document.marker + str(len(self._document.deferred)).encode()
         self._document.deferred.append(payloads)
         raw_number = descriptor.fields_by_name[layout.raw].number if layout.raw else _SPARE_FIELD
         return b"".join([*parts, self._copy(start, end), wire.header(raw_number, len(marker)), marker])

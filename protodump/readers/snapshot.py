@@ -4,7 +4,7 @@ import importlib
 import struct
 from typing import Any, TypeVar
 
-from protodump.errors import Malformed
+from protodump.base.errors import Malformed
 from protodump.model import dtypes
 from protodump.model.blob import MemoryBlob, Missing
 from protodump.model.graph import RESTATED, Attribute, Function, Graph, Model, Node, Value

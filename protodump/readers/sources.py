@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
-from protodump.errors import ProtodumpError, Unreadable
+from protodump.base.errors import ProtodumpError, Unreadable
 from protodump.model.blob import CHUNK, Blob, MemoryBlob, Slice
 
 LFS_POINTER = b"version https://git-lfs"

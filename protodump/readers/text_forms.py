@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from protodump import limits
-from protodump.errors import Malformed
+from protodump.base import limits
+from protodump.base.errors import Malformed
 from protodump.model.blob import Blob
 
 _MARKS = (

@@ -11,7 +11,8 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
-from protodump.errors import Malformed, ProtodumpError
+from protodump.base.errors import Malformed, ProtodumpError
+from protodump.base.spelling import suggestion
 from protodump.model.dialect import Dialect
 from protodump.model.graph import Model
 from protodump.readers import skeleton, text_forms
@@ -19,7 +20,6 @@ from protodump.readers.detection.binary import Outline
 from protodump.readers.detection.strangers import refuse_pointer
 from protodump.readers.leftovers import Leftovers
 from protodump.readers.sources import Source, describe_os_error
-from protodump.spelling import suggestion
 
 
 class MessageDialect(Dialect):

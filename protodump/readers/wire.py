@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from protodump import limits
-from protodump.errors import Malformed
+from protodump.base import limits
+from protodump.base.errors import Malformed
 from protodump.model.blob import Blob
 
 VARINT, FIXED64, LENGTH, GROUP, END_GROUP, FIXED32 = range(6)

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from protodump.compare.union import Union
-from protodump.errors import ProtodumpError
-from protodump.isolation import Isolated
+from protodump.base.errors import ProtodumpError
+from protodump.base.guards import Failure
+from protodump.base.isolation import Isolated
+from protodump.base.union import Union
 from protodump.viewer.spacing import space
 
 PITCH = 200  # between the centres of neighbouring boxes
@@ -39,8 +40,12 @@ def require_engine() -> None:
 def lay_out(graphs: list[tuple[int, list[Pair]]]) -> list[Layout]:
     """Each graph is a number of boxes and its edges. The engine can abort or hang, so it runs apart."""
     require_engine()
-    work = Isolated(lambda: [_lay_out(*graph, use_engine=True) for graph in graphs], _ENGINE_SECONDS)
-    return work.result() or [_lay_out(*graph, use_engine=False) for graph in graphs]
+    layouts = Isolated(_lay_out_all, lambda: (graphs, True), _ENGINE_SECONDS).result()
+    return _lay_out_all(graphs, use_engine=False) if isinstance(layouts, Failure) else layouts
+
+
+def _lay_out_all(graphs: list[tuple[int, list[Pair]]], use_engine: bool) -> list[Layout]:
+    return [_lay_out(size, edges, use_engine) for size, edges in graphs]
 
 
 def _lay_out(size: int, edges: list[Pair], use_engine: bool) -> Layout:

@@ -9,14 +9,14 @@ import re
 from importlib import resources
 from typing import Any
 
+from protodump.base.errors import ProtodumpError
+from protodump.base.progress import progress
 from protodump.compare.changes import COSMETIC, Change, Edit
 from protodump.compare.normal import Side
 from protodump.compare.result import Diff
-from protodump.errors import ProtodumpError
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import escape, summary_of
-from protodump.progress import progress
 from protodump.reports import places, weights, wording
 from protodump.reports.text import change_spans, title_of
 from protodump.viewer import layout

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from protodump.base.errors import Unreadable
+from protodump.base.limits import GIB
 from protodump.compare.changes import Change
 from protodump.compare.differences.shapes import contradicts
 from protodump.compare.normal import Side
-from protodump.errors import Unreadable
-from protodump.limits import GIB
 from protodump.model.flow import Constant, Edge, Operand, Vertex
 from protodump.model.graph import RESTATED
 from protodump.model.tensor import Tensor

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from protodump.base.progress import progress
 from protodump.compare.changes import Edit
 from protodump.compare.differences.findings import Findings, Subject
 from protodump.compare.differences.nodes import ConstantPairs, rename
@@ -12,7 +13,6 @@ from protodump.compare.normal import Side
 from protodump.compare.pairing.matching import shared_buckets, take_equals
 from protodump.compare.rewrites import Rewrite
 from protodump.model.flow import Constant, Flow, Vertex
-from protodump.progress import progress
 
 Site = tuple[Vertex | None, Vertex | None, int]
 _MOST_RANKED, _FEW = 400, 8

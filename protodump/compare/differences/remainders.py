@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from protodump.base.errors import Unreadable
 from protodump.compare.changes import Bare, NotCompared
 from protodump.compare.differences.findings import Findings, Subject
 from protodump.compare.pairing.models import Pairing
-from protodump.errors import Unreadable
 from protodump.model.flow import Constant, Edge, Flow
 from protodump.model.graph import Graph
 from protodump.model.remainder import Bag, Ref, Remainder

@@ -4,12 +4,13 @@ import struct
 from types import SimpleNamespace
 from typing import Any
 
+from protodump.base.errors import Unreadable
+from protodump.base.progress import progress
 from protodump.compare.changes import Bare, Change, NotCompared
 from protodump.compare.differences.attributes import compare_values
 from protodump.compare.differences.findings import Findings, Subject
 from protodump.compare.differences.remainders import compare_extras, resolve_both
 from protodump.compare.normal import by_name
-from protodump.errors import Unreadable
 from protodump.model import dtypes
 from protodump.model.blob import CHUNK, Missing
 from protodump.model.dialect import Quantization
@@ -17,7 +18,6 @@ from protodump.model.flow import Constant
 from protodump.model.tensor import Tensor
 from protodump.model.text import small_values, tensor_text
 from protodump.model.types import shape_text
-from protodump.progress import progress
 
 Quantizations = tuple[Quantization | None, Quantization | None]
 

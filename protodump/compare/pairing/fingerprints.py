@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 
 import xxhash
 
-from protodump.errors import Unreadable
+from protodump.base.errors import Unreadable
 from protodump.model.tensor import Tensor
 
 _SAMPLE_BYTES = 1024

@@ -2,9 +2,9 @@
 
 import itertools
 
+from protodump.base.union import Union
 from protodump.compare.pairing.matching import NONE, Matching, Pair, shared_buckets
 from protodump.compare.pairing.net import Net
-from protodump.compare.union import Union
 
 _MAX_ALIGNMENT_CELLS = 250_000
 _AGREEING_RUN = 4

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from protodump.errors import Unreadable
+from protodump.base.errors import Unreadable
 from protodump.model.arrays import Array, widen
 from protodump.model.dtypes import facts
 from protodump.model.tensor import Tensor

@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from protodump.errors import Malformed
+from protodump.base.errors import Malformed
 from protodump.model.blob import Blob
 from protodump.readers import wire
 

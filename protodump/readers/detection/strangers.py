@@ -2,7 +2,7 @@
 
 import re
 
-from protodump.errors import NotAModel, ProtodumpError
+from protodump.base.errors import NotAModel, ProtodumpError
 from protodump.model.blob import Blob
 from protodump.readers.detection.binary import Outline
 from protodump.readers.sources import LFS_FIX, LFS_POINTER, Source

@@ -7,8 +7,9 @@ for a snapshot too. It runs in a child process, since malformed graphs can crash
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from protodump.errors import Unreadable
-from protodump.isolation import Isolated
+from protodump.base.errors import Unreadable
+from protodump.base.guards import Failure
+from protodump.base.isolation import Isolated
 from protodump.model import dtypes
 from protodump.model.dialect import InferredTypes
 from protodump.model.flow import Flow, Vertex
@@ -27,11 +28,16 @@ _NEWEST_FIXED_OPSET = 21  # for a lone graph, which names none
 def start(model: Model, flows: list[Flow]) -> Callable[[], InferredTypes]:
     library.native()
     graphs = [flow.graph for flow in flows[0].walk()]
-    work = Isolated(lambda: _infer(model, flows))
-    return lambda: dict(zip(graphs, work.result() or (), strict=False))
+    work = Isolated(_infer, lambda: (_fresh_model(model, flows),))
+
+    def wait() -> InferredTypes:
+        found = work.result()
+        return {} if isinstance(found, Failure) else dict(zip(graphs, found, strict=False))
+
+    return wait
 
 
-def _infer(model: Model, flows: list[Flow]) -> list[dict[str, ValueType]]:
+def _fresh_model(model: Model, flows: list[Flow]) -> bytes:
     schema = library.schema()
     message = schema.ModelProto(ir_version=schema.IR_VERSION)
     is_ancient = 0 < model.versions.get("IR version", 0) < 3
@@ -39,8 +45,13 @@ def _infer(model: Model, flows: list[Flow]) -> list[dict[str, ValueType]]:
     _write_graph(flows[0], message.graph)
     for flow in flows[1:]:
         _write_function(flow, message.functions.add())
-    inferred = library.native().shape_inference.infer_shapes(message.SerializeToString(), False, False, True)
-    return list(_read_types(schema.ModelProto.FromString(inferred).graph, {}))
+    content: bytes = message.SerializeToString()
+    return content
+
+
+def _infer(content: bytes) -> list[dict[str, ValueType]]:
+    inferred = library.native().shape_inference.infer_shapes(content, False, False, True)
+    return list(_read_types(library.schema().ModelProto.FromString(inferred).graph, {}))
 
 
 def _read_types(graph: Any, seen: dict[bytes, ValueType | None]) -> Iterator[dict[str, ValueType]]:

@@ -1,6 +1,6 @@
 """onnx's schema and C++ extension, without the second that `import onnx` can take.
 
-Both load by file path, with no need of the package's `__init__`. Only the command line asks for that:
+Both load by file path, with no need of the package's `__init__`. Only in its own process does protodump do so:
 a library should not leave half a package in `sys.modules`.
 """
 
@@ -10,12 +10,7 @@ import importlib.util
 import sys
 from typing import Any
 
-_by_path = False
-
-
-def load_by_path() -> None:
-    global _by_path
-    _by_path = True
+from protodump.base import process
 
 
 def schema() -> Any:
@@ -27,7 +22,7 @@ def native() -> Any:
 
 
 def _module(name: str) -> Any:
-    if name not in sys.modules and _by_path and "onnx" not in sys.modules:
+    if name not in sys.modules and process.is_ours() and "onnx" not in sys.modules:
         package = importlib.util.find_spec("onnx")
         places = package.submodule_search_locations if package else None
         spec = importlib.machinery.PathFinder.find_spec(name, places) if places else None

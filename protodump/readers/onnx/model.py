@@ -2,8 +2,9 @@
 
 import re
 
-from protodump.errors import Malformed
-from protodump.isolation import Isolated
+from protodump.base.errors import Malformed
+from protodump.base.guards import Failure
+from protodump.base.isolation import Isolated
 from protodump.model.blob import MemoryBlob
 from protodump.model.graph import Model
 from protodump.model.text import decode
@@ -46,22 +47,20 @@ def read(request: Request) -> Model:
 
 
 def _parse_syntax(request: Request) -> bytes:
-    parser, text = library.native().parser, text_forms.checked(request.text)
-    parse = parser.parse_graph if request.format == "onnx-graph" else parser.parse_model
-
-    def run() -> tuple[bool, bytes, bytes]:
-        try:
-            succeeded, complaint, content = parse(text)
-        except Exception as error:  # The parser lets C++ exceptions out, as several types.
-            return False, str(error).encode(), b""
-        return succeeded, complaint, content
-
-    result = Isolated(run).result()
-    if result is None:
-        raise Malformed("onnx's parser failed on this text")
-    if not result[0]:
-        complaint = decode(result[1]).strip()
-        place = re.search(r"line: (\d+) column: (\d+)", complaint)
+    text = text_forms.checked(request.text)
+    outcome = Isolated(_run_parser, lambda: (text, request.format == "onnx-graph")).result()
+    if isinstance(outcome, Failure):
+        raise Malformed(f"onnx's parser failed on this text: {outcome.reason}")
+    succeeded, complaint, content = outcome
+    if not succeeded:
+        cause = decode(complaint).strip()
+        place = re.search(r"line: (\d+) column: (\d+)", cause)
         line, column = (int(place[1]), int(place[2])) if place else (None, None)
-        raise text_forms.SyntaxFault(line, column, complaint.rpartition("\n")[2])
-    return result[2]
+        raise text_forms.SyntaxFault(line, column, cause.rpartition("\n")[2])
+    return content
+
+
+def _run_parser(text: str, is_lone_graph: bool) -> tuple[bool, bytes, bytes]:
+    parser = library.native().parser
+    succeeded, complaint, content = (parser.parse_graph if is_lone_graph else parser.parse_model)(text)
+    return succeeded, complaint, content

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from protodump.errors import Unreadable
+from protodump.base.errors import Unreadable
 from protodump.model import dtypes
 from protodump.model.blob import CHUNK, Blob, Lazy, MemoryBlob, Missing, Slice
 from protodump.model.tensor import Tensor, pack_strings

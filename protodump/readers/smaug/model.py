@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from protodump.errors import Malformed, ProtodumpError, Unreadable
+from protodump.base.errors import Malformed, ProtodumpError, Unreadable
 from protodump.model.blob import Missing
 from protodump.model.dialect import Dialect
 from protodump.model.graph import RESTATED, Attribute, Graph, Model, Node, Value
@@ -16,7 +16,7 @@ from protodump.readers.detection.detect import detect
 from protodump.readers.leftovers import Leftovers
 from protodump.readers.request import Choices, Request
 from protodump.readers.smaug.params import LAYOUT, Params, unpadded
-from protodump.readers.smaug.schema import MESSAGES
+from protodump.readers.smaug.schema import messages
 from protodump.readers.sources import Source
 
 _DTYPES = {1: "int32", 2: "int64", 3: "float16", 4: "float32", 5: "float64", 6: "bool"}
@@ -35,13 +35,13 @@ def read(request: Request) -> Model:
     if request.format == "smaug-params":
         _read_params(request, model)
         return model
-    document = model.document = request.parse(MESSAGES["GraphProto"], LAYOUT)
+    document = model.document = request.parse(messages()["GraphProto"], LAYOUT)
     _Topology(request, model, Params(document)).read(document.message)
     return model
 
 
 def _read_params(request: Request, model: Model) -> None:
-    document = model.document = request.parse(MESSAGES["TensorDataArray"], LAYOUT)
+    document = model.document = request.parse(messages()["TensorDataArray"], LAYOUT)
     params = Params(document)
     model.variables = [params.flat(entry) for entry in document.message.data_array]
     model.remainder = params.leftovers.unknown(document.message, "params ")

@@ -1,5 +1,8 @@
 """SMAUG's messages, which no package ships."""
 
+from functools import cache
+from typing import Any
+
 from protodump.readers.schemas import build
 
 _OPS = """UnknownOp Convolution3d ConvolutionDepthwise MaxPooling AveragePooling InnerProduct BatchNorm Data ReLU
@@ -44,4 +47,8 @@ _MESSAGES = {
         5 int_data int32[]; 6 int64_data int64[]; 7 bool_data bool[]""",
     "TensorDataArray": "1 data_array TensorData[]",
 }
-MESSAGES = build("smaug", _MESSAGES, _ENUMS)
+
+
+@cache
+def messages() -> dict[str, Any]:
+    return build("smaug", _MESSAGES, _ENUMS)

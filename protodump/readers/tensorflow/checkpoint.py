@@ -5,8 +5,8 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.trackable_object_graph_pb2 import TrackableObjectGraph
 
-from protodump import limits
-from protodump.errors import Malformed, Unreadable
+from protodump.base import limits
+from protodump.base.errors import Malformed, Unreadable
 from protodump.model.blob import Blob, Lazy, MemoryBlob, Missing, Slice
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
@@ -18,7 +18,7 @@ from protodump.readers.skeleton import Document
 from protodump.readers.sources import Folder, Scratch
 from protodump.readers.tensorflow.dialect import TensorFlowDialect
 from protodump.readers.tensorflow.objects import stabilised
-from protodump.readers.tensorflow.schema import MESSAGES
+from protodump.readers.tensorflow.schema import messages
 from protodump.readers.tensorflow.table import read_table
 from protodump.readers.tensorflow.tensors import masked, shaped_tensor, split_strings
 
@@ -34,7 +34,7 @@ def read(request: Request) -> Model:
 
 def _parse(name: str, content: bytes) -> Any:
     try:
-        return MESSAGES[name].FromString(content)
+        return messages()[name].FromString(content)
     except DecodeError:
         raise Malformed("an entry of its index does not parse") from None
 

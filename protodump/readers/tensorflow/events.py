@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from protodump import limits
-from protodump.errors import Malformed, NotAModel, ProtodumpError
+from protodump.base import limits
+from protodump.base.errors import Malformed, NotAModel, ProtodumpError
+from protodump.base.progress import progress
 from protodump.model.blob import Blob, MemoryBlob, Slice
 from protodump.model.graph import Model
 from protodump.model.text import count_of
-from protodump.progress import progress
 from protodump.readers import skeleton, wire
 from protodump.readers.load import is_event_file
 from protodump.readers.request import Request

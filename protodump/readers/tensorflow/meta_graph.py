@@ -5,7 +5,7 @@ from typing import Any
 
 import xxhash
 
-from protodump.errors import Malformed
+from protodump.base.errors import Malformed
 from protodump.model.blob import MemoryBlob
 from protodump.model.graph import Model, Value
 from protodump.model.remainder import Bag, Ref

@@ -4,7 +4,7 @@ import posixpath
 from functools import partial
 from typing import Any
 
-from protodump.errors import Malformed, ProtodumpError, Unreadable
+from protodump.base.errors import Malformed, ProtodumpError, Unreadable
 from protodump.model.blob import Lazy
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
@@ -30,9 +30,9 @@ def message_class(format_name: str) -> Any:
         return GraphDef
     from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
-    from protodump.readers.tensorflow.schema import MESSAGES
+    from protodump.readers.tensorflow.schema import messages
 
-    return MetaGraphDef if format_name == "tf-meta-graph" else MESSAGES["SavedModel"]
+    return MetaGraphDef if format_name == "tf-meta-graph" else messages()["SavedModel"]
 
 
 def read(request: Request) -> Model:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from protodump.errors import Malformed
+from protodump.base.errors import Malformed
+from protodump.base.progress import progress
 from protodump.model.blob import CHUNK, Blob, MemoryBlob, Slice
-from protodump.progress import progress
 from protodump.readers.checksums import masked_crc
 
 _HEADER, _FOOTER = 12, 4

@@ -1,18 +1,22 @@
 """The messages that TensorBoard's copy of TensorFlow's schemas leaves out."""
 
+from functools import cache
+from typing import Any
+
 from tensorboard.compat.proto import meta_graph_pb2, tensor_shape_pb2
 
 from protodump.readers.schemas import build
 
-MESSAGES = build(
-    "protodump_tensorflow",
-    {
-        "SavedModel": "1 saved_model_schema_version int64; 2 meta_graphs tensorboard.MetaGraphDef[]",
-        "BundleHeader": "1 num_shards int32; 2 endianness int32",
-        "BundleEntry": """1 dtype int32; 2 shape tensorboard.TensorShapeProto; 3 shard_id int32; 4 offset int64;
-            5 size int64; 6 crc32c fixed32; 7 slices TensorSlice[]""",
-        "TensorSlice": "1 extent Extent[]",
-        "Extent": "1 start int64; 2 length int64|",
-    },
-    imports=(meta_graph_pb2, tensor_shape_pb2),
-)
+_MESSAGES = {
+    "SavedModel": "1 saved_model_schema_version int64; 2 meta_graphs tensorboard.MetaGraphDef[]",
+    "BundleHeader": "1 num_shards int32; 2 endianness int32",
+    "BundleEntry": """1 dtype int32; 2 shape tensorboard.TensorShapeProto; 3 shard_id int32; 4 offset int64;
+        5 size int64; 6 crc32c fixed32; 7 slices TensorSlice[]""",
+    "TensorSlice": "1 extent Extent[]",
+    "Extent": "1 start int64; 2 length int64|",
+}
+
+
+@cache
+def messages() -> dict[str, Any]:
+    return build("protodump_tensorflow", _MESSAGES, imports=(meta_graph_pb2, tensor_shape_pb2))

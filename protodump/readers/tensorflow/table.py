@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from protodump import limits
-from protodump.errors import Malformed
+from protodump.base import limits
+from protodump.base.errors import Malformed
 from protodump.model.blob import Blob
 from protodump.readers.checksums import masked_crc
 from protodump.readers.detection.detect import TABLE_MAGIC

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from protodump.errors import Malformed
+from protodump.base.errors import Malformed
 from protodump.model import dtypes
 from protodump.model.blob import Blob, Filled, MemoryBlob, Slice
 from protodump.model.tensor import Tensor, pack_strings

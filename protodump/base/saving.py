@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterable
 
-from protodump.errors import ProtodumpError
+from protodump.base.errors import ProtodumpError
 
 
 def save(path: str, pieces: Iterable[bytes], inputs: Iterable[str] = ()) -> None:

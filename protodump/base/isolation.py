@@ -1,0 +1,78 @@
+"""Run native code in another process, where a crash, a hang or a huge allocation costs only its result."""
+
+import contextlib
+import os
+import pickle
+import signal
+import warnings
+from collections.abc import Callable
+from typing import Any, Generic, NoReturn, TypeVar
+
+from protodump.base import guards, limits, process
+from protodump.base.guards import Failure
+
+T = TypeVar("T")
+Arguments = Callable[[], tuple[Any, ...]]
+
+
+class Isolated(Generic[T]):
+    """Starts `work(*arguments())` at once.
+
+    The command line forks, which is quickest. A library must not fork its host, and Windows cannot fork, so there
+    a helper process does the work. `work` must therefore be a module's own function, and its arguments picklable.
+    """
+
+    def __init__(self, work: Callable[..., T], arguments: Arguments = tuple, seconds: int = limits.NATIVE_SECONDS):
+        self._wait: Callable[[], T | Failure]
+        try:
+            if process.may_fork():
+                self._wait = _Fork(lambda: work(*arguments()), seconds).wait
+            else:
+                from protodump.base import helper
+
+                self._wait = helper.start(work, arguments(), seconds)
+        except Exception as error:
+            failure = guards.failure_of(error)
+            self._wait = lambda: failure
+
+    def result(self) -> T | Failure:
+        return self._wait()
+
+
+class _Fork:
+    def __init__(self, work: Callable[[], Any], seconds: int) -> None:
+        self._seconds = seconds
+        self._pipe, write_end = os.pipe()
+        with warnings.catch_warnings():
+            # Python warns of locks held by other threads. The child's time limit ends such a wait.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            self._child = os.fork()
+        if self._child == 0:
+            os.close(self._pipe)
+            _serve(work, write_end, seconds)
+        os.close(write_end)
+
+    def wait(self) -> Any:
+        try:
+            with open(self._pipe, "rb") as pipe, contextlib.suppress(EOFError, pickle.UnpicklingError):
+                return pickle.load(pipe)
+        finally:
+            exit_code = self._end()
+        return guards.failure_of_exit(exit_code, self._seconds)
+
+    def _end(self) -> int | None:
+        try:
+            os.kill(self._child, signal.SIGKILL)
+            return os.waitstatus_to_exitcode(os.waitpid(self._child, 0)[1])
+        except (ProcessLookupError, ChildProcessError):
+            return None
+
+
+def _serve(work: Callable[[], object], pipe: int, seconds: int) -> NoReturn:
+    try:
+        guards.silence()
+        answer = guards.pickled_outcome(work, seconds)
+        with open(pipe, "wb") as out:
+            out.write(answer)
+    finally:
+        os._exit(0)

@@ -52,3 +52,14 @@ def checkout(tmp_path):
     for command in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Copy"]):
         assert run(need("git"), *command, cwd=folder).returncode == 0
     return folder
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    need("git")
+    (tmp_path / "repo").mkdir()
+    monkeypatch.chdir(tmp_path / "repo")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg"))
+    for command in ("config --global user.name Test", "config --global user.email test@example.com", "init -qb main"):
+        assert run("git", *command.split()).returncode == 0
+    return tmp_path / "repo"

@@ -7,7 +7,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["protodump"]):
-    from protodump.readers import skeleton
+    from protodump.readers.protobuf import skeleton
     from tests.hostile import SAMPLES, exercise, read
 
     ORIGINALS = {name: read(content, name) for name, content in SAMPLES.items()}

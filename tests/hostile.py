@@ -11,13 +11,13 @@ from tensorboard.compat.proto.event_pb2 import Event
 
 import protodump
 from protodump.model.blob import MemoryBlob
-from protodump.readers.checksums import masked_crc
 from protodump.readers.load import load
+from protodump.readers.protobuf.wire import varint
 from protodump.readers.smaug.schema import messages as smaug_messages
-from protodump.readers.sources import Folder, Source
+from protodump.readers.tensorflow.checksums import masked_crc
 from protodump.readers.tensorflow.records import frame
 from protodump.readers.tensorflow.schema import messages as tensorflow_messages
-from protodump.readers.wire import varint
+from protodump.sources.source import Folder, Source
 from protodump.viewer.page import diff_page
 from tests.building import graph, model, node
 from tests.test_every_field import ONNX, SAVED_MODEL, TOPOLOGY

@@ -5,6 +5,7 @@ import json
 import os
 import select
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -70,7 +71,13 @@ def on_terminal(*command, env=None):
 
     master, slave = pty.openpty()
     streams = {"stdin": slave, "stdout": slave, "stderr": slave}
-    process = subprocess.Popen([str(each) for each in command], env=environment(TERM="xterm", **(env or {})), **streams)
+    process = subprocess.Popen(
+        [str(each) for each in command],
+        env=environment(TERM="xterm", **(env or {})),
+        # A shell starts a background job with Ctrl-C ignored, and every child would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **streams,
+    )
     os.close(slave)
 
     def read(until=None):

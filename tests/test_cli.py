@@ -97,7 +97,7 @@ def test_an_unreadable_file(tmp_path, monkeypatch):
         def refuse(*_, **__):
             raise PermissionError(13, "Permission denied")
 
-        monkeypatch.setattr("protodump.readers.sources.open", refuse, raising=False)
+        monkeypatch.setattr("protodump.sources.files.open", refuse, raising=False)
     with pytest.raises(protodump.ProtodumpError, match=r"secret\.onnx cannot be read: permission denied"):
         protodump.load(path)
 
@@ -146,7 +146,7 @@ def test_long_work_shows_progress_and_ctrl_c_ends_it():
         assert "Working" in read(until="Working")
         process.send_signal(signal.SIGINT)
         rest = read()
-        assert process.wait() == 130
+        assert process.wait(timeout=60) == 130
     assert "Traceback" not in rest and "\x1b[?25h" in rest
     assert os.listdir() == ["slow.onnx"]
 

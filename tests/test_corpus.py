@@ -70,8 +70,14 @@ def test_format_and_node_count(shared, row):
 @pytest.mark.parametrize("row", by_path(lambda row: "no_graph" not in row["path"]))
 def test_prints_in_every_style_and_equals_itself(shared, row):
     model = protodump.load(shared / row["path"])
-    for style in ("cpp", "torch", "listing", "pbtxt"):
-        assert protodump.dump(model, style)
+    dumps = {style: protodump.dump(model, style) for style in ("cpp", "torch", "listing", "pbtxt")}
+    ops = {node.op for node in model.nodes() if node.constant is None}
+    assert [op for op in ops if op not in dumps["listing"] or op not in dumps["pbtxt"]] == []
+    # PyTorch's printer leaves ONNX's functions out.
+    graphs = model.graph.walk() if model.format == "onnx" else model.graphs()
+    count = sum(len(graph.nodes) for graph in graphs)
+    assert dumps["cpp"].count("Node {type:") == dumps["torch"].count("Node {type:") == count
+    assert all(dumps.values()) and dumps["listing"].startswith(f"format {row['format']}\n")
     snapshot = protodump.dump(model, "json")
     SCHEMAS["snapshot"].validate(strict_json(snapshot))
     assert protodump.dump(snapshot.encode(), "json") == snapshot

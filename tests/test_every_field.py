@@ -1,5 +1,7 @@
 """Nothing is missed: walk each schema, change each field of each message in turn, and expect a report."""
 
+import re
+
 import onnx
 import pytest
 from google.protobuf import text_format
@@ -64,6 +66,20 @@ SCHEMAS = {
 }
 # Where the values lie, and not what they are. tests/test_side_files.py covers these.
 STORAGE = ("onnx.TensorProto.external_data", "onnx.TensorProto.data_location")
+
+
+# Changing these cannot change what a model computes. Any other field must fail the default policy.
+COSMETIC = re.compile(
+    r"""(^|\.)(doc_string|\w*debug_info|stripped_op_list)(\.|$)
+    | \.metadata_props(\.|$)
+    | ^producer_(name|version)$
+    | (^|\.)(graph|g|graphs|node|nodes|t|tensors|values|indices|value_info|variable|signature)\.name$
+    | (^|\.)((in|out)put_tensors|data_array)\.name$ | ^name$
+    | \.value_info$
+    | \.meta_info_def\.(\w+_version|stripped_default_attrs)$
+    | \.signature\.(summary|description)$""",
+    re.VERBOSE,
+)
 
 
 def is_map(field):
@@ -154,8 +170,10 @@ def test_every_field_is_noticed(name):
             edited = copy_of(base)
             change(descend(edited, path), field)
             tried.add(field)
-            if not protodump.diff(loaded, load(edited), fail_on="all").changes:
-                missed.append(".".join(each.name if each else "(unknown)" for each in (*path, field)))
+            place = ".".join(each.name if each else "(unknown)" for each in (*path, field))
+            result = protodump.diff(loaded, load(edited))
+            if not (result.verdict == "different" or (result.changes and COSMETIC.search(place))):
+                missed.append(place)
     assert missed == []
     assert tried >= {
         field for _, each in paths(message_class.DESCRIPTOR, 1) for field in each.fields if is_changeable(field)

@@ -41,18 +41,6 @@ def models(*arguments, **options):
 
 
 @pytest.fixture
-def repo(tmp_path, monkeypatch):
-    need("git")
-    (tmp_path / "repo").mkdir()
-    monkeypatch.chdir(tmp_path / "repo")
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg"))
-    git("config", "--global", "user.name", "Test")
-    git("config", "--global", "user.email", "test@example.com")
-    git("init", "-qb", "main")
-    return tmp_path / "repo"
-
-
-@pytest.fixture
 def lfs(repo):
     need("git-lfs")
     git("lfs", "install")

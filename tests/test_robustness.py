@@ -14,8 +14,8 @@ from benchmarks.speed import measure
 from protodump.base import process
 from protodump.base.guards import Failure
 from protodump.base.isolation import Isolated
-from protodump.readers import skeleton
-from protodump.readers.wire import header, varint
+from protodump.readers.protobuf import skeleton
+from protodump.readers.protobuf.wire import header, varint
 from tests.building import model, node, verdict
 from tests.hostile import SAMPLES, exercise, read, table_of
 from tests.running import AFTER, BEFORE, PROGRAM, cli, refusal
@@ -37,6 +37,10 @@ def test_every_prefix_and_a_change_of_every_byte(name):
             exercise(damaged, name, original, draw=flip == 0x01 and "onnx" in name)
 
 
+def digests(loaded):
+    return sorted((str(tensor.type), tensor.digest()) for _, tensor in loaded.tensors())
+
+
 @settings(max_examples=600)
 @given(
     st.sampled_from(list(SAMPLES)),
@@ -47,7 +51,14 @@ def test_spliced_files(name, splices):
     for at, removed, added in splices:
         at %= len(content) + 1
         content = content[:at] + added + content[at + removed :]
-    assert exercise(content, name, read(SAMPLES[name], name)) or splices
+    original = read(SAMPLES[name], name)
+    was_read = exercise(content, name, original)
+    assert was_read or content != SAMPLES[name]
+    # Damage that passes for no change must leave a model that is the same to the last digest.
+    spliced = read(content, name) if was_read else None
+    if spliced and spliced.format == original.format and verdict(original, spliced) == "same":
+        assert digests(spliced) == digests(original)
+        assert sorted(each.op for each in spliced.nodes()) == sorted(each.op for each in original.nodes())
 
 
 @pytest.mark.parametrize("name", SAMPLES)

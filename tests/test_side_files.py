@@ -78,7 +78,7 @@ def test_unread_is_not_equal(stored):
 
 
 def test_ignored_weights_are_not_read(stored, monkeypatch):
-    from protodump.readers.sources import FileBlob
+    from protodump.sources.files import FileBlob
 
     old, new = protodump.load(stored), protodump.load(stored)
     monkeypatch.setattr(FileBlob, "read", lambda *_: pytest.fail("a weight was read"))

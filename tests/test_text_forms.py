@@ -1,6 +1,7 @@
 """Text files as people save them, and protos of a schema that the user brings."""
 
 import importlib.util
+import struct
 
 import onnx
 import pytest
@@ -102,3 +103,30 @@ def test_raw():
         "  1: varint 1",
         "}",
     ]
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        ("jam tea bun", [("items order", ["tea", "jam", "bun"], ["jam", "tea", "bun"])]),
+        ("bun tea=2 jam", [("items order", ["tea", "jam", "bun"], ["bun", "tea", "jam"]), ("items[1].count", None, 2)]),
+        ("egg tea jam bun", [("items[0]", None, {"name": "egg"})]),
+        ("tea bun", [("items[1]", {"name": "jam"}, None)]),
+    ],
+)
+@pytest.mark.parametrize("schema", ["descriptor set"], indirect=True)
+def test_entries_that_moved_are_said_once(schema, tmp_path, new, expected):
+    for name, items in (("old", "tea jam bun"), ("new", new)):
+        entries = (item.partition("=") for item in items.split())
+        (tmp_path / name).write_text(
+            " ".join(f'items {{ name: "{n}" count: {count or 1} }}' for n, _, count in entries)
+        )
+    done = cli("diff", "old", "new", "--format", "json", "--schema", schema, "--message", "Order")
+    assert done.returncode == 1
+    assert [(each["field"], each["before"], each["after"]) for each in strict_json(done.out)["changes"]] == expected
+
+
+@pytest.mark.parametrize("values", [[0.5, 2, 3], [0, 0.5], [0.003, 0, 7]])
+def test_raw_floats_are_not_taken_for_wide_text(values):
+    with pytest.raises(protodump.ProtodumpError, match="is not a model"):
+        protodump.load(struct.pack(f"<{len(values)}f", *values))

@@ -1,7 +1,10 @@
 """The HTML page in headless Chromium, and the layout behind it."""
 
 import itertools
+import json
 import random
+import re
+from collections import Counter
 
 import pytest
 
@@ -154,7 +157,14 @@ def test_other_formats_and_cycles(show, shared, path):
     "row", rows("expected.tsv", lambda row: row["path"], lambda row: "no_graph" not in row["path"])
 )
 def test_every_corpus_file_draws(shared, row):
-    assert '"scenes":[{' in page.model_page(protodump.load(shared / row["path"]))
+    loaded = protodump.load(shared / row["path"])
+    (data,) = re.findall(r'\{"title".*\}', page.model_page(loaded))
+    drawn = Counter(
+        box["face"][0] for scene in json.loads(data)["scenes"] for box in scene["boxes"] if box["kind"] == "node"
+    )
+    # A constant is drawn inside its user, unless a control edge makes a node of it.
+    assert Counter(each.op for each in loaded.nodes() if each.constant is None) <= drawn
+    assert drawn <= Counter(each.op for each in loaded.nodes())
 
 
 @pytest.mark.parametrize("case", rows("cases.tsv", lambda row: row["new"], lambda row: row["exit"] == "1"))

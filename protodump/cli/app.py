@@ -1,17 +1,34 @@
-"""The tree of commands."""
+"""The tree of commands. Only the one that is called is imported."""
 
 import os
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 from protodump import __version__
 from protodump.base.errors import ProtodumpError
-from protodump.cli import diffing, git_setup, inspecting, terminal
+from protodump.base.registry import Registry
+from protodump.cli import terminal
+from protodump.cli.groups import for_typer
+from protodump.cli.hooks import HOOKS
 
 _SETTINGS: dict[str, Any] = {"add_completion": False, "context_settings": {"help_option_names": ["-h", "--help"]}}
-app = typer.Typer(**_SETTINGS)
-git = typer.Typer(help="Review models in git.", **_SETTINGS)
+_COMMANDS: Registry[Callable[..., Any]] = Registry(
+    "command",
+    {
+        "diff": "protodump.cli.commands.diff:diff",
+        "dump": "protodump.cli.commands.dump:dump",
+        "info": "protodump.cli.commands.info:info",
+        "tensor": "protodump.cli.commands.tensor:tensor",
+        "view": "protodump.cli.commands.view:view",
+        "export": "protodump.cli.commands.export:export",
+        "git diff": "protodump.cli.commands.git_diff:git_diff",
+        "git install": "protodump.cli.commands.git_setup:install",
+        "git uninstall": "protodump.cli.commands.git_setup:uninstall",
+        "git status": "protodump.cli.commands.git_setup:status",
+    },
+)
 
 
 def _version(wanted: bool) -> None:
@@ -20,7 +37,6 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
@@ -33,16 +49,17 @@ def _called_by_git(arguments: list[str]) -> None:
     """Called by git, as `protodump git install` sets up. See docs/git.md."""
 
 
-app.command()(diffing.diff)
-for _command in (inspecting.dump, inspecting.info, inspecting.tensor, inspecting.view, inspecting.export):
-    app.command()(_command)
-app.add_typer(git, name="git")
-git.command("diff")(diffing.git_diff)
-for _setup in (git_setup.install, git_setup.uninstall, git_setup.status):
-    git.command()(_setup)
-# Here only for --help: main.py runs these without Typer.
-for _hook in ("textconv", "driver", "difftool"):
-    git.command(_hook, hidden=True)(_called_by_git)
+def _app(arguments: list[str]) -> typer.Typer:
+    app, git = typer.Typer(**_SETTINGS), typer.Typer(help="Review models in git.", **_SETTINGS)
+    app.callback()(_root)
+    app.add_typer(git, name="git")
+    called = [name for name in _COMMANDS if arguments[: len(name.split())] == name.split()]
+    for name in called or ([] if arguments == ["--version"] else _COMMANDS):
+        (git if name.startswith("git ") else app).command(name.split()[-1])(for_typer(_COMMANDS[name]))
+    # Here only for --help: main.py runs these without Typer.
+    for hook in () if called else HOOKS:
+        git.command(hook, hidden=True)(_called_by_git)
+    return app
 
 
 def run_app(arguments: list[str]) -> int:
@@ -54,7 +71,7 @@ def run_app(arguments: list[str]) -> int:
         paths, arguments = ([*dashed, *arguments[end + 1 :]], [word for word in arguments[:end] if word not in dashed])
     is_bare = arguments in ([], ["git"])
     try:
-        code = app(
+        code = _app(arguments)(
             [*arguments, "--help"] if is_bare else arguments, prog_name="protodump", standalone_mode=False, obj=paths
         )
     except typer.Abort:

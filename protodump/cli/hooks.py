@@ -1,9 +1,21 @@
 """The commands that git calls, parsed by hand: importing Typer would be a large part of their run."""
 
-import os
+from collections.abc import Callable
 
 from protodump.base.errors import ProtodumpError
+from protodump.base.registry import Registry
 from protodump.cli import terminal
+from protodump.model.text import escape
+
+# Each takes git's arguments and the choice of colour.
+HOOKS: Registry[Callable[[list[str], str], None]] = Registry(
+    "hook",
+    {
+        "textconv": "protodump.cli.commands.textconv:textconv",
+        "driver": "protodump.cli.commands.driver:driver",
+        "difftool": "protodump.cli.commands.driver:difftool",
+    },
+)
 
 
 def run_hook(name: str, words: list[str]) -> None:
@@ -12,31 +24,6 @@ def run_hook(name: str, words: list[str]) -> None:
         options, words = words[: words.index("--")], words[words.index("--") + 1 :]
         colour = next((each.removeprefix("--color=") for each in options[::-1] if each != "--color"), colour)
     try:
-        if name == "textconv":
-            from protodump.git.hooks import textconv
-
-            terminal.show((piece for word in words for piece in textconv(word)), for_people=False)
-            return
-        from protodump.git import driver
-        from protodump.reports.entries import ReportOptions
-
-        report_options = ReportOptions(width=terminal.width(), colour=git_colour(colour))
-        terminal.show((driver.driver if name == "driver" else driver.difftool)(words, report_options))
+        HOOKS[name](words, colour)
     except ProtodumpError as error:
-        from protodump.model.text import escape
-
         terminal.show([f"protodump: {escape(str(error))}\n"])
-
-
-def git_colour(choice: str) -> bool:
-    """Our own flag, then NO_COLOR, then git's configuration. Under git's pager the output is a pipe."""
-    if choice in ("always", "never") or os.environ.get("NO_COLOR"):
-        return choice == "always"
-    from protodump.git import command
-
-    is_seen = terminal.is_terminal()
-    if os.environ.get("GIT_PAGER_IN_USE") == "true":
-        if command.attempt("config", "--type=bool", "color.pager") == "false":
-            return False
-        is_seen = True
-    return command.attempt("config", "--get-colorbool", "color.diff", str(is_seen).lower()) == "true"

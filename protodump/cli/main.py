@@ -8,8 +8,8 @@ from typing import NoReturn
 from protodump.base import process
 from protodump.base.errors import ProtodumpError
 from protodump.cli import terminal
+from protodump.cli.hooks import HOOKS, run_hook
 
-_HOOKS = ("textconv", "driver", "difftool")
 _INTERRUPTED = 130
 
 
@@ -26,11 +26,9 @@ def main() -> NoReturn:
 
 
 def run(arguments: list[str]) -> int:
-    is_hook = len(arguments) > 1 and arguments[0] == "git" and arguments[1] in _HOOKS and arguments[2:] != ["--help"]
+    is_hook = len(arguments) > 1 and arguments[0] == "git" and arguments[1] in HOOKS and arguments[2:] != ["--help"]
     try:
         if is_hook:
-            from protodump.cli.hooks import run_hook
-
             run_hook(arguments[1], arguments[2:])
             return 0
         from protodump.cli.app import run_app

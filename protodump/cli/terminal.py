@@ -9,6 +9,7 @@ from typing import Any
 
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
+from protodump.model.text import defuse, escape
 
 _PIPED_WIDTH, _LEAST_WIDTH = 120, 40
 _BATCH = 1 << 16
@@ -80,8 +81,6 @@ def show(pieces: Iterable[str], for_people: bool = True) -> None:
 
 
 def complain(message: str, kind: str = "") -> None:
-    from protodump.model.text import defuse, escape
-
     hide_progress()
     with contextlib.suppress(OSError, AttributeError):
         line = defuse(f"protodump: {kind}{escape(message)}\n")

@@ -1,1 +1,1 @@
-"""Two Models to a Diff: normalise, pair, list the differences, group them, apply the policy."""
+"""Two Models to a Diff: pair them, list the differences, group them, apply the policy. run.py has the steps."""

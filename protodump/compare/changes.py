@@ -1,46 +1,87 @@
 """The diff as data. Every report reads this and nothing else of the comparison."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from enum import auto
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from protodump.model.flow import Constant, Vertex
-    from protodump.model.tensor import Tensor
+from protodump.analysis.flow import Vertex
+from protodump.analysis.weights import Weight
+from protodump.base.words import Word
+from protodump.compare.deltas import Delta
+from protodump.model.categories import Category
+from protodump.model.types import ValueType
 
-CATEGORIES = ("interface", "version", "structure", "attribute", "shape", "weights", "other", "name", "metadata")
-COSMETIC = frozenset({"name", "metadata"})
+
+class Kind(Word):
+    ADDED = auto()
+    REMOVED = auto()
+    CHANGED = auto()
+    REWIRED = auto()
+    RENAMED = auto()
 
 
-class Bare(str):
+class Subject(Word):
+    NODE = auto()
+    TENSOR = auto()
+    VALUE = auto()
+    INPUT = auto()
+    OUTPUT = auto()
+    FUNCTION = auto()
+    MODEL = auto()
+
+
+class Aspect(Word):
+    """The fields that protodump names itself. Test for one with `is`: a model's own attribute may spell the same."""
+
+    TYPE = auto()
+    DTYPE = auto()
+    SHAPE = auto()
+    VALUE = auto()
+    ANNOTATION = auto()
+    POSITION = auto()
+    HAS_DEFAULT = "has a default"
+    INPUTS = auto()
+    INPUT_ORDER = "input order"
+    CONTROL_INPUTS = "control inputs"
+    OUTPUTS = auto()
+    NAME = auto()
+    NODE_NAME = "node name"
+    VALUE_NAME = "value name"
+    GRAPH_NAME = "graph name"
+    DIMENSION = auto()
+
+
+class Unquoted(str):
     """A name or a type, which reports show without the quotes that a string value gets."""
 
     __slots__ = ()
 
 
+# An old vertex and its new partner; either is None where there is none.
+Site = tuple[Vertex | None, Vertex | None]
+
+
 @dataclass(slots=True, eq=False)
 class Change:
-    """One difference. The public fields are the keys of the JSON report."""
+    """One difference. The fields up to `used_by` are the keys of the JSON report."""
 
-    category: str
-    kind: str
-    subject: str
+    category: Category
+    kind: Kind
+    subject: Subject
     graph: str
     old: dict[str, Any] | None
     new: dict[str, Any] | None
-    field: str | None = None
+    field: str | None = None  # an Aspect, or the name of one of the model's own fields
     before: Any = None
     after: Any = None
-    delta: dict[str, Any] | None = None
+    delta: Delta | None = None
     breaking: bool | None = None
     used_by: list[dict[str, Any]] | None = None
-    # The old and new vertices that it concerns: for a tensor, each pair of users.
-    sites: list[tuple[Vertex | None, Vertex | None]] = dataclasses.field(default_factory=list, repr=False)
-    slots: list[int] = dataclasses.field(default_factory=list, repr=False)  # the inputs that were rewired
-    tensors: tuple[Tensor | None, Tensor | None] = dataclasses.field(default=(None, None), repr=False)
-    constants: tuple[Constant | None, Constant | None] = dataclasses.field(default=(None, None), repr=False)
+    sites: list[Site] = dataclasses.field(default_factory=list, repr=False)  # for a tensor, its users
+    slots: tuple[int, ...] = dataclasses.field(default=(), repr=False)  # the inputs that were rewired
+    weights: tuple[Weight | None, Weight | None] = dataclasses.field(default=(None, None), repr=False)
+    types: tuple[ValueType, ValueType] | None = dataclasses.field(default=None, repr=False)  # for an inner value
 
     @property
     def thing(self) -> dict[str, Any]:
@@ -52,12 +93,20 @@ class Change:
         thing = self.thing
         return str(thing.get("name") or next((name for name in thing.get("outputs", ()) if name), ""))
 
+    @property
+    def is_added_or_removed(self) -> bool:
+        return self.kind in (Kind.ADDED, Kind.REMOVED)
+
+    @property
+    def is_inner_shape(self) -> bool:
+        return self.types is not None
+
 
 class NotCompared(NamedTuple):
-    side: str
+    side: str  # old or new
     name: str
     reason: str
-    category: str = "weights"
+    category: Category = Category.WEIGHTS
 
 
 @dataclass(slots=True, eq=False)
@@ -68,16 +117,24 @@ class Edit:
     effects: list[Change] = dataclasses.field(default_factory=list)
     is_rewrite: bool = False
 
-    def ops(self, kind: str) -> list[str]:
-        return [each.thing["op"] for each in self.changes if each.subject == "node" and each.kind == kind]
+    @property
+    def first(self) -> Change:
+        return self.changes[0]
+
+    def ops(self, kind: Kind) -> list[str]:
+        return [each.thing["op"] for each in self.changes if each.subject == Subject.NODE and each.kind == kind]
 
 
 @dataclass(slots=True, eq=False)
 class Group:
     """Edits that are alike, to be said once."""
 
-    category: str
+    category: Category
     edits: list[Edit]
+
+    @property
+    def first(self) -> Change:
+        return self.edits[0].first
 
     @property
     def changes(self) -> list[Change]:

@@ -1,24 +1,42 @@
 """Put each changed shape under the edit that it follows from."""
 
-from protodump.compare.changes import Change, Edit
-from protodump.compare.pairing.models import Pairing
-from protodump.model.flow import Flow, Vertex, prerequisites
-from protodump.model.remainder import refs
+from collections.abc import Collection
+from dataclasses import replace
 
-
-def is_inner_shape(change: Change) -> bool:
-    return change.category == "shape" and change.subject == "value"
+from protodump.analysis.flow import Flow, Vertex, prerequisites
+from protodump.compare.changes import Aspect, Change, Edit, Kind, Subject
+from protodump.compare.pairing.result import Pairing
+from protodump.model.categories import Category
 
 
 def _can_reshape(change: Change) -> bool:
-    if change.category == "weights":
-        return change.field == "dtype"
-    if change.category == "interface":
-        return change.subject == "input" and change.kind == "changed"
-    return change.category in ("structure", "attribute", "shape") and not is_inner_shape(change)
+    if change.category == Category.WEIGHTS:
+        return change.field is Aspect.DTYPE
+    if change.category == Category.INTERFACE:
+        return change.subject == Subject.INPUT and change.kind == Kind.CHANGED
+    return change.category in (Category.STRUCTURE, Category.ATTRIBUTE, Category.SHAPE) and not change.is_inner_shape
 
 
-def origins(pairing: Pairing, edits: list[Edit]) -> dict[Vertex, Edit]:
+def affected(pairing: Pairing, edits: list[Edit]) -> Collection[Vertex]:
+    """The new vertices whose shapes an edit may have changed."""
+    starts = _origins(pairing, edits)
+    return _causes(pairing, starts, set()) if starts else ()
+
+
+def with_effects(pairing: Pairing, edits: list[Edit], reshapes: list[Change]) -> list[Edit]:
+    """The edits with their effects, and then as edits of their own the shapes that follow from none."""
+    if not reshapes:
+        return edits
+    causes = _causes(pairing, _origins(pairing, edits), {new for change in reshapes for _, new in change.sites if new})
+    effects: dict[Edit | None, list[Change]] = {}
+    for change in reshapes:
+        vertex = change.sites[0][1] if change.sites else None
+        effects.setdefault(causes.get(vertex) if vertex else None, []).append(change)
+    explained = [replace(edit, effects=effects[edit]) if edit in effects else edit for edit in edits]
+    return explained + [Edit([change]) for change in effects.get(None, [])]
+
+
+def _origins(pairing: Pairing, edits: list[Edit]) -> dict[Vertex, Edit]:
     """The new vertices at which an edit may begin to change shapes."""
     found: dict[Vertex, Edit] = {}
     for edit in edits:
@@ -41,19 +59,11 @@ def origins(pairing: Pairing, edits: list[Edit]) -> dict[Vertex, Edit]:
 
 
 def _callers(pairing: Pairing) -> dict[Flow, list[Vertex]]:
-    functions, callers = pairing.new.functions, dict[Flow, list[Vertex]]()
-    for flow in pairing.new.all_flows() if functions else ():
+    callers: dict[Flow, list[Vertex]] = {}
+    for flow in pairing.new.all_flows() if pairing.new.functions else ():
         for vertex in flow.vertices:
-            if vertex.node:
-                mentioned = [
-                    ref.name
-                    for a in vertex.node.attributes
-                    if a.kind.startswith("function")
-                    for _, ref in refs(a.value)
-                ]
-                for key in (vertex.node.calls, *mentioned):
-                    if key in functions:
-                        callers.setdefault(functions[key], []).append(vertex)
+            for callee in pairing.new.callees(vertex):
+                callers.setdefault(callee, []).append(vertex)
     return callers
 
 
@@ -70,7 +80,7 @@ def _callers_first(pairing: Pairing, callers: dict[Flow, list[Vertex]]) -> list[
     return ordered + [flow for _, flow in pairing.flows if flow not in seen]
 
 
-def causes(pairing: Pairing, starts: dict[Vertex, Edit], reshaped: set[Vertex]) -> dict[Vertex, Edit]:
+def _causes(pairing: Pairing, starts: dict[Vertex, Edit], reshaped: set[Vertex]) -> dict[Vertex, Edit]:
     """For each new vertex downstream of an edit, the edit that best explains a change of its shape."""
     found: dict[Vertex, Edit] = {}
     callers = _callers(pairing)
@@ -88,7 +98,7 @@ def causes(pairing: Pairing, starts: dict[Vertex, Edit], reshaped: set[Vertex]) 
                         break
             own = starts.get(vertex)
             # A cast weight does not explain a change that arrives through the node's other input.
-            if own is not None and not (inherited in reshaped and own.changes[0].field == "dtype"):
+            if own is not None and not (inherited in reshaped and own.first.field is Aspect.DTYPE):
                 found[vertex] = own
             elif inherited is not None:
                 found[vertex] = found[inherited]

@@ -3,31 +3,33 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from protodump.compare.changes import CATEGORIES, COSMETIC, Edit, Group
-from protodump.compare.effects import is_inner_shape
-from protodump.compare.pairing.models import Pairing
-from protodump.model.flow import Vertex
+from protodump.analysis.flow import Vertex
+from protodump.compare.changes import Aspect, Edit, Group, Kind, Subject
+from protodump.compare.deltas import is_dequantized, is_only_transposed
+from protodump.compare.pairing.result import Pairing
+from protodump.model.categories import COSMETIC, Category
+
+_REPORT_ORDER = {category: at for at, category in enumerate(Category)}
 
 
 def _signature(edit: Edit) -> Hashable:
-    first = edit.changes[0]
+    """Equal for edits that one line can say."""
+    first = edit.first
     if edit.is_rewrite:
-        return frozenset(Counter(edit.ops("removed")).items()), frozenset(Counter(edit.ops("added")).items())
+        return frozenset(Counter(edit.ops(Kind.REMOVED)).items()), frozenset(Counter(edit.ops(Kind.ADDED)).items())
     if first.category in COSMETIC:
         return first.category
-    if is_inner_shape(first):
+    if first.is_inner_shape:
         return first.category, first.subject
-    delta = first.delta or {}
-    if first.category == "weights":
-        retyped = first.field == "dtype" and not delta.get("dequantized")
-        return first.category, (first.before, first.after) if retyped else None, delta.get("dequantized")
+    cast = (first.before, first.after) if first.field is Aspect.DTYPE else None
+    if first.category == Category.WEIGHTS:
+        return first.category, "dequantized" if is_dequantized(first.delta) else cast
+    if first.subject == Subject.TENSOR and (cast or first.kind != Kind.CHANGED or first.delta):
+        return first.category, first.kind, first.field, cast, is_only_transposed(first.delta)
     user = first.used_by[0] if first.used_by else {}
-    if first.subject == "tensor" and (first.field == "dtype" or first.kind != "changed" or delta):
-        same = (first.before, first.after) if first.field == "dtype" else None
-        return first.category, first.kind, first.field, same, "changed" in delta
     what = (first.category, first.kind, first.subject, first.field, first.breaking)
     who = (first.thing.get("op"), user.get("op"), user.get("input"))
-    if first.kind in ("rewired", "added", "removed"):
+    if first.kind == Kind.REWIRED or first.is_added_or_removed:
         return what, who
     return what, who, repr(first.before), repr(first.after)
 
@@ -42,11 +44,13 @@ def fold(pairing: Pairing, edits: list[Edit]) -> list[Group]:
         sites = [site for change in edit.changes for site in change.sites]
         news = [position(new) for _, new in sites if new is not None]
         olds = [position(old) for old, _ in sites if old is not None]
-        return CATEGORIES.index(edit.changes[0].category), min(news or olds, default=(0, -1))
+        return _REPORT_ORDER[edit.first.category], min(news or olds, default=(0, -1))
 
     groups: dict[Hashable, Group] = {}
-    substantial = [edit for edit in edits if edit.changes[0].category not in COSMETIC]
-    cosmetic = [edit for category in ("name", "metadata") for edit in edits if edit.changes[0].category == category]
+    substantial = [edit for edit in edits if edit.first.category not in COSMETIC]
+    cosmetic = [
+        edit for category in (Category.NAME, Category.METADATA) for edit in edits if edit.first.category == category
+    ]
     for edit in (*sorted(substantial, key=order), *cosmetic):
-        groups.setdefault(_signature(edit), Group(edit.changes[0].category, [])).edits.append(edit)
+        groups.setdefault(_signature(edit), Group(edit.first.category, [])).edits.append(edit)
     return list(groups.values())

@@ -3,19 +3,18 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from protodump.analysis.arrays import STEP, pieces, position, read_range
+from protodump.analysis.real_values import RealValues, boxes
 from protodump.base.progress import progress
-from protodump.compare.real_values import RealValues, boxes
+from protodump.compare.deltas import Measured, NumbersMoved, OnlyTransposed
+from protodump.compare.policy.rules import Tolerance
 from protodump.model import dtypes
-from protodump.model.arrays import STEP, Array, pieces, position, read_range
-from protodump.model.dialect import Quantization
-from protodump.model.tensor import Tensor
-
-Tolerance = tuple[float, float] | None
-Delta = dict[str, Any]
+from protodump.model.widening import Array
 
 # Unrelated tensors of one scale differ by about 1.4; a cast or quantized one by far less than this.
 _UNRELATED = 0.5
@@ -29,7 +28,7 @@ class _Tally:
         self.changed = self._new_nans = self._new_infinities = 0
         self._old_norm = self._moved_norm = 0.0
         self._worst = -1.0
-        self._largest: Delta = {"max_abs": 0.0}
+        self._largest: dict[str, Any] = {}
 
     def add_unchanged(self, values: Array) -> None:
         # Five times as fast as in float64, and right to the digits shown unless it leaves the range.
@@ -45,7 +44,7 @@ class _Tally:
             word = f"u{old.itemsize}" if old.itemsize <= 8 else f"V{old.itemsize}"
             differs = old.view(word) != new.view(word)
         else:
-            differs = (old != new) & ((old == old) | (new == new))
+            differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
         if not differs.any():
             self.add_unchanged(old)
             return
@@ -60,7 +59,7 @@ class _Tally:
             ranks = np.nan_to_num(distance, nan=math.inf, posinf=math.inf)
             size, at = np.nan_to_num(size, nan=0, posinf=0), int(ranks.argmax())
         if self._tolerance is not None:
-            differs &= ~((ranks <= self._tolerance[0] + self._tolerance[1] * size) & (ranks < math.inf))
+            differs &= ~((ranks <= self._tolerance.absolute + self._tolerance.relative * size) & (ranks < math.inf))
         self.changed += int(np.count_nonzero(differs))
         if not differs[at]:
             at = int(np.where(differs, ranks, -1).argmax())
@@ -69,12 +68,19 @@ class _Tally:
             values = [_number(old[at]), _number(new[at])]
             self._largest = {"max_abs": float(distance[at]), "max_at": locate(at), "max_values": values}
 
-    def delta(self, total: int) -> Delta:
+    def delta(self, total: int) -> NumbersMoved:
         moved, size = self._moved_norm, self._old_norm
         relative = moved / size if size else math.inf if moved else 0.0
-        flags = {"new_nan": self._new_nans, "new_inf": self._new_infinities}
-        found = {"changed": self.changed, "total": total, **self._largest, "relative_l2": relative}
-        return found | {"old_l2": size, "moved_l2": moved} | {key: count for key, count in flags.items() if count}
+        return NumbersMoved(
+            changed=self.changed,
+            total=total,
+            **self._largest,
+            relative_l2=relative,
+            old_l2=size,
+            moved_l2=moved,
+            new_nan=self._new_nans or None,
+            new_inf=self._new_infinities or None,
+        )
 
 
 def _size_and_distance(old: Array, new: Array) -> tuple[Array, Array]:
@@ -109,46 +115,45 @@ def _number(value: Any) -> Any:
 
 
 @np.errstate(all="ignore")
-def measure(
-    old: Tensor,
-    new: Tensor,
-    quantizations: tuple[Quantization | None, Quantization | None],
-    tolerance: Tolerance,
-    same_bytes: int = 0,
-) -> Delta:
+def measure(old: RealValues, new: RealValues, tolerance: Tolerance, same_bytes: int = 0) -> Measured:
     """For two numeric tensors of as many values, of which the first `same_bytes` are known to agree."""
-    ours, theirs = RealValues(old, quantizations[0]), RealValues(new, quantizations[1])
-    dequantized = bool(ours.quantization or theirs.quantization)
-    converted = dequantized or old.dtype != new.dtype
-    if not converted and (order := _exact_transposition(ours, theirs)):
-        return {"changed": 0, "total": old.count, "max_abs": 0.0, "relative_l2": 0.0, "transposed": list(order)}
-    delta = _straight(ours, theirs, tolerance, 0 if converted else same_bytes)
-    if converted and (old.shape != new.shape or delta["relative_l2"] > _UNRELATED):
-        for order in _orders(old.shape, new.shape):
-            if _transposed(ours, theirs, order, None, corner_only=True)["relative_l2"] < _UNRELATED:
-                turned = _transposed(ours, theirs, order, tolerance)
-                if turned["relative_l2"] < delta["relative_l2"]:
-                    delta = turned | {"transposed": list(order)}
-    if dequantized and "max_values" in delta:
-        delta["max_values"] = [float(f"{value:.7g}") for value in delta["max_values"]]
-    return delta | {"dequantized": True} if dequantized else delta
+    if old.quantization or new.quantization or old.tensor.dtype != new.tensor.dtype:
+        return _converted(old, new, tolerance)
+    if order := _exact_transposition(old, new):
+        return OnlyTransposed(total=old.tensor.count, transposed=list(order))
+    return _straight(old, new, tolerance, same_bytes)
 
 
-def _straight(old: RealValues, new: RealValues, tolerance: Tolerance, same_bytes: int) -> Delta:
+def _converted(old: RealValues, new: RealValues, tolerance: Tolerance) -> NumbersMoved:
+    """A tool that casts or quantizes a weight may transpose it too."""
+    delta = _straight(old, new, tolerance, 0)
+    if old.tensor.shape != new.tensor.shape or delta.relative_l2 > _UNRELATED:
+        for order in _orders(old.tensor.shape, new.tensor.shape):
+            if _transposed(old, new, order, None, corner_only=True).relative_l2 < _UNRELATED:
+                turned = _transposed(old, new, order, tolerance)
+                if turned.relative_l2 < delta.relative_l2:
+                    delta = replace(turned, transposed=list(order))
+    if old.quantization or new.quantization:
+        rounded = delta.max_values and [float(f"{value:.7g}") for value in delta.max_values]
+        return replace(delta, max_values=rounded, dequantized=True)
+    return delta
+
+
+def _straight(old: RealValues, new: RealValues, tolerance: Tolerance, same_bytes: int) -> NumbersMoved:
     tally, shape = _Tally(tolerance), old.tensor.shape
     width = dtypes.facts(old.tensor.dtype).width
     skipped = same_bytes // width // STEP
-    theirs: Iterator[Array] = pieces(new.tensor)
+    new_pieces: Iterator[Array] = pieces(new.tensor)
     if skipped:
-        theirs = (read_range(new.tensor, start, STEP) for start in itertools.count(skipped * STEP, STEP))
-    for index, ours in enumerate(pieces(old.tensor)):
+        new_pieces = (read_range(new.tensor, start, STEP) for start in itertools.count(skipped * STEP, STEP))
+    for index, stored in enumerate(pieces(old.tensor)):
         start = index * STEP
         if index < skipped:
-            tally.add_unchanged(ours)
+            tally.add_unchanged(stored)
             continue
-        before, after = old.of_range(ours, start), new.of_range(next(theirs), start)
+        before, after = old.of_range(stored, start), new.of_range(next(new_pieces), start)
         tally.add(before, after, lambda at, start=start: position(start + at, shape))  # type: ignore[misc]
-        progress.advance(ours.size * width)
+        progress.advance(stored.size * width)
     return tally.delta(old.tensor.count)
 
 
@@ -177,19 +182,19 @@ def _exact_transposition(old: RealValues, new: RealValues) -> tuple[int, ...] | 
         return None
     for order in _orders(old.tensor.shape, new.tensor.shape):
         tiles = itertools.chain(_tiles(old, new, order, True), _tiles(old, new, order, False))
-        if all(ours.tobytes() == theirs.tobytes() for _, ours, theirs in tiles):
+        if all(before.tobytes() == after.tobytes() for _, before, after in tiles):
             return order
     return None
 
 
 def _transposed(
     old: RealValues, new: RealValues, order: tuple[int, ...], tolerance: Tolerance, corner_only: bool = False
-) -> Delta:
+) -> NumbersMoved:
     tally = _Tally(tolerance)
-    for box, ours, theirs in _tiles(old, new, order, corner_only):
+    for box, before, after in _tiles(old, new, order, corner_only):
 
         def locate(at: int, box: list[range] = box) -> list[int]:
             return [span[index] for span, index in zip(box, position(at, tuple(map(len, box))), strict=True)]
 
-        tally.add(ours, theirs, locate)
+        tally.add(before, after, locate)
     return tally.delta(old.tensor.count)

@@ -1,18 +1,28 @@
 """The outcome of a comparison."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from enum import auto
+from functools import cached_property
 
-from protodump.compare.changes import COSMETIC, Change, Group, NotCompared
-from protodump.compare.policy import Policy
+from protodump.base.words import Word
+from protodump.compare.changes import Change, Group, NotCompared
+from protodump.compare.pairing.result import Pairing
+from protodump.compare.policy.rules import Policy
+from protodump.model.categories import COSMETIC
 
-if TYPE_CHECKING:
-    from protodump.compare.pairing.models import Pairing
 
-# Worst first.
-EXIT_CODES = {"error": 2, "different": 1, "incomplete": 2, "allowed": 0, "same": 0}
+class Verdict(Word):
+    """Worst first."""
+
+    ERROR = auto()
+    DIFFERENT = auto()
+    INCOMPLETE = auto()
+    ALLOWED = auto()
+    SAME = auto()
+
+    @property
+    def exit_code(self) -> int:
+        return {Verdict.ERROR: 2, Verdict.DIFFERENT: 1, Verdict.INCOMPLETE: 2}.get(self, 0)
 
 
 @dataclass(eq=False, repr=False)
@@ -28,18 +38,18 @@ class Diff:
     weights_compared: int = 0
     warnings: list[str] = field(default_factory=list)
 
-    @property
-    def verdict(self) -> str:
+    @cached_property
+    def verdict(self) -> Verdict:
         if any(map(self.policy.fails, self.changes)):
-            return "different"
+            return Verdict.DIFFERENT
         if any(each.category in self.policy.fail_on for each in self.not_compared):
-            return "incomplete"
+            return Verdict.INCOMPLETE
         passed_over = self.ignored or self.unexamined or self.tolerated or self.not_compared
-        return "allowed" if passed_over or any(c.category not in COSMETIC for c in self.changes) else "same"
+        return Verdict.ALLOWED if passed_over or any(c.category not in COSMETIC for c in self.changes) else Verdict.SAME
 
     @property
     def exit_code(self) -> int:
-        return EXIT_CODES[self.verdict]
+        return self.verdict.exit_code
 
     @property
     def labels(self) -> tuple[str, str]:

@@ -4,20 +4,26 @@ import difflib
 import os
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 
 from protodump.base.errors import NotAModel, ProtodumpError, Unreadable
+from protodump.batch.discovery import folder_jobs
+from protodump.batch.models import Models
+from protodump.batch.run import Batch
+from protodump.compare.policy.file import Config, find_config
 from protodump.compare.run import compare
-from protodump.config import Config, find_config
-from protodump.folders import Batch, DiskTree, folder_jobs, is_unknown_binary, model_paths
 from protodump.git import hooks
+from protodump.git.owners import may_be_side_file
 from protodump.model.blob import Blob
 from protodump.model.graph import Model
 from protodump.model.text import summary_of
-from protodump.readers.load import is_side_file
-from protodump.readers.request import Choices
-from protodump.readers.sources import DiskFolder, FileBlob, Source, from_path
-from protodump.reports.entries import ReportOptions, entry_of, text_report
+from protodump.reports.entries import Report, ReportOptions
+from protodump.reports.formats import entry_of
 from protodump.reports.lines import Span, render
+from protodump.reports.text import text_report
+from protodump.sources.disk import DiskFolder, DiskTree, from_path
+from protodump.sources.files import FileBlob
+from protodump.sources.source import Source
 
 _ABSENT = ("/dev/null", "nul", os.devnull)
 _LINK_MODE = "120000"
@@ -75,8 +81,8 @@ def _compare(title: str, path: str, old: Source | None, new: Source | None, opti
     models, warnings = [each for each in loaded if isinstance(each, Model)], list[str]()
     if len(models) == 2:
         try:
-            entry = entry_of(compare(models[0], models[1], _config(warnings).policy(path)), options, path, title)
-            yield text_report([entry], options, several=False)
+            entry = entry_of(compare(models[0], models[1], _config(warnings).policy(path)), options)
+            yield text_report(Report([replace(entry, title=title)], options))
             yield from (_line(warning, options, "dim") for warning in (*warnings, *entry.warnings))
             return
         except Exception as error:
@@ -128,14 +134,14 @@ def difftool(arguments: list[str], options: ReportOptions) -> Iterator[str]:
         )
         yield from _compare(path, path, old, new, options)
         return
-    trees, warnings = (_LentTree(left), _LentTree(right)), list[str]()
-    batch = Batch(*trees, _config(warnings), Choices(), options)
-    entries = batch.run(folder_jobs(*trees))
-    accounted = {*batch.side_files, *(entry.path for entry in entries)}
-    loose = [(tree, path) for tree in trees for path in set(model_paths(tree.files()).values()) - accounted]
-    strays = sorted({path for tree, path in loose if is_side_file(path) or is_unknown_binary(tree, path)})
-    if entries or not strays:
-        yield text_report(entries, options, several=True)
+    sides, warnings = (Models(_LentTree(left)), Models(_LentTree(right))), list[str]()
+    result = Batch(*sides, _config(warnings), options).run(folder_jobs(*sides))
+    accounted = {*result.side_files, *(entry.path for entry in result.report.entries)}
+    strays = sorted(
+        {path for side in sides for path in set(side.paths.values()) - accounted if may_be_side_file(side, path)}
+    )
+    if result.report.entries or not strays:
+        yield text_report(result.report)
     for stray in strays:
         yield _line(f"{stray}: not compared, as git lent no model with it; run `protodump git diff`", options)
     yield from (_line(warning, options, "dim") for warning in warnings)

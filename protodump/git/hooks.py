@@ -13,9 +13,12 @@ import xxhash
 from protodump.base.errors import NotAModel, ProtodumpError
 from protodump.model.graph import Model
 from protodump.model.text import defuse, escape
-from protodump.readers import text_forms
-from protodump.readers.load import is_side_file, load
-from protodump.readers.sources import NoFolder, Source, from_path
+from protodump.printers.listing import ListingPrinter
+from protodump.readers import registry
+from protodump.readers.load import load
+from protodump.sources.disk import from_path
+from protodump.sources.source import NoFolder, Source
+from protodump.sources.text import decoded, looks_like_text
 
 EXACT_ROUTE = "git gives this hook no side files; run `protodump git diff` with the same revisions"
 _MOST_TEXT = 4 << 20
@@ -39,7 +42,7 @@ def note(source: Source, error: Exception) -> str:
         hasher.update(chunk)
         size += len(chunk)
     cause = str(error) if isinstance(error, ProtodumpError) else f"{source.label} made protodump fail: {error!r}"
-    if is_side_file(source.name):
+    if registry.is_named_as_side_file(source.name):
         cause = f"{source.label} holds a model's weights, which are not compared here; run `protodump git diff`"
     if source.name == "fingerprint.pb":
         cause = f"{source.label} is a SavedModel's fingerprint, which is not compared"
@@ -49,18 +52,20 @@ def note(source: Source, error: Exception) -> str:
 def as_text(source: Source) -> str | None:
     """A text file that is no model still deserves its ordinary diff."""
     blob = source.blob
-    encoding = text_forms.text_encoding(blob) if blob and blob.size <= _MOST_TEXT else None
-    if blob is None or encoding is None or is_side_file(source.name):
+    if (
+        blob is None
+        or blob.size > _MOST_TEXT
+        or not looks_like_text(blob)
+        or registry.is_named_as_side_file(source.name)
+    ):
         return None
-    text = blob.whole().decode(encoding, "replace")
+    text = decoded(blob.whole(), "replace")
     # Line ends and tabs stay as they are, and any other control character is spelled out.
     return "".join(part if part in ("\r\n", "\n", "\t") else escape(part) for part in re.split("(\r?\n|\t)", text))
 
 
 def textconv(file: str) -> Iterator[str]:
     """Depends on the file's bytes alone: no path, no side files, no inference."""
-    from protodump.printers.listing import ListingPrinter
-
     source = lent(file, "this file")
     model = try_load(source)
     if isinstance(model, Model):

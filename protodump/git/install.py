@@ -6,25 +6,12 @@ import shlex
 import shutil
 import sysconfig
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from protodump.base.errors import ProtodumpError
 from protodump.base.saving import save
-from protodump.git import command
-
-PATTERNS = (
-    "*.onnx",
-    "*.onnx.data",
-    "*.onnx_data",
-    "saved_model.pb",
-    "saved_model.pbtxt",
-    "variables.index",
-    "variables.data-*",
-    "*.tfevents.*",
-    "*_topo.pbtxt",
-    "*_params.pb",
-)
-# Many programs use these suffixes, so they are claimed only in one repository.
-LOCAL_PATTERNS = ("*.pb", "*.pbtxt")
+from protodump.readers import registry
+from protodump.sources import git
 
 _BEGIN, _END = "# Added by `protodump git install`", "# End of protodump's lines"
 _NEW_FILE, _NEW_FOLDER, _ENDED_LINE = "made this file", "made its folder", "ended the line above"
@@ -58,22 +45,22 @@ def _is_ours(value: str) -> bool:
 class Setup:
     def __init__(self, is_global: bool, dry_run: bool = False) -> None:
         self._scope, self._dry_run = "--global" if is_global else "--local", dry_run
-        self._patterns = PATTERNS if is_global else (*PATTERNS, *LOCAL_PATTERNS)
+        self._patterns = registry.git_patterns(with_local=not is_global)
         if is_global:
             home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-            chosen = command.attempt("config", "--global", "--includes", "--type=path", "core.attributesFile")
+            chosen = git.attempt("config", "--global", "--includes", "--type=path", "core.attributesFile")
             self.attributes = chosen or os.path.join(home, "git", "attributes")
         else:
-            command.repository_root()
+            git.repository_root()
             # This file outranks .gitattributes, where `git lfs track` puts diff=lfs.
-            self.attributes = command.output("rev-parse", "--git-path", "info/attributes")
+            self.attributes = git.output("rev-parse", "--git-path", "info/attributes")
 
     def _get(self, key: str) -> str | None:
-        return command.attempt("config", self._scope, "--get", key)
+        return git.attempt("config", self._scope, "--get", key)
 
     def _set(self, key: str, value: str | None) -> str:
         if not self._dry_run:
-            command.output(
+            git.output(
                 "config", self._scope, *(("--unset-all", key) if value is None else ("--replace-all", key, value))
             )
         return self._said("unset" if value is None else "set", key)
@@ -158,18 +145,17 @@ def _quoted(pattern: str) -> str:
 
 
 def in_repository() -> bool:
-    return command.attempt("rev-parse", "--show-toplevel") is not None
+    return git.attempt("rev-parse", "--show-toplevel") is not None
 
 
 def drivers_in_effect() -> dict[str, str]:
     """The diff attribute that git gives each tracked model, and a would-be model.onnx."""
-    from fnmatch import fnmatchcase
-
-    root = command.repository_root()
-    tracked = command.records("ls-files", "-z", cwd=root)
-    models = [path for path in tracked if any(fnmatchcase(os.path.basename(path), each) for each in PATTERNS)]
+    root = git.repository_root()
+    tracked = git.records("ls-files", "-z", cwd=root)
+    patterns = registry.git_patterns(with_local=False)
+    models = [path for path in tracked if any(fnmatchcase(os.path.basename(path), each) for each in patterns)]
     given = b"".join(os.fsencode(path) + b"\0" for path in models or ["model.onnx"])
-    answer = command.records("check-attr", "-z", "--stdin", "diff", cwd=root, given=given)
+    answer = git.records("check-attr", "-z", "--stdin", "diff", cwd=root, given=given)
     return dict(zip(answer[::3], answer[2::3], strict=True))
 
 
@@ -192,7 +178,7 @@ def status() -> Iterator[str]:
         )
         yield f"{name}: {state}" + (f", for {' '.join(patterns)}" if patterns else "")
     if "repository" in scopes:
-        is_configured = all(command.attempt("config", "--get", key) for key in _KEYS)
+        is_configured = all(git.attempt("config", "--get", key) for key in _KEYS)
         problem = overruled() if is_configured else "run `protodump git install`"
         yield (
             f"not active here: {problem}"

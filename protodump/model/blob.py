@@ -106,6 +106,14 @@ class Missing(Blob):
         raise Unreadable(self.reason)
 
 
+class OnlyDigest(Missing):
+    """Values of which something, such as a snapshot, kept only a digest."""
+
+    def __init__(self, keeper: str) -> None:
+        super().__init__(f"{keeper} has its digest, not its values")
+        self.keeper = keeper
+
+
 class Filled(Blob):
     """Some bytes, then one element repeated up to `size`. It is never held whole."""
 

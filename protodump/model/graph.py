@@ -6,35 +6,61 @@ change what the model computes. They are compared as `other` and as `metadata`.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from protodump.base.words import Word
+from protodump.model.categories import Category
 from protodump.model.dialect import Dialect
-from protodump.model.remainder import Remainder
+from protodump.model.remainder import Remainder, refs
 from protodump.model.tensor import Tensor
 from protodump.model.types import ValueType
 
-# The category of an attribute that the reader has also given as a constant or a type, and is compared there.
-RESTATED = "restated"
+
+class AttributeKind(Word):
+    """Each kind but the last two also comes as a list."""
+
+    FLOAT, FLOATS = "float", "floats"  # of 32 bits
+    DOUBLE, DOUBLES = "double", "doubles"
+    INT, INTS = "int", "ints"
+    BOOL, BOOLS = "bool", "bools"
+    STRING, STRINGS = "string", "strings"  # as bytes
+    SYMBOL, SYMBOLS = "symbol", "symbols"  # the name of an enum's member
+    TENSOR, TENSORS = "tensor", "tensors"
+    GRAPH, GRAPHS = "graph", "graphs"
+    TYPE, TYPES = "type", "types"
+    FUNCTION, FUNCTIONS = "function", "functions"
+    REFERENCE = "reference"  # to a parameter of the function around it
+    PLAIN = "plain"  # plain data, as in a remainder
+
+    @cached_property
+    def is_list(self) -> bool:
+        return self.endswith("s")
+
+    @cached_property
+    def item(self) -> "AttributeKind":
+        """The kind of a list's items, or else the kind itself."""
+        return AttributeKind(self.removesuffix("s"))
+
+    @property
+    def as_list(self) -> "AttributeKind":
+        return AttributeKind(self.item + "s")
 
 
 @dataclass(slots=True, eq=False)
 class Attribute:
-    """`kind` is float (32 bits), double, int, bool, string (bytes), symbol (an enum's name), tensor, graph,
-    type or function, or one of those with an s for a list; or reference (to a function's parameter), or
-    plain. `value` is None where the file names a kind and gives no value.
-    """
-
     name: str
-    kind: str
-    value: Any
-    category: str = "attribute"
+    kind: AttributeKind
+    value: Any  # None where the file names a kind and gives no value
+    category: Category = Category.ATTRIBUTE
     remainder: Remainder = field(default_factory=dict)
     notes: Remainder = field(default_factory=dict)
+    is_restated: bool = False  # the reader has also given it as a constant or a type, and it is compared there
 
     def graphs(self) -> "list[tuple[str, Graph]]":
-        if self.kind == "graph" and self.value is not None:
+        if self.kind == AttributeKind.GRAPH and self.value is not None:
             return [(self.name, self.value)]
-        if self.kind == "graphs":
+        if self.kind == AttributeKind.GRAPHS:
             return [(f"{self.name}[{index}]", graph) for index, graph in enumerate(self.value or ())]
         return []
 
@@ -70,6 +96,12 @@ class Node:
     @property
     def full_op(self) -> str:
         return f"{self.domain}::{self.op}" if self.domain and self.domain != "ai.onnx" else self.op
+
+    def callees(self) -> list[str]:
+        """The keys of the functions that its op or its attributes name."""
+        held = [each.value for each in self.attributes if each.kind.item == AttributeKind.FUNCTION]
+        mentioned = [ref.name for value in held for _, ref in refs(value)]
+        return [self.calls, *mentioned] if self.calls else mentioned
 
 
 @dataclass(slots=True, eq=False)
@@ -124,10 +156,6 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<protodump.Model {self.label!r}: {self.format}, {sum(1 for _ in self.nodes())} nodes>"
-
-    @property
-    def from_snapshot(self) -> bool:
-        return self.format == "snapshot"
 
     def graphs(self) -> Iterator[Graph]:
         if self.graph is not None:

@@ -2,3 +2,5 @@
 
 VERSION_KEY = "protodump_snapshot"
 VERSION = 1
+# In place of a category, for an attribute that is compared as a constant or a type.
+RESTATED = "restated"

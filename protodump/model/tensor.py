@@ -9,7 +9,7 @@ from typing import Any
 import xxhash
 
 from protodump.model import dtypes
-from protodump.model.blob import Blob, MemoryBlob
+from protodump.model.blob import Blob, MemoryBlob, OnlyDigest
 from protodump.model.remainder import Remainder
 from protodump.model.types import ValueType
 
@@ -49,6 +49,10 @@ class Tensor:
         """The size that the dtype and shape imply, known without reading anything."""
         return -(-self.count * dtypes.facts(self.dtype).bits // 8)
 
+    @property
+    def has_only_digest(self) -> bool:
+        return isinstance(self.data, OnlyDigest)
+
     def is_numeric(self) -> bool:
         """Whether the data is as many numbers as the shape says. If not, it can be compared only as bytes."""
         width = dtypes.facts(self.dtype).width
@@ -75,7 +79,8 @@ class Tensor:
             return None
         if code := dtypes.facts(self.dtype).struct_code:
             return list(struct.unpack(f"<{self.count}{code}", self.data.whole()))
-        from protodump.model.arrays import widen
+
+        from protodump.model.widening import widen
 
         return list(widen(self.data.whole(), self.dtype).tolist())
 

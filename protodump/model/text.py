@@ -8,7 +8,7 @@ from typing import Any
 import xxhash
 
 from protodump.base.errors import Unreadable
-from protodump.model.graph import Attribute, Graph, Model
+from protodump.model.graph import Attribute, AttributeKind, Graph, Model
 from protodump.model.remainder import Bag, Ref
 from protodump.model.tensor import SMALL_COUNT, Tensor
 from protodump.model.types import ValueType
@@ -123,11 +123,11 @@ def _has_plain_bools(tensor: Tensor) -> bool:
 def attribute_value(attribute: Attribute) -> Any:
     """The value as a person wrote it: 32-bit floats lose the digits that widening gave them."""
     if attribute.value is not None:
-        if attribute.kind == "float":
+        if attribute.kind == AttributeKind.FLOAT:
             return shortest(attribute.value)
-        if attribute.kind == "floats":
+        if attribute.kind == AttributeKind.FLOATS:
             return [shortest(number) for number in attribute.value]
-        if attribute.kind == "reference":
+        if attribute.kind == AttributeKind.REFERENCE:
             return f"@{attribute.value}"
     return attribute.value
 
@@ -136,7 +136,11 @@ def attribute_text(attribute: Attribute, full: bool = False) -> str:
     """Unless `full`, a long list or string is its start, its length and a digest."""
     value = attribute.value
     most = SMALL_COUNT if isinstance(value, list) else 4 * SMALL_COUNT
-    if full or attribute.kind not in ("floats", "ints", "strings", "string") or len(value or ()) <= most:
+    if (
+        full
+        or attribute.kind not in (AttributeKind.FLOATS, AttributeKind.INTS, AttributeKind.STRINGS, AttributeKind.STRING)
+        or len(value or ()) <= most
+    ):
         return value_text(attribute_value(attribute))
     start = value_text(attribute_value(Attribute("", attribute.kind, value[: most // 8])))
     return f"{start}... ({len(value)} long, #{xxhash.xxh3_128_hexdigest(repr(value).encode())})"

@@ -1,3 +1,1 @@
 """From a Model to text, a file for each style. Each printer yields its text in pieces."""
-
-STYLES = ("cpp", "torch", "listing", "pbtxt", "json", "raw")

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from protodump.model import dtypes
-from protodump.model.graph import Attribute, Graph, Model, Node, Value
+from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node, Value
 from protodump.model.tensor import Tensor
 from protodump.model.text import attribute_value, decode, escape, value_text
 from protodump.model.types import ValueType
+from protodump.printers.styles import ModelStyle
 
 _LONE_VALUES = ("onnx-tensor", "onnx-sequence", "onnx-optional", "tf-tensor")
 
@@ -111,21 +112,29 @@ class CppPrinter:
         items: list[Any] = value if isinstance(value, list) else [value]
         if self._is_native:
             is_blank = value is None or value == [] or (value == b"" and not self._modern)
-            if is_blank or kind in ("type", "types", "reference") or getattr(items[0], "sparse", False):
+            if (
+                is_blank
+                or kind in (AttributeKind.TYPE, AttributeKind.TYPES, AttributeKind.REFERENCE)
+                or getattr(items[0], "sparse", False)
+            ):
                 return "UNKNOWN"
-        if kind == "graph":
+        if kind == AttributeKind.GRAPH:
             return f"graph, value:\n{''.join(self._graph(value, depth + 1))}\n{_pad(depth)}"
-        if kind == "tensor":
+        if kind == AttributeKind.TENSOR:
             return f"tensor, value:{_tensor(value)}"
-        if kind == "graphs":
+        if kind == AttributeKind.GRAPHS:
             body = "".join(piece for graph in items for piece in self._graph(graph, depth + 1))
-        elif kind == "tensors":
+        elif kind == AttributeKind.TENSORS:
             body = "".join(map(_tensor, items))
-        elif kind in ("float", "floats"):
+        elif kind in (AttributeKind.FLOAT, AttributeKind.FLOATS):
             body = " ".join(map(_number, items))
-        elif kind in ("string", "strings"):
+        elif kind in (AttributeKind.STRING, AttributeKind.STRINGS):
             body = " ".join(f"'{self._text(decode(item))}'" for item in items)
         else:
             shown = attribute_value(attribute)
             body = " ".join(map(value_text, shown if isinstance(shown, list) else [shown]))
         return f"{kind}, values: [{body}]" if isinstance(value, list) else f"{kind}, value: {body}"
+
+
+STYLE = ModelStyle(lambda model, options: CppPrinter(False, options.for_terminal).model(model))
+TORCH_STYLE = ModelStyle(lambda model, options: CppPrinter(True, options.for_terminal).model(model))

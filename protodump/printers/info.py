@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from protodump.model.flow import model_flows
+from protodump.analysis.analysis import Analysis
 from protodump.model.graph import Model
 from protodump.model.text import count_of, escape, size_text
 from protodump.printers.tables import table, wrapped
@@ -21,7 +21,7 @@ def info_data(model: Model) -> dict[str, Any]:
         totals["tensors"] += 1
         totals["parameters"] += tensor.count
         totals["bytes"] += tensor.nominal_bytes
-    main = model_flows(model)[0]
+    main = Analysis(model).main
     declared = main.declared_types()
 
     def ports(vertices: list[Any]) -> list[dict[str, Any]]:
@@ -40,7 +40,7 @@ def info_data(model: Model) -> dict[str, Any]:
         "format": model.format,
         "producer": " ".join(str(part) for part in producer if part),
         "versions": model.versions,
-        "opsets": {domain or "ai.onnx": version for domain, version in model.opsets},
+        "opsets": {domain or model.dialect.default_domain: version for domain, version in model.opsets},
         "inputs": ports(main.inputs),
         "outputs": ports(main.outputs),
         "nodes": ops.total(),

@@ -6,14 +6,18 @@ Nothing in it depends on where things lie in the file, so an edit changes only t
 from collections.abc import Iterator
 from typing import Any
 
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Constant, Flow, Operand, Vertex
+from protodump.analysis.ops import InferredTypes
+from protodump.analysis.value_types import for_display
 from protodump.base.progress import progress
-from protodump.model.dialect import InferredTypes
-from protodump.model.flow import Constant, Flow, Operand, Vertex, model_flows
-from protodump.model.graph import RESTATED, Attribute, Model
+from protodump.model.categories import Category
+from protodump.model.graph import Attribute, Model
 from protodump.model.remainder import Remainder
 from protodump.model.tensor import Tensor
-from protodump.model.text import attribute_text, escape, quote, tensor_text, value_text
+from protodump.model.text import attribute_text, defuse, escape, quote, tensor_text, value_text
 from protodump.model.types import ValueType
+from protodump.printers.styles import ModelStyle
 
 _NAMELESS_COUNT = 8
 _SHOWN_NOTES = ("producer_name", "producer_version", "tensorflow_version", "doc_string")
@@ -24,8 +28,9 @@ class ListingPrinter:
 
     def __init__(self, model: Model, full: bool = False, infer: bool = True) -> None:
         self._model, self._full = model, full
-        self._flows = model_flows(model)
-        self._wait_for_types = model.dialect.start_inference(model, self._flows) if infer and model.graph else dict
+        analysis = Analysis(model)
+        self._flows, self._ops = analysis.flows, analysis.ops
+        self._wait_for_types = analysis.ops.start_inference(self._flows) if infer and model.graph else dict
         self._inferred: InferredTypes = {}
         self._tensors: dict[Tensor, str] = {}
 
@@ -38,7 +43,7 @@ class ListingPrinter:
         self._inferred = self._wait_for_types()
         yield f"format {escape(model.snapshot_of or model.format)}\n"
         yield from (f"{escape(name)} {version}\n" for name, version in sorted(model.versions.items()))
-        yield from _opsets(model.opsets, "")
+        yield from self._opsets(model.opsets, "")
         notes = model.notes if self._full else {key: model.notes[key] for key in _SHOWN_NOTES if key in model.notes}
         yield from _fields(notes, "")
         yield from (f"not read: {escape(name)}\n" for name in sorted(model.unread))
@@ -50,7 +55,7 @@ class ListingPrinter:
         for flow in sorted(self._flows[1:], key=lambda each: each.function.key if each.function else ""):
             assert flow.function is not None
             yield f"\nfunction {escape(flow.function.key)}{self._attributes(flow.function.attributes)}\n"
-            yield from _opsets(flow.function.opsets, "  ")
+            yield from self._opsets(flow.function.opsets, "  ")
             yield from self._flow(flow, "  ")
         if model.remainder:
             yield "\n"
@@ -86,7 +91,7 @@ class ListingPrinter:
         if value_type is None or value_type == ValueType():
             return ""
         if not exact:
-            value_type = self._model.dialect.for_display(value_type)
+            value_type = for_display(value_type, self._ops)
         return f": {escape(str(value_type))}"
 
     def _node(self, vertex: Vertex, types: dict[str, ValueType]) -> str:
@@ -124,8 +129,8 @@ class ListingPrinter:
         return self._tensors[tensor]
 
     def _attributes(self, attributes: list[Attribute]) -> str:
-        hidden = (RESTATED,) if self._full else (RESTATED, "metadata")
-        shown = [each for each in attributes if each.category not in hidden and not each.graphs()]
+        shown = [each for each in attributes if not each.is_restated and not each.graphs()]
+        shown = [each for each in shown if self._full or each.category != Category.METADATA]
         shown.sort(key=lambda each: each.name)
         return "".join(f" {escape(a.name)}={attribute_text(a, self._full)}{self._extras(a)}" for a in shown)
 
@@ -133,10 +138,10 @@ class ListingPrinter:
         extras = holder.remainder | holder.notes if self._full else holder.remainder
         return f" {value_text(extras)}" if extras else ""
 
-
-def _opsets(opsets: list[tuple[str, int]], indent: str) -> Iterator[str]:
-    for domain, version in sorted((domain or "ai.onnx", version) for domain, version in opsets):
-        yield f"{indent}opset {escape(domain)} {version}\n"
+    def _opsets(self, opsets: list[tuple[str, int]], indent: str) -> Iterator[str]:
+        default = self._model.dialect.default_domain
+        for domain, version in sorted((domain or default, version) for domain, version in opsets):
+            yield f"{indent}opset {escape(domain)} {version}\n"
 
 
 def _fields(fields: Remainder, indent: str, prefix: str = "") -> Iterator[str]:
@@ -151,3 +156,6 @@ def _fields(fields: Remainder, indent: str, prefix: str = "") -> Iterator[str]:
             yield from (f"{indent}{name}[]: {item}\n" for item in (items if type(value) is list else sorted(items)))
         else:
             yield f"{indent}{name}: {text}\n"
+
+
+STYLE = ModelStyle(lambda model, options: map(defuse, ListingPrinter(model, options.full).lines()))

@@ -11,8 +11,9 @@ from protodump.base.errors import ProtodumpError
 from protodump.model.blob import Blob, MemoryBlob
 from protodump.model.graph import Model
 from protodump.model.text import encode, shortest
-from protodump.readers import payloads, wire
-from protodump.readers.skeleton import Document
+from protodump.printers.styles import ModelStyle
+from protodump.readers.protobuf import payloads, wire
+from protodump.readers.protobuf.skeleton import Document
 
 _LONG_BYTES, _LONG_LIST = 256, 64
 _DOUBLE, _FLOAT, _STRING, _BYTES = 1, 2, 9, 12  # FieldDescriptor.TYPE_*
@@ -127,3 +128,6 @@ def _summary(pieces: list[Blob]) -> str:
         for chunk in piece.chunks():
             hasher.update(chunk)
     return f"{sum(piece.size for piece in pieces)} bytes, #{hasher.hexdigest()}"
+
+
+STYLE = ModelStyle(lambda model, options: PbtxtPrinter(model, options.full).lines(), needs_graph=False)

@@ -9,20 +9,23 @@ from protodump.base import limits
 from protodump.base.errors import Malformed, ProtodumpError
 from protodump.model.blob import Blob, Slice
 from protodump.model.text import decode, quote, shortest
-from protodump.readers import wire
-from protodump.readers.checksums import is_record_header
-from protodump.readers.detection.strangers import refuse_pointer
-from protodump.readers.load import is_event_file, main_file
-from protodump.readers.sources import Source
-from protodump.readers.text_forms import text_encoding
+from protodump.printers.styles import SourceStyle
+from protodump.readers.detection.refusals import refuse_pointer
+from protodump.readers.load import main_file
+from protodump.readers.protobuf import wire
+from protodump.readers.tensorflow.checksums import is_record_header
+from protodump.readers.tensorflow.formats import is_named_as_events
+from protodump.readers.tensorflow.records import records
+from protodump.sources.source import Source
+from protodump.sources.text import looks_like_text
 
 _LONG = 256
 _PREVIEW = 24
 
 
 def raw_lines(source: Source, full: bool, warnings: list[str]) -> Iterator[str]:
-    source = main_file(source)
-    runs = [name for name in source.folder.files() if is_event_file(name)] if source.blob is None else []
+    source = main_file(source)[0]
+    runs = [name for name in source.folder.files() if is_named_as_events(name)] if source.blob is None else []
     blob = source.folder.side_file(runs[0]) if len(runs) == 1 else source.blob
     if blob is None:
         raise ProtodumpError(f"{source.label} is a run of several event files; --style raw needs one of them")
@@ -31,8 +34,6 @@ def raw_lines(source: Source, full: bool, warnings: list[str]) -> Iterator[str]:
         raise ProtodumpError(f"{source.label} is empty; export or download it again")
     try:
         if is_record_header(blob.head(12)):
-            from protodump.readers.tensorflow.records import records
-
             for offset, record in records(blob, warnings):
                 yield f"record at {offset} {{\n"
                 yield from _message(record, 1, full)
@@ -42,7 +43,7 @@ def raw_lines(source: Source, full: bool, warnings: list[str]) -> Iterator[str]:
                 pass
             yield from _message(blob, 0, full)
     except Malformed as error:
-        if text_encoding(blob):
+        if looks_like_text(blob):
             raise ProtodumpError(f"{source.label} is text, and --style raw reads binary; try --style pbtxt") from None
         raise ProtodumpError(f"{source.label} is not protobuf, or is truncated: {error}") from None
 
@@ -98,3 +99,6 @@ def _bytes(blob: Blob, full: bool) -> Iterator[str]:
         yield "bytes "
         yield from (chunk.hex() for chunk in blob.chunks())
         yield "\n"
+
+
+STYLE = SourceStyle(lambda source, options, warnings: raw_lines(source, options.full, warnings))

@@ -9,16 +9,19 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Flow
 from protodump.base.errors import ProtodumpError, Unreadable
 from protodump.base.progress import progress
 from protodump.model import dtypes
-from protodump.model.flow import Flow, model_flows
-from protodump.model.graph import RESTATED, Attribute, Graph, Model, Node, Value
+from protodump.model.categories import Category
+from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node, Value
 from protodump.model.remainder import Bag, Ref
-from protodump.model.snapshot_format import VERSION, VERSION_KEY
+from protodump.model.snapshot_format import RESTATED, VERSION, VERSION_KEY
 from protodump.model.tensor import SMALL_COUNT, Tensor, tensor_of
 from protodump.model.text import decode, shortest, small_values
 from protodump.model.types import ValueType
+from protodump.printers.styles import ModelStyle
 
 Json = dict[str, Any]
 _SMALL_BYTES = 1024
@@ -34,7 +37,7 @@ class SnapshotPrinter:
         if model.format == "message":
             raise ProtodumpError(f"{model.label} is read with --schema, so it has no snapshot; use --style pbtxt")
         self._model = model
-        self._flows = {flow.graph: flow for top in model_flows(model) for flow in top.walk()}
+        self._flows = {flow.graph: flow for flow in Analysis(model).all_flows()}
         self._failures = dict.fromkeys(model.unread.values())
 
     def lines(self) -> Iterator[str]:
@@ -93,7 +96,7 @@ class SnapshotPrinter:
         )
 
     def _node(self, node: Node) -> Json:
-        attributes = [each for each in node.attributes if node.constant is None or each.category != RESTATED]
+        attributes = [each for each in node.attributes if node.constant is None or not each.is_restated]
         return _filled(
             op=node.op,
             domain=node.domain,
@@ -117,21 +120,27 @@ class SnapshotPrinter:
         found = []
         for each in sorted(attributes, key=lambda attribute: attribute.name):
             data: Json = {"name": each.name, "kind": each.kind}
-            if each.value is not None and each.kind.endswith("s"):
-                data["value"] = [self._item(each.kind[:-1], item) for item in each.value]
+            if each.value is not None and each.kind.is_list:
+                data["value"] = [self._item(each.kind.item, item) for item in each.value]
             elif each.value is not None:
                 data["value"] = self._item(each.kind, each.value)
-            found.append(data | _filled(category=each.category != "attribute" and each.category) | self._extras(each))
+            if each.is_restated or each.category != Category.ATTRIBUTE:
+                data["category"] = RESTATED if each.is_restated else each.category
+            found.append(data | self._extras(each))
         return found
 
-    def _item(self, kind: str, value: Any) -> Any:
-        if kind in ("float", "double"):
+    def _item(self, kind: AttributeKind, value: Any) -> Any:
+        if kind in (AttributeKind.FLOAT, AttributeKind.DOUBLE):
             if not math.isfinite(value):
                 return {"hex": struct.pack("<d", value).hex()}
-            return shortest(value) if kind == "float" else value
-        if kind == "type":
+            return shortest(value) if kind == AttributeKind.FLOAT else value
+        if kind == AttributeKind.TYPE:
             return value and _type(value)
-        writers: Json = {"string": decode, "tensor": self._tensor, "graph": self._graph}
+        writers: Json = {
+            AttributeKind.STRING: decode,
+            AttributeKind.TENSOR: self._tensor,
+            AttributeKind.GRAPH: self._graph,
+        }
         return writers.get(kind, self._plain)(value)
 
     def _tensor(self, tensor: Tensor) -> Json:
@@ -202,3 +211,6 @@ def _spread(value: Any, indent: str) -> str:
 
 def _line(value: Any) -> str:
     return json.dumps(value, allow_nan=False).replace("##", "#\\u0023")
+
+
+STYLE = ModelStyle(lambda model, options: SnapshotPrinter(model).lines(), needs_graph=False)

@@ -1,26 +1,46 @@
-"""Choose a printer by the name of its style."""
+"""Every style of dump. The command line and the API both ask here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
+from protodump.base.registry import Registry
 from protodump.model.graph import Model
-from protodump.model.text import defuse
+from protodump.sources.source import Source
 
 
-def dump_pieces(model: Model, style: str, full: bool = False, for_terminal: bool = False) -> Iterator[str]:
-    """For every style but raw, which reads bytes and not a model."""
-    if style == "json":
-        from protodump.printers.snapshot import SnapshotPrinter
+@dataclass(frozen=True)
+class DumpOptions:
+    full: bool = False
+    for_terminal: bool = False
 
-        return SnapshotPrinter(model).lines()
-    # A message of the user's schema is no graph, and has only the one form.
-    if style == "pbtxt" or model.format == "message":
-        from protodump.printers.pbtxt import PbtxtPrinter
 
-        return PbtxtPrinter(model, full).lines()
-    if style == "listing":
-        from protodump.printers.listing import ListingPrinter
+@dataclass(frozen=True)
+class ModelStyle:
+    pieces: Callable[[Model, DumpOptions], Iterator[str]]
+    needs_graph: bool = True  # a message of the user's schema is none
 
-        return map(defuse, ListingPrinter(model, full).lines())
-    from protodump.printers.cpp import CppPrinter
 
-    return CppPrinter(style == "torch", for_terminal).model(model)
+@dataclass(frozen=True)
+class SourceStyle:
+    """For any file, model or not. It adds its warnings to the list."""
+
+    pieces: Callable[[Source, DumpOptions, list[str]], Iterator[str]]
+
+
+STYLES: Registry[ModelStyle | SourceStyle] = Registry(
+    "style",
+    {
+        "cpp": "protodump.printers.cpp:STYLE",
+        "torch": "protodump.printers.cpp:TORCH_STYLE",
+        "listing": "protodump.printers.listing:STYLE",
+        "pbtxt": "protodump.printers.pbtxt:STYLE",
+        "json": "protodump.printers.snapshot:STYLE",
+        "raw": "protodump.printers.raw:STYLE",
+    },
+)
+
+
+def dump_pieces(model: Model, style: ModelStyle, options: DumpOptions) -> Iterator[str]:
+    chosen = STYLES["pbtxt"] if style.needs_graph and model.format == "message" else style
+    assert isinstance(chosen, ModelStyle)
+    return chosen.pieces(model, options)

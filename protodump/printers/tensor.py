@@ -1,46 +1,21 @@
-"""One tensor: its statistics, values and histogram, or a .npy file. Also the list of a model's tensors."""
+"""One tensor: its statistics, values and histogram, or a .npy file."""
 
 import io
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
+
+from protodump.analysis.arrays import pieces
+from protodump.analysis.statistics import histogram, statistics
 from protodump.base.errors import ProtodumpError
-from protodump.base.spelling import suggestion
 from protodump.model import dtypes
-from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import count_of, escape, quote, shortest, size_text, value_text
+from protodump.model.widening import widen
 from protodump.printers.tables import table, wrapped
 
 _SHOWN, _BINS, _BAR = 48, 10, 40
-
-
-def find_tensor(model: Model, name: str) -> Tensor:
-    tensors = [tensor for _, tensor in model.tensors()]
-    # A node's name or output, or a variable's name in the graph, will do as well.
-    aliases = [
-        (node.constant, alias) for node in model.nodes() if node.constant for alias in (node.name, *node.outputs)
-    ]
-    found = [each for each in tensors if each.name == name] or [each for each in tensors if each.held_by == name]
-    found = found or [tensor for tensor, alias in aliases if alias == name]
-    if len(found) > 1:
-        model.warnings.append(f"{model.label}: {len(found)} tensors are named {name!r}; this is the first")
-    if found:
-        return found[0]
-    if model.unread:
-        raise ProtodumpError(
-            f"{model.label}: {name!r} may be among what was not read: {'; '.join(model.unread.values())}"
-        )
-    hint = suggestion(name, [each.name for each in tensors])
-    raise ProtodumpError(
-        f"{model.label} has no tensor {name!r}; {hint if hint.endswith('?') else 'omit NAME for the list'}"
-    )
-
-
-def list_lines(model: Model) -> Iterator[str]:
-    rows = [[name, str(tensor.type), size_text(tensor.nominal_bytes)] for name, tensor in model.tensors()]
-    yield f"{escape(model.label)}: {count_of(len(rows), 'tensor')}\n"
-    yield from table(rows, "<<>")
 
 
 def tensor_lines(tensor: Tensor, width: int, full: bool) -> Iterator[str]:
@@ -68,9 +43,6 @@ def _values(texts: Iterator[str], count: int, width: int, full: bool) -> Iterato
 
 
 def _numbers(tensor: Tensor, width: int, full: bool) -> Iterator[str]:
-    from protodump.model.arrays import pieces
-    from protodump.model.statistics import histogram, statistics
-
     found = statistics(tensor)
     figures = {"min": found.minimum, "max": found.maximum, "mean": found.mean, "std": found.deviation}
     counts = {"zeros": found.zeros, "NaN": found.nans, "Inf": found.infinities}
@@ -95,10 +67,6 @@ def _numbers(tensor: Tensor, width: int, full: bool) -> Iterator[str]:
 
 def npy_pieces(tensor: Tensor) -> Iterator[bytes]:
     """Types that NumPy lacks are widened without loss, since a .npy file could not name them."""
-    import numpy as np
-
-    from protodump.model.arrays import pieces, widen
-
     header = io.BytesIO()
     if tensor.dtype == "string" and tensor.data is not None:
         strings = list(tensor.strings())

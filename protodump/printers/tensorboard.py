@@ -8,18 +8,25 @@ from typing import Any
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Constant, Edge, Flow, Vertex
 from protodump.base.errors import ProtodumpError
 from protodump.base.saving import save
 from protodump.model import dtypes
-from protodump.model.flow import Constant, Edge, Flow, Vertex, model_flows
-from protodump.model.graph import RESTATED, Attribute, Model
+from protodump.model.graph import Attribute, AttributeKind, Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import attribute_text, escape, small_values, tensor_text
 from protodump.model.types import ValueType
 from protodump.readers.tensorflow.records import frame
 from protodump.readers.tensorflow.tensors import DTYPE_NAMES
 
-_FIELDS = {"float": "f", "double": "f", "int": "i", "bool": "b", "string": "s"}
+_FIELDS = {
+    AttributeKind.FLOAT: "f",
+    AttributeKind.DOUBLE: "f",
+    AttributeKind.INT: "i",
+    AttributeKind.BOOL: "b",
+    AttributeKind.STRING: "s",
+}
 # After 21, an empty shape means a scalar.
 _PRODUCER = 22
 
@@ -46,15 +53,15 @@ class _Writer:
     def __init__(self, model: Model) -> None:
         self.graph = GraphDef()
         self.graph.versions.producer = _PRODUCER
-        tops = model_flows(model)
-        inferred = model.dialect.start_inference(model, tops)()
-        flows = [flow for top in tops for flow in top.walk()]
+        analysis = Analysis(model)
+        inferred = analysis.ops.start_inference(analysis.flows)()
+        flows = analysis.all_flows()
         self._names: dict[Vertex | Constant, str] = {}
         self._taken: dict[str, int] = {}
         for flow in flows:
             self._name_all(flow)
         for tensor in model.variables:
-            if tensor.held_by not in tops[0].definitions:
+            if tensor.held_by not in analysis.main.definitions:
                 self._write_constant(self._unique("", tensor.name or "tensor"), tensor)
         for flow in flows:
             types = inferred.get(flow.graph, {}) | flow.declared_types()
@@ -120,7 +127,7 @@ class _Writer:
         results = [each for inner in vertex.subflows for port in inner.outputs for each in port.sources()]
         message.input.extend(f"^{self._names[source]}" for source in (*vertex.controls, *results))
         for attribute in node.attributes if node else ():
-            if attribute.category != RESTATED and not attribute.graphs():
+            if not attribute.is_restated and not attribute.graphs():
                 _write_attribute(message.attr[escape(attribute.name)], attribute)
         outputs = [types.get(name, ValueType()) for name in vertex.outputs]
         _write_type(message, outputs, "" if node and node.op != "Placeholder" else "dtype")
@@ -142,8 +149,8 @@ def _write_shape(message: Any, value_type: ValueType) -> None:
 
 
 def _write_attribute(message: Any, attribute: Attribute) -> None:
-    field = _FIELDS.get(attribute.kind.removesuffix("s"))
-    if attribute.kind == "symbol" and attribute.value in DTYPE_NAMES:
+    field = _FIELDS.get(attribute.kind.item)
+    if attribute.kind == AttributeKind.SYMBOL and attribute.value in DTYPE_NAMES:
         message.type = DTYPE_NAMES.index(attribute.value)
     elif field is None or attribute.value is None:
         message.s = attribute_text(attribute).encode()

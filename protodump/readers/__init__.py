@@ -1,1 +1,1 @@
-"""From bytes to a Model. Each format's reader, and protobuf itself, is imported only when needed."""
+"""From bytes to a Model. A format is one folder here, and one line of registry.py."""

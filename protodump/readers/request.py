@@ -1,11 +1,13 @@
 """What a reader is given: a source, the format that it was found to be, and the user's choices."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any
 
 from protodump.model.blob import Blob
-from protodump.readers import skeleton
-from protodump.readers.sources import Source
+from protodump.readers.protobuf.text_outline import TextOutline
+from protodump.sources.source import Source
+from protodump.sources.text import read_text
 
 
 @dataclass(frozen=True)
@@ -17,13 +19,18 @@ class Choices:
     message_class: Any = None  # from a schema that the user gave
 
 
+class Form(Enum):
+    BINARY = auto()
+    TEXT = auto()
+    JSON = auto()
+
+
 @dataclass
 class Request:
     source: Source
     format: str
-    encoding: str  # binary, text, json or syntax
     choices: Choices
-    text: str = ""
+    outline: TextOutline | None = None  # for a text file
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -31,10 +38,10 @@ class Request:
         assert self.source.blob is not None
         return self.source.blob
 
-    def parse(self, message_class: Any, layout: skeleton.TensorLayout | None) -> skeleton.Document:
-        if self.encoding == "binary":
-            return skeleton.parse(self.blob, message_class, layout)
-        from protodump.readers import text_forms
+    @property
+    def form(self) -> Form:
+        return Form.BINARY if self.outline is None else Form.JSON if self.outline.is_json else Form.TEXT
 
-        parse = text_forms.parse_json if self.encoding == "json" else text_forms.parse_text
-        return skeleton.Document(parse(self.text, message_class), layout)
+    @property
+    def text(self) -> str:
+        return read_text(self.blob)

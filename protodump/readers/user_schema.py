@@ -15,15 +15,13 @@ from protodump.base.errors import Malformed, ProtodumpError
 from protodump.base.spelling import suggestion
 from protodump.model.dialect import Dialect
 from protodump.model.graph import Model
-from protodump.readers import skeleton, text_forms
-from protodump.readers.detection.binary import Outline
-from protodump.readers.detection.strangers import refuse_pointer
-from protodump.readers.leftovers import Leftovers
-from protodump.readers.sources import Source, describe_os_error
-
-
-class MessageDialect(Dialect):
-    name = "protobuf"
+from protodump.readers.detection.refusals import refuse_pointer
+from protodump.readers.protobuf import skeleton, text_forms
+from protodump.readers.protobuf.outline import Outline
+from protodump.readers.protobuf.remainders import Remainders
+from protodump.sources.files import describe_os_error
+from protodump.sources.source import Source
+from protodump.sources.text import looks_like_text, read_text
 
 
 def message_class(schemas: tuple[str, ...], name: str | None) -> Any:
@@ -92,12 +90,11 @@ def read_message(source: Source, message_type: Any) -> Model:
     if blob is None:
         raise ProtodumpError(f"{source.label} is a folder; --schema needs a file")
     refuse_pointer(source)
-    encoding = text_forms.text_encoding(blob) if blob.size else None
     document = None
-    if encoding:
+    if blob.size and looks_like_text(blob):
         pool = message_type.DESCRIPTOR.file.pool
         try:
-            text = text_forms.read_text(blob, encoding)
+            text = read_text(blob)
             parse = text_forms.parse_json if next(text_forms.tokens(text), "") == "{" else text_forms.parse_text
             document = skeleton.Document(parse(text, message_type, pool))
         except Malformed:
@@ -105,8 +102,13 @@ def read_message(source: Source, message_type: Any) -> Model:
             if not Outline.of(blob):
                 raise
     document = document or skeleton.parse(blob, message_type, None)
-    model = Model("message", MessageDialect(), document=document, remainder=Leftovers(document).of(document.message))
-    if strangers := [key for key in model.remainder if key.startswith("unknown field")]:
+    model = Model(
+        "message",
+        Dialect("protobuf", entries_may_move=True),
+        document=document,
+        remainder=Remainders(document).of(document.message),
+    )
+    if unknown := [key for key in model.remainder if key.startswith("unknown field")]:
         name = message_type.DESCRIPTOR.full_name
-        model.warnings.append(f"{source.label}: {name} lacks {len(strangers)} of its fields; is --message right?")
+        model.warnings.append(f"{source.label}: {name} lacks {len(unknown)} of its fields; is --message right?")
     return model

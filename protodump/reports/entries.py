@@ -1,14 +1,15 @@
-"""A Diff put into words and data, small enough to pass between processes. The formats start from these."""
+"""A Diff put into words or data, small enough to pass between processes. The formats start from these."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import auto
 from typing import Any
 
-from protodump.compare.result import EXIT_CODES, Diff
+from protodump.base.words import Word
+from protodump.compare.result import Diff, Verdict
 from protodump.model.text import count_of
-from protodump.reports import wording
-from protodump.reports.lines import Line, Span, cells, render, wrap
-from protodump.reports.text import body_lines, verdict_spans
+from protodump.reports.headline import headline
+from protodump.reports.lines import Line
 
 PAGE_WIDTH = 110
 
@@ -22,64 +23,60 @@ class ReportOptions:
     pairing: bool = False
 
 
+class Status(Word):
+    COMPARED = auto()
+    ADDED = auto()
+    REMOVED = auto()
+    ERROR = auto()
+
+
 @dataclass
 class Entry:
+    """One model of a report."""
+
     path: str
     title: str
-    status: str  # compared, added, removed or error
-    verdict: str
+    status: Status
+    verdict: Verdict
     headline: str
-    body: list[Line] = field(default_factory=list)
-    data: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # why the exit code is 2
+    # A format fills the one of these that it needs.
+    body: list[Line] = field(default_factory=list)
+    data: dict[str, Any] = field(default_factory=dict)
+    diff: Diff | None = None
 
     @property
     def fails(self) -> bool:
-        return EXIT_CODES[self.verdict] != 0
+        return self.verdict.exit_code != 0
 
 
-def entry_of(diff: Diff, options: ReportOptions, path: str | None = None, title: str | None = None) -> Entry:
+def bare_entry(diff: Diff) -> Entry:
     old, new = diff.labels
-    entry = Entry(path or new, title or f"{old} → {new}", "compared", diff.verdict, wording.headline(diff))
-    entry.warnings = list(dict.fromkeys(diff.warnings))
-    if entry.verdict == "incomplete":
+    entry = Entry(
+        new, f"{old} → {new}", Status.COMPARED, diff.verdict, headline(diff), list(dict.fromkeys(diff.warnings))
+    )
+    if entry.verdict == Verdict.INCOMPLETE:
         first = diff.not_compared[0]
         entry.problems = [f"{old if first.side == 'old' else new}: {first.name} was not compared: {first.reason}"]
-    if options.format == "json":
-        from protodump.reports.json_report import report_data
-
-        entry.data = report_data(diff, options.pairing)
-    else:
-        entry.body = body_lines(diff, options.width, options.full)
     return entry
 
 
-def overall_verdict(entries: list[Entry]) -> str:
-    verdicts = {entry.verdict for entry in entries}
-    return next((verdict for verdict in EXIT_CODES if verdict in verdicts), "same")
+@dataclass
+class Report:
+    entries: list[Entry]
+    options: ReportOptions
+    is_batch: bool = False  # of folders or revisions, however many models they hold
 
+    @property
+    def verdict(self) -> Verdict:
+        verdicts = {entry.verdict for entry in self.entries}
+        return next((verdict for verdict in Verdict if verdict in verdicts), Verdict.SAME)
 
-def overall_headline(entries: list[Entry]) -> str:
-    if not entries:
-        return "Same: no model changed."
-    counts = Counter(entry.verdict if entry.status == "compared" else entry.status for entry in entries)
-    parts = ", ".join(f"{count} {'unreadable' if word == 'error' else word}" for word, count in counts.most_common())
-    return f"{overall_verdict(entries).capitalize()}: {count_of(len(entries), 'model')} ({parts})."
-
-
-def entry_lines(entry: Entry, width: int) -> list[Line]:
-    # Paths are left whole, for copying.
-    title = wrap([Span(entry.title, "bold")], max(width, cells(entry.title) * 6))
-    head = title + wrap(verdict_spans(entry.verdict, entry.headline), width)
-    return [*head, [], *entry.body] if entry.body else head
-
-
-def text_report(entries: list[Entry], options: ReportOptions, several: bool) -> str:
-    if not several:
-        return render(entry_lines(entries[0], options.width), options.colour)
-    lines = wrap(verdict_spans(overall_verdict(entries), overall_headline(entries)), options.width)
-    for entry in entries:
-        if options.full or entry.verdict != "same" or entry.body:
-            lines += [[], *entry_lines(entry, options.width)]
-    return render(lines, options.colour)
+    @property
+    def headline(self) -> str:
+        if not self.entries:
+            return "Same: no model changed."
+        counts = Counter(each.verdict if each.status == Status.COMPARED else each.status for each in self.entries)
+        parts = (f"{count} {'unreadable' if word == Status.ERROR else word}" for word, count in counts.most_common())
+        return f"{self.verdict.capitalize()}: {count_of(len(self.entries), 'model')} ({', '.join(parts)})."

@@ -1,36 +1,36 @@
-"""Choose a report by the name of its format."""
+"""Every format of report. The command line and the API both ask here."""
 
-from protodump.reports.entries import Entry, ReportOptions, overall_headline, overall_verdict, text_report
+from collections.abc import Callable
+from dataclasses import dataclass
 
-
-def report(entries: list[Entry], options: ReportOptions, several: bool) -> str:
-    """`several` is for folders and revisions, however many models they hold. HTML is the viewer's."""
-    if options.format == "json":
-        return _json(entries, several)
-    if options.format == "markdown":
-        from protodump.reports.markdown import markdown_report
-
-        return markdown_report(entries, several)
-    if options.format == "junit":
-        from protodump.reports.junit import junit_report
-
-        return junit_report(entries)
-    if options.format == "github":
-        from protodump.reports.github import annotations
-
-        return annotations(entries) + text_report(entries, options, several)
-    return text_report(entries, options, several)
+from protodump.base.registry import Registry
+from protodump.compare.result import Diff
+from protodump.reports.entries import Entry, Report, ReportOptions
 
 
-def _json(entries: list[Entry], several: bool) -> str:
-    from protodump.reports.json_report import FORMAT_VERSION, json_text, portable
+@dataclass(frozen=True)
+class ReportFormat:
+    entry: Callable[[Diff, ReportOptions], Entry]  # runs where the models were compared
+    write: Callable[[Report], str]
+    keeps_diff: bool = False  # its entries cannot pass between processes
 
-    if not several:
-        return json_text(entries[0].data)
-    models = []
-    for entry in entries:
-        bare = {"format_version": FORMAT_VERSION, "verdict": entry.verdict, "summary": entry.headline}
-        own = portable({"path": entry.path, "status": entry.status} | bare | {"changes": [], "not_compared": []})
-        models.append(own | entry.data)
-    verdict, summary = overall_verdict(entries), overall_headline(entries)
-    return json_text({"format_version": FORMAT_VERSION, "verdict": verdict, "summary": summary, "models": models})
+
+REPORT_FORMATS: Registry[ReportFormat] = Registry(
+    "format",
+    {
+        "text": "protodump.reports.text:FORMAT",
+        "json": "protodump.reports.json_report:FORMAT",
+        "markdown": "protodump.reports.markdown:FORMAT",
+        "junit": "protodump.reports.junit:FORMAT",
+        "html": "protodump.viewer.report:FORMAT",
+        "github": "protodump.reports.github:FORMAT",
+    },
+)
+
+
+def entry_of(diff: Diff, options: ReportOptions) -> Entry:
+    return REPORT_FORMATS[options.format].entry(diff, options)
+
+
+def written(report: Report) -> str:
+    return REPORT_FORMATS[report.options.format].write(report)

@@ -1,8 +1,11 @@
 """Workflow commands for GitHub Actions: one annotation for each model that changed."""
 
+from protodump.compare.result import Verdict
 from protodump.model.text import defuse, escape
 from protodump.reports.entries import Entry
+from protodump.reports.formats import ReportFormat
 from protodump.reports.lines import plain
+from protodump.reports.text import entry_with_body, text_report
 
 _MOST_LINES = 25
 
@@ -12,11 +15,11 @@ def _encoded(text: str, is_property: bool = False) -> str:
     return text.replace(":", "%3A").replace(",", "%2C") if is_property else text
 
 
-def annotations(entries: list[Entry]) -> str:
+def _annotations(entries: list[Entry]) -> str:
     commands = []
     # GitHub shows only the first ten or so of a step.
     for entry in sorted(entries, key=lambda each: not each.fails):
-        if entry.verdict != "same":
+        if entry.verdict != Verdict.SAME:
             more = ["(more in the step summary)"] if len(entry.body) > _MOST_LINES else []
             message = defuse("\n".join([escape(entry.headline), *map(plain, entry.body[:_MOST_LINES]), *more]))
             place = _encoded(defuse(escape(entry.path)), is_property=True)
@@ -24,3 +27,6 @@ def annotations(entries: list[Entry]) -> str:
                 f"::{'error' if entry.fails else 'notice'} file={place},title=protodump::{_encoded(message)}\n"
             )
     return "".join(commands)
+
+
+FORMAT = ReportFormat(entry_with_body, lambda report: _annotations(report.entries) + text_report(report))

@@ -1,31 +1,19 @@
 """The diff as JSON. protodump/schemas/report.schema.json describes it."""
 
-import json
-import math
+from dataclasses import replace
 from typing import Any
 
-from protodump.compare.changes import Change
+from protodump.base.json_text import json_text, portable
+from protodump.compare.changes import Change, Kind, Subject
 from protodump.compare.differences.findings import describe
 from protodump.compare.result import Diff
+from protodump.model.categories import Category
 from protodump.reports import places, wording
+from protodump.reports.entries import Entry, Report, ReportOptions, Status, bare_entry
+from protodump.reports.formats import ReportFormat
+from protodump.reports.headline import headline
 
 FORMAT_VERSION = 1
-_NON_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
-
-
-def portable(value: Any) -> Any:
-    """What any JSON parser takes: no NaN, and no bytes that were not UTF-8."""
-    if isinstance(value, str):
-        return (
-            str(value)
-            if value.isascii()
-            else value.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
-        )
-    if isinstance(value, dict):
-        return {portable(key): portable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [portable(item) for item in value]
-    return _NON_FINITE[repr(value)] if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def change_data(change: Change) -> dict[str, Any]:
@@ -54,7 +42,7 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
     data = {
         "format_version": FORMAT_VERSION,
         "verdict": diff.verdict,
-        "summary": wording.headline(diff),
+        "summary": headline(diff),
         "old": diff.labels[0],
         "new": diff.labels[1],
         "changes": [change_data(change) for change in diff.changes],
@@ -73,12 +61,26 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
     return result
 
 
-def json_text(data: dict[str, Any]) -> str:
-    """A line for each item of a list: readable, and many times faster than indenting everything."""
-    entries = []
-    for key, value in data.items():
-        is_records = isinstance(value, list) and value and isinstance(value[0], dict)
-        text = "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]" if is_records else json.dumps(value)
-        entries.append(f"  {json.dumps(key)}: {text}")
-    # "##[" starts a command in some CI logs.
-    return "{\n" + ",\n".join(entries).replace("##", "#\\u0023") + "\n}\n"
+def _entry(diff: Diff, options: ReportOptions) -> Entry:
+    return replace(bare_entry(diff), data=report_data(diff, options.pairing))
+
+
+def _model_data(entry: Entry) -> dict[str, Any]:
+    changes = []
+    if entry.status in (Status.ADDED, Status.REMOVED):
+        model = {"name": entry.path}
+        old, new = (None, model) if entry.status == Status.ADDED else (model, None)
+        changes = [change_data(Change(Category.STRUCTURE, Kind(entry.status), Subject.MODEL, "", old, new))]
+    own = {"path": entry.path, "status": entry.status, "format_version": FORMAT_VERSION, "verdict": entry.verdict}
+    data: dict[str, Any] = portable(own | {"summary": entry.headline, "changes": changes, "not_compared": []})
+    return data | entry.data
+
+
+def _write(report: Report) -> str:
+    if not report.is_batch:
+        return json_text(report.entries[0].data)
+    overall = {"format_version": FORMAT_VERSION, "verdict": report.verdict, "summary": report.headline}
+    return json_text(overall | {"models": [_model_data(entry) for entry in report.entries]})
+
+
+FORMAT = ReportFormat(_entry, _write)

@@ -2,16 +2,20 @@
 
 from xml.etree import ElementTree
 
+from protodump.compare.result import Verdict
 from protodump.model.text import defuse, escape
-from protodump.reports.entries import Entry
+from protodump.reports.entries import Report
+from protodump.reports.formats import ReportFormat
 from protodump.reports.lines import render
+from protodump.reports.text import entry_with_body
 
 # GitLab takes a file of up to 30 MB.
 _MOST_TEXT = 4_000_000
-_OUTCOMES = {"different": "failure", "incomplete": "error", "error": "error"}
+_OUTCOMES = {Verdict.DIFFERENT: "failure", Verdict.INCOMPLETE: "error", Verdict.ERROR: "error"}
 
 
-def junit_report(entries: list[Entry]) -> str:
+def junit_report(report: Report) -> str:
+    entries = report.entries
     outcomes = [_OUTCOMES.get(entry.verdict) for entry in entries]
     counts = {"tests": len(entries), "failures": outcomes.count("failure"), "errors": outcomes.count("error")}
     attributes = {"name": "protodump"} | {key: str(count) for key, count in counts.items()}
@@ -29,3 +33,6 @@ def junit_report(entries: list[Entry]) -> str:
     ElementTree.indent(root)
     text = ElementTree.tostring(root, encoding="us-ascii").decode()
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+FORMAT = ReportFormat(entry_with_body, junit_report)

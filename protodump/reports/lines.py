@@ -1,6 +1,6 @@
 """Styled lines of text. Every span is escaped here, so no caller can forget to."""
 
-import unicodedata
+from itertools import groupby
 from typing import NamedTuple
 
 from protodump.model.text import defuse, escape
@@ -12,10 +12,16 @@ class Span(NamedTuple):
 
 
 Line = list[Span]
+_OUR_SYMBOLS = dict.fromkeys(map(ord, "→×↳…·█▏▎▍▌▋▊▉"))
 
 
 def cells(text: str) -> int:
-    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    """Its width on a terminal. Most reports hold nothing that needs Rich, which takes time to import."""
+    if text.isascii() or text.translate(_OUR_SYMBOLS).isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def shortened(text: str, width: int) -> str:
@@ -61,8 +67,6 @@ def plain(line: Line) -> str:
 def render(lines: list[Line], colour: bool) -> str:
     if not colour:
         return defuse("".join(plain(line) + "\n" for line in lines))
-    from itertools import groupby
-
     from rich.color import ColorSystem
     from rich.style import Style
 

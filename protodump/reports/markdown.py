@@ -2,15 +2,18 @@
 
 import re
 
+from protodump.compare.result import Verdict
 from protodump.model.text import count_of, escape
-from protodump.reports.entries import Entry, overall_headline, overall_verdict
+from protodump.reports.entries import Entry, Report, Status
+from protodump.reports.formats import ReportFormat
 from protodump.reports.lines import render, shortened
+from protodump.reports.text import entry_with_body
 
 # A comment may hold 65,536 characters. Counting bytes keeps under that, and under a step summary's 1 MiB.
 BUDGET = 60_000
 _RESERVE = 300
 _MOST_ROWS = 60
-_MARKS = {"same": "✅", "allowed": "✅", "incomplete": "⚠️"}
+_MARKS = {Verdict.SAME: "✅", Verdict.ALLOWED: "✅", Verdict.INCOMPLETE: "⚠️"}
 
 
 def _fence(text: str, least: int) -> str:
@@ -25,20 +28,21 @@ def code(text: str, width: int = 160) -> str:
 
 def _headline(entry: Entry) -> str:
     # Only an error quotes the input; every other headline is our own words.
-    return code(entry.headline, 300) if entry.status == "error" else escape(entry.headline)
+    return code(entry.headline, 300) if entry.status == Status.ERROR else escape(entry.headline)
 
 
 def _size(text: str) -> int:
     return len(text.encode())
 
 
-def markdown_report(entries: list[Entry], several: bool) -> str:
-    mark = _MARKS.get(overall_verdict(entries), "❌")
-    if not several:
+def markdown_report(report: Report) -> str:
+    entries = report.entries
+    mark = _MARKS.get(report.verdict, "❌")
+    if not report.is_batch:
         text = f"### {mark} {_headline(entries[0])}\n\n{code(entries[0].title, 400)}\n"
         return text + _details(entries[0], "", BUDGET - _size(text))
-    text = f"### {mark} {overall_headline(entries)}\n"
-    shown = sorted((entry for entry in entries if entry.verdict != "same"), key=lambda entry: not entry.fails)
+    text = f"### {mark} {report.headline}\n"
+    shown = sorted((entry for entry in entries if entry.verdict != Verdict.SAME), key=lambda entry: not entry.fails)
     rows = 0
     for entry in shown[:_MOST_ROWS]:
         row = f"| {_MARKS.get(entry.verdict, '❌')} | {code(entry.title)} | {_headline(entry)} |\n"
@@ -77,3 +81,6 @@ def _details(entry: Entry, heading: str, room: int) -> str:
         else ""
     )
     return f"\n{heading}<details><summary>What changed</summary>\n\n{fence}text\n{body}{fence}\n{cut}\n</details>\n"
+
+
+FORMAT = ReportFormat(entry_with_body, markdown_report)

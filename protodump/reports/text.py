@@ -1,149 +1,42 @@
-"""The report for a terminal: the verdict, then causes before their effects, each said once."""
+"""The report for a terminal."""
 
-from protodump.compare.changes import CATEGORIES, COSMETIC, Change, Group
-from protodump.compare.result import Diff
-from protodump.model.text import count_of
-from protodump.reports import places, weights, wording
-from protodump.reports.lines import Line, Span, cells, shortened, wrap
-from protodump.reports.values import transition
+import re
+from dataclasses import replace
 
-VERDICT_STYLES = {"same": "bold green", "allowed": "bold green", "incomplete": "bold yellow"}
-TITLES = {"attribute": "Attributes", "shape": "Shapes", "version": "Versions", "other": "Other fields", "name": "Names"}
-_MOST_GROUPS, _PLACE_LINES, _MOST_REASONS = 10, 2, 5
+from protodump.compare.result import Diff, Verdict
+from protodump.reports.body import body_lines
+from protodump.reports.entries import Entry, Report, ReportOptions, bare_entry
+from protodump.reports.formats import ReportFormat
+from protodump.reports.lines import Line, Span, cells, render, wrap
 
-
-def title_of(category: str) -> str:
-    return TITLES.get(category, category.capitalize())
+_VERDICT_STYLES = {Verdict.SAME: "bold green", Verdict.ALLOWED: "bold green", Verdict.INCOMPLETE: "bold yellow"}
 
 
-def verdict_spans(verdict: str, headline: str) -> list[Span]:
-    word = headline.split(":")[0].split(",")[0].rstrip(".")
-    return [Span(word, VERDICT_STYLES.get(verdict, "bold red")), Span(headline[len(word) :])]
+def entry_with_body(diff: Diff, options: ReportOptions) -> Entry:
+    return replace(bare_entry(diff), body=body_lines(diff, options.width, options.full))
 
 
-def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
-    """All that follows the verdict."""
-    lines: list[Line] = []
-    for category in CATEGORIES:
-        groups = [group for group in diff.groups if group.category == category]
-        if category in COSMETIC and groups and not full:
-            summary = wording.describe(groups[0], full).title
-            lines += wrap([Span(title_of(category), "bold"), Span(": "), *summary], width, "", "  ")
-        elif category == "weights" and groups:
-            lines += _weights(diff, groups, width, full)
-        elif groups:
-            lines += [[Span(title_of(category), "bold")], *_section(groups, width, full)]
-    return lines + _not_compared(diff, width, full) + _footnotes(diff, width)
+def _verdict_lines(verdict: Verdict, headline: str, width: int) -> list[Line]:
+    first_word, rest = re.split(r"(?=\W)", headline, maxsplit=1)
+    return wrap([Span(first_word, _VERDICT_STYLES.get(verdict, "bold red")), Span(rest)], width)
 
 
-def _section(groups: list[Group], width: int, full: bool) -> list[Line]:
-    if groups[0].category in COSMETIC:
-        return [line for change in groups[0].changes for line in wrap(change_spans(change), width, "  ", "    ")]
-    shown = groups
-    if not full and len(groups) > _MOST_GROUPS + 1:
-        # Breaking changes and the largest groups stay, in their order.
-        kept = sorted(groups, key=lambda group: (not group.changes[0].breaking, -len(group.changes)))[:_MOST_GROUPS]
-        shown = [group for group in groups if group in kept]
-    digits = max(len(f"{len(group.edits):,}") for group in shown) if any(len(g.edits) > 1 for g in shown) else 0
-    lines = [line for group in shown for line in _group(group, digits, width, full)]
-    if len(shown) < len(groups):
-        left = sum(len(group.edits) for group in groups if group not in shown)
-        lines.append(
-            [
-                Span(
-                    f"  and {count_of(left, 'more edit')} of {len(groups) - len(shown):,} kinds; --full lists them",
-                    "dim",
-                )
-            ]
-        )
-    return lines
+def _entry_lines(entry: Entry, width: int) -> list[Line]:
+    # Paths are left whole, for copying.
+    title = wrap([Span(entry.title, "bold")], max(width, cells(entry.title) * 6))
+    head = title + _verdict_lines(entry.verdict, entry.headline, width)
+    return [*head, [], *entry.body] if entry.body else head
 
 
-def _group(group: Group, digits: int, width: int, full: bool) -> list[Line]:
-    said = wording.describe(group, full)
-    lead = f"  {len(group.edits):>{digits},} × " if digits else "  "
-    indent = " " * len(lead) + ("" if digits else "  ")
-    lines = wrap(said.title, width, lead, indent)
-    if said.places and group.category != "weights":
-        folded = places.fold(said.places)
-        one_line = [Span("  at " + ", ".join(folded), "cyan")]
-        if len(lines) == 1 and sum(cells(span.text) for span in (*lines[0], *one_line)) <= width:
-            lines[0] += one_line
-        else:
-            lines += _places(folded, indent, width, full)
-    for detail in said.details:
-        lines += wrap(detail, width, indent, indent)
-    if effects := wording.effects(group):
-        lines += wrap(effects, width, indent + "↳ ", indent + "  ")
-    if full and (len(group.changes) > 1 or effects):
-        listed = [*(group.changes if group.category != "weights" else ()), *group.effects]
-        lines += [line for change in listed for line in wrap(change_spans(change), width, indent + "· ", indent + "  ")]
-    return lines
+def text_report(report: Report) -> str:
+    options = report.options
+    if not report.is_batch:
+        return render(_entry_lines(report.entries[0], options.width), options.colour)
+    lines = _verdict_lines(report.verdict, report.headline, options.width)
+    for entry in report.entries:
+        if options.full or entry.verdict != Verdict.SAME or entry.body:
+            lines += [[], *_entry_lines(entry, options.width)]
+    return render(lines, options.colour)
 
 
-def _places(folded: list[str], indent: str, width: int, full: bool) -> list[Line]:
-    room, kept = _PLACE_LINES * (width - len(indent)) - 24, 0
-    for place in folded:
-        room -= cells(place) + 2
-        kept += full or room > 0
-    shown = folded[:kept] or [shortened(folded[0], _PLACE_LINES * (width - len(indent)) - 24)]
-    more = [Span(f" and {len(folded) - len(shown):,} more", "dim")] if len(shown) < len(folded) else []
-    return wrap([Span("at " + ", ".join(shown), "cyan"), *more], width, indent, indent + "   ")
-
-
-def change_spans(change: Change, full: bool = True) -> list[Span]:
-    """One change on its own."""
-    where = f"{change.graph} > " if change.graph and change.subject != "model" else ""
-    what = f"{change.thing.get('op', change.subject)} {where}{change.name}".strip()
-    if change.kind in ("added", "removed"):
-        typed = change.after or change.before
-        return [
-            Span(f"{change.kind} {what}{f': {typed}' if typed else ''}", "green" if change.kind == "added" else "red")
-        ]
-    return [Span(f"{what} {change.field}: "), *transition(change.before, change.after, full)]
-
-
-def _weights(diff: Diff, groups: list[Group], width: int, full: bool) -> list[Line]:
-    changes = [change for group in groups for change in group.changes]
-    total = max(diff.weights_compared, len(changes))
-    ranking = ", by relative change" if any(change.delta for change in changes) and len(changes) > 1 else ""
-    lines = [[Span("Weights", "bold"), Span(f": {len(changes):,} of {count_of(total, 'tensor')} changed{ranking}")]]
-    converted = [
-        group
-        for group in groups
-        if group.changes[0].field == "dtype" or (group.changes[0].delta or {}).get("dequantized")
-    ]
-    if converted:
-        lines += _section(converted, width, full)
-    return lines + weights.weight_lines(changes, width, full)
-
-
-def _not_compared(diff: Diff, width: int, full: bool) -> list[Line]:
-    reasons: dict[str, dict[str, list[str]]] = {}
-    for each in diff.not_compared:
-        reasons.setdefault(each.reason, {}).setdefault(each.side, []).append(each.name)
-    lines = [[Span("Not compared", "bold yellow")]] if reasons else []
-    for reason, sides in list(reasons.items())[: None if full else _MOST_REASONS]:
-        names = list(dict.fromkeys(name for each in sides.values() for name in each))
-        what = ", ".join(names) if full or len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
-        lines += wrap([Span(f"{what} ({' and '.join(sides)}): {reason}")], width, "  ", "    ")
-    if not full and len(reasons) > _MOST_REASONS:
-        lines.append([Span(f"  and more, for {count_of(len(reasons) - _MOST_REASONS, 'other reason')}", "dim")])
-    return lines
-
-
-def _footnotes(diff: Diff, width: int) -> list[Line]:
-    notes = []
-    if diff.tolerated:
-        notes.append(f"{count_of(diff.tolerated, 'tensor')} moved within the tolerance")
-    if diff.ignored:
-        notes.append(f"{count_of(diff.ignored, 'change')} ignored")
-    if diff.unexamined:
-        notes.append(f"the values of {count_of(diff.unexamined, 'tensor')} were ignored")
-    categories = {change.category for change in diff.changes}
-    resized = any((c.category, c.subject) == ("shape", "tensor") and not c.delta for c in diff.changes)
-    is_quiet = not (notes or diff.not_compared or resized or "weights" in categories)
-    if is_quiet and diff.weights_compared and categories - COSMETIC:
-        notes.append(f"no weight changed ({diff.weights_compared:,} compared)")
-    text = "; ".join(notes)
-    return wrap([Span(text[:1].upper() + text[1:] + ".", "dim")], width) if notes else []
+FORMAT = ReportFormat(entry_with_body, text_report)

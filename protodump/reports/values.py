@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from protodump.compare.changes import Bare
+from protodump.compare.changes import Unquoted
 from protodump.model.text import quote
 from protodump.reports.lines import Span
 from protodump.reports.places import shared_start
@@ -11,7 +11,7 @@ _SHORT_LIST, _SHORT_TEXT = 12, 100
 
 
 def shown(value: Any) -> str:
-    if isinstance(value, Bare):
+    if isinstance(value, Unquoted):
         return value or "_"
     if isinstance(value, str):
         return quote(value)

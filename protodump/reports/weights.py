@@ -4,6 +4,7 @@ import math
 import re
 
 from protodump.compare.changes import Change
+from protodump.compare.deltas import Measured, NumbersMoved, StringsChanged, is_dequantized, is_only_transposed
 from protodump.model.text import count_of, escape
 from protodump.model.types import shape_text
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
@@ -16,12 +17,18 @@ _MARGIN = _BAR + 12
 
 
 def relative(change: Change) -> float:
-    found = (change.delta or {}).get("relative_l2", 0.0)
-    return math.inf if math.isnan(found) else float(found)
+    found = change.delta.relative_l2 if isinstance(change.delta, Measured) else 0.0
+    return math.inf if math.isnan(found) else found
+
+
+def _spoiled_counts(change: Change) -> dict[str, int]:
+    delta = change.delta
+    counts = {"NaN": delta.new_nan, "Inf": delta.new_inf} if isinstance(delta, NumbersMoved) else {}
+    return {word: count for word, count in counts.items() if count}
 
 
 def is_spoiled(change: Change) -> bool:
-    return bool(change.delta and (change.delta.get("new_nan") or change.delta.get("new_inf")))
+    return bool(_spoiled_counts(change))
 
 
 def ranked(changes: list[Change]) -> list[Change]:
@@ -38,16 +45,13 @@ def _scale(ratios: list[float]) -> float:
 
 
 def figure(change: Change) -> str:
-    delta = change.delta or {}
-    measured = percent(relative(change)) if "relative_l2" in delta else ""
-    return f"{'NaN' if 'new_nan' in delta else 'Inf' if 'new_inf' in delta else measured:>8} "
+    measured = percent(relative(change)) if isinstance(change.delta, Measured) else ""
+    return f"{next(iter(_spoiled_counts(change)), measured):>8} "
 
 
 def user_of(change: Change) -> str:
     """The node that computes with it. For a quantized weight, that is the node that the original fed."""
-    users = (
-        [old for old, _ in change.sites if old is not None] if change.delta and change.delta.get("dequantized") else []
-    )
+    users = [old for old, _ in change.sites if old is not None] if is_dequantized(change.delta) else []
     name, op = (users[0].name, users[0].op) if users else ("", "")
     if not users and change.used_by:
         name, op = change.used_by[0]["name"], change.used_by[0]["op"]
@@ -55,31 +59,28 @@ def user_of(change: Change) -> str:
 
 
 def _flags(change: Change) -> list[Span]:
-    delta = change.delta or {}
-    spoiled = [f"{delta[key]:,} new {word}" for key, word in (("new_nan", "NaN"), ("new_inf", "Inf")) if key in delta]
+    spoiled = [f"{count:,} new {word}" for word, count in _spoiled_counts(change).items()]
     return [Span("  " + ", ".join(spoiled), "bold red")] if spoiled else []
 
 
 def movement(change: Change) -> list[Span]:
     """How many values moved, how far and where."""
     delta = change.delta
-    if delta is None:
-        return transition(change.before, change.after)
-    if "transposed" in delta and not delta["changed"]:
+    if is_only_transposed(delta):
         return [Span("only transposed")]
-    text = "transposed; " if "transposed" in delta else ""
-    text += f"{delta['changed']:,} of {count_of(delta['total'], 'value')} changed"
-    if "first_at" in delta:
-        return [Span(f"{text}, the first at index {delta['first_at']}")]
-    if "max_at" not in delta:
+    if not isinstance(delta, NumbersMoved | StringsChanged):
+        return transition(change.before, change.after)
+    text = f"{delta.changed:,} of {count_of(delta.total, 'value')} changed"
+    if isinstance(delta, StringsChanged):
+        return [Span(f"{text}, the first at index {delta.first_at}")]
+    text = f"transposed; {text}" if delta.transposed else text
+    if delta.max_values is None:
         return [Span(text)]
     amount = (
-        f"{'by' if delta['changed'] == 1 else 'at most by'} {delta['max_abs']:.4g} "
-        if math.isfinite(delta["max_abs"])
-        else ""
+        f"{'by' if delta.changed == 1 else 'at most by'} {delta.max_abs:.4g} " if math.isfinite(delta.max_abs) else ""
     )
-    where = f"at {shape_text(tuple(delta['max_at']))}" if delta["max_at"] else ""
-    return [Span(f"{text}, {amount}{where}".rstrip() + ": "), *transition(*delta["max_values"])]
+    where = f"at {shape_text(tuple(delta.max_at))}" if delta.max_at else ""
+    return [Span(f"{text}, {amount}{where}".rstrip() + ": "), *transition(*delta.max_values)]
 
 
 def weight_lines(changes: list[Change], width: int, full: bool) -> list[Line]:
@@ -112,10 +113,10 @@ def _table(changes: list[Change], most: float, width: int) -> list[Line]:
     """Names come first, and whole. The users and the movement get what room is left."""
 
     def moved(change: Change) -> str:
-        delta = change.delta or {}
-        if "max_at" not in delta:
-            return "only transposed" if "transposed" in delta else ""
-        return f"{delta['changed']:,} moved, max {delta['max_abs']:.2g} at {shape_text(tuple(delta['max_at']))}"
+        delta = change.delta
+        if isinstance(delta, NumbersMoved) and delta.max_at is not None:
+            return f"{delta.changed:,} moved, max {delta.max_abs:.2g} at {shape_text(tuple(delta.max_at))}"
+        return "only transposed" if is_only_transposed(delta) else ""
 
     room = max(20, width - _MARGIN)
     names = [shortened(name_of(change), room) for change in changes]
@@ -147,14 +148,14 @@ def _layers(paths: list[str]) -> list[str]:
 
 
 def _by_layer(changes: list[Change], width: int) -> list[Line]:
-    measured = [change for change in changes if change.delta and "old_l2" in change.delta]
+    measured = {change: change.delta for change in changes if isinstance(change.delta, NumbersMoved)}
     users = [user_of(change) for change in measured]
     # Exporters give many weights a mere number, while their users keep the module's path.
     by_user = 2 * sum("/" in user for user in users) > len(users)
     layers = _layers([user if by_user else name_of(change) for change, user in zip(measured, users, strict=True)])
     totals: dict[str, list[float]] = {}
-    for change, layer in zip(measured, layers, strict=False):
-        size, moved = ((change.delta or {})[key] for key in ("old_l2", "moved_l2"))
+    for delta, layer in zip(measured.values(), layers, strict=False):
+        size, moved = delta.old_l2, delta.moved_l2
         total = totals.setdefault(layer or "(others)", [0, 0, 0])
         total[:] = math.hypot(total[0], moved), math.hypot(total[1], size), total[2] + 1
     if not 1 < len(totals) < len(measured):

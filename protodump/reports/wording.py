@@ -1,206 +1,239 @@
-"""What each group of changes is called, and where it is. Every report takes its words from here."""
+"""What each group of changes is called, and where it is. Every report takes its words from here.
+
+Each function below words one sort of group, and opens with an example of what it says.
+"""
 
 from collections import Counter
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from protodump.compare.changes import CATEGORIES, COSMETIC, Change, Edit, Group
-from protodump.compare.result import Diff
+from protodump.compare.changes import Aspect, Change, Edit, Group, Kind, Subject
+from protodump.compare.deltas import AlsoTransposed, Measured, is_dequantized, is_only_transposed
+from protodump.model.categories import Category
 from protodump.model.text import count_of
 from protodump.reports.lines import Span
 from protodump.reports.places import common_scope
-from protodump.reports.values import listed, shown, transition
+from protodump.reports.values import arrow, listed, shown, transition
 
-_SPELLED_OUT, _MOST_OPS = 9, 14
-_NOUNS = {"attribute": "attributes", "shape": "shapes", "version": "versions", "other": "other fields", "name": "names"}
+_SPELLED_OUT, _MOST_OPS, _MOST_FIELDS = 9, 14, 4
 
 
-class Wording(NamedTuple):
+@dataclass
+class Wording:
     title: list[Span]
-    places: list[str]
-    details: list[list[Span]]
+    places: list[str] = field(default_factory=list)
+    details: list[list[Span]] = field(default_factory=list)
 
     @property
     def summary(self) -> str:
         return "".join(span.text for span in self.title)
 
 
-def headline(diff: Diff) -> str:
-    found = list(dict.fromkeys(change.category for change in diff.changes))
-    verdict, fail_on = diff.verdict, diff.policy.fail_on
-    substantial = [each for each in found if each not in COSMETIC or each in fail_on]
-    nouns = listed([_NOUNS.get(each, each) for each in sorted(substantial, key=CATEGORIES.index)])
-    if verdict == "same":
-        cosmetic = listed([_NOUNS.get(each, each) for each in found])
-        return f"Same, apart from {cosmetic}." if found else "Same."
-    if verdict == "incomplete":
-        rest = f"Of the rest, {nouns} changed, which is allowed." if nouns else "Nothing else differs."
-        return f"Incomplete: {count_of(len({each.name for each in diff.not_compared}), 'part')} not compared. {rest}"
-    if verdict == "allowed" and not nouns:
-        return "Allowed: no change in what was compared" + (", beyond the tolerance." if diff.tolerated else ".")
-    sentence = f"Different: {nouns}." if verdict == "different" else f"Allowed: {nouns} changed, which does not fail."
-    if any(change.breaking for change in diff.changes):
-        return f"{sentence} Old callers may break."
-    if "interface" in found:
-        return f"{sentence} Old callers still fit."
-    if diff.pairing.old.model.graph is None or "interface" in diff.policy.ignore:
-        return sentence
-    is_whole = not (diff.ignored or diff.policy.ignore - COSMETIC)
-    if is_whole and "weights" in found and not {"structure", "attribute", "shape"} & set(found):
-        return f"{sentence} Same architecture."
-    return f"{sentence} The interface is unchanged."
-
-
 def describe(group: Group, full: bool) -> Wording:
-    first = group.edits[0].changes[0]
+    first = group.first
     if group.edits[0].is_rewrite:
         return _rewrite(group)
-    if group.category in COSMETIC:
-        return Wording([Span(_cosmetic(group))], [], [])
-    places = [place for edit in group.edits for place in _places(edit.changes[0])]
-    if group.category == "weights":
-        return Wording(_weights(first, len(group.edits)), places, [])
-    if first.kind in ("added", "removed"):
-        return _added_or_removed(group, places)
-    if first.subject in ("input", "output") and first.kind != "rewired":
-        what = f"{first.subject} {first.name}" if len(group.edits) == 1 else first.subject
-        what = (
-            f"{first.subject} renamed:"
-            if first.kind == "renamed"
-            else f"{what} {'' if first.field == 'type' else first.field}".strip() + ":"
-        )
-        warning = [Span("  breaking", "bold red")] if first.breaking else []
-        title = [Span(what + " "), *transition(first.before, first.after, full), *warning]
-        return Wording(title, places if len(group.edits) > 1 or first.graph else [], [])
-    if first.subject == "value" and len({(repr(c.before), repr(c.after)) for c in group.changes}) > 1:
-        return Wording([Span("inner shape changed, the first "), *transition(first.before, first.after)], places, [])
-    if first.kind == "rewired":
-        return _rewiring(group, places, full)
-    if first.delta and "transposed" in first.delta:
-        title = [Span("weight only transposed" if "changed" in first.delta else "weight transposed")]
-        shapes = [Span(": "), *transition(first.before, first.after)] if len(group.edits) == 1 else []
-        return Wording(title + shapes, places, [])
-    return Wording([Span(_field(first) + " "), *transition(first.before, first.after, full)], places, [])
+    if group.category == Category.NAME:
+        return _renames(group)
+    if group.category == Category.METADATA:
+        return _metadata(group)
+    if group.category == Category.WEIGHTS:
+        return _weights(group)
+    if first.is_added_or_removed:
+        return _added_or_removed(group)
+    if first.kind == Kind.REWIRED:
+        return _rewiring(group, full)
+    if first.subject in (Subject.INPUT, Subject.OUTPUT):
+        return _port(group, full)
+    if first.subject == Subject.VALUE and len({(repr(each.before), repr(each.after)) for each in group.changes}) > 1:
+        return _inner_shapes(group)
+    if isinstance(first.delta, Measured | AlsoTransposed) and first.delta.transposed:
+        return _transposition(group)
+    return _changed_field(group, full)
 
 
 def _in_graph(change: Change, name: str) -> str:
     return f"{change.graph} > {name}" if change.graph and name else name or change.graph
 
 
-def _places(change: Change) -> list[str]:
-    if change.subject == "tensor" and change.category == "attribute" and change.used_by:
-        return [_in_graph(change, user["name"]) for user in change.used_by]
-    place = change.graph if change.subject == "model" else _in_graph(change, change.name)
-    return [place] if place else []
+def _is_setting(change: Change) -> bool:
+    return change.subject == Subject.TENSOR and change.category == Category.ATTRIBUTE
 
 
-def _field(change: Change) -> str:
-    if change.subject == "node":
-        return f"{change.thing['op']} {change.field}:"
-    if change.subject == "tensor" and change.category == "attribute":
-        uses = {(user["op"], user["input"]) for user in change.used_by or ()}
-        if change.field == "dtype":
-            return "constant cast:"
-        if change.field == "value":
-            return "{} input {}:".format(*uses.pop()) if len(uses) == 1 else "shared constant:" if uses else "constant:"
-    if change.subject == "tensor" and change.field == "shape":
-        return "weight shape:"
-    return f"{change.field}:" if change.subject in ("model", "function") else f"{change.subject} {change.field}:"
+def _places(group: Group) -> list[str]:
+    places = []
+    for change in (edit.first for edit in group.edits):
+        if _is_setting(change) and change.used_by:
+            places += [_in_graph(change, user["name"]) for user in change.used_by]
+        elif place := change.graph if change.subject == Subject.MODEL else _in_graph(change, change.name):
+            places.append(place)
+    return places
 
 
-def _ops(ops: list[str]) -> str:
-    if len(ops) <= _SPELLED_OUT and not (len(ops) > 3 and len(set(ops)) == 1):
-        return ", ".join(ops)
-    counts = Counter(ops)
-    is_varied = len(counts) > _SPELLED_OUT // 2
-    named = counts.most_common(_MOST_OPS) if is_varied else list(counts.items())
-    text = ", ".join(op if count == 1 else f"{count} {op}" for op, count in named)
-    others = len(ops) - sum(count for _, count in named)
-    return f"{len(ops):,} nodes ({text}{f' and {others:,} others' if others else ''})" if is_varied else text
+def _breaking(change: Change) -> list[Span]:
+    return [Span("  breaking", "bold red")] if change.breaking else []
+
+
+def _changed_field(group: Group, full: bool) -> Wording:
+    """Conv strides: [1, 1] → [2, 2]"""
+    first = group.first
+    return Wording([Span(f"{_field_name(first)}: "), *transition(first.before, first.after, full)], _places(group))
+
+
+def _field_name(change: Change) -> str:
+    if change.subject == Subject.NODE:
+        return f"{change.thing['op']} {change.field}"
+    if change.subject in (Subject.MODEL, Subject.FUNCTION):
+        return f"{change.field}"
+    if change.subject == Subject.TENSOR and change.field is Aspect.SHAPE:
+        return "weight shape"
+    if _is_setting(change) and change.field is Aspect.DTYPE:
+        return "constant cast"
+    if _is_setting(change) and change.field is Aspect.VALUE:
+        inputs = {f"{user['op']} input {user.get('input')}" for user in change.used_by or ()}
+        return inputs.pop() if len(inputs) == 1 else "shared constant" if inputs else "constant"
+    return f"{change.subject} {change.field}"
+
+
+def _port(group: Group, full: bool) -> Wording:
+    """input image: float32[batch,3] → float32[1,3]  breaking"""
+    first, is_alone = group.first, len(group.edits) == 1
+    words = [first.subject, first.name if is_alone else "", "" if first.field is Aspect.TYPE else first.field]
+    what = f"{first.subject} renamed" if first.kind == Kind.RENAMED else " ".join(filter(None, words))
+    title = [Span(f"{what}: "), *transition(first.before, first.after, full), *_breaking(first)]
+    return Wording(title, [] if is_alone and not first.graph else _places(group))
+
+
+def _inner_shapes(group: Group) -> Wording:
+    """inner shape changed, the first float32[2,4] → float32[3,4]"""
+    first = group.first
+    return Wording([Span("inner shape changed, the first "), *transition(first.before, first.after)], _places(group))
+
+
+def _transposition(group: Group) -> Wording:
+    """weight only transposed: [6,4] → [4,6]"""
+    first = group.first
+    title = [Span("weight only transposed" if is_only_transposed(first.delta) else "weight transposed")]
+    shapes = [Span(": "), *transition(first.before, first.after)] if len(group.edits) == 1 else []
+    return Wording(title + shapes, _places(group))
+
+
+def _added_or_removed(group: Group) -> Wording:
+    """added output logits: float32[batch,10]"""
+    first, places = group.first, _places(group)
+    style = "green" if first.kind == Kind.ADDED else "red"
+    if len(group.edits) > 1:
+        return Wording([Span(f"{first.kind} {first.subject}", style), *_breaking(first)], places)
+    name, its_type = places[0] if places else "", first.after or first.before
+    text = f"{first.kind} {first.subject} {name}" + (f": {its_type}" if its_type else "")
+    return Wording([Span(text, style), *_breaking(first)])
+
+
+def _rewiring(group: Group, full: bool) -> Wording:
+    """Add input 1 rewired: a → b"""
+    first = group.first
+    before, after, verb = first.before, first.after, f"{first.field} changed"
+    if first.field is Aspect.INPUT_ORDER:
+        verb = "operands reordered"
+    elif first.field is Aspect.INPUTS:
+        verb = "rewired"
+        if len(before) == len(after) and len(first.slots) == 1:
+            (slot,) = first.slots
+            before, after = before[slot], after[slot]
+            verb = f"input {slot} rewired" if first.subject == Subject.NODE else verb
+    title, change = f"{first.thing.get('op', first.subject)} {verb}", transition(before, after, full)
+    if len(group.edits) == 1:
+        return Wording([Span(f"{title}: "), *change], _places(group))
+    return Wording([Span(title)], _places(group), [[Span("the first: "), *change]])
+
+
+def _weights(group: Group) -> Wording:
+    """cast float32 → float16"""
+    first = group.first
+    title = [Span("values changed")]
+    if is_dequantized(first.delta):
+        title = [
+            Span("quantized" if first.field is Aspect.DTYPE else "requantized"),
+            Span(", and compared as real values"),
+        ]
+    elif first.field is Aspect.DTYPE:
+        title = [Span("cast "), *transition(first.before, first.after)]
+    return Wording(title, _places(group))
+
+
+def _renames(group: Group) -> Wording:
+    """7 nodes and 6 values renamed"""
+    changes = group.changes
+    nouns = {Aspect.DIMENSION: "dimension", Aspect.GRAPH_NAME: "graph"}
+    counts = Counter(
+        nouns.get(each.field, each.subject) if isinstance(each.field, Aspect) else each.subject for each in changes
+    )
+    text = listed([count_of(count, noun) for noun, count in counts.items()]) + " renamed"
+    if len(changes) == 1:
+        text += f": {shown(group.first.before)} → {shown(group.first.after)}"
+    return Wording([Span(text)])
+
+
+def _metadata(group: Group) -> Wording:
+    """doc_string (12), producer_version"""
+    fields = Counter(
+        "op definitions" if f"{each.field}".startswith("definition of") else each.field for each in group.changes
+    )
+    parts = [f"{name}" if count == 1 else f"{name} ({count:,})" for name, count in fields.most_common(_MOST_FIELDS)]
+    more = f" and {len(fields) - _MOST_FIELDS} more" if len(fields) > _MOST_FIELDS else ""
+    return Wording([Span(", ".join(parts) + more)])
 
 
 def _rewrite(group: Group) -> Wording:
-    removed, added = group.edits[0].ops("removed"), group.edits[0].ops("added")
-    title = [Span(_ops(removed), "red"), Span(" → "), Span(_ops(added), "green")]
-    if not removed or not added:
+    """Div, Erf, Add, Mul, Mul → Gelu"""
+    removed, added = group.edits[0].ops(Kind.REMOVED), group.edits[0].ops(Kind.ADDED)
+    if removed and added:
+        title = arrow(_ops(removed), _ops(added))
+    else:
         title = [Span(f"added {_ops(added)}", "green")] if added else [Span(f"removed {_ops(removed)}", "red")]
-    details = []
-    # Small settings come and go with their nodes, and say nothing more.
-    for kind in ("removed", "added"):
-        stored = [c.constants[kind == "added"] for c in group.changes if c.subject == "tensor" and c.kind == kind]
-        tensors = [each.tensor for each in stored if each and each.tensor.shape and each.tensor.dtype != "int64"]
-        if any(len(tensor.shape) > 1 for tensor in tensors):
-            values = count_of(sum(tensor.count for tensor in tensors), "value")
-            details.append(f"{count_of(len(tensors), 'tensor')} {kind} ({values})")
+    tensors = listed([text for kind in (Kind.REMOVED, Kind.ADDED) if (text := _tensors_of(group, kind))])
     return Wording(
-        title, [_rewrite_place(edit) for edit in group.edits], [[Span("with " + listed(details))]] if details else []
+        title, [_rewrite_place(edit) for edit in group.edits], [[Span(f"with {tensors}")]] if tensors else []
     )
 
 
+def _ops(ops: list[str]) -> str:
+    counts = Counter(ops)
+    is_one_op_many_times = len(counts) == 1 and len(ops) > 3
+    if len(ops) <= _SPELLED_OUT and not is_one_op_many_times:
+        return ", ".join(ops)
+    if len(counts) <= _SPELLED_OUT // 2:
+        return _counted(list(counts.items()))
+    commonest = counts.most_common(_MOST_OPS)
+    others = len(ops) - sum(count for _, count in commonest)
+    return f"{len(ops):,} nodes ({_counted(commonest)}{f' and {others:,} others' if others else ''})"
+
+
+def _counted(ops: list[tuple[str, int]]) -> str:
+    return ", ".join(op if count == 1 else f"{count} {op}" for op, count in ops)
+
+
+def _tensors_of(group: Group, kind: Kind) -> str:
+    weights = [weight for change in group.changes if change.kind == kind for weight in change.weights if weight]
+    # Small settings come and go with their nodes, and say nothing more.
+    tensors = [each.tensor for each in weights if each.tensor.shape and each.tensor.dtype != "int64"]
+    if not any(len(tensor.shape) > 1 for tensor in tensors):
+        return ""
+    return f"{count_of(len(tensors), 'tensor')} {kind} ({count_of(sum(each.count for each in tensors), 'value')})"
+
+
 def _rewrite_place(edit: Edit) -> str:
-    nodes = [change for change in edit.changes if change.subject == "node"]
-    own = [c for c in nodes if c.kind == "removed"] or [c for c in nodes if c.kind == "added"]
+    nodes = [change for change in edit.changes if change.subject == Subject.NODE]
+    own = [each for each in nodes if each.kind == Kind.REMOVED] or [each for each in nodes if each.kind == Kind.ADDED]
     scope = common_scope([change.name for change in own]) if len(own) > 1 else ""
     return _in_graph(own[-1], scope + "*" if scope else own[-1].name)
 
 
-def _added_or_removed(group: Group, places: list[str]) -> Wording:
-    first = group.edits[0].changes[0]
-    style = "green" if first.kind == "added" else "red"
-    warning = [Span("  breaking", "bold red")] if first.breaking else []
-    if len(group.edits) > 1:
-        return Wording([Span(f"{first.kind} {first.subject}", style), *warning], places, [])
-    typed = first.after or first.before
-    return Wording(
-        [
-            Span(f"{first.kind} {first.subject} {places[0] if places else ''}{f': {typed}' if typed else ''}", style),
-            *warning,
-        ],
-        [],
-        [],
-    )
-
-
-def _rewiring(group: Group, places: list[str], full: bool) -> Wording:
-    first = group.edits[0].changes[0]
-    what = first.thing.get("op", first.subject)
-    verb = {"input order": "operands reordered", "inputs": "rewired"}.get(first.field or "", f"{first.field} changed")
-    before, after = first.before, first.after
-    if first.field == "inputs" and len(before) == len(after) and len(first.slots) == 1:
-        slot = first.slots[0]
-        before, after, verb = (before[slot], after[slot], f"input {slot} rewired" if first.subject == "node" else verb)
-    if len(group.edits) == 1:
-        return Wording([Span(f"{what} {verb}: "), *transition(before, after, full)], places, [])
-    return Wording([Span(f"{what} {verb}")], places, [[Span("the first: "), *transition(before, after, full)]])
-
-
-def _weights(first: Change, count: int) -> list[Span]:
-    if first.delta and first.delta.get("dequantized"):
-        return [Span("quantized" if first.field == "dtype" else "requantized"), Span(", and compared as real values")]
-    if first.field == "dtype":
-        return [Span("cast "), *transition(first.before, first.after)]
-    return [Span("values changed")]
-
-
-def _cosmetic(group: Group) -> str:
-    changes = group.changes
-    if group.category == "name":
-        kinds = Counter(c.field if c.field in ("dimension", "graph name") else c.subject for c in changes)
-        parts = [count_of(count, str(kind).removesuffix(" name")) for kind, count in kinds.items()]
-        example = changes[0]
-        return f"{listed(parts)} renamed" + (
-            f": {shown(example.before)} → {shown(example.after)}" if len(changes) == 1 else ""
-        )
-    fields = Counter("op definitions" if (c.field or "").startswith("definition of") else c.field for c in changes)
-    parts = [f"{field}" if count == 1 else f"{field} ({count:,})" for field, count in fields.most_common(4)]
-    return ", ".join(parts) + (f" and {len(fields) - 4} more" if len(fields) > 4 else "")
-
-
 def effects(group: Group) -> list[Span] | None:
+    """5 inner shapes follow, from float32[1,8] → float32[1,4] at conv2_out"""
     found = group.effects
     if not found:
         return None
-    first = found[0]
-    is_retyped = all(str(c.before).partition("[")[0] != str(c.after).partition("[")[0] for c in found)
-    count = count_of(len(found), "inner dtype" if is_retyped else "inner shape")
-    lead = f"{count} {'follows' if len(found) == 1 else 'follow'}: " if len(found) == 1 else f"{count} follow, from "
-    return [Span(lead), *transition(first.before, first.after), Span(f" at {first.name}")]
+    are_retyped = all(each.types and each.types[0].dtype != each.types[1].dtype for each in found)
+    count = count_of(len(found), "inner dtype" if are_retyped else "inner shape")
+    lead = f"{count} follows: " if len(found) == 1 else f"{count} follow, from "
+    return [Span(lead), *transition(found[0].before, found[0].after), Span(f" at {found[0].name}")]

@@ -9,19 +9,23 @@ import re
 from importlib import resources
 from typing import Any
 
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.value_types import value_types
+from protodump.analysis.weights import Weight
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
-from protodump.compare.changes import COSMETIC, Change, Edit
-from protodump.compare.normal import Side
+from protodump.compare.changes import Change, Edit, Kind, Subject
 from protodump.compare.result import Diff
+from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import escape, summary_of
 from protodump.reports import places, weights, wording
-from protodump.reports.text import change_spans, title_of
+from protodump.reports.body import change_spans, title_of
+from protodump.reports.headline import headline
 from protodump.viewer import layout
 from protodump.viewer.panels import Panels, words
-from protodump.viewer.scenes import Box, Scene, Stage, value_types
+from protodump.viewer.scenes import Box, Drawing, Scene
 
 MOST_BOXES = 50_000
 _SCRIPTS = ("elements.js", "folds.js", "canvas.js", "panel.js", "sidebar.js", "main.js")
@@ -35,19 +39,27 @@ Place = tuple[int, int]
 
 def model_page(model: Model) -> str:
     layout.require_engine()
-    side = Side(model)
-    page = _Page(Stage(None, side, [], {}), read_weights=True)
-    page.add_tensors([(None, each) for each in model.variables], {})
+    side = Analysis(model)
+    page = _Page(Drawing(None, side, [], {}), read_weights=True)
+    page.add_tensors([(None, each) for each in side.variables], {})
     return _document({"title": escape(model.label), "headline": summary_of(model), "scenes": page.scenes()})
 
 
 def diff_page(diff: Diff) -> str:
     layout.require_engine()
     pairing = diff.pairing
-    page = _Page(Stage(pairing.old, pairing.new, pairing.flows, pairing.forward), "weights" not in diff.policy.ignore)
-    page.add_tensors(pairing.variables, {old.tensor: new.tensor for old, new in pairing.constants.items()})
+    page = _Page(
+        Drawing(pairing.old, pairing.new, pairing.flows, pairing.forward), Category.WEIGHTS not in diff.policy.ignore
+    )
+    pairs = [
+        *pairing.weights,
+        *((old, None) for old in pairing.removed_weights),
+        *((None, new) for new in pairing.added_weights),
+    ]
+    variables = [pair for pair in pairs if any(each and each.constant is None for each in pair)]
+    page.add_tensors(variables, {old.tensor: new.tensor for old, new in pairing.partners.items()})
     summary, steps = page.summarise(diff)
-    data = {"title": escape(" → ".join(diff.labels)), "headline": wording.headline(diff), "verdict": diff.verdict}
+    data = {"title": escape(" → ".join(diff.labels)), "headline": headline(diff), "verdict": diff.verdict}
     return _document(data | {"summary": summary, "steps": steps, "scenes": page.scenes()})
 
 
@@ -58,48 +70,49 @@ def empty_page() -> str:
 
 
 class _Page:
-    def __init__(self, stage: Stage, read_weights: bool) -> None:
-        self._stage = stage
-        if (count := sum(len(scene.boxes) for scene in stage.scenes)) > MOST_BOXES:
+    def __init__(self, drawing: Drawing, read_weights: bool) -> None:
+        self._drawing = drawing
+        if (count := sum(len(scene.boxes) for scene in drawing.scenes)) > MOST_BOXES:
             raise ProtodumpError(
-                f"{stage.new.model.label} has {count:,} nodes to draw, and a page takes {MOST_BOXES:,};"
+                f"{drawing.new.model.label} has {count:,} nodes to draw, and a page takes {MOST_BOXES:,};"
                 " use `dump --style listing`, or the text report"
             )
         progress.begin("Inferring shapes")
-        self._panels = Panels(stage, value_types([side for side in (stage.old, stage.new) if side]), read_weights)
+        self._panels = Panels(drawing, value_types([side for side in (drawing.old, drawing.new) if side]), read_weights)
         self._changes: dict[Box, list[Change]] = {}
         self._variables: dict[Box, list[str]] = {}
 
     def _box(self, place: Place) -> Box:
-        return self._stage.scenes[place[0]].boxes[place[1]]
+        return self._drawing.scenes[place[0]].boxes[place[1]]
 
-    def add_tensors(self, variables: list[tuple[Tensor | None, Tensor | None]], partners: dict[Tensor, Tensor]) -> None:
+    def add_tensors(self, variables: list[tuple[Weight | None, Weight | None]], partners: dict[Tensor, Tensor]) -> None:
         """Tensors that no node uses get boxes of their own."""
-        stage = self._stage
-        for old, new in variables:
-            holder = stage.new.holder_of(new) or (stage.old and stage.old.holder_of(old))
+        drawing = self._drawing
+        for pair in variables:
+            old, new = (each.tensor if each else None for each in pair)
+            holder = next((user for each in pair[::-1] if each for user, _ in each.uses), None)
             if holder:
-                self._variables[self._box(stage.place_of[holder])] = self._panels.variable_row(old, new)
+                self._variables[self._box(drawing.place_of[holder])] = self._panels.variable_row(old, new)
             else:
-                stage.add_tensor(0, old, new)
+                drawing.add_tensor(0, old, new)
         originals = {new: old for old, new in partners.items()}
-        for at, scene in enumerate(stage.scenes):
+        for at, scene in enumerate(drawing.scenes):
             for constant in scene.new.constants if scene.new else ():
                 if not constant.uses:
-                    stage.add_tensor(at, originals.get(constant.tensor), constant.tensor)
+                    drawing.add_tensor(at, originals.get(constant.tensor), constant.tensor)
             for constant in scene.old.constants if scene.old else ():
                 if not constant.uses and constant.tensor not in partners:
-                    stage.add_tensor(at, constant.tensor, None)
+                    drawing.add_tensor(at, constant.tensor, None)
 
     def _places(self, change: Change) -> list[Place]:
-        things = [*(new or old for old, new in change.sites), *change.tensors]
-        return list(dict.fromkeys(self._stage.place_of[each] for each in things if each in self._stage.place_of))
+        things = [*(new or old for old, new in change.sites), *(each.tensor for each in change.weights if each)]
+        return list(dict.fromkeys(self._drawing.place_of[each] for each in things if each in self._drawing.place_of))
 
     def _mark(self, edit: Edit) -> list[Place]:
         """The boxes of one edit. A node that a rewrite only rewired is context, not a change of its own."""
         found: list[Place] = []
         for change in edit.changes:
-            if not edit.is_rewrite or (change.subject == "node" and change.kind != "rewired"):
+            if not edit.is_rewrite or (change.subject == Subject.NODE and change.kind != Kind.REWIRED):
                 for place in self._places(change):
                     box = self._box(place)
                     box.status = box.status or "changed"
@@ -116,7 +129,7 @@ class _Page:
             entry: Json = {"section": title_of(group.category), "text": words(said.title), "steps": []}
             effects = wording.effects(group)
             notes = [*map(words, said.details), *(["↳ " + words(effects)] if effects else [])]
-            if group.category == "weights":
+            if group.category == Category.WEIGHTS:
                 order = {change: at for at, change in enumerate(weights.ranked(group.changes))}
                 edits = sorted(edits, key=lambda edit: order[edit.changes[0]])
             elif said.places:
@@ -128,7 +141,7 @@ class _Page:
                         "label": escape(said.places[at] if len(said.places) == len(edits) else first.name),
                         "boxes": marked,
                     }
-                    if group.category == "weights":
+                    if group.category == Category.WEIGHTS:
                         step |= {"label": escape(weights.name_of(first)), "figure": weights.figure(first).strip()}
                     entry["steps"].append(len(steps))
                     steps.append(step)
@@ -140,14 +153,14 @@ class _Page:
         return summary, steps
 
     def scenes(self) -> list[Json]:
-        scenes = self._stage.scenes
+        scenes = self._drawing.scenes
         progress.begin("Laying out")
         layouts = layout.lay_out([(len(each.boxes), [arrow[:2] for arrow in each.arrows]) for each in scenes])
         progress.begin("Describing nodes", sum(len(scene.boxes) for scene in scenes))
         return [self._scene(scene, placed) for scene, placed in zip(scenes, layouts, strict=True)]
 
     def _scene(self, scene: Scene, placed: layout.Layout) -> Json:
-        stage, flow = self._stage, scene.flow
+        drawing, flow = self._drawing, scene.flow
         boxes = [
             self._box_data(box) | {"x": x, "row": row}
             for box, x, row in zip(scene.boxes, placed.x, placed.row, strict=True)
@@ -157,26 +170,26 @@ class _Page:
         marked |= {placed.row[arrow.user] for arrow in scene.arrows if arrow.status}
         return {
             "title": escape(flow.path) or "main graph",
-            "parent": stage.scene_of[flow.holder.flow] if flow.holder else None if flow.is_main else 0,
+            "parent": drawing.scene_of[flow.holder.flow] if flow.holder else None if flow.is_main else 0,
             "boxes": boxes,
             "arrows": arrows,
             "folds": _folds(marked, max(placed.row, default=0)) if marked else [],
         }
 
     def _box_data(self, box: Box) -> Json:
-        stage, changes = self._stage, self._changes.get(box, [])
+        drawing, changes = self._drawing, self._changes.get(box, [])
         rows = self._panels.rows(box) + ([self._variables[box]] if box in self._variables else [])
         notes = []
         for change in changes[:_MOST_NOTES]:
-            if change.category == "weights" and stage.old:
+            if change.category == Category.WEIGHTS:
                 text = f"{escape(weights.name_of(change))}: {words(weights.movement(change))}"
-                notes.append({"text": text, "plot": self._panels.plot(change, stage.old, stage.new)})
-            elif change.kind not in ("added", "removed"):
+                notes.append({"text": text, "plot": self._panels.plot(change)})
+            elif not change.is_added_or_removed:
                 notes.append({"text": words(change_spans(change, full=False))})
         optional = {
             "status": box.status,
             "edge": self._panels.edge_label(box),
-            "enters": [[escape(label), scene] for scene, label in stage.entries(box).items()],
+            "enters": [[escape(label), scene] for scene, label in drawing.entries(box).items()],
             "notes": notes,
         }
         progress.advance()

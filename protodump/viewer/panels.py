@@ -2,19 +2,18 @@
 
 from typing import Any
 
+from protodump.analysis.flow import Constant, Edge, Operand, Vertex
+from protodump.analysis.value_types import Types, contradicts
 from protodump.base.errors import Unreadable
 from protodump.base.limits import GIB
-from protodump.compare.changes import Change
-from protodump.compare.differences.shapes import contradicts
-from protodump.compare.normal import Side
-from protodump.model.flow import Constant, Edge, Operand, Vertex
-from protodump.model.graph import RESTATED
+from protodump.compare.changes import Change, Subject
+from protodump.compare.deltas import Measured, NumbersMoved, is_dequantized
 from protodump.model.tensor import Tensor
 from protodump.model.text import attribute_text, escape, small_values, value_text
 from protodump.model.types import ValueType, shape_text
 from protodump.reports import weights
 from protodump.reports.values import transition
-from protodump.viewer.scenes import Box, Stage, Types
+from protodump.viewer.scenes import Box, Drawing
 
 Rows = dict[tuple[str, str], str]  # by section and label
 
@@ -30,8 +29,8 @@ def words(spans: list[Any]) -> str:
 
 
 class Panels:
-    def __init__(self, stage: Stage, types: Types, read_weights: bool) -> None:
-        self._stage, self._types = stage, types
+    def __init__(self, drawing: Drawing, types: Types, read_weights: bool) -> None:
+        self._drawing, self._types = drawing, types
         self._budget = _MOST_BYTES_READ if read_weights else 0
         self._tensors: dict[Tensor, str] = {}
 
@@ -67,8 +66,8 @@ class Panels:
             lines = [vertex.name, box.kind if box.kind != "free" else "undefined", str(self.type_of(vertex) or "")]
         if changes and box.status == "changed":
             first = changes[0]
-            moved = first.delta and "relative_l2" in first.delta
-            what = f"{first.field} " if first.subject == "node" else ""
+            moved = isinstance(first.delta, Measured)
+            what = f"{first.field} " if first.subject == Subject.NODE else ""
             lines[2] = (
                 f"weights: {weights.figure(first).strip()}"
                 if moved
@@ -93,7 +92,7 @@ class Panels:
         else:
             rows["0", "op"] = escape(vertex.op)
             for each in node.attributes:
-                if each.category != RESTATED and not each.graphs():
+                if not each.is_restated and not each.graphs():
                     rows["1Attributes", each.name] = attribute_text(each)[:_LONGEST_VALUE]
             for port, name in enumerate(node.outputs):
                 rows["3Outputs", str(port)] = escape(name) + self._suffix(self.type_of(vertex, name) if name else None)
@@ -133,7 +132,7 @@ class Panels:
         try:
             if not tensor.is_numeric() or not self._spend(tensor.nominal_bytes):
                 return ""
-            from protodump.model.statistics import statistics
+            from protodump.analysis.statistics import statistics
 
             found = statistics(tensor)
         except Unreadable as error:
@@ -143,20 +142,16 @@ class Panels:
         parts = [f"{name} {figure:.4g}" for name, figure in figures.items() if figure is not None]
         return ", ".join(parts + [f"{count:,} {name}" for name, count in counts.items() if count])
 
-    def plot(self, change: Change, old: Side, new: Side) -> dict[str, Any] | None:
-        before, after = change.tensors
-        if not (change.delta and "old_l2" in change.delta and before and after and before.count):
+    def plot(self, change: Change) -> dict[str, Any] | None:
+        (old, new), delta = change.weights, change.delta
+        if not (isinstance(delta, NumbersMoved) and old and new and old.tensor.count):
             return None
-        if not self._spend(before.nominal_bytes):
+        if not self._spend(old.tensor.nominal_bytes):
             return None
-        from protodump.compare.real_values import RealValues
         from protodump.viewer.plots import plot_data
 
-        values = [
-            RealValues(tensor, side.dialect.quantization(held) if held and change.delta.get("dequantized") else None)
-            for tensor, held, side in zip((before, after), change.constants, (old, new), strict=True)
-        ]
-        return plot_data(values[0], values[1], aligned="transposed" not in change.delta)
+        dequantize = is_dequantized(delta)
+        return plot_data(old.real_values(dequantize), new.real_values(dequantize), aligned=not delta.transposed)
 
 
 def _brief(tensor: Tensor) -> str:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from protodump.compare.real_values import RealValues
-from protodump.model.arrays import STEP, Array, pieces
+from protodump.analysis.arrays import STEP, pieces
+from protodump.analysis.real_values import RealValues
+from protodump.model.widening import Array
 
 _BINS, _STRETCHES = 32, 64
 

@@ -3,13 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from protodump.compare.normal import Side
-from protodump.model.flow import Edge, Flow, Vertex
-from protodump.model.remainder import refs
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Edge, Flow, Vertex
 from protodump.model.tensor import Tensor
-from protodump.model.types import ValueType
-
-Types = dict[Flow, dict[str, ValueType]]
 
 
 @dataclass(eq=False)
@@ -42,11 +38,11 @@ class Scene:
         return either
 
 
-class Stage:
-    """A single model is staged as the new side alone."""
+class Drawing:
+    """A single model is drawn as the new side alone."""
 
     def __init__(
-        self, old: Side | None, new: Side, flows: list[tuple[Flow, Flow]], forward: dict[Vertex, Vertex]
+        self, old: Analysis | None, new: Analysis, flows: list[tuple[Flow, Flow]], forward: dict[Vertex, Vertex]
     ) -> None:
         self.old, self.new, self._forward = old, new, forward
         self._backward = {after: before for before, after in forward.items()}
@@ -103,25 +99,6 @@ class Stage:
         found: dict[int, str] = {}
         for side, vertex in ((self.new, box.new), (self.old, box.old)):
             if side and vertex and vertex.node and box.kind == "node":
-                called = [
-                    ref.name
-                    for a in vertex.node.attributes
-                    if a.kind.startswith("function")
-                    for _, ref in refs(a.value)
-                ]
-                callees = [side.functions[key] for key in (vertex.node.calls, *called) if key in side.functions]
-                for flow in (*vertex.subflows, *callees):
+                for flow in (*vertex.subflows, *side.callees(vertex)):
                     found.setdefault(self.scene_of[flow], flow.label.removeprefix("function:"))
         return found
-
-
-def value_types(sides: list[Side]) -> Types:
-    """Declared types, and inferred ones where there are none."""
-    waits = [side.dialect.start_inference(side.model, side.flows) for side in sides]
-    types: Types = {}
-    for side, wait in zip(sides, waits, strict=True):
-        inferred = wait()
-        for flow in side.all_flows():
-            known = inferred.get(flow.graph, {}) | flow.declared_types()
-            types[flow] = {name: side.dialect.for_display(each) for name, each in known.items()}
-    return types

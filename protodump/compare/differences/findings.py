@@ -1,46 +1,63 @@
-"""Where differences are collected, and how the things that they concern are described."""
+"""What a step of the comparison returns, and how the things that its changes concern are described."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from protodump.compare.changes import Change, NotCompared
-from protodump.compare.pairing.models import Pairing
-from protodump.compare.policy import Policy
-from protodump.model.flow import Constant, Vertex
-from protodump.model.tensor import Tensor
+from protodump.analysis.flow import Vertex
+from protodump.analysis.weights import Weight
+from protodump.compare.changes import Aspect, Change, Kind, NotCompared, Site, Subject
+from protodump.compare.pairing.result import User
+from protodump.model.categories import Category
+
+_SUBJECTS = {"node": Subject.NODE, "input": Subject.INPUT, "output": Subject.OUTPUT, "free": Subject.VALUE}
 
 
-class Subject(NamedTuple):
+class Target(NamedTuple):
     """What a change is about."""
 
-    kind: str
+    subject: Subject
     graph: str
     old: dict[str, Any] | None
     new: dict[str, Any] | None
-    sites: list[tuple[Vertex | None, Vertex | None]]
-    constants: tuple[Constant | None, Constant | None] = (None, None)
+    sites: list[Site]
+    weights: tuple[Weight | None, Weight | None] = (None, None)
     used_by: list[dict[str, Any]] | None = None
-    tensors: tuple[Tensor | None, Tensor | None] = (None, None)
 
 
 @dataclass
 class Findings:
-    pairing: Pairing
-    policy: Policy
     changes: list[Change] = field(default_factory=list)
     not_compared: list[NotCompared] = field(default_factory=list)
-    unexamined: int = 0
-    tolerated: int = 0
+    unexamined: int = 0  # tensors whose values the policy left unread
+    tolerated: int = 0  # tensors that moved within the tolerance
     weights_compared: int = 0
 
     def add(
-        self, category: str, kind: str, subject: Subject, name: str | None = None, before: Any = None, after: Any = None
+        self,
+        category: Category,
+        kind: Kind,
+        target: Target,
+        name: str | None = None,
+        before: Any = None,
+        after: Any = None,
     ) -> Change:
-        change = Change(category, kind, subject.kind, subject.graph, subject.old, subject.new, name, before, after)
-        change.sites, change.constants, change.used_by = subject.sites, subject.constants, subject.used_by
-        change.tensors = subject.tensors
+        change = Change(category, kind, target.subject, target.graph, target.old, target.new, name, before, after)
+        change.sites, change.weights, change.used_by = target.sites, target.weights, target.used_by
         self.changes.append(change)
         return change
+
+    def add_rename(self, target: Target, before: str, after: str, aspect: Aspect = Aspect.NAME) -> None:
+        self.add(Category.NAME, Kind.RENAMED, target, aspect, before, after)
+
+    def __add__(self, other: "Findings") -> "Findings":
+        return Findings(
+            self.changes + other.changes,
+            self.not_compared + other.not_compared,
+            self.unexamined + other.unexamined,
+            self.tolerated + other.tolerated,
+            self.weights_compared + other.weights_compared,
+        )
 
 
 def describe(vertex: Vertex | None) -> dict[str, Any] | None:
@@ -51,16 +68,28 @@ def describe(vertex: Vertex | None) -> dict[str, Any] | None:
     return {"name": vertex.node.name, "op": vertex.op, "outputs": vertex.outputs}
 
 
-def vertex_subject(old: Vertex | None, new: Vertex | None) -> Subject:
+def vertex_target(old: Vertex | None, new: Vertex | None) -> Target:
     either = new or old
     assert either is not None
-    kind = "value" if either.kind == "free" else either.kind
-    return Subject(kind, either.flow.path, describe(old), describe(new), [(old, new)])
+    return Target(_SUBJECTS[either.kind], either.flow.path, describe(old), describe(new), [(old, new)])
 
 
-def value_subject(old: Vertex | None, new: Vertex | None, old_name: str, new_name: str, graph: str) -> Subject:
-    return Subject("value", graph, {"name": old_name}, {"name": new_name}, [(old, new)] if old or new else [])
+def value_target(old: Vertex | None, new: Vertex | None, old_name: str, new_name: str, graph: str) -> Target:
+    return Target(Subject.VALUE, graph, {"name": old_name}, {"name": new_name}, [(old, new)] if old or new else [])
 
 
-def model_subject(graph: str = "") -> Subject:
-    return Subject("model", graph, {"name": graph}, {"name": graph}, [])
+def model_target(graph: str = "") -> Target:
+    return Target(Subject.MODEL, graph, {"name": graph}, {"name": graph}, [])
+
+
+def weight_target(old: Weight | None, new: Weight | None, users: Sequence[User]) -> Target:
+    either = new or old
+    assert either is not None
+    used_by: list[dict[str, Any]] = [
+        {"name": user.name, "op": user.op} | ({} if slot is None else {"input": slot})
+        for before, after, slot in users
+        if (user := after or before) is not None and user.kind != "input"
+    ]
+    old_thing, new_thing = (None if each is None else {"name": each.name} for each in (old, new))
+    sites = [(before, after) for before, after, _ in users]
+    return Target(Subject.TENSOR, either.flow.path, old_thing, new_thing, sites, (old, new), used_by)

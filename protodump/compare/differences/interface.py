@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from protodump.compare.changes import Bare
-from protodump.compare.differences.findings import Findings, vertex_subject
-from protodump.compare.differences.nodes import rename
-from protodump.compare.differences.remainders import compare_extras
-from protodump.compare.differences.symbols import Symbols, TypePair, dims, symbols
-from protodump.model.flow import Constant, Flow, Vertex
+from protodump.analysis.flow import Constant, Vertex
+from protodump.analysis.value_types import dims, named_dims
+from protodump.compare.changes import Aspect, Kind, Unquoted
+from protodump.compare.differences.findings import Findings, vertex_target
+from protodump.compare.differences.remainders import Scope, compare_extras
+from protodump.compare.differences.symbols import Symbols, TypePair
+from protodump.compare.pairing.result import Pairing
+from protodump.model.categories import Category
 from protodump.model.types import Dim, ValueType
 
 
@@ -15,8 +17,8 @@ def _type(port: Vertex) -> ValueType | None:
     return port.value.type if port.value else None
 
 
-def _shown(value_type: ValueType | None) -> Bare | None:
-    return None if value_type is None else Bare(value_type)
+def _shown(value_type: ValueType | None) -> Unquoted | None:
+    return None if value_type is None else Unquoted(value_type)
 
 
 def _has_default(port: Vertex) -> bool:
@@ -24,17 +26,21 @@ def _has_default(port: Vertex) -> bool:
     return is_stored or bool(port.value and port.value.optional)
 
 
-def port_types(findings: Findings, ours: Flow) -> list[TypePair]:
-    forward = findings.pairing.forward
-    return [(_type(port), _type(forward[port])) for port in (*ours.inputs, *ours.outputs) if port in forward]
+def port_types(pairing: Pairing) -> list[TypePair]:
+    forward, main = pairing.forward, pairing.old.main
+    return [(_type(port), _type(forward[port])) for port in (*main.inputs, *main.outputs) if port in forward]
 
 
-class Interface:
-    def __init__(self, findings: Findings, known: Symbols) -> None:
-        self._findings, self._pairing, self._symbols = findings, findings.pairing, known
+def compare_interface(pairing: Pairing, symbols: Symbols) -> Findings:
+    return _Interface(pairing, symbols).compare()
+
+
+class _Interface:
+    def __init__(self, pairing: Pairing, symbols: Symbols) -> None:
+        self._findings, self._pairing, self._symbols = Findings(), pairing, symbols
         old, new = self._pairing.old, self._pairing.new
         self._old_signatures = {p.value.signature for p in (*old.main.inputs, *old.main.outputs) if p.value}
-        self._old_input_symbols = symbols([_type(port) for port in old.main.inputs])
+        self._old_input_symbols = named_dims([_type(port) for port in old.main.inputs])
         # What old callers may have fed at each place where the new model names a dimension.
         self._fed: dict[tuple[str, str], set[Any]] = {}
         self._fixed: dict[str, Dim] = {}
@@ -48,16 +54,17 @@ class Interface:
                     if isinstance(fed, str):
                         self._fixed.setdefault(fed, dim)
 
-    def compare(self) -> None:
-        for ours, theirs in self._pairing.flows:
-            for before, after in ((ours.inputs, theirs.inputs), (ours.outputs, theirs.outputs)):
-                if ours.is_main:
+    def compare(self) -> Findings:
+        for old_flow, new_flow in self._pairing.flows:
+            for before, after in ((old_flow.inputs, new_flow.inputs), (old_flow.outputs, new_flow.outputs)):
+                if old_flow.is_main:
                     self._compare_ports(before, after)
                 else:
                     self._compare_inner_ports(before, after)
+        return self._findings
 
-    def _report(self, kind: str, old: Vertex | None, new: Vertex | None, breaking: bool, *detail: Any) -> None:
-        self._findings.add("interface", kind, vertex_subject(old, new), *detail).breaking = breaking
+    def _report(self, kind: Kind, old: Vertex | None, new: Vertex | None, breaking: bool, *detail: Any) -> None:
+        self._findings.add(Category.INTERFACE, kind, vertex_target(old, new), *detail).breaking = breaking
 
     def _compare_ports(self, olds: list[Vertex], news: list[Vertex]) -> None:
         dialect, positions = self._pairing.old.dialect, {port: at for at, port in enumerate(news)}
@@ -66,15 +73,15 @@ class Interface:
         rank = 0
         for position, old in enumerate(olds):
             if old not in paired:
-                self._report("removed", old, None, True, "type", _shown(_type(old)), None)
+                self._report(Kind.REMOVED, old, None, True, Aspect.TYPE, _shown(_type(old)), None)
                 continue
             new = paired[old]
             if old.name != new.name and dialect.named_interface:
-                self._report("renamed", old, new, True, "name", Bare(old.name), Bare(new.name))
+                self._report(Kind.RENAMED, old, new, True, Aspect.NAME, Unquoted(old.name), Unquoted(new.name))
             elif old.name != new.name:
-                rename(self._findings, vertex_subject(old, new), old.name, new.name)
+                self._findings.add_rename(vertex_target(old, new), old.name, new.name)
             if dialect.ordered_interface and ranks[new] != rank:
-                self._report("changed", old, new, True, "position", position, positions[new])
+                self._report(Kind.CHANGED, old, new, True, Aspect.POSITION, position, positions[new])
             rank += 1
             self._compare_port(old, new)
         last_kept = max(map(positions.__getitem__, ranks), default=-1)
@@ -84,17 +91,25 @@ class Interface:
                 is_new_signature = new.value.signature and new.value.signature not in self._old_signatures
                 shifts = dialect.ordered_interface and new.kind == "output" and positions[new] < last_kept
                 self._report(
-                    "added", None, new, (is_needed and not is_new_signature) or shifts, "type", None, _shown(_type(new))
+                    Kind.ADDED,
+                    None,
+                    new,
+                    (is_needed and not is_new_signature) or shifts,
+                    Aspect.TYPE,
+                    None,
+                    _shown(_type(new)),
                 )
 
     def _compare_port(self, old: Vertex, new: Vertex) -> None:
         before, after = _type(old), _type(new)
         if self._symbols.translate(before) != after:
             fits = self._accepts(before, after, new) if old.kind == "input" else self._promises(before, after)
-            self._report("changed", old, new, not fits, "type", _shown(before), _shown(after))
+            self._report(Kind.CHANGED, old, new, not fits, Aspect.TYPE, _shown(before), _shown(after))
         if old.kind == "input" and (had := _has_default(old)) != _has_default(new):
-            self._report("changed", old, new, had, "has a default", had, not had)
-        compare_extras(self._findings, vertex_subject(old, new), (old.flow, new.flow), old.value, new.value)
+            self._report(Kind.CHANGED, old, new, had, Aspect.HAS_DEFAULT, had, not had)
+        compare_extras(
+            self._findings, vertex_target(old, new), Scope(self._pairing, old.flow, new.flow), old.value, new.value
+        )
 
     def _accepts(self, old: ValueType | None, new: ValueType | None, port: Vertex) -> bool:
         """Whether the new input takes all that the old one did."""
@@ -135,18 +150,18 @@ class Interface:
         findings, positions = self._findings, {port: at for at, port in enumerate(news)}
         for position, old in enumerate(olds):
             new = self._pairing.forward.get(old)
-            subject = vertex_subject(old, new)
+            target = vertex_target(old, new)
             if new is None:
-                findings.add("structure", "removed", subject)
+                findings.add(Category.STRUCTURE, Kind.REMOVED, target)
                 continue
             if positions[new] != position:
-                findings.add("structure", "changed", subject, "position", position, positions[new])
+                findings.add(Category.STRUCTURE, Kind.CHANGED, target, Aspect.POSITION, position, positions[new])
             if old.name != new.name and (old.kind == "input" or (old.value and old.value.binds)):
-                rename(findings, subject, old.name, new.name)
-            compare_extras(findings, subject, (old.flow, new.flow), old.value, new.value)
+                findings.add_rename(target, old.name, new.name)
+            compare_extras(findings, target, Scope(self._pairing, old.flow, new.flow), old.value, new.value)
         for new in news:
             if new not in self._pairing.backward:
-                findings.add("structure", "added", vertex_subject(None, new))
+                findings.add(Category.STRUCTURE, Kind.ADDED, vertex_target(None, new))
 
 
 def _is_size(dim: Dim) -> bool:

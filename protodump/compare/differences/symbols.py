@@ -1,42 +1,29 @@
 """Named dimensions, and which of them were only renamed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from protodump.model.types import Dim, ValueType
+from protodump.analysis.value_types import dims, map_dims, named_dims
+from protodump.model.types import ValueType
 
 TypePair = tuple[ValueType | None, ValueType | None]
 
 
-def dims(value_type: ValueType | None) -> Iterator[Dim]:
-    while value_type is not None:
-        yield from value_type.shape or ()
-        value_type = value_type.element
-
-
-def symbols(types: list[ValueType | None]) -> set[str]:
-    return {dim for each in types for dim in dims(each) if isinstance(dim, str)}
-
-
-def map_dims(value_type: ValueType | None, change: Callable[[str], Dim]) -> ValueType | None:
-    if value_type is None or not any(isinstance(dim, str) for dim in dims(value_type)):
-        return value_type
-    shape = value_type.shape and tuple(change(dim) if isinstance(dim, str) else dim for dim in value_type.shape)
-    return value_type._replace(shape=shape, element=map_dims(value_type.element, change))
-
-
 class Symbols:
-    def __init__(self, is_generated: Callable[[str], bool]) -> None:
+    def __init__(self, is_generated: Callable[[str], bool], ports: list[TypePair], inner: list[TypePair]) -> None:
         self.is_generated = is_generated
         self.renamed: dict[str, str] = {}
         self._kept: set[str] = set()
+        # The interface has the first say.
+        self._learn(ports)
+        self._learn(inner)
 
-    def learn(self, pairs: list[TypePair]) -> None:
+    def _learn(self, pairs: list[TypePair]) -> None:
         """A symbol is renamed when it is gone, and one that is new stands where it stood.
 
         Two that trade places are not: (batch, time) against (time, batch) is another layout.
         """
-        ours, theirs = symbols([old for old, _ in pairs]), symbols([new for _, new in pairs])
-        self._kept |= {name for name in ours & theirs if not self.is_generated(name)} - self.renamed.keys()
+        old_names, new_names = named_dims([old for old, _ in pairs]), named_dims([new for _, new in pairs])
+        self._kept |= {name for name in old_names & new_names if not self.is_generated(name)} - self.renamed.keys()
         taken = set(self.renamed.values())
         for old, new in dict.fromkeys(pairs):
             for before, after in zip(dims(old), dims(new), strict=False):

@@ -1,5 +1,9 @@
 """Name-free keys for vertices: hashes of what lies upstream, downstream or nearby.
 
+    x → Relu → Relu → Relu → y
+
+The three have one key of their own, but each has another past and another future, so three colours.
+
 Links are summed, not listed, so that the order of unordered edges cannot matter. Slots are in the tags.
 """
 

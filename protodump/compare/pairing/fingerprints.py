@@ -1,4 +1,9 @@
-"""Cheap keys for tensors: equal values give equal keys."""
+"""Cheap keys for tensors: equal values give equal keys.
+
+w1 = [0.3, 0.1, ...]    known by its first kilobyte
+m1 = [0, 0, ..., 1]     these start alike,
+m2 = [0, 0, ..., 2]     so each is known by a digest of all its values
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -26,11 +31,12 @@ def _identity(tensor: Tensor) -> Hashable:
 class Fingerprints:
     """A large tensor is known by its first bytes, so that pairing does not read the weights."""
 
-    def __init__(self, sides: Iterable[list[Tensor]], read_large: bool, by_digest: bool) -> None:
+    def __init__(self, sides: Iterable[list[Tensor]], read_large: bool) -> None:
         self.read_large = read_large
         self._keys: dict[Tensor, int] = {}
         self._types: dict[Hashable, int] = {}
         groups = list(sides)
+        by_digest = any(tensor.has_only_digest for tensors in groups for tensor in tensors)
         # What git says is unchanged need not be read, or downloaded.
         self._unchanged = set.intersection(*({_identity(tensor) for tensor in tensors} for tensors in groups)) - {None}
         for tensors in groups:

@@ -1,9 +1,14 @@
-"""Pair what spreading cannot reach: vertices whose neighbours on both sides were added or removed."""
+"""Pair what spreading cannot reach: vertices whose neighbours on both sides were added or removed.
+
+old: x → Cast → Conv → Cast → y        Conv touches nothing paired, but both Convs lie
+new: x → Pad  → Conv → Relu → y        between x and y. That stretch is a gap, and is aligned.
+"""
 
 import itertools
 
 from protodump.base.union import Union
-from protodump.compare.pairing.matching import NONE, Matching, Pair, shared_buckets
+from protodump.compare.pairing.keys import NONE, Pair, shared_buckets
+from protodump.compare.pairing.matching import Matching
 from protodump.compare.pairing.net import Net
 
 _MAX_ALIGNMENT_CELLS = 250_000
@@ -39,11 +44,11 @@ def align(old: Net, new: Net, olds: list[int], news: list[int]) -> list[Pair]:
         return []
     if len(olds) * len(news) <= _MAX_ALIGNMENT_CELLS:
         return _best_alignment(old, new, olds, news)
-    ours, theirs = [a for a in olds if old.op[a] in shared], [b for b in news if new.op[b] in shared]
-    if len(ours) * len(theirs) <= _MAX_ALIGNMENT_CELLS:
-        return _best_alignment(old, new, ours, theirs)
+    shared_olds, shared_news = [a for a in olds if old.op[a] in shared], [b for b in news if new.op[b] in shared]
+    if len(shared_olds) * len(shared_news) <= _MAX_ALIGNMENT_CELLS:
+        return _best_alignment(old, new, shared_olds, shared_news)
     # Ops that one side lacks hold their places if they only replaced others.
-    return _walk(old, new, olds, news) if len(olds) == len(news) else _walk(old, new, ours, theirs)
+    return _walk(old, new, olds, news) if len(olds) == len(news) else _walk(old, new, shared_olds, shared_news)
 
 
 def _best_alignment(old: Net, new: Net, olds: list[int], news: list[int]) -> list[Pair]:
@@ -74,14 +79,14 @@ def _best_alignment(old: Net, new: Net, olds: list[int], news: list[int]) -> lis
 
 def _walk(old: Net, new: Net, olds: list[int], news: list[int]) -> list[Pair]:
     """Step through both sides together. At a mismatch, skip to the nearest place where a few ops agree again."""
-    ours, theirs = [old.op[a] for a in olds], [new.op[b] for b in news]
+    old_ops, new_ops = [old.op[a] for a in olds], [new.op[b] for b in news]
     pairs, here, there = [], 0, 0
-    while here < len(ours) and there < len(theirs):
-        if ours[here] != theirs[there]:
+    while here < len(old_ops) and there < len(new_ops):
+        if old_ops[here] != new_ops[there]:
             agreeing = (
                 (a, b)
                 for a, b in _SKIPS
-                if ours[here + a : here + a + _AGREEING_RUN] == theirs[there + b : there + b + _AGREEING_RUN]
+                if old_ops[here + a : here + a + _AGREEING_RUN] == new_ops[there + b : there + b + _AGREEING_RUN]
             )
             skip = next(agreeing, (1, 1))
         else:

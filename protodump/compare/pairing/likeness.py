@@ -1,11 +1,17 @@
-"""Recognise a weight that was fine-tuned, cast or quantized, from a sample of its values."""
+"""Recognise a weight that was fine-tuned, cast or quantized, from a sample of its values.
+
+    old a = [0.30, -0.11, 0.84, ...]       new p = [-0.52, 0.07, 0.19, ...]
+    old b = [-0.50, 0.08, 0.21, ...]       new q = [0.31, -0.12, 0.82, ...]
+
+No two are equal, but a correlates with q alone, and b with p alone.
+"""
 
 import numpy as np
 
 from protodump.base.errors import Unreadable
-from protodump.model.arrays import Array, widen
 from protodump.model.dtypes import facts
 from protodump.model.tensor import Tensor
+from protodump.model.widening import Array, widen
 
 _SAMPLE = 256
 _LEAST_SAMPLE = 16

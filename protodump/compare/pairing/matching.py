@@ -1,19 +1,19 @@
-"""A partial pairing of two Nets, and the cost of the report that it would give."""
+"""A partial pairing of two Nets, and the cost of the report that it would give.
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
+    old: x → Relu → Neg → y      Relu with Relu: Neg is removed, and y follows from that.   1.3 edits
+    new: x → Relu → y            Nothing paired: Relu and Neg removed, Relu added.          over 3 edits
 
+Of two pairings, the cheaper one is reported. In this package `a` is an old vertex's index, and `b` a new one's.
+"""
+
+from protodump.compare.pairing.keys import NONE, Pair
 from protodump.compare.pairing.net import Net
 
-NONE = -1
 # One reported edit. A changed name costs 1, so names only break ties.
 EDIT = 10_000
 # A rewiring that follows from an added or removed node is shown as part of that edit.
 _FOLLOWS = EDIT * 3 // 10
 _FURTHER_SLOT = EDIT // 20
-
-Pair = tuple[int, int]
-T = TypeVar("T")
 
 
 class Matching:
@@ -36,69 +36,40 @@ class Matching:
         return sum(map(self.cost_at, range(self.old.size))) + EDIT * self.backward.count(NONE)
 
     def cost_at(self, a: int) -> int:
-        old, new, forward = self.old, self.new, self.forward
-        b = forward[a]
+        """What the report would say of one old vertex."""
+        b = self.forward[a]
         if b == NONE:
             return EDIT
-        cost = int(old.names[a] != new.names[b])
-        moved_constants = 0
-        if old.content[a] != new.content[b]:
-            cost += EDIT * (old.attributes[a] != new.attributes[b])
-            ours, theirs = dict(old.constants[a]), dict(new.constants[b])
-            if sorted(ours.values()) == sorted(theirs.values()):
-                moved_constants = ours != theirs
-            else:
-                changed = sum(ours[slot] != theirs[slot] for slot in ours if slot in theirs)
-                cost += changed * (EDIT // 2 if (a, b) in self.alike else EDIT)
-        mapped = [(tag, forward[source]) for tag, source in old.ins[a]]
-        if mapped == new.ins[b]:
-            return cost + EDIT * moved_constants
-        lost, gained = set(mapped) - set(new.ins[b]), set(new.ins[b]) - set(mapped)
+        cost = int(self.old.names[a] != self.new.names[b])
+        constants_are_reordered = False
+        if self.old.content[a] != self.new.content[b]:
+            constants_are_reordered = self._only_reorders_constants(a, b)
+            cost += EDIT * (self.old.attributes[a] != self.new.attributes[b])
+            cost += 0 if constants_are_reordered else self._cost_of_constants(a, b)
+        cost_of_followers, rewired_slots = self._rewiring(a, b)
+        # However many operands were moved or rewired, they are one line of the report.
+        if rewired_slots:
+            return cost + cost_of_followers + EDIT + _FURTHER_SLOT * (rewired_slots - 1)
+        return cost + cost_of_followers + EDIT * constants_are_reordered
+
+    def _only_reorders_constants(self, a: int, b: int) -> bool:
+        old, new = dict(self.old.constants[a]), dict(self.new.constants[b])
+        return old != new and sorted(old.values()) == sorted(new.values())
+
+    def _cost_of_constants(self, a: int, b: int) -> int:
+        old, new = dict(self.old.constants[a]), dict(self.new.constants[b])
+        changed = sum(old[slot] != new[slot] for slot in old if slot in new)
+        return changed * (EDIT // 2 if (a, b) in self.alike else EDIT)
+
+    def _rewiring(self, a: int, b: int) -> tuple[int, int]:
+        """The cost of the inputs that follow from an added or removed node, and how many others differ."""
+        old, new, forward = self.old, self.new, self.forward
+        expected = [(tag, forward[source]) for tag, source in old.ins[a]]
+        if expected == new.ins[b]:
+            return 0, 0
+        lost, gained = set(expected) - set(new.ins[b]), set(new.ins[b]) - set(expected)
         # All the users of one added or removed node share its cost: they were rewired in one go.
-        shares = {tag: len(old.outs[source]) for tag, source in old.ins[a] if forward[source] == NONE}
-        shares |= {tag: len(new.outs[source]) for tag, source in gained if self.backward[source] == NONE}
-        unexplained = len({tag for tag, _ in lost | gained} - shares.keys())
-        cost += sum(_FOLLOWS // users for users in shares.values())
-        return cost + (EDIT + _FURTHER_SLOT * (unexplained - 1) if unexplained else EDIT * moved_constants)
-
-
-def unique_pairs(
-    olds: Iterable[int], news: Iterable[int], old_keys: Sequence[Hashable], new_keys: Sequence[Hashable]
-) -> list[Pair]:
-    """Those whose key is held by one vertex on each side."""
-    ours, theirs = _sole_holders(olds, old_keys), _sole_holders(news, new_keys)
-    return [(a, theirs[key]) for key, a in ours.items() if a != NONE and theirs.get(key, NONE) != NONE]
-
-
-def _sole_holders(vertices: Iterable[int], keys: Sequence[Hashable]) -> dict[Hashable, int]:
-    holders: dict[Hashable, int] = {}
-    for vertex in vertices:
-        key = keys[vertex]
-        holders[key] = NONE if key in holders else vertex
-    return holders
-
-
-def shared_buckets(
-    olds: Iterable[int], news: Iterable[int], old_keys: Sequence[Hashable], new_keys: Sequence[Hashable]
-) -> list[tuple[list[int], list[int]]]:
-    """The vertices of each key that both sides hold."""
-    buckets: dict[Hashable, tuple[list[int], list[int]]] = {}
-    for a in olds:
-        buckets.setdefault(old_keys[a], ([], []))[0].append(a)
-    for b in news:
-        if new_keys[b] in buckets:
-            buckets[new_keys[b]][1].append(b)
-    return [bucket for bucket in buckets.values() if bucket[1]]
-
-
-def take_equals(olds: list[T], news: list[T], key: Callable[[T], Hashable]) -> list[tuple[T, T]]:
-    """Pair in order those with equal keys, and take them off both lists. A key of None pairs nothing."""
-    if not olds or not news:
-        return []
-    keys = [key(each) for each in olds], [key(each) for each in news]
-    buckets = shared_buckets([a for a, each in enumerate(keys[0]) if each is not None], range(len(news)), *keys)
-    places = [pair for ours, theirs in buckets for pair in zip(ours, theirs, strict=False)]
-    pairs = [(olds[a], news[b]) for a, b in places]
-    for items, taken in ((olds, {a for a, _ in places}), (news, {b for _, b in places})):
-        items[:] = [item for index, item in enumerate(items) if index not in taken]
-    return pairs
+        sharers = {tag: len(old.outs[source]) for tag, source in old.ins[a] if forward[source] == NONE}
+        sharers |= {tag: len(new.outs[source]) for tag, source in gained if self.backward[source] == NONE}
+        rewired = {tag for tag, _ in lost | gained} - sharers.keys()
+        return sum(_FOLLOWS // count for count in sharers.values()), len(rewired)

@@ -1,190 +1,182 @@
-"""Pair two whole models: the main graphs, then the subgraphs and functions that paired nodes lead to."""
+"""Pair two whole models: the main graphs, then the subgraphs and functions that paired nodes lead to.
+
+    old: main calls f_12, which calls g_7        The two mains pair, and so do their calls. That pairs f_12
+    new: main calls f_40, which calls g_31       with f_40, whose calls in turn pair g_7 with g_31.
+
+Functions that no paired call leads to go by their bodies, then by their names.
+"""
 
 import re
 from collections import deque
-from collections.abc import Callable, Hashable
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from protodump.compare.normal import Side
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Flow, Vertex
 from protodump.compare.pairing.fingerprints import Fingerprints
 from protodump.compare.pairing.graphs import pair_graphs
-from protodump.compare.pairing.matching import Pair, shared_buckets, unique_pairs
+from protodump.compare.pairing.keys import shared_buckets, take_equals
 from protodump.compare.pairing.net import Net, Nets
-from protodump.model.flow import Constant, Flow, Vertex
+from protodump.compare.pairing.result import NodePairing
+from protodump.model.graph import AttributeKind, Node
 from protodump.model.remainder import refs
-from protodump.model.tensor import Tensor
+
+FunctionKey = Callable[[Nets, Flow], Hashable]
 
 
-class Pairing:
-    def __init__(self, old: Side, new: Side, read_large: bool) -> None:
-        self.old, self.new = old, new
-        self.forward: dict[Vertex, Vertex] = {}
-        self.backward: dict[Vertex, Vertex] = {}
-        self.flows: list[tuple[Flow, Flow]] = []
-        self.functions: dict[str, str] = {}  # by key, old to new
-        self.constants: dict[Constant, Constant] = {}  # filled as their users are compared
-        self.variables: list[tuple[Tensor | None, Tensor | None]] = []
-        by_digest = old.model.from_snapshot or new.model.from_snapshot
-        self.fingerprints = Fingerprints([_tensors(old), _tensors(new)], read_large, by_digest)
-
-    @cached_property
-    def _untouched(self) -> set[tuple[str, int]]:
-        ours, theirs = (
-            {(c.name, self.fingerprints.of(c.tensor)) for flow in side.all_flows() for c in flow.constants}
-            for side in (self.old, self.new)
-        )
-        return ours & theirs
-
-    def are_other_weights(self, old: Constant, new: Constant) -> bool:
-        """Whether two differing weights each live on, name and all. A node that trades them was rewired."""
-        keys = [(each.name, self.fingerprints.of(each.tensor)) for each in (old, new)]
-        if old.name == new.name or keys[0][1] == keys[1][1] or not self.fingerprints.is_known(old.tensor):
-            return False
-        return self._untouched.issuperset(keys) and self.old.role(old) == self.new.role(new) == "weight"
+def pair_nodes(old: Analysis, new: Analysis, read_large: bool) -> NodePairing:
+    tensors = [[weight.tensor for weight in side.weights] for side in (old, new)]
+    return _Pairer(NodePairing(old, new, Fingerprints(tensors, read_large))).run()
 
 
-def _tensors(side: Side) -> list[Tensor]:
-    return [*side.model.variables, *(each.tensor for flow in side.all_flows() for each in flow.constants)]
+def _body_and_callees(nets: Nets, function: Flow) -> Hashable:
+    return nets.of(function).summary
 
 
-def pair_models(old: Side, new: Side, read_large: bool) -> Pairing:
-    pairing = Pairing(old, new, read_large)
-    _Pairer(pairing).run()
-    return pairing
+def _body_alone(nets: Nets, function: Flow) -> Hashable:
+    return nets.own_key(function)
+
+
+def _name(_: Nets, function: Flow) -> Hashable:
+    return function.function and function.function.key
+
+
+def _name_without_counters(_: Nets, function: Flow) -> Hashable:
+    return re.sub(r"\d+", "", function.label)
 
 
 class _Pairer:
-    def __init__(self, pairing: Pairing) -> None:
+    def __init__(self, pairing: NodePairing) -> None:
         self._pairing = pairing
         self._old, self._new = pairing.old, pairing.new
-        self._nets = Nets(self._old, pairing.fingerprints), Nets(self._new, pairing.fingerprints)
-        self._free = dict(self._old.functions), dict(self._new.functions)
-        self._pending = deque([(self._old.main, self._new.main)])
-        self._call_sites: deque[tuple[str, str]] = deque()  # callees of paired calls, with differing bodies
+        self._old_nets, self._new_nets = Nets(self._old, pairing.fingerprints), Nets(self._new, pairing.fingerprints)
+        self._unpaired_old, self._unpaired_new = dict(self._old.functions), dict(self._new.functions)
+        self._waiting_graphs = deque([(self._old.main, self._new.main)])
+        self._waiting_callees: deque[tuple[str, str]] = deque()  # of paired calls, with differing bodies
 
-    def run(self) -> None:
-        def body(side: int, flow: Flow) -> Hashable:
-            return self._nets[side].of(flow).summary
-
-        def own_body(side: int, flow: Flow) -> Hashable:
-            return self._nets[side].own_key(flow)
-
-        def name(_: int, flow: Flow) -> Hashable:
-            return flow.function and flow.function.key
-
-        def stem(_: int, flow: Flow) -> Hashable:
-            return re.sub(r"\d+", "", flow.label)
-
-        self._pair_functions_by(body)
+    def run(self) -> NodePairing:
+        """From the strongest evidence to the weakest."""
+        self._pair_unique_functions(_body_and_callees)
         self._note_mentions(self._old.model.remainder, self._new.model.remainder)
-        self._drain()
-        # Where generated names hold a counter, an equal name is weaker evidence than a call site.
+        self._pair_waiting_graphs()
+        # A chosen name is stronger evidence than a call site. A generated one, with a counter in it, is weaker.
         if self._old.dialect.named_functions:
-            self._pair_functions_by(name)
-        for key in (None, body, own_body, name, stem):
-            if key is not None:
-                self._pair_functions_by(key)
-            self._drain()
-            while self._call_sites:
-                self._pair_functions(*self._call_sites.popleft())
-                self._drain()
-        # Equal functions that nothing tells apart.
-        for key in (body, stem):
-            olds, news = sorted(self._free[0]), sorted(self._free[1])
-            keys = [[key(side, self._free[side][k]) for k in names] for side, names in enumerate((olds, news))]
-            for ours, theirs in shared_buckets(range(len(olds)), range(len(news)), keys[0], keys[1]):
-                for a, b in zip(ours, theirs, strict=False):
-                    self._pair_functions(olds[a], news[b])
-                    self._drain()
+            self._pair_unique_functions(_name)
+        self._follow_calls()
+        for key in (_body_and_callees, _body_alone, _name, _name_without_counters):
+            self._pair_unique_functions(key)
+            self._follow_calls()
+        for key in (_body_and_callees, _name_without_counters):
+            self._pair_twin_functions(key)
         self._part_calls_of_other_functions()
+        return self._pairing
 
-    def _pair_functions_by(self, key: Callable[[int, Flow], Hashable]) -> None:
-        olds, news = sorted(self._free[0]), sorted(self._free[1])
-        keys = [[key(side, self._free[side][k]) for k in names] for side, names in enumerate((olds, news))]
-        for a, b in unique_pairs(range(len(olds)), range(len(news)), keys[0], keys[1]):
-            self._pair_functions(olds[a], news[b])
+    def _follow_calls(self) -> None:
+        self._pair_waiting_graphs()
+        while self._waiting_callees:
+            self._pair_functions(*self._waiting_callees.popleft())
+            self._pair_waiting_graphs()
+
+    def _unpaired_by(self, key: FunctionKey) -> list[tuple[list[str], list[str]]]:
+        """The unpaired functions of each key that both sides hold."""
+        olds, news = sorted(self._unpaired_old), sorted(self._unpaired_new)
+        old_keys = [key(self._old_nets, self._unpaired_old[each]) for each in olds]
+        new_keys = [key(self._new_nets, self._unpaired_new[each]) for each in news]
+        buckets = shared_buckets(range(len(olds)), range(len(news)), old_keys, new_keys)
+        return [([olds[a] for a in old_places], [news[b] for b in new_places]) for old_places, new_places in buckets]
+
+    def _pair_unique_functions(self, key: FunctionKey) -> None:
+        for olds, news in self._unpaired_by(key):
+            if len(olds) == len(news) == 1:
+                self._pair_functions(olds[0], news[0])
+
+    def _pair_twin_functions(self, key: FunctionKey) -> None:
+        """Nothing tells these apart, so they pair in order."""
+        for olds, news in self._unpaired_by(key):
+            for old_key, new_key in zip(olds, news, strict=False):
+                self._pair_functions(old_key, new_key)
+                self._pair_waiting_graphs()
 
     def _pair_functions(self, old_key: str, new_key: str) -> None:
-        if old_key in self._free[0] and new_key in self._free[1]:
-            ours, theirs = self._free[0].pop(old_key), self._free[1].pop(new_key)
+        if old_key in self._unpaired_old and new_key in self._unpaired_new:
+            old, new = self._unpaired_old.pop(old_key), self._unpaired_new.pop(new_key)
             self._pairing.functions[old_key] = new_key
-            self._pending.append((ours, theirs))
-            self._note_mentions(ours.graph.remainder, theirs.graph.remainder)
+            self._waiting_graphs.append((old, new))
+            self._note_mentions(old.graph.remainder, new.graph.remainder)
 
     def _note_call(self, old_key: str, new_key: str) -> None:
-        if old_key in self._free[0] and new_key in self._free[1]:
-            if self._nets[0].own_key(self._free[0][old_key]) == self._nets[1].own_key(self._free[1][new_key]):
-                self._pair_functions(old_key, new_key)
-            else:
-                self._call_sites.append((old_key, new_key))
+        old, new = self._unpaired_old.get(old_key), self._unpaired_new.get(new_key)
+        if old and new and self._old_nets.own_key(old) == self._new_nets.own_key(new):
+            self._pair_functions(old_key, new_key)
+        elif old and new:
+            self._waiting_callees.append((old_key, new_key))
 
-    def _note_mentions(self, ours: Any, theirs: Any) -> None:
-        mentioned = dict(refs(theirs))
-        for path, ref in refs(ours):
+    def _note_mentions(self, old: Any, new: Any) -> None:
+        """A function that is mentioned in the same place on both sides is as good as called there."""
+        mentioned = dict(refs(new))
+        for path, ref in refs(old):
             if ref.kind == "function" and path in mentioned:
                 self._note_call(ref.name, mentioned[path].name)
 
-    def _drain(self) -> None:
-        while self._pending:
-            self._pair_flows(*self._pending.popleft())
+    def _pair_waiting_graphs(self) -> None:
+        while self._waiting_graphs:
+            self._pair_graph(*self._waiting_graphs.popleft())
 
-    def _pair_flows(self, ours: Flow, theirs: Flow) -> None:
+    def _pair_graph(self, old_flow: Flow, new_flow: Flow) -> None:
         pairing = self._pairing
-        old, new = self._nets[0].of(ours), self._nets[1].of(theirs)
-        pairing.flows.append((ours, theirs))
-        for a, b in pair_graphs(old, new, self._anchors(ours, theirs, old, new)):
-            before, after = old.vertices[a], new.vertices[b]
-            if a >= len(ours.vertices) or b >= len(theirs.vertices) or not self._may_pair(before, after):
+        old_net, new_net = self._old_nets.of(old_flow), self._new_nets.of(new_flow)
+        pairing.flows.append((old_flow, new_flow))
+        anchors = [*self._outer_anchors(old_flow, old_net, new_net), *self._port_anchors(old_flow, new_flow)]
+        for a, b in pair_graphs(old_net, new_net, [(old_net.index[old], new_net.index[new]) for old, new in anchors]):
+            old, new = old_net.vertices[a], new_net.vertices[b]
+            is_outer = a >= len(old_flow.vertices) or b >= len(new_flow.vertices)
+            if is_outer or not self._may_pair(old, new):
                 continue
-            pairing.forward[before], pairing.backward[after] = after, before
-            if before.subflows:
-                inner = {flow.label: flow for flow in after.subflows}
-                self._pending += [(flow, inner[flow.label]) for flow in before.subflows if flow.label in inner]
-            if self._free[0] and before.node and after.node:
-                self._note_call(before.node.calls or "", after.node.calls or "")
-                self._note_mentions(_function_attributes(before), _function_attributes(after))
+            pairing.forward[old], pairing.backward[new] = new, old
+            if old.subflows:
+                inner = {flow.label: flow for flow in new.subflows}
+                self._waiting_graphs += [(flow, inner[flow.label]) for flow in old.subflows if flow.label in inner]
+            if self._unpaired_old and old.node and new.node:
+                self._note_call(old.node.calls or "", new.node.calls or "")
+                self._note_mentions(_function_attributes(old.node), _function_attributes(new.node))
 
-    def _may_pair(self, before: Vertex, after: Vertex) -> bool:
+    def _may_pair(self, old: Vertex, new: Vertex) -> bool:
         # Hashes may collide, and "same" must not rest on them.
-        if before.node and after.node:
-            return bool(before.node.calls) == bool(after.node.calls) and (
-                bool(before.node.calls) or before.op == after.op
-            )
-        if before.kind == "free" and self._old.dialect.named_free_values:
-            return after.kind == "free" and before.name == after.name
-        return before.kind == after.kind
+        if old.node and new.node:
+            are_calls = bool(old.node.calls and new.node.calls)
+            return are_calls or (old.op == new.op and not (old.node.calls or new.node.calls))
+        if old.kind == "free" and self._old.dialect.named_free_values:
+            return new.kind == "free" and old.name == new.name
+        return old.kind == new.kind
 
-    def _anchors(self, ours: Flow, theirs: Flow, old: Net, new: Net) -> list[Pair]:
-        pairs = []
-        for source in old.vertices[len(ours.vertices) :]:
-            if (partner := self._pairing.forward.get(source)) in new.index:
-                pairs.append((source, partner))
-            elif source.kind == "function" and source.flow.function:
-                partner = self._nets[1].stand_ins.get(self._pairing.functions.get(source.flow.function.key, ""))
-                pairs += [(source, partner)] if partner in new.index else []
-        for before, after in ((ours.inputs, theirs.inputs), (ours.outputs, theirs.outputs)):
-            by_position = not ours.is_main or self._old.dialect.ordered_interface
-            named: list[Pair] = []
-            if ours.is_main and self._old.dialect.named_interface:
-                names = [each.name for each in before], [each.name for each in after]
-                for olds, news in shared_buckets(range(len(before)), range(len(after)), *names):
-                    named += zip(olds, news, strict=False)
-            pairs += [(before[a], after[b]) for a, b in named]
-            if by_position and len(before) == len(after):
-                taken = {position for pair in named for position in pair}
-                pairs += [(before[at], after[at]) for at in range(len(before)) if at not in taken]
-        return [(old.index[before], new.index[after]) for before, after in pairs if after is not None]
+    def _outer_anchors(self, old_flow: Flow, old_net: Net, new_net: Net) -> Iterator[tuple[Vertex, Vertex]]:
+        """The outer values and shared functions that both graphs use, which are paired already."""
+        for outer in old_net.vertices[len(old_flow.vertices) :]:
+            partner = self._pairing.forward.get(outer)
+            if outer.kind == "function" and outer.flow.function:
+                partner = self._new_nets.stand_ins.get(self._pairing.functions.get(outer.flow.function.key, ""))
+            if partner is not None and partner in new_net.index:
+                yield outer, partner
+
+    def _port_anchors(self, old_flow: Flow, new_flow: Flow) -> Iterator[tuple[Vertex, Vertex]]:
+        """Inputs and outputs pair as callers find them: by name, then by position."""
+        by_name = old_flow.is_main and self._old.dialect.named_interface
+        by_position = not old_flow.is_main or self._old.dialect.ordered_interface
+        for olds, news in ((old_flow.inputs, new_flow.inputs), (old_flow.outputs, new_flow.outputs)):
+            namesakes = take_equals(list(olds), list(news), lambda port: port.name) if by_name else []
+            yield from namesakes
+            if by_position and len(olds) == len(news):
+                taken = {port for pair in namesakes for port in pair}
+                yield from (pair for pair in zip(olds, news, strict=True) if taken.isdisjoint(pair))
 
     def _part_calls_of_other_functions(self) -> None:
         """A call of another function is another op."""
         pairing = self._pairing
-        for before, after in list(pairing.forward.items()) if self._old.functions else ():
-            calls = before.node and before.node.calls
-            if calls and after.node and pairing.functions.get(calls) != after.node.calls:
-                del pairing.forward[before], pairing.backward[after]
+        for old, new in list(pairing.forward.items()) if self._old.functions else ():
+            callee = old.node and old.node.calls
+            if callee and new.node and pairing.functions.get(callee) != new.node.calls:
+                del pairing.forward[old], pairing.backward[new]
 
 
-def _function_attributes(vertex: Vertex) -> dict[str, Any]:
-    attributes = vertex.node.attributes if vertex.node else []
-    return {each.name: each.value for each in attributes if each.kind.startswith("function")}
+def _function_attributes(node: Node) -> dict[str, Any]:
+    return {each.name: each.value for each in node.attributes if each.kind.item == AttributeKind.FUNCTION}

@@ -1,14 +1,22 @@
-"""A Flow boiled down to integers, which is all that the matcher sees."""
+"""A Flow boiled down to integers, which is all that the matcher sees.
+
+                                     op     label   content
+Conv(x, w) strides=1                 11     21      31
+Conv(x, w retrained) strides=1       11     21      32
+Conv(x, w) strides=2                 11     22      33
+"""
 
 from collections import Counter
 from collections.abc import Hashable
 from functools import cached_property
 
-from protodump.compare.normal import Side, attribute_key, plain_key
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.attributes import attribute_key, plain_key
+from protodump.analysis.flow import Constant, Edge, Flow, Vertex
 from protodump.compare.pairing import colours
 from protodump.compare.pairing.fingerprints import Fingerprints, stable_hash
-from protodump.model.flow import Constant, Edge, Flow, Vertex
-from protodump.model.graph import Attribute
+from protodump.model.categories import Category
+from protodump.model.graph import Attribute, AttributeKind
 from protodump.model.remainder import Ref, refs
 from protodump.model.tensor import Tensor
 
@@ -68,7 +76,7 @@ class Net:
 class Nets:
     """Builds the Nets of one side."""
 
-    def __init__(self, side: Side, fingerprints: Fingerprints) -> None:
+    def __init__(self, side: Analysis, fingerprints: Fingerprints) -> None:
         self._side, self._fingerprints = side, fingerprints
         self._nets: dict[Flow, Net] = {}
         self._hashes: dict[Hashable, int] = {}
@@ -133,7 +141,7 @@ class Nets:
         op = self._hash(("call",) if node.calls else node.full_op)
         attributes = self._callee_keys.get(node.calls, 0) if node.calls else 0
         for attribute in node.attributes:
-            if attribute.category == "attribute":
+            if attribute.category == Category.ATTRIBUTE and not attribute.is_restated:
                 attributes += self._attribute_hash(vertex, attribute)
         links, constants = self._operands(net, vertex)
         if node.calls in self.stand_ins:
@@ -155,10 +163,10 @@ class Nets:
         found = 0
         if not self._side.is_default(vertex, attribute):
             found = self._hash((attribute.name, attribute_key(attribute)))
-        if attribute.kind.startswith("function"):
+        if attribute.kind.item == AttributeKind.FUNCTION:
             found += hash(tuple(self._callee_keys.get(ref.name, 0) for _, ref in refs(attribute.value)))
         # Whether a list is implied can depend on the node's inputs.
-        if attribute.kind != "ints":
+        if attribute.kind != AttributeKind.INTS:
             self._attribute_hashes[key] = found
         return found
 
@@ -179,7 +187,7 @@ class Nets:
         keys, index, fingerprints = [], len(net.op), self._fingerprints
         for slot, constant in held:
             tensor = constant.tensor
-            key, is_weight = fingerprints.of(tensor), self._side.role(constant) == "weight"
+            key, is_weight = fingerprints.of(tensor), not self._side.constants[constant].is_setting
             keys.append((slot, key))
             label = hash((label, slot, fingerprints.of_type(tensor) if is_weight else key))
             content = hash((content, slot, key))

@@ -1,12 +1,16 @@
 """Shorten the report by re-pairing around each mismatch.
 
+    old: Sub(Relu(a), Relu(b))       Pairing the left Relu with the left one rewires both Relus.
+    new: Sub(Relu(b), Relu(a))       Swapping their partners leaves one change: Sub's operands.
+
 A wrong early choice pairs a whole branch with its twin. No single swap mends that, so a trial follows
 the mismatch along the branch, swapping as it goes, and keeps the prefix of swaps that cost least.
 """
 
 from collections import deque
 
-from protodump.compare.pairing.matching import EDIT, NONE, Matching, Pair, shared_buckets
+from protodump.compare.pairing.keys import NONE, Pair, shared_buckets
+from protodump.compare.pairing.matching import EDIT, Matching
 
 _TRIAL_LENGTH = 60
 # A trial that has made things this much worse will not recover.
@@ -59,11 +63,11 @@ class Repair:
         moves: list[Pair] = []
         if b == NONE:
             return moves
-        for ours, theirs in ((old.ins[a], new.ins[b]), (old.outs[a], new.outs[b])):
-            self._budget -= len(ours) // _LINKS_TRIED
-            kept = {(tag, self._forward[other]) for tag, other in ours} & set(theirs)
-            lost = [link for link in ours if (link[0], self._forward[link[1]]) not in kept][:_LINKS_TRIED]
-            gained = [link for link in theirs if link not in kept][:_LINKS_TRIED]
+        for old_links, new_links in ((old.ins[a], new.ins[b]), (old.outs[a], new.outs[b])):
+            self._budget -= len(old_links) // _LINKS_TRIED
+            kept = {(tag, self._forward[other]) for tag, other in old_links} & set(new_links)
+            lost = [link for link in old_links if (link[0], self._forward[link[1]]) not in kept][:_LINKS_TRIED]
+            gained = [link for link in new_links if link not in kept][:_LINKS_TRIED]
             found = [
                 (p, q) for tag, p in lost for other_tag, q in gained if tag == other_tag and old.op[p] == new.op[q]
             ]

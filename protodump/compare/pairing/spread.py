@@ -1,9 +1,14 @@
-"""Grow a matching along edges, the most convincing pair first. Ties wait until nothing else is left."""
+"""Grow a matching along edges, the most convincing pair first. Ties wait until nothing else is left.
+
+old: Conv → Relu → Add        Once the Convs are paired, each has one Relu after it, so those are
+new: Conv → Relu → Mul        offered and paired. Add and Mul are of two kinds, and stay unpaired.
+"""
 
 import heapq
 from collections.abc import Iterator
 
-from protodump.compare.pairing.matching import NONE, Matching, shared_buckets, unique_pairs
+from protodump.compare.pairing.keys import NONE, shared_buckets, unique_pairs
+from protodump.compare.pairing.matching import Matching
 from protodump.compare.pairing.net import Link, Net
 
 # A key for each old vertex, and one for each new vertex.
@@ -16,10 +21,10 @@ _AGREES, _CONFLICTS, _SAME_KEY = 8, 5, 4
 
 
 class Spreader:
-    """Only vertices of one `kind` pair. `evidence` holds further keys, strongest first."""
+    """Only vertices of one `kind` pair. `tie_breakers` holds further keys, strongest first."""
 
-    def __init__(self, matching: Matching, kinds: Keys, evidence: list[Keys]) -> None:
-        self.matching, self._kinds, self._evidence = matching, kinds, evidence
+    def __init__(self, matching: Matching, kinds: Keys, tie_breakers: list[Keys]) -> None:
+        self.matching, self._kinds, self.tie_breakers = matching, kinds, tie_breakers
         self._old, self._new = matching.old, matching.new
         self._forward, self._backward = matching.forward, matching.backward
         self._offers: list[tuple[bool, int, int, int]] = []
@@ -64,21 +69,21 @@ class Spreader:
             else:
                 self.add([choice])
 
-    def _offer_links(self, ours: list[Link], theirs: list[Link]) -> None:
+    def _offer_links(self, old_links: list[Link], new_links: list[Link]) -> None:
         groups: dict[tuple[int, int], tuple[list[int], list[int]]] = {}
-        for tag, a in ours:
+        for tag, a in old_links:
             if self._forward[a] == NONE:
                 groups.setdefault((tag, self._kinds[0][a]), ([], []))[0].append(a)
         if not groups:
             return
-        for tag, b in theirs:
+        for tag, b in new_links:
             if self._backward[b] == NONE and (group := groups.get((tag, self._kinds[1][b]))):
                 group[1].append(b)
         for olds, news in groups.values():
             if len(olds) == len(news) == 1:
                 heapq.heappush(self._offers, self._rank(olds[0], news[0]))
             elif news:
-                for a, b in {pair for keys in self._evidence for pair in unique_pairs(olds, news, *keys)}:
+                for a, b in {pair for keys in self.tie_breakers for pair in unique_pairs(olds, news, *keys)}:
                     heapq.heappush(self._offers, self._rank(a, b))
                 self.add_tie(olds, news)
 
@@ -87,13 +92,13 @@ class Spreader:
         agreed, against = _votes(self._old, self._new, a, b, self._forward)
         against += _votes(self._new, self._old, b, a, self._backward)[1]
         score = _AGREES * agreed - _CONFLICTS * against + (self._old.names[a] == self._new.names[b])
-        for ours, theirs in self._evidence:
-            score += _SAME_KEY * (ours[a] == theirs[b])
+        for old_keys, new_keys in self.tie_breakers:
+            score += _SAME_KEY * (old_keys[a] == new_keys[b])
         return against > 0 or self._old.label[a] != self._new.label[b], -score, a, b
 
     def _settle(self, olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:
         """Yield one pair at a time; each spreads before the next is chosen."""
-        for keys in (*self._evidence, self._kinds):
+        for keys in (*self.tie_breakers, self._kinds):
             olds = [a for a in olds if self._forward[a] == NONE]
             news = [b for b in news if self._backward[b] == NONE]
             if not olds or not news:
@@ -101,8 +106,8 @@ class Spreader:
             if len(olds) * len(news) <= _TIE_WINDOW**2:
                 yield from self._settle_few(olds, news)
                 return
-            for ours, theirs in shared_buckets(olds, news, *keys):
-                yield from self._settle_many(ours, theirs)
+            for tied_olds, tied_news in shared_buckets(olds, news, *keys):
+                yield from self._settle_many(tied_olds, tied_news)
 
     def _settle_few(self, olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:
         while ranks := [
@@ -121,17 +126,17 @@ class Spreader:
                 yield min(self._rank(a, b) for b in candidates if self._backward[b] == NONE)[2:]
 
 
-def _votes(ours: Net, theirs: Net, a: int, b: int, partner: list[int]) -> tuple[int, int]:
+def _votes(net: Net, other: Net, a: int, b: int, partner: list[int]) -> tuple[int, int]:
     """Of a's edges to paired vertices, how many b has too, and how many it lacks."""
     agreed = seen = 0
-    for tag, source in ours.ins[a][:_EDGES_SCORED]:
+    for tag, source in net.ins[a][:_EDGES_SCORED]:
         if partner[source] != NONE:
             seen += 1
-            agreed += _is_linked(theirs, tag, partner[source], b)
-    for tag, user in ours.outs[a][:_EDGES_SCORED]:
+            agreed += _is_linked(other, tag, partner[source], b)
+    for tag, user in net.outs[a][:_EDGES_SCORED]:
         if partner[user] != NONE:
             seen += 1
-            agreed += _is_linked(theirs, tag, b, partner[user])
+            agreed += _is_linked(other, tag, b, partner[user])
     return agreed, seen - agreed
 
 

@@ -3,40 +3,40 @@
 from functools import partial
 from typing import Any
 
-from protodump.model.graph import RESTATED, Attribute, Function, Graph, Node, Value
+from protodump.model.graph import Attribute, AttributeKind, Function, Graph, Node, Value
 from protodump.model.remainder import Bag, Ref, Remainder
 from protodump.model.tensor import Tensor, tensor_of
 from protodump.model.text import decode
-from protodump.readers.leftovers import Leftovers
 from protodump.readers.onnx.tensors import TensorReader, notes_of
 from protodump.readers.onnx.types import read_type, type_remainder
-from protodump.readers.skeleton import Document
-from protodump.readers.sources import Folder
+from protodump.readers.protobuf.remainders import Remainders
+from protodump.readers.protobuf.skeleton import Document
+from protodump.sources.source import Folder
 
 # An attribute's value field and kind, by its AttributeType.
 ATTRIBUTE_TYPES = {
-    1: ("f", "float"),
-    2: ("i", "int"),
-    3: ("s", "string"),
-    5: ("g", "graph"),
-    4: ("t", "tensor"),
-    6: ("floats", "floats"),
-    7: ("ints", "ints"),
-    8: ("strings", "strings"),
-    9: ("tensors", "tensors"),
-    10: ("graphs", "graphs"),
-    11: ("sparse_tensor", "tensor"),
-    12: ("sparse_tensors", "tensors"),
-    13: ("tp", "type"),
-    14: ("type_protos", "types"),
+    1: ("f", AttributeKind.FLOAT),
+    2: ("i", AttributeKind.INT),
+    3: ("s", AttributeKind.STRING),
+    5: ("g", AttributeKind.GRAPH),
+    4: ("t", AttributeKind.TENSOR),
+    6: ("floats", AttributeKind.FLOATS),
+    7: ("ints", AttributeKind.INTS),
+    8: ("strings", AttributeKind.STRINGS),
+    9: ("tensors", AttributeKind.TENSORS),
+    10: ("graphs", AttributeKind.GRAPHS),
+    11: ("sparse_tensor", AttributeKind.TENSOR),
+    12: ("sparse_tensors", AttributeKind.TENSORS),
+    13: ("tp", AttributeKind.TYPE),
+    14: ("type_protos", AttributeKind.TYPES),
 }
 _CONSTANT_FORMS = {
-    ("value_float", "float"): "float32",
-    ("value_floats", "floats"): "float32",
-    ("value_int", "int"): "int64",
-    ("value_ints", "ints"): "int64",
-    ("value_string", "string"): "string",
-    ("value_strings", "strings"): "string",
+    ("value_float", AttributeKind.FLOAT): "float32",
+    ("value_floats", AttributeKind.FLOATS): "float32",
+    ("value_int", AttributeKind.INT): "int64",
+    ("value_ints", AttributeKind.INTS): "int64",
+    ("value_string", AttributeKind.STRING): "string",
+    ("value_strings", AttributeKind.STRINGS): "string",
 }
 _NOTES = ("doc_string", "metadata_props")
 _PLAIN_NODE = frozenset({"input", "output", "name", "op_type", "domain", "attribute"})
@@ -56,8 +56,8 @@ def _names(repeated: Any) -> list[str]:
 
 class GraphReader:
     def __init__(self, document: Document, folder: Folder) -> None:
-        self.leftovers = Leftovers(document, {"onnx.ShardingSpecProto.tensor_name": partial(Ref, "value")})
-        self.tensors = TensorReader(document, self.leftovers, folder)
+        self.remainders = Remainders(document, {"onnx.ShardingSpecProto.tensor_name": partial(Ref, "value")})
+        self.tensors = TensorReader(document, self.remainders, folder)
         self.function_keys: set[str] = set()
         # Large graphs repeat a few attributes and types many times over.
         self._seen_attributes: dict[bytes, Attribute] = {}
@@ -71,8 +71,8 @@ class GraphReader:
             [self.value(each) for each in message.output],
             [self.value(each) for each in message.value_info],
             [self.tensors.dense(each) for each in message.initializer],
-            self.leftovers.of(message, {*_GRAPH, "quantization_annotation"}),
-            notes_of(message, self.leftovers),
+            self.remainders.of(message, {*_GRAPH, "quantization_annotation"}),
+            notes_of(message, self.remainders),
         )
         graph.initializers += [self.tensors.sparse(each) for each in message.sparse_initializer]
         _note_repeated_annotations(graph)
@@ -81,8 +81,8 @@ class GraphReader:
         return graph
 
     def _quantization(self, message: Any) -> Remainder:
-        parameters = self.leftovers.entries(message.quant_parameter_tensor_names)
-        return self.leftovers.unknown(message) | {
+        parameters = self.remainders.entries(message.quant_parameter_tensor_names)
+        return self.remainders.unknown(message) | {
             "tensor_name": Ref("value", decode(message.tensor_name)),
             "parameters": {key: Ref("value", str(name)) for key, name in parameters.items()},
         }
@@ -94,30 +94,32 @@ class GraphReader:
             [Value(name) for name in _names(message.input)],
             [Value(name) for name in _names(message.output)],
             [self.value(each) for each in message.value_info],
-            remainder=self.leftovers.of(message, _FUNCTION),
-            notes=notes_of(message, self.leftovers),
+            remainder=self.remainders.of(message, _FUNCTION),
+            notes=notes_of(message, self.remainders),
         )
-        attributes = [Attribute(name, "symbol", "(no default)") for name in _names(message.attribute)]
+        attributes = [Attribute(name, AttributeKind.SYMBOL, "(no default)") for name in _names(message.attribute)]
         for each in message.attribute_proto:
             attribute = self.attribute(each)
             # A default graph is wired only where a call uses it, so it is compared as written.
             is_graph = bool(attribute.graphs())
-            attributes.append(Attribute(attribute.name, "plain", self.leftovers.of(each)) if is_graph else attribute)
+            attributes.append(
+                Attribute(attribute.name, AttributeKind.PLAIN, self.remainders.of(each)) if is_graph else attribute
+            )
         key = function_key(decode(message.domain), body.name, decode(message.overload))
         return Function(key, body, attributes, self.opsets(message, body.remainder))
 
     def opsets(self, message: Any, remainder: Remainder) -> list[tuple[str, int]]:
         for each in message.opset_import:
-            remainder |= self.leftovers.unknown(each, f"opset_import {decode(each.domain)} ")
+            remainder |= self.remainders.unknown(each, f"opset_import {decode(each.domain)} ")
         return [(decode(each.domain), each.version) for each in message.opset_import]
 
     def value(self, message: Any) -> Value:
         stored = message.type.SerializeToString()
         if (typed := self._seen_types.get(stored)) is None:
-            typed = Value("", read_type(message.type), None, type_remainder(message.type, self.leftovers))
+            typed = Value("", read_type(message.type), None, type_remainder(message.type, self.remainders))
             self._seen_types[stored] = typed
-        remainder = typed.remainder | self.leftovers.unknown(message)
-        return Value(decode(message.name), typed.type, None, remainder, notes_of(message, self.leftovers))
+        remainder = typed.remainder | self.remainders.unknown(message)
+        return Value(decode(message.name), typed.type, None, remainder, notes_of(message, self.remainders))
 
     def node(self, message: Any) -> Node:
         fields = {field.name: value for field, value in message.ListFields()}
@@ -131,9 +133,9 @@ class GraphReader:
             decode(get("domain", "")),
         )
         overload = decode(get("overload", ""))
-        if self.leftovers.any_unknown or not _PLAIN_NODE.issuperset(fields):
-            node.remainder = self.leftovers.of(message, {*_PLAIN_NODE, *_NOTES})
-            node.notes = notes_of(message, self.leftovers)
+        if self.remainders.any_unknown or not _PLAIN_NODE.issuperset(fields):
+            node.remainder = self.remainders.of(message, {*_PLAIN_NODE, *_NOTES})
+            node.notes = notes_of(message, self.remainders)
         if self.function_keys and (key := function_key(node.domain, node.op, overload)) in self.function_keys:
             node.calls = key
             node.remainder.pop("overload", None)
@@ -152,21 +154,21 @@ class GraphReader:
     def attribute(self, message: Any) -> Attribute:
         fields = {field.name: value for field, value in message.ListFields()}
         name, declared = decode(fields.pop("name", "")), fields.pop("type", 0)
-        attribute = Attribute(name, "plain", None)
-        field, attribute.kind = ATTRIBUTE_TYPES.get(declared, ("", "plain"))
+        attribute = Attribute(name, AttributeKind.PLAIN, None)
+        field, attribute.kind = ATTRIBUTE_TYPES.get(declared, ("", AttributeKind.PLAIN))
         if field not in fields:
             # Before IR 2 the type was optional; the value's own field then tells it.
             present = next((pair for pair in ATTRIBUTE_TYPES.values() if pair[0] in fields), None)
             field, attribute.kind = present or (field, attribute.kind)
         if reference := decode(fields.pop("ref_attr_name", "")):
-            attribute.kind, attribute.value, field = "reference", reference, ""
+            attribute.kind, attribute.value, field = AttributeKind.REFERENCE, reference, ""
         elif field in fields:
             attribute.value = self._attribute_value(field, fields.pop(field), attribute)
-        if fields or self.leftovers.any_unknown:
-            attribute.remainder |= self.leftovers.of(message, ("name", "type", "ref_attr_name", "doc_string", field))
+        if fields or self.remainders.any_unknown:
+            attribute.remainder |= self.remainders.of(message, ("name", "type", "ref_attr_name", "doc_string", field))
             attribute.notes = {"doc_string": decode(message.doc_string)} if message.doc_string else {}
         if declared and ATTRIBUTE_TYPES[declared][0] != field:
-            attribute.remainder["type"] = ATTRIBUTE_TYPES[declared][1]
+            attribute.remainder["type"] = ATTRIBUTE_TYPES[declared][1].value
         return attribute
 
     def _attribute_value(self, field: str, value: Any, attribute: Attribute) -> Any:
@@ -174,17 +176,17 @@ class GraphReader:
             return value
         if field in ("floats", "ints", "strings"):
             return value[:]
-        is_list = attribute.kind.endswith("s")
+        is_list = attribute.kind.is_list
         items = list(value) if is_list else [value]
         read: list[Any]
-        if attribute.kind.startswith("graph"):
+        if attribute.kind.item == AttributeKind.GRAPH:
             read = [self.graph(each) for each in items]
-        elif attribute.kind.startswith("tensor"):
+        elif attribute.kind.item == AttributeKind.TENSOR:
             read = [(self.tensors.sparse if field.startswith("sparse") else self.tensors.dense)(t) for t in items]
         else:
             read = [read_type(each) for each in items]
             for index, each in enumerate(items):
-                attribute.remainder |= type_remainder(each, self.leftovers, f"type[{index}].")
+                attribute.remainder |= type_remainder(each, self.remainders, f"type[{index}].")
         return read if is_list else read[0]
 
 
@@ -205,7 +207,9 @@ def _hold_constant(node: Node) -> None:
     attribute, name = node.attributes[0], node.outputs[0]
     if attribute.value is None or attribute.remainder:
         return
-    if attribute.kind == "tensor" and attribute.name == ("sparse_value" if attribute.value.sparse else "value"):
+    if attribute.kind == AttributeKind.TENSOR and attribute.name == (
+        "sparse_value" if attribute.value.sparse else "value"
+    ):
         tensor: Tensor = attribute.value
         if tensor.name not in ("", name):
             tensor.notes["name"] = tensor.name
@@ -217,4 +221,4 @@ def _hold_constant(node: Node) -> None:
         return
     node.constant = tensor
     node.notes |= {f"value {key}": note for key, note in attribute.notes.items()}
-    node.attributes = [Attribute(attribute.name, attribute.kind, attribute.value, RESTATED)]
+    node.attributes = [Attribute(attribute.name, attribute.kind, attribute.value, is_restated=True)]

@@ -7,13 +7,13 @@ for a snapshot too. It runs in a child process, since malformed graphs can crash
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from protodump.analysis.flow import Flow, Vertex
+from protodump.analysis.ops import InferredTypes
 from protodump.base.errors import Unreadable
 from protodump.base.guards import Failure
 from protodump.base.isolation import Isolated
 from protodump.model import dtypes
-from protodump.model.dialect import InferredTypes
-from protodump.model.flow import Flow, Vertex
-from protodump.model.graph import Attribute, Model, Value
+from protodump.model.graph import Attribute, AttributeKind, Model, Value
 from protodump.model.tensor import SMALL_COUNT, Tensor
 from protodump.model.types import ValueType
 from protodump.readers.onnx import library
@@ -105,7 +105,7 @@ def _write_function(flow: Flow, message: Any) -> None:
             message.attribute.append(attribute.name)
     for constant in flow.constants:
         node = message.node.add(op_type="Constant", output=[constant.value_name])
-        _write_attribute(Attribute("value", "tensor", constant.tensor), node.attribute)
+        _write_attribute(Attribute("value", AttributeKind.TENSOR, constant.tensor), node.attribute)
     _write_nodes(flow, message)
 
 
@@ -129,21 +129,21 @@ def _write_node(vertex: Vertex, nodes: Any) -> None:
     if node.calls:
         message.overload = node.calls.removeprefix(f"{node.domain}::{node.op}").removeprefix(":")
     for attribute in node.attributes:
-        if attribute.kind != "graph":
+        if attribute.kind != AttributeKind.GRAPH:
             _write_attribute(attribute, message.attribute)
     for inner in vertex.subflows:
-        _write_graph(inner, message.attribute.add(name=inner.label, type=_FIELDS["graph"][0]).g)
+        _write_graph(inner, message.attribute.add(name=inner.label, type=_FIELDS[AttributeKind.GRAPH][0]).g)
         message.attribute[-1].g.SetInParent()
 
 
 def _write_attribute(attribute: Attribute, attributes: Any) -> None:
-    if attribute.kind == "reference":
+    if attribute.kind == AttributeKind.REFERENCE:
         attributes.add(name=attribute.name, ref_attr_name=attribute.value)
-    elif attribute.kind == "type" and attribute.value is not None:
+    elif attribute.kind == AttributeKind.TYPE and attribute.value is not None:
         write_type(attribute.value, attributes.add(name=attribute.name, type=13).tp)
     elif attribute.kind in _FIELDS:
         number, field = _FIELDS[attribute.kind]
-        if attribute.kind == "tensor" and attribute.value is not None:
+        if attribute.kind == AttributeKind.TENSOR and attribute.value is not None:
             _write_tensor(attribute.value, attributes.add(name=attribute.name, type=number).t)
         else:
             attributes.add(name=attribute.name, type=number, **{field: attribute.value})

@@ -5,9 +5,10 @@ from typing import Any
 from protodump.model.graph import Model
 from protodump.model.text import decode
 from protodump.readers.onnx import library
-from protodump.readers.onnx.dialect import OnnxDialect
+from protodump.readers.onnx.formats import ONNX_DIALECT
 from protodump.readers.onnx.graphs import GraphReader
 from protodump.readers.onnx.tensors import LAYOUT
+from protodump.readers.parsing import parse_request
 from protodump.readers.request import Request
 
 
@@ -18,9 +19,9 @@ def read(request: Request) -> Model:
         from onnx import OptionalProto, SequenceProto
 
         message_class = SequenceProto if request.format == "onnx-sequence" else OptionalProto
-    document = request.parse(message_class, LAYOUT)
+    document = parse_request(request, message_class, LAYOUT)
     reader = GraphReader(document, request.source.folder)
-    model = Model(request.format, OnnxDialect(), side_files=reader.tensors.side_files, document=document)
+    model = Model(request.format, ONNX_DIALECT, side_files=reader.tensors.side_files, document=document)
     if request.format == "onnx-tensor":
         model.variables = [reader.tensors.dense(document.message)]
     else:
@@ -39,7 +40,7 @@ def _gather(message: Any, path: str, reader: GraphReader, model: Model) -> None:
         model.variables.append(tensor)
         return
     held = [(field, value) for field, value in message.ListFields() if field.message_type is not None]
-    rest = reader.leftovers.of(message, {"name", *(field.name for field, _ in held)})
+    rest = reader.remainders.of(message, {"name", *(field.name for field, _ in held)})
     model.remainder[path] = {"kind": kind.removesuffix("Proto").lower(), **rest}
     if message.name:
         model.notes[f"{path} name"] = decode(message.name)

@@ -8,11 +8,13 @@ from protodump.base.isolation import Isolated
 from protodump.model.blob import MemoryBlob
 from protodump.model.graph import Model
 from protodump.model.text import decode
-from protodump.readers import skeleton, text_forms
 from protodump.readers.onnx import library
-from protodump.readers.onnx.dialect import OnnxDialect
+from protodump.readers.onnx.formats import ONNX_DIALECT
 from protodump.readers.onnx.graphs import GraphReader, function_key
+from protodump.readers.onnx.recognition import is_own_syntax
 from protodump.readers.onnx.tensors import LAYOUT
+from protodump.readers.parsing import parse_request
+from protodump.readers.protobuf import skeleton, text_forms
 from protodump.readers.request import Request
 
 _NOTES = ("producer_name", "producer_version", "doc_string")
@@ -22,12 +24,12 @@ _MODELLED = {"ir_version", "opset_import", "graph", "functions", "metadata_props
 def read(request: Request) -> Model:
     schema = library.schema()
     message_class = schema.GraphProto if request.format == "onnx-graph" else schema.ModelProto
-    if request.encoding == "syntax":
+    if request.outline and is_own_syntax(request.outline):
         document = skeleton.parse(MemoryBlob(_parse_syntax(request)), message_class, LAYOUT)
     else:
-        document = request.parse(message_class, LAYOUT)
+        document = parse_request(request, message_class, LAYOUT)
     message, reader = document.message, GraphReader(document, request.source.folder)
-    model = Model(request.format, OnnxDialect(), side_files=reader.tensors.side_files, document=document)
+    model = Model(request.format, ONNX_DIALECT, side_files=reader.tensors.side_files, document=document)
     if request.format == "onnx-graph":
         model.graph = reader.graph(message)
         return model
@@ -39,8 +41,8 @@ def read(request: Request) -> Model:
     model.graph = reader.graph(message.graph) if message.HasField("graph") else None
     model.functions = [reader.function(each) for each in message.functions]
     model.versions = {"IR version": message.ir_version}
-    model.remainder = reader.leftovers.of(message, _MODELLED)
-    model.remainder |= reader.leftovers.entries(message.metadata_props, "metadata_props.")
+    model.remainder = reader.remainders.of(message, _MODELLED)
+    model.remainder |= reader.remainders.entries(message.metadata_props, "metadata_props.")
     model.opsets = reader.opsets(message, model.remainder)
     model.notes = {name: decode(getattr(message, name)) for name in _NOTES if getattr(message, name)}
     return model

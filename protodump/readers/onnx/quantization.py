@@ -1,7 +1,8 @@
 """Find the scale and zero point that turn a quantized ONNX weight back into real numbers."""
 
-from protodump.model.dialect import Quantization
-from protodump.model.flow import Constant, Edge, Vertex
+from protodump.analysis.flow import Constant, Edge, Vertex
+from protodump.analysis.ops import Quantization
+from protodump.model.graph import AttributeKind
 from protodump.model.tensor import Tensor
 
 # For an op and the slot of its weight: the slots of the scale and the zero point, and the channel axis.
@@ -57,7 +58,7 @@ def _at_input(vertex: Vertex, slot: int) -> Quantization | None:
     is_computed = zero_point is None and zero_slot < len(vertex.inputs) and vertex.inputs[zero_slot] is not None
     if scale is None or is_computed:
         return None
-    settings = {each.name: each.value or 0 for each in vertex.node.attributes if each.kind == "int"}
+    settings = {each.name: each.value or 0 for each in vertex.node.attributes if each.kind == AttributeKind.INT}
     is_per_direction = vertex.node.op == "DynamicQuantizeLSTM" and len(scale.shape) == 1
     axis = 0 if settings.get("transB") or is_per_direction else settings.get("axis", axis)
     return Quantization(scale, zero_point, axis, settings.get("block_size", 0))

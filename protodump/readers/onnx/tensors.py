@@ -8,10 +8,11 @@ from protodump.model import dtypes
 from protodump.model.blob import CHUNK, Blob, Lazy, MemoryBlob, Missing, Slice
 from protodump.model.tensor import Tensor, pack_strings
 from protodump.model.text import decode
-from protodump.readers import payloads
-from protodump.readers.leftovers import Leftovers
-from protodump.readers.skeleton import Document, TensorLayout
-from protodump.readers.sources import Folder, Scratch
+from protodump.readers.protobuf import payloads
+from protodump.readers.protobuf.remainders import Remainders
+from protodump.readers.protobuf.skeleton import Document, TensorLayout
+from protodump.sources.source import Folder
+from protodump.sources.streams import Scratch
 
 _PACKED = ("float_data", "int32_data", "int64_data", "double_data", "uint64_data")
 LAYOUT = TensorLayout("onnx.TensorProto", "raw_data", frozenset(_PACKED))
@@ -33,8 +34,8 @@ _EXTERNAL = 1
 
 
 class TensorReader:
-    def __init__(self, document: Document, leftovers: Leftovers, folder: Folder) -> None:
-        self._document, self._leftovers, self._folder = document, leftovers, folder
+    def __init__(self, document: Document, remainders: Remainders, folder: Folder) -> None:
+        self._document, self._remainders, self._folder = document, remainders, folder
         self._scratch, self._budget = Scratch(), payloads.Budget()
         self.side_files: set[str] = set()
         document.read_tensor = self.dense
@@ -45,9 +46,9 @@ class TensorReader:
         shape = payloads.checked_shape(fields.get("dims", ()), name)
         tensor = Tensor(name, dtypes.from_number(fields.get("data_type", 0)), shape, None)
         stored = self._stored(message, fields, tensor)
-        if self._leftovers.any_unknown or not _PLAIN_FIELDS.issuperset(fields):
-            tensor.remainder = self._leftovers.of(message, _MODELLED)
-            tensor.notes = notes_of(message, self._leftovers)
+        if self._remainders.any_unknown or not _PLAIN_FIELDS.issuperset(fields):
+            tensor.remainder = self._remainders.of(message, _MODELLED)
+            tensor.notes = notes_of(message, self._remainders)
             if message.data_location == _EXTERNAL:
                 stored["external_data"] = self._external(message, tensor)
         typed = _FIELD_OF.get(tensor.dtype, "int32_data")
@@ -84,7 +85,7 @@ class TensorReader:
         return blob
 
     def _external(self, message: Any, tensor: Tensor) -> Blob:
-        entries = self._leftovers.entries(message.external_data)
+        entries = self._remainders.entries(message.external_data)
         location, offset, length = (entries.get(key, "") for key in _STORAGE_KEYS[:3])
         tensor.remainder |= {f"external {key}": entries[key] for key in entries if key not in _STORAGE_KEYS}
         tensor.location = f"{location} at {offset or 0}" + (f", {length} bytes" if length else "")
@@ -111,7 +112,7 @@ class TensorReader:
         values, indices = self.dense(message.values), self.dense(message.indices)
         shape = payloads.checked_shape(message.dims, values.name)
         tensor = Tensor(values.name, values.dtype, shape, None, values.location, sparse=True, notes=values.notes)
-        tensor.remainder = self._leftovers.of(message, ("values", "indices", "dims")) | values.remainder
+        tensor.remainder = self._remainders.of(message, ("values", "indices", "dims")) | values.remainder
         tensor.remainder |= {f"indices {key}": value for key, value in indices.remainder.items()}
         tensor.notes |= {f"indices {key}": value for key, value in indices.notes.items()}
         if indices.name:
@@ -121,8 +122,8 @@ class TensorReader:
         return tensor
 
 
-def notes_of(message: Any, leftovers: Leftovers) -> dict[str, Any]:
-    notes = leftovers.entries(message.metadata_props, "metadata_props.") if message.metadata_props else {}
+def notes_of(message: Any, remainders: Remainders) -> dict[str, Any]:
+    notes = remainders.entries(message.metadata_props, "metadata_props.") if message.metadata_props else {}
     if message.doc_string:
         notes["doc_string"] = decode(message.doc_string)
     return notes
@@ -131,7 +132,7 @@ def notes_of(message: Any, leftovers: Leftovers) -> dict[str, Any]:
 def _densified(values: Tensor, indices: Tensor, shape: tuple[int, ...], count: int, scratch: Scratch) -> Blob:
     import numpy as np
 
-    from protodump.model.arrays import read_range
+    from protodump.analysis.arrays import read_range
 
     places: Any = None
     if values.is_numeric() and indices.is_numeric() and indices.dtype == "int64" and len(values.shape) == 1:

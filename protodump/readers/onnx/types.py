@@ -6,7 +6,7 @@ from protodump.model import dtypes
 from protodump.model.remainder import Remainder
 from protodump.model.text import decode
 from protodump.model.types import Dim, ValueType
-from protodump.readers.leftovers import Leftovers
+from protodump.readers.protobuf.remainders import Remainders
 
 
 def read_type(message: Any) -> ValueType | None:
@@ -32,18 +32,18 @@ def _read_dim(dim: Any) -> Dim:
     return decode(dim.dim_param) or None
 
 
-def type_remainder(message: Any, leftovers: Leftovers, prefix: str = "type.") -> Remainder:
+def type_remainder(message: Any, remainders: Remainders, prefix: str = "type.") -> Remainder:
     """Denotations and unknown fields, at any depth."""
-    found = leftovers.unknown(message, prefix)
+    found = remainders.unknown(message, prefix)
     for field, value in message.ListFields():
         if field.name == "denotation" and value:
             found[prefix + "denotation"] = decode(value)
         elif field.name == "dim":
             for axis, dim in enumerate(value):
-                if dim.denotation or leftovers.any_unknown:
-                    found |= type_remainder(dim, leftovers, f"{prefix}dim[{axis}].")
+                if dim.denotation or remainders.any_unknown:
+                    found |= type_remainder(dim, remainders, f"{prefix}dim[{axis}].")
         elif field.message_type is not None:
-            found |= type_remainder(value, leftovers, f"{prefix}{field.name}.")
+            found |= type_remainder(value, remainders, f"{prefix}{field.name}.")
     return found
 
 

@@ -7,44 +7,38 @@ from typing import Any
 
 from protodump.base.errors import Malformed, ProtodumpError, Unreadable
 from protodump.model.blob import Missing
-from protodump.model.dialect import Dialect
-from protodump.model.graph import RESTATED, Attribute, Graph, Model, Node, Value
+from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node, Value
 from protodump.model.tensor import Tensor
 from protodump.model.types import ValueType
-from protodump.readers import payloads
 from protodump.readers.detection.detect import detect
-from protodump.readers.leftovers import Leftovers
+from protodump.readers.parsing import parse_request
+from protodump.readers.protobuf import payloads
+from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.request import Choices, Request
+from protodump.readers.smaug.formats import SMAUG_DIALECT
 from protodump.readers.smaug.params import LAYOUT, Params, unpadded
 from protodump.readers.smaug.schema import messages
-from protodump.readers.sources import Source
+from protodump.sources.source import Source
 
 _DTYPES = {1: "int32", 2: "int64", 3: "float16", 4: "float32", 5: "float64", 6: "bool"}
 _FLOAT_FIELD = 2  # FieldDescriptor.TYPE_FLOAT
 
 
-class SmaugDialect(Dialect):
-    name = "SMAUG"
-    named_interface = False
-    declares_outputs = True
-    stored_role = "weight"
-
-
 def read(request: Request) -> Model:
-    model = Model(request.format, SmaugDialect())
+    model = Model(request.format, SMAUG_DIALECT)
     if request.format == "smaug-params":
         _read_params(request, model)
         return model
-    document = model.document = request.parse(messages()["GraphProto"], LAYOUT)
+    document = model.document = parse_request(request, messages()["GraphProto"], LAYOUT)
     _Topology(request, model, Params(document)).read(document.message)
     return model
 
 
 def _read_params(request: Request, model: Model) -> None:
-    document = model.document = request.parse(messages()["TensorDataArray"], LAYOUT)
+    document = model.document = parse_request(request, messages()["TensorDataArray"], LAYOUT)
     params = Params(document)
     model.variables = [params.flat(entry) for entry in document.message.data_array]
-    model.remainder = params.leftovers.unknown(document.message, "params ")
+    model.remainder = params.remainders.unknown(document.message, "params ")
 
 
 def _find_params(request: Request, model: Model, graph_name: str) -> Source:
@@ -89,23 +83,23 @@ def _attributes(message: Any) -> Iterator[Attribute]:
                 yield from _attributes(value)
         elif field.enum_type is not None:
             if value or field.name != "activation":
-                yield Attribute(field.name, "symbol", _enum(message, field.name))
+                yield Attribute(field.name, AttributeKind.SYMBOL, _enum(message, field.name))
         elif field.is_repeated:
-            yield Attribute(field.name, "ints", value[:])
+            yield Attribute(field.name, AttributeKind.INTS, value[:])
         else:
-            yield Attribute(field.name, "float" if field.type == _FLOAT_FIELD else "int", value)
+            yield Attribute(field.name, AttributeKind.FLOAT if field.type == _FLOAT_FIELD else AttributeKind.INT, value)
 
 
 class _Topology:
     def __init__(self, request: Request, model: Model, inline: Params) -> None:
         self._request, self._model, self._inline = request, model, inline
-        self._leftovers: Leftovers = inline.leftovers
+        self._remainders: Remainders = inline.remainders
         self._stored: dict[str, Tensor] = {}
         self._used: set[Tensor] = set()
         self._failure = ""
 
     def read(self, message: Any) -> None:
-        graph = self._model.graph = Graph(message.name, remainder=self._leftovers.of(message, ("name", "nodes")))
+        graph = self._model.graph = Graph(message.name, remainder=self._remainders.of(message, ("name", "nodes")))
         listed = self._load_params(message)
         counts = Counter(tensor.name for node in message.nodes for tensor in node.output_tensors)
         outputs: dict[str, list[Value]] = {}
@@ -129,8 +123,7 @@ class _Topology:
             source = _find_params(self._request, self._model, message.name)
             if source.blob is None:
                 raise Unreadable(f"{source.label} is a folder; name the params file")
-            found = detect(source, "smaug-params")
-            _read_params(Request(source, found.format, found.encoding, Choices(), found.text), holder)
+            _read_params(Request(source, "smaug-params", Choices(), detect(source, "smaug-params").text), holder)
         except Malformed as error:
             self._failure = f"{source.label} cannot be read: {error}"
         except ProtodumpError as error:
@@ -154,11 +147,11 @@ class _Topology:
         return value
 
     def _tensor_remainder(self, tensor: Any) -> dict[str, Any]:
-        rest = self._leftovers.of(tensor, ("name", "data_type", "shape", "data_format"))
-        return rest | self._leftovers.unknown(tensor.shape, "shape ")
+        rest = self._remainders.of(tensor, ("name", "data_type", "shape", "data_format"))
+        return rest | self._remainders.unknown(tensor.shape, "shape ")
 
     def _connect(self, node: Node, message: Any, outputs: dict[str, list[Value]]) -> None:
-        node.remainder = self._leftovers.unknown(message) | self._leftovers.unknown_within(message.params, "params ")
+        node.remainder = self._remainders.unknown(message) | self._remainders.unknown_within(message.params, "params ")
         ports = message.src_tensors_indices[:]
         if len(ports) > len(message.parents):
             node.remainder["src_tensors_indices"] = ports
@@ -169,7 +162,7 @@ class _Topology:
         node.inputs = [source.name for source in sources]
         if node.op == "Data" and not sources and len(message.input_tensors) == len(node.outputs) == 1:
             node.constant = self._weight(message.input_tensors[0])
-            node.attributes.append(Attribute("value", "tensor", node.constant, RESTATED))
+            node.attributes.append(Attribute("value", AttributeKind.TENSOR, node.constant, is_restated=True))
             sources = [Value(node.constant.name, _type(message.output_tensors[0]))]
         # An input's description repeats its source's. Only where it does not is there more to compare.
         if len(message.input_tensors) != len(sources):

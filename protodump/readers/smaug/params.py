@@ -7,10 +7,10 @@ from typing import Any
 from protodump.model import dtypes
 from protodump.model.blob import CHUNK, Blob, MemoryBlob, Slice
 from protodump.model.tensor import Tensor
-from protodump.readers import payloads
-from protodump.readers.leftovers import Leftovers
-from protodump.readers.skeleton import Document, TensorLayout
-from protodump.readers.sources import Scratch
+from protodump.readers.protobuf import payloads
+from protodump.readers.protobuf.remainders import Remainders
+from protodump.readers.protobuf.skeleton import Document, TensorLayout
+from protodump.sources.streams import Scratch
 
 # The dtype that each field holds, and the width of its entries. An entry of half_data is two halves.
 _FIELDS = {
@@ -28,14 +28,14 @@ LAYOUT = TensorLayout("smaug.TensorData", "", frozenset(_FIELDS))
 class Params:
     def __init__(self, document: Document) -> None:
         self._document, self.scratch = document, Scratch()
-        self.leftovers = Leftovers(document)
+        self.remainders = Remainders(document)
         document.read_tensor = self.flat
 
     def flat(self, message: Any) -> Tensor:
         """With no shape to go by, the values are as stored, padding and all."""
         deferred = self._document.payloads_of(message)
         present = [name for name in _FIELDS if (name in deferred if deferred else getattr(message, name))]
-        tensor = Tensor(message.name, "bytes", (0,), None, remainder=self.leftovers.unknown(message))
+        tensor = Tensor(message.name, "bytes", (0,), None, remainder=self.remainders.unknown(message))
         for name in present:
             dtype, width = _FIELDS[name]
             data = payloads.numbers(message, name, width, deferred, self.scratch)

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from protodump.readers.schemas import build
+from protodump.readers.protobuf.schemas import build
 
 _OPS = """UnknownOp Convolution3d ConvolutionDepthwise MaxPooling AveragePooling InnerProduct BatchNorm Data ReLU
 LReLU ELU SELU Tanh HardTanh Sigmoid Softmax EltwiseAdd Reorder EltwiseMul Concat Split Reshape Repeat Less

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from protodump.model.graph import Attribute
+from protodump.model.categories import Category
+from protodump.model.graph import Attribute, AttributeKind
 from protodump.model.remainder import Ref
 from protodump.model.text import attribute_value, decode
-from protodump.readers.leftovers import Leftovers, plain_scalar
+from protodump.readers.protobuf.remainders import Remainders, plain_scalar
 from protodump.readers.tensorflow.tensors import TensorReader, dtype_name, shape_type
 
 # Attributes that TensorFlow keeps for itself. Others that start with "_", such as _XlaCluster, do matter.
@@ -28,49 +29,58 @@ BOOKKEEPING = frozenset(
 _SHAPES = ("_handle_shapes", "_output_shapes")
 _FUNCTION_NAMES = ("forward_function_name", "backward_function_name")
 _KINDS = {
-    "s": "string",
-    "i": "int",
-    "f": "float",
-    "b": "bool",
-    "type": "symbol",
-    "shape": "type",
-    "tensor": "tensor",
-    "func": "function",
-    "placeholder": "reference",
+    "s": AttributeKind.STRING,
+    "i": AttributeKind.INT,
+    "f": AttributeKind.FLOAT,
+    "b": AttributeKind.BOOL,
+    "type": AttributeKind.SYMBOL,
+    "shape": AttributeKind.TYPE,
+    "tensor": AttributeKind.TENSOR,
+    "func": AttributeKind.FUNCTION,
+    "placeholder": AttributeKind.REFERENCE,
 }
 
 
 class AttributeReader:
-    def __init__(self, tensors: TensorReader, leftovers: Leftovers) -> None:
-        self._tensors, self._leftovers = tensors, leftovers
+    def __init__(self, tensors: TensorReader, remainders: Remainders) -> None:
+        self._tensors, self._remainders = tensors, remainders
 
     def all(self, attributes: Any) -> list[Attribute]:
         """A map has no order of its own."""
         return [self.one(name, attributes[name]) for name in sorted(attributes)]
 
     def one(self, name: str, message: Any) -> Attribute:
-        category = "metadata" if name in BOOKKEEPING else "shape" if name in _SHAPES else "attribute"
-        attribute = Attribute(name, *self._value(message), category, self._leftovers.unknown_within(message))
-        if name in _FUNCTION_NAMES and attribute.kind == "string":
-            attribute.kind, attribute.value = "function", Ref("function", decode(attribute.value))
-        elif name == "_class" and attribute.kind == "strings" and all(s.startswith(b"loc:@") for s in attribute.value):
-            attribute.kind, attribute.value = "plain", [Ref("value", decode(s[5:])) for s in attribute.value]
+        category = (
+            Category.METADATA if name in BOOKKEEPING else Category.SHAPE if name in _SHAPES else Category.ATTRIBUTE
+        )
+        attribute = Attribute(name, *self._value(message), category, self._remainders.unknown_within(message))
+        if name in _FUNCTION_NAMES and attribute.kind == AttributeKind.STRING:
+            attribute.kind, attribute.value = AttributeKind.FUNCTION, Ref("function", decode(attribute.value))
+        elif (
+            name == "_class"
+            and attribute.kind == AttributeKind.STRINGS
+            and all(s.startswith(b"loc:@") for s in attribute.value)
+        ):
+            attribute.kind, attribute.value = (
+                AttributeKind.PLAIN,
+                [Ref("value", decode(s[5:])) for s in attribute.value],
+            )
         return attribute
 
-    def _value(self, message: Any) -> tuple[str, Any]:
+    def _value(self, message: Any) -> tuple[AttributeKind, Any]:
         which = message.WhichOneof("value")
         if which is None:
-            return "plain", None
+            return AttributeKind.PLAIN, None
         if which != "list":
             return _KINDS[which], self._item(which, getattr(message, which))
         lists = {
-            _KINDS[field.name] + "s": [self._item(field.name, item) for item in items]
+            _KINDS[field.name].as_list: [self._item(field.name, item) for item in items]
             for field, items in message.list.ListFields()
         }
         if len(lists) > 1:
-            return "plain", {kind: plain(Attribute("", kind, items)) for kind, items in lists.items()}
+            return AttributeKind.PLAIN, {kind.value: plain(Attribute("", kind, items)) for kind, items in lists.items()}
         # An empty list does not say what it would hold.
-        return next(iter(lists.items()), ("ints", []))
+        return next(iter(lists.items()), (AttributeKind.INTS, []))
 
     def _item(self, field: str, value: Any) -> Any:
         if field == "type":
@@ -89,6 +99,6 @@ class AttributeReader:
 def plain(attribute: Attribute) -> Any:
     value = attribute_value(attribute)
     items = [plain_scalar(item) for item in value] if isinstance(value, list) else plain_scalar(value)
-    if attribute.kind.startswith("type"):
+    if attribute.kind.item == AttributeKind.TYPE:
         items = [str(item) for item in items] if isinstance(value, list) else str(value)
-    return {attribute.kind: items, **attribute.remainder}
+    return {attribute.kind.value: items, **attribute.remainder}

@@ -11,23 +11,24 @@ from protodump.model.blob import Blob, Lazy, MemoryBlob, Missing, Slice
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import decode
-from protodump.readers import payloads
-from protodump.readers.leftovers import Leftovers
+from protodump.readers.protobuf import payloads
+from protodump.readers.protobuf.remainders import Remainders
+from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.request import Request
-from protodump.readers.skeleton import Document
-from protodump.readers.sources import Folder, Scratch
-from protodump.readers.tensorflow.dialect import TensorFlowDialect
+from protodump.readers.tensorflow.formats import TENSORFLOW_DIALECT
 from protodump.readers.tensorflow.objects import stabilised
 from protodump.readers.tensorflow.schema import messages
 from protodump.readers.tensorflow.table import read_table
 from protodump.readers.tensorflow.tensors import masked, shaped_tensor, split_strings
+from protodump.sources.source import Folder
+from protodump.sources.streams import Scratch
 
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _STRING_CHECKSUM_BYTES = 4
 
 
 def read(request: Request) -> Model:
-    model = Model(request.format, TensorFlowDialect())
+    model = Model(request.format, TENSORFLOW_DIALECT)
     read_bundle(request.blob, request.source.folder, request.source.name.removesuffix(".index"), model)
     return model
 
@@ -68,7 +69,7 @@ def _read_object_graph(tensor: Tensor, model: Model) -> dict[str, str]:
     holders = {each.checkpoint_key: each.full_name for node in message.nodes for each in node.attributes}
     model.notes["variables names"] = dict(holders)
     message = stabilised(message)
-    model.remainder["variables objects"] = Leftovers(Document(message)).of(message)
+    model.remainder["variables objects"] = Remainders(Document(message)).of(message)
     return holders
 
 

@@ -13,14 +13,14 @@ from protodump.base.progress import progress
 from protodump.model.blob import Blob, MemoryBlob, Slice
 from protodump.model.graph import Model
 from protodump.model.text import count_of
-from protodump.readers import skeleton, wire
-from protodump.readers.load import is_event_file
+from protodump.readers.protobuf import skeleton, wire
 from protodump.readers.request import Request
-from protodump.readers.sources import FileBlob
 from protodump.readers.tensorflow import pytorch
+from protodump.readers.tensorflow.formats import is_named_as_events
 from protodump.readers.tensorflow.model import from_document, message_class
 from protodump.readers.tensorflow.records import DamagedRecord, records
 from protodump.readers.tensorflow.tensors import LAYOUT
+from protodump.sources.files import FileBlob
 
 # Fields of Event.
 _WALL_TIME, _FILE_VERSION, _GRAPH, _SUMMARY, _META_GRAPH = 1, 3, 4, 5, 9
@@ -36,9 +36,9 @@ class _Found(NamedTuple):
 
 def read(request: Request) -> Model:
     source, others = request.source, Counter[str]()
-    names = [] if source.blob else [name for name in source.folder.files() if is_event_file(name)]
+    names = [] if source.blob else [name for name in source.folder.files() if is_named_as_events(name)]
     if not source.blob and not names:
-        names = [name for name in source.folder.files(deep=True) if is_event_file(name)]
+        names = [name for name in source.folder.files(deep=True) if is_named_as_events(name)]
     graphs: list[_Found] = []
     for name in names or [""]:
         blob = source.folder.side_file(name) if name else request.blob

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from protodump.model.blob import MemoryBlob
-from protodump.model.graph import RESTATED, Attribute, Function, Graph, Model, Node, Value
+from protodump.model.categories import Category
+from protodump.model.graph import Attribute, AttributeKind, Function, Graph, Model, Node, Value
 from protodump.model.remainder import Bag, Ref
 from protodump.model.tensor import Tensor, pack_strings
 from protodump.model.types import ValueType
-from protodump.readers.leftovers import Leftovers
-from protodump.readers.skeleton import Document
+from protodump.readers.protobuf.remainders import Remainders
+from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.tensorflow.attributes import AttributeReader, plain
 from protodump.readers.tensorflow.tensors import TensorReader, dtype_name, shape_type
 
@@ -54,25 +55,25 @@ _MENTIONS = {
 
 class GraphReader:
     def __init__(self, document: Document) -> None:
-        self.leftovers = Leftovers(document, _MENTIONS)
-        self.tensors = TensorReader(document, self.leftovers)
-        self.attributes = AttributeReader(self.tensors, self.leftovers)
+        self.remainders = Remainders(document, _MENTIONS)
+        self.tensors = TensorReader(document, self.remainders)
+        self.attributes = AttributeReader(self.tensors, self.remainders)
         self._function_names: set[str] = set()
 
     def read(self, message: Any, model: Model, inputs: list[Value], outputs: list[Value]) -> None:
         """`inputs` and `outputs` are those that signatures declare."""
-        leftovers, library = self.leftovers, message.library
+        remainders, library = self.remainders, message.library
         self._function_names = {function.signature.name for function in library.function}
         graph = model.graph = self._graph(message.node)
         model.functions = [self._function(function) for function in library.function]
         model.versions = {"graph version": message.versions.producer}
         if message.versions.min_consumer:
             model.versions["oldest consumer"] = message.versions.min_consumer
-        graph.remainder = leftovers.of(message, ("node", "library", "versions", "debug_info"))
-        graph.remainder |= leftovers.of(message.versions, ("producer", "min_consumer"))
-        for key, rest in leftovers.of(library, ("function",)).items():
+        graph.remainder = remainders.of(message, ("node", "library", "versions", "debug_info"))
+        graph.remainder |= remainders.of(message.versions, ("producer", "min_consumer"))
+        for key, rest in remainders.of(library, ("function",)).items():
             graph.remainder[f"library {key}"] = Bag(rest) if isinstance(rest, list) else rest
-        if debug_info := leftovers.of(message.debug_info):
+        if debug_info := remainders.of(message.debug_info):
             graph.notes["debug_info"] = debug_info
         _note_variable_names(model)
         _link(graph, [*inputs, *outputs], in_function=False)
@@ -84,8 +85,8 @@ class GraphReader:
             node = self._node(message)
             graph.nodes.append(node)
             shapes = next((each for each in node.attributes if each.name == "_output_shapes"), None)
-            if shapes is not None and (shapes.kind == "types" or shapes.value == []):
-                shapes.category = RESTATED
+            if shapes is not None and (shapes.kind == AttributeKind.TYPES or shapes.value == []):
+                shapes.is_restated = True
                 node.outputs += [f"{node.name}:{port}" for port in range(1, len(shapes.value))]
                 graph.annotations += [Value(*each) for each in zip(node.outputs, shapes.value, strict=False)]
                 node.remainder |= shapes.remainder
@@ -99,20 +100,20 @@ class GraphReader:
         node = Node(message.name, message.op, [n for n in names if not n.startswith("^")], [message.name])
         node.controls = [name[1:] for name in names if name.startswith("^")]
         node.attributes = self.attributes.all(message.attr)
-        node.remainder = self.leftovers.of(message, ("name", "op", "input", "attr"))
+        node.remainder = self.remainders.of(message, ("name", "op", "input", "attr"))
         if "experimental_debug_info" in node.remainder:
             node.notes["debug_info"] = node.remainder.pop("experimental_debug_info")
         node.calls = node.op if node.op in self._function_names else None
         return node
 
     def _function(self, message: Any) -> Function:
-        signature, leftovers = message.signature, self.leftovers
+        signature, remainders = message.signature, self.remainders
         body = self._graph(message.node_def)
         body.name = signature.name
         body.inputs = [self._argument(each) for each in signature.input_arg]
         body.outputs = [self._argument(each) for each in signature.output_arg]
-        body.remainder = leftovers.of(message, ("signature", "attr", "arg_attr", "node_def", "ret", "control_ret"))
-        body.remainder |= leftovers.of(signature, ("name", "input_arg", "output_arg", "control_output"))
+        body.remainder = remainders.of(message, ("signature", "attr", "arg_attr", "node_def", "ret", "control_ret"))
+        body.remainder |= remainders.of(signature, ("name", "input_arg", "output_arg", "control_output"))
         body.notes = {key: body.remainder.pop(key) for key in ("summary", "description") if key in body.remainder}
         results = dict(message.ret)
         for value in body.outputs:
@@ -127,12 +128,12 @@ class GraphReader:
         return Function(signature.name, body, self.attributes.all(message.attr))
 
     def _argument(self, message: Any) -> Value:
-        remainder = self.leftovers.of(message, ("name", "type", "handle_data"))
+        remainder = self.remainders.of(message, ("name", "type", "handle_data"))
         # A resource's type includes that of the variable behind it.
         held = []
         for index, each in enumerate(message.handle_data):
             held.append((f"holds{index or ''}", str(shape_type(each.shape, dtype_name(each.dtype)))))
-            remainder |= self.leftovers.unknown_within(each, f"handle_data[{index}].")
+            remainder |= self.remainders.unknown_within(each, f"handle_data[{index}].")
         return Value(
             message.name,
             ValueType(dtype_name(message.type) if message.type else None, traits=tuple(held)),
@@ -143,27 +144,29 @@ class GraphReader:
     def _annotate_argument(self, body: Graph, index: int, message: Any) -> None:
         argument = body.inputs[index] if index < len(body.inputs) else None
         holder, prefix = (argument, "") if argument else (body, f"argument {index} ")
-        holder.remainder |= self.leftovers.unknown(message, f"{prefix}attributes ")
+        holder.remainder |= self.remainders.unknown(message, f"{prefix}attributes ")
         for each in self.attributes.all(message.attr):
-            is_shape = each.name == "_output_shapes" and each.kind == "types" and len(each.value) == 1
+            is_shape = each.name == "_output_shapes" and each.kind == AttributeKind.TYPES and len(each.value) == 1
             if argument and is_shape and not each.remainder:
                 body.annotations.append(Value(argument.name, each.value[0]))
             else:
-                (holder.notes if each.category == "metadata" else holder.remainder)[prefix + each.name] = plain(each)
+                (holder.notes if each.category == Category.METADATA else holder.remainder)[prefix + each.name] = plain(
+                    each
+                )
 
 
-def _attribute(node: Node, name: str, kind: str) -> Attribute | None:
+def _attribute(node: Node, name: str, kind: AttributeKind) -> Attribute | None:
     return next((each for each in node.attributes if each.name == name and each.kind == kind), None)
 
 
 def _hold_constant(node: Node) -> None:
-    value, dtype = _attribute(node, "value", "tensor"), _attribute(node, "dtype", "symbol")
+    value, dtype = _attribute(node, "value", AttributeKind.TENSOR), _attribute(node, "dtype", AttributeKind.SYMBOL)
     if value is None or node.inputs or value.remainder:
         return
     tensor: Tensor = value.value
-    tensor.name, node.constant, value.category = node.name, tensor, RESTATED
+    tensor.name, node.constant, value.is_restated = node.name, tensor, True
     if dtype is not None and dtype.value == tensor.dtype and not dtype.remainder:
-        dtype.category = RESTATED
+        dtype.is_restated = True
     if tensor.dtype == "string" and not tensor.shape:
         # A TF1 saver draws this folder's name anew for every graph.
         text = next(tensor.strings(), b"")
@@ -174,11 +177,13 @@ def _hold_constant(node: Node) -> None:
 
 def _note_variable_names(model: Model) -> None:
     """A handle's shared_name matters only where another handle shares it. Otherwise it is one more name."""
-    names = [_attribute(node, "shared_name", "string") for node in model.nodes() if node.op == "VarHandleOp"]
+    names = [
+        _attribute(node, "shared_name", AttributeKind.STRING) for node in model.nodes() if node.op == "VarHandleOp"
+    ]
     counts = Counter(each.value for each in names if each)
     for each in names:
         if each and counts[each.value] == 1:
-            each.category = "metadata"
+            each.category = Category.METADATA
 
 
 def _link(graph: Graph, ports: list[Value], in_function: bool) -> None:
@@ -207,7 +212,7 @@ def _link(graph: Graph, ports: list[Value], in_function: bool) -> None:
 
 
 def _placeholder_input(node: Node, producer: int) -> tuple[Value, list[Attribute]]:
-    dtype, shape = _attribute(node, "dtype", "symbol"), _attribute(node, "shape", "type")
+    dtype, shape = _attribute(node, "dtype", AttributeKind.SYMBOL), _attribute(node, "shape", AttributeKind.TYPE)
     value_type = shape.value if shape else ValueType()
     if value_type.shape == () and producer <= _LAST_VAGUE_PRODUCER and node.op == "Placeholder":
         value_type = ValueType()
@@ -229,7 +234,7 @@ def _find_interface(graph: Graph, inputs: list[Value], outputs: list[Value], pro
             elif all(each.type != value.type for each in fed[node.name]):
                 continue
             for attribute in stated:
-                attribute.category = RESTATED
+                attribute.is_restated = True
     if not outputs:
         used = {split_port(name)[0] for node in graph.nodes for name in (*node.inputs, *node.controls)}
         ends = [node for node in graph.nodes if node.name not in used and node.constant is None]

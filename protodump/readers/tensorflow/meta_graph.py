@@ -10,8 +10,8 @@ from protodump.model.blob import MemoryBlob
 from protodump.model.graph import Model, Value
 from protodump.model.remainder import Bag, Ref
 from protodump.model.text import decode
-from protodump.readers import wire
-from protodump.readers.leftovers import plain_scalar
+from protodump.readers.protobuf import wire
+from protodump.readers.protobuf.remainders import plain_scalar
 from protodump.readers.tensorflow.graphs import GraphReader, mention_value, split_port
 from protodump.readers.tensorflow.objects import stabilise_saver_constant, stabilised, variable_names
 from protodump.readers.tensorflow.tensors import dtype_name, shape_type
@@ -22,13 +22,13 @@ _MAX_OPAQUE_DEPTH = 16
 
 
 def read_meta_graph(message: Any, reader: GraphReader, model: Model) -> None:
-    leftovers = reader.leftovers
+    remainders = reader.remainders
     inputs: list[Value] = []
     outputs: list[Value] = []
     for key in sorted(message.signature_def):
         signature = message.signature_def[key]
         if key in _INTERNAL_SIGNATURES or not signature.outputs:
-            model.remainder[f"signature {key}"] = leftovers.of(signature)
+            model.remainder[f"signature {key}"] = remainders.of(signature)
             if key in _INTERNAL_SIGNATURES:
                 continue
         for ports, infos in ((inputs, signature.inputs), (outputs, signature.outputs)):
@@ -37,14 +37,14 @@ def read_meta_graph(message: Any, reader: GraphReader, model: Model) -> None:
                     value.signature = key
                     value.optional = ports is inputs and name in signature.defaults
                     if ports is outputs:
-                        value.remainder |= leftovers.of(signature, ("inputs", "outputs"))
+                        value.remainder |= remainders.of(signature, ("inputs", "outputs"))
                     ports.append(value)
     reader.read(message.graph_def, model, inputs, outputs)
     modelled = ("meta_info_def", "graph_def", "signature_def", "collection_def", "object_graph_def")
-    model.remainder |= leftovers.of(message, modelled)
+    model.remainder |= remainders.of(message, modelled)
     _read_info(message.meta_info_def, reader, model)
     _read_collections(message.collection_def, reader, model)
-    objects = leftovers.of(stabilised(message.object_graph_def))
+    objects = remainders.of(stabilised(message.object_graph_def))
     if objects and model.graph:
         model.notes["object_graph variable names"] = variable_names(message.object_graph_def)
         stabilise_saver_constant(model.graph, split_port(message.saver_def.save_tensor_name)[0])
@@ -59,13 +59,13 @@ def read_meta_graph(message: Any, reader: GraphReader, model: Model) -> None:
 
 def _ports(name: str, info: Any, reader: GraphReader) -> Iterator[Value]:
     value_type = shape_type(info.tensor_shape, dtype_name(info.dtype))
-    which, unknown = info.WhichOneof("encoding"), reader.leftovers.unknown_within(info)
+    which, unknown = info.WhichOneof("encoding"), reader.remainders.unknown_within(info)
     if which == "coo_sparse":
         for part in ("values", "indices", "dense_shape"):
             bound = getattr(info.coo_sparse, f"{part}_tensor_name")
             yield Value(f"{name}.{part}", value_type._replace(kind="sparse"), bound or "(unbound)", dict(unknown))
     elif which == "composite_tensor":
-        whole = {"type_spec": reader.leftovers.of(info.composite_tensor.type_spec), "type": str(value_type)} | unknown
+        whole = {"type_spec": reader.remainders.of(info.composite_tensor.type_spec), "type": str(value_type)} | unknown
         parts = [
             value
             for index, component in enumerate(info.composite_tensor.components)
@@ -79,9 +79,9 @@ def _ports(name: str, info: Any, reader: GraphReader) -> Iterator[Value]:
 
 
 def _read_info(info: Any, reader: GraphReader, model: Model) -> None:
-    rest = reader.leftovers.of(info, ("stripped_op_list",))
+    rest = reader.remainders.of(info, ("stripped_op_list",))
     model.notes |= {key: rest.pop(key) for key in _INFO_NOTES if key in rest}
-    model.notes |= reader.leftovers.unknown(info.stripped_op_list, "op list ")
+    model.notes |= reader.remainders.unknown(info.stripped_op_list, "op list ")
     if "tags" in rest:
         rest["tags"] = Bag(rest["tags"])
     if "function_aliases" in rest:
@@ -102,7 +102,7 @@ def _read_collections(collections: Any, reader: GraphReader, model: Model) -> No
     names = {node.name for node in model.graph.nodes} if model.graph else set()
     for key in sorted(collections):
         collection = collections[key]
-        rest = reader.leftovers.of(collection)
+        rest = reader.remainders.of(collection)
         if collection.bytes_list.value:
             rest["bytes_list"]["value"] = [_opaque(each, names, 0) for each in collection.bytes_list.value]
         for index, each in enumerate(collection.any_list.value):

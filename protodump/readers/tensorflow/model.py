@@ -8,9 +8,10 @@ from protodump.base.errors import Malformed, ProtodumpError, Unreadable
 from protodump.model.blob import Lazy
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
+from protodump.readers.parsing import parse_request
+from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.request import Request
-from protodump.readers.skeleton import Document
-from protodump.readers.tensorflow.dialect import TensorFlowDialect
+from protodump.readers.tensorflow.formats import TENSORFLOW_DIALECT
 from protodump.readers.tensorflow.graphs import GraphReader
 from protodump.readers.tensorflow.tensors import LAYOUT
 
@@ -36,7 +37,7 @@ def message_class(format_name: str) -> Any:
 
 
 def read(request: Request) -> Model:
-    document = request.parse(message_class(request.format), LAYOUT)
+    document = parse_request(request, message_class(request.format), LAYOUT)
     if request.format == "tf-saved-model":
         return _read_saved_model(request, document)
     model = from_document(request.format, document)
@@ -50,7 +51,7 @@ def read(request: Request) -> Model:
 
 def from_document(format_name: str, document: Document, message: Any = None) -> Model:
     message = document.message if message is None else message
-    model, reader = Model(format_name, TensorFlowDialect(), document=document), GraphReader(document)
+    model, reader = Model(format_name, TENSORFLOW_DIALECT, document=document), GraphReader(document)
     kind = message.DESCRIPTOR.name
     if kind == "TensorProto":
         model.variables = [reader.tensors.read(message)]
@@ -61,7 +62,7 @@ def from_document(format_name: str, document: Document, message: Any = None) -> 
 
         read_meta_graph(message, reader, model)
         if message is not document.message:
-            model.remainder |= reader.leftovers.unknown(document.message, "saved model ")
+            model.remainder |= reader.remainders.unknown(document.message, "saved model ")
     return model
 
 
@@ -72,7 +73,7 @@ def _read_saved_model(request: Request, document: Document) -> Model:
     model.versions["SavedModel schema"] = document.message.saved_model_schema_version
     if request.choices.tags is None:
         # Without a choice, a change in another meta graph must not pass for "same".
-        others = GraphReader(document).leftovers
+        others = GraphReader(document).remainders
         for other in graphs:
             if other is not chosen:
                 model.remainder[f"meta graph tagged {_tags(other)}"] = others.of(other)

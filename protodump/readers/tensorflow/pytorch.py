@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 
-from protodump.model.graph import RESTATED, Model, Node, Value
+from protodump.model.graph import AttributeKind, Model, Node, Value
 from protodump.model.tensor import Tensor, tensor_of
 from protodump.model.text import decode
 from protodump.model.types import ValueType
-from protodump.readers.torch_graph import PyTorchDialect
+from protodump.readers.torch_graph.formats import PYTORCH_DIALECT
 
 _IO = "IO Node"
 _CONSTANT = re.compile(rb"\{ value : (.*)\}\Z", re.DOTALL)
@@ -18,7 +18,7 @@ def adapt(model: Model) -> None:
     graph = model.graph
     if graph is None or not any(node.op == _IO or node.op.startswith(("aten::", "prim::")) for node in graph.nodes):
         return
-    model.dialect = PyTorchDialect()
+    model.dialect = PYTORCH_DIALECT
     for node in graph.nodes:
         if node.op == "prim::Constant" and not node.inputs:
             _hold_constant(node)
@@ -46,9 +46,13 @@ def _ports(nodes: list[Node], shapes: dict[str, ValueType | None]) -> list[Value
 
 def _hold_constant(node: Node) -> None:
     for attribute in node.attributes:
-        match = _CONSTANT.match(attribute.value) if (attribute.name, attribute.kind) == ("attr", "string") else None
+        match = (
+            _CONSTANT.match(attribute.value)
+            if (attribute.name, attribute.kind) == ("attr", AttributeKind.STRING)
+            else None
+        )
         if match and not attribute.remainder:
-            node.constant, attribute.category = _parse_constant(node.name, match[1]), RESTATED
+            node.constant, attribute.is_restated = _parse_constant(node.name, match[1]), True
 
 
 def _parse_constant(name: str, printed: bytes) -> Tensor:

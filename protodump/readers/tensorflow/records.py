@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from protodump.base.errors import Malformed
 from protodump.base.progress import progress
 from protodump.model.blob import CHUNK, Blob, MemoryBlob, Slice
-from protodump.readers.checksums import masked_crc
+from protodump.readers.tensorflow.checksums import masked_crc
 
 _HEADER, _FOOTER = 12, 4
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from tensorboard.compat.proto import meta_graph_pb2, tensor_shape_pb2
 
-from protodump.readers.schemas import build
+from protodump.readers.protobuf.schemas import build
 
 _MESSAGES = {
     "SavedModel": "1 saved_model_schema_version int64; 2 meta_graphs tensorboard.MetaGraphDef[]",

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from protodump.base import limits
 from protodump.base.errors import Malformed
 from protodump.model.blob import Blob
-from protodump.readers.checksums import masked_crc
-from protodump.readers.detection.detect import TABLE_MAGIC
-from protodump.readers.wire import read_varint
+from protodump.readers.protobuf.wire import read_varint
+from protodump.readers.tensorflow.checksums import masked_crc
+from protodump.readers.tensorflow.recognition import TABLE_FOOTER_BYTES, is_table
 
-_FOOTER, _TRAILER = 48, 5
+_TRAILER = 5
 _PLAIN, _SNAPPY = 0, 1
 
 
 def read_table(blob: Blob) -> dict[bytes, bytes]:
-    footer = blob.read(blob.size - _FOOTER, _FOOTER) if blob.size >= _FOOTER else b""
-    if not footer.endswith(TABLE_MAGIC):
+    if not is_table(blob):
         raise Malformed("it does not end as a checkpoint index does, so it may be truncated")
+    footer = blob.read(blob.size - TABLE_FOOTER_BYTES, TABLE_FOOTER_BYTES)
     _, at = read_varint(footer, read_varint(footer, 0)[1])
     reader = _Blocks(blob)
     return {key: value for _, handle in reader.entries(footer[at:]) for key, value in reader.entries(handle)}

@@ -8,10 +8,10 @@ from protodump.model import dtypes
 from protodump.model.blob import Blob, Filled, MemoryBlob, Slice
 from protodump.model.tensor import Tensor, pack_strings
 from protodump.model.types import ValueType
-from protodump.readers import payloads, wire
-from protodump.readers.leftovers import Leftovers
-from protodump.readers.skeleton import Document, TensorLayout
-from protodump.readers.sources import Scratch
+from protodump.readers.protobuf import payloads, wire
+from protodump.readers.protobuf.remainders import Remainders
+from protodump.readers.protobuf.skeleton import Document, TensorLayout
+from protodump.sources.streams import Scratch
 
 _DTYPE_NAMES = """invalid float32 float64 int32 uint8 int16 int8 string complex64 int64 bool qint8 quint8 qint32
 bfloat16 qint16 quint16 uint16 complex128 float16 resource variant uint32 uint64 float8_e5m2 float8_e4m3fn
@@ -87,15 +87,15 @@ def masked(blob: Blob, dtype: str, scratch: Scratch) -> Blob:
 
 
 class TensorReader:
-    def __init__(self, document: Document, leftovers: Leftovers) -> None:
-        self._document, self._leftovers = document, leftovers
+    def __init__(self, document: Document, remainders: Remainders) -> None:
+        self._document, self._remainders = document, remainders
         self._scratch, self._budget = Scratch(), payloads.Budget()
         document.read_tensor = self.read
 
     def read(self, message: Any) -> Tensor:
         tensor = shaped_tensor("", message.dtype, message.tensor_shape)
-        tensor.remainder |= self._leftovers.of(message, _MODELLED)
-        tensor.remainder |= self._leftovers.unknown_within(message.tensor_shape, "shape ")
+        tensor.remainder |= self._remainders.of(message, _MODELLED)
+        tensor.remainder |= self._remainders.unknown_within(message.tensor_shape, "shape ")
         facts = dtypes.facts(tensor.dtype)
         narrow = "float8_val" if facts.kind == "float" else "string_val" if facts.kind == "string" else "int_val"
         typed = _FIELD_OF.get(tensor.dtype, narrow)

@@ -1,0 +1,62 @@
+"""All that is worked out about one model, each part when it is first needed."""
+
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+
+from protodump.analysis.attributes import attribute_key
+from protodump.analysis.flow import Constant, Flow, Vertex, model_flows
+from protodump.analysis.ops import Ops
+from protodump.analysis.roles import Roles
+from protodump.analysis.weights import Weight
+from protodump.base.registry import imported
+from protodump.model.graph import Attribute, Model
+
+
+class Analysis:
+    def __init__(self, model: Model) -> None:
+        self.model, self.dialect = model, model.dialect
+        self.ops: Ops = (imported(model.dialect.ops) if model.dialect.ops else Ops)(model)
+        self.flows = model_flows(model, self.ops.lists_weights_as_inputs())
+        self.main = self.flows[0]
+        self.functions = {flow.function.key: flow for flow in self.flows if flow.function}
+        self._defaults: dict[tuple[str, str, Hashable], Mapping[str, Attribute]] = {}
+
+    def all_flows(self) -> list[Flow]:
+        return [inner for flow in self.flows for inner in flow.walk()]
+
+    @cached_property
+    def constants(self) -> dict[Constant, Weight]:
+        """The Weight that each constant of each graph is."""
+        roles = Roles(self.ops, self.functions)
+        return {each: Weight.of_constant(each, roles) for flow in self.all_flows() for each in flow.constants}
+
+    @cached_property
+    def variables(self) -> list[Weight]:
+        return [Weight.of_variable(tensor, self.main, self.ops) for tensor in self.model.variables]
+
+    @property
+    def weights(self) -> list[Weight]:
+        return [*self.variables, *self.constants.values()]
+
+    def callees(self, vertex: Vertex) -> list[Flow]:
+        keys = vertex.node.callees() if vertex.node and self.functions else []
+        return [self.functions[key] for key in keys if key in self.functions]
+
+    def defaults(self, vertex: Vertex) -> Mapping[str, Attribute]:
+        """What the node's attributes are when it leaves them out: its function or its op says."""
+        node = vertex.node
+        assert node is not None
+        key = (node.op, node.domain, vertex.flow.function)
+        if key not in self._defaults:
+            callee = self.functions[node.calls].function if node.calls in self.functions else None
+            if callee is None:
+                self._defaults[key] = self.ops.defaults(vertex.flow, node)
+            else:
+                self._defaults[key] = {each.name: each for each in callee.attributes}
+        return self._defaults[key]
+
+    def is_default(self, vertex: Vertex, attribute: Attribute) -> bool:
+        default = self.defaults(vertex).get(attribute.name)
+        if default is not None:
+            return attribute_key(default) == attribute_key(attribute)
+        return self.ops.is_implied(vertex, attribute)

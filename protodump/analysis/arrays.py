@@ -1,0 +1,31 @@
+"""Tensor data as NumPy arrays. Importing this module imports NumPy."""
+
+from collections.abc import Iterator
+
+from protodump.model import dtypes
+from protodump.model.tensor import Tensor
+from protodump.model.widening import Array, widen
+
+# Elements handled at a time. As float64, a few such arrays fit in the processor's cache.
+STEP = 1 << 16
+
+
+def pieces(tensor: Tensor) -> Iterator[Array]:
+    """The flattened values of a numeric tensor, STEP at a time."""
+    assert tensor.data is not None
+    for chunk in tensor.data.chunks(STEP * dtypes.facts(tensor.dtype).width):
+        yield widen(chunk, tensor.dtype)
+
+
+def read_range(tensor: Tensor, start: int, count: int) -> Array:
+    assert tensor.data is not None
+    width = dtypes.facts(tensor.dtype).width
+    return widen(tensor.data.read(start * width, count * width), tensor.dtype)
+
+
+def position(flat_index: int, shape: tuple[int, ...]) -> list[int]:
+    indices = []
+    for size in reversed(shape):
+        flat_index, index = divmod(flat_index, size)
+        indices.append(index)
+    return indices[::-1]

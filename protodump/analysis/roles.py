@@ -1,0 +1,53 @@
+"""Tell the constants that are settings from those that are learned. docs/changes.md gives the rules.
+
+Reshape(x, [2, -1])          a setting, by the input that it feeds
+Pow(x, Cast([2.0]))          a setting, by the input that it reaches
+Add(x, 1e-5)                 a setting, by its size
+Add(x, [0.3, -0.1, 0.8])     learned
+"""
+
+from collections.abc import Mapping
+
+from protodump.analysis.flow import Constant, Flow, Vertex
+from protodump.analysis.ops import Ops, Role
+from protodump.model import dtypes
+from protodump.model.tensor import SMALL_COUNT, Tensor
+
+_SETTING_DTYPES = ("int32", "int64", "bool", "string")
+_MAX_PASSING_STEPS = 16
+
+
+class Roles:
+    def __init__(self, ops: Ops, functions: Mapping[str, Flow]) -> None:
+        self.ops, self._functions = ops, functions
+
+    def is_setting(self, constant: Constant) -> bool:
+        by_use = {self.ops.role(vertex, slot) for vertex, slot in constant.uses}
+        if Role.SETTING in by_use:
+            return True
+        if Role.LEARNED not in by_use and self.ops.model.dialect.has_settings and _has_size_of_setting(constant.tensor):
+            return True
+        return constant.tensor.count <= SMALL_COUNT and self._reaches_setting(constant)
+
+    def _reaches_setting(self, constant: Constant) -> bool:
+        uses = constant.uses
+        for _ in range(_MAX_PASSING_STEPS):
+            onward = dict.fromkeys(carrier for vertex, slot in uses for carrier in self._carriers(vertex, slot))
+            uses = [use for vertex in onward for use in vertex.uses[:SMALL_COUNT]][:SMALL_COUNT]
+            if not uses or any(self.ops.role(vertex, slot) is Role.SETTING for vertex, slot in uses):
+                return bool(uses)
+        return False
+
+    def _carriers(self, vertex: Vertex, slot: int) -> list[Vertex]:
+        """The vertices whose outputs carry this input on: into a function, out of a subgraph, or through a node."""
+        if vertex.kind == "output":
+            return [vertex.flow.holder] if vertex.flow.holder else []
+        if vertex.node and vertex.node.calls and vertex.node.calls in self._functions:
+            return self._functions[vertex.node.calls].inputs[slot : slot + 1]
+        return [vertex] if self.ops.passes_on(vertex, slot) else []
+
+
+def _has_size_of_setting(tensor: Tensor) -> bool:
+    if tensor.dtype in _SETTING_DTYPES:
+        return tensor.count <= SMALL_COUNT
+    return not tensor.shape and dtypes.facts(tensor.dtype).kind == "float"

@@ -1,0 +1,1 @@
+"""Many models at once: those of two folders, or of two revisions."""

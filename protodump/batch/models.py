@@ -1,0 +1,97 @@
+"""The models of one tree. Several steps ask what a file is, and each file is opened and loaded once for all."""
+
+import posixpath
+from dataclasses import dataclass
+from functools import cached_property
+
+from protodump.base.errors import NotAModel, ProtodumpError
+from protodump.model.blob import Blob
+from protodump.model.graph import Model
+from protodump.readers import registry
+from protodump.readers.load import load
+from protodump.readers.request import Choices
+from protodump.sources.source import BrokenLink, Source, Tree
+from protodump.sources.text import looks_like_text
+
+# Not worth a look inside, which under git costs a process or a download.
+_NEVER_MODELS = """.c .cc .cfg .cpp .css .csv .gif .go .gz .h .html .ini .ipynb .java .jpeg .jpg .js .lock .md .mp3
+.mp4 .parquet .pdf .png .proto .py .pyc .rs .rst .sh .svg .toml .ts .tsv .wav .xml .yaml .yml .zip"""
+_NEVER_MODEL_SUFFIXES = tuple(_NEVER_MODELS.split())
+# A file from git may hold a descriptor, of which a process has few.
+_MOST_REMEMBERED = 100
+
+
+def model_paths(files: list[str]) -> dict[str, str]:
+    """For each file that may belong to a model, that model's path: its own, or that of a model that is a folder."""
+    found: dict[str, str] = {}
+    for _, rule in registry.folder_rules():
+        taken = set(found.values())
+        members = {path: folder or "." for path, folder in rule.members(files).items()}
+        found = {path: folder for path, folder in members.items() if folder not in taken} | found
+    return {path: path for path in files if not path.lower().endswith(_NEVER_MODEL_SUFFIXES)} | found
+
+
+@dataclass
+class Opened:
+    source: Source | None  # None if it could not even be opened
+    outcome: Model | ProtodumpError
+
+    @property
+    def model(self) -> Model | None:
+        return self.outcome if isinstance(self.outcome, Model) else None
+
+    @property
+    def blob(self) -> Blob | None:
+        return self.source.blob if self.source else None
+
+    @property
+    def is_no_model(self) -> bool:
+        return isinstance(self.outcome, NotAModel)
+
+    @property
+    def is_unknown_binary(self) -> bool:
+        """Such a file may hold some model's weights, whatever its name."""
+        return self.is_no_model and self.blob is not None and not looks_like_text(self.blob)
+
+    def side_paths(self, path: str) -> frozenset[str]:
+        folder = posixpath.dirname(path) if self.blob else path
+        names = self.model.side_files if self.model else ()
+        return frozenset(posixpath.normpath(posixpath.join(folder, name)) for name in names)
+
+
+class Models:
+    def __init__(self, tree: Tree, choices: Choices | None = None) -> None:
+        self.tree, self.choices = tree, choices or Choices()
+        self._remembered: dict[str, Opened] = {}
+
+    @cached_property
+    def files(self) -> list[str]:
+        return self.tree.files()
+
+    @cached_property
+    def paths(self) -> dict[str, str]:
+        return model_paths(self.files)
+
+    def look_at(self, path: str) -> Opened:
+        """For a file that may be asked for again."""
+        self._remembered[path] = opened = self.take(path)
+        if len(self._remembered) > _MOST_REMEMBERED:
+            self.forget(next(iter(self._remembered)))
+        return opened
+
+    def forget(self, path: str) -> None:
+        self._remembered.pop(path, None)
+
+    def take(self, path: str) -> Opened:
+        """For its last use."""
+        if path in self._remembered:
+            return self._remembered.pop(path)
+        source = None
+        try:
+            source = self.tree.source(path)
+            return Opened(source, load(source, self.choices))
+        except BrokenLink as error:
+            # A link that is named as a model must not change unnoticed, wherever it leads.
+            return Opened(None, error if registry.is_named_as_model(path) else NotAModel(str(error)))
+        except ProtodumpError as error:
+            return Opened(source, error)

@@ -1,0 +1,43 @@
+"""`protodump diff`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from protodump.base.errors import ProtodumpError
+from protodump.batch.discovery import folder_jobs, is_one_model
+from protodump.batch.models import Models
+from protodump.batch.run import Batch
+from protodump.cli.policy import POLICY
+from protodump.cli.reading import READING_TWO_SIDES, Reading
+from protodump.cli.reporting import REPORTING, Reporter
+from protodump.compare.policy.file import Config
+from protodump.compare.run import compare
+from protodump.readers.load import files_of, find_source, load
+from protodump.reports.entries import Report
+from protodump.reports.formats import entry_of
+
+
+def diff(
+    old: Annotated[str, Argument(metavar="OLD", help="A file, a folder, REV:path, or -.", show_default=False)],
+    new: Annotated[str, Argument(metavar="NEW", help="The same, for the newer side.", show_default=False)],
+    reporter: Annotated[Reporter, REPORTING],
+    config: Annotated[Config, POLICY],
+    readings: Annotated[list[Reading], READING_TWO_SIDES],
+) -> int:
+    """Say what changed between two models, or two folders of them.
+
+    Exits with 0 if nothing fails, 1 if something does, and 2 if something could not be read.
+    """
+    if old == new == "-":
+        raise ProtodumpError("only one side can be standard input; name a file for the other")
+    sides = [(find_source(name), reading.choices) for name, reading in zip((old, new), readings, strict=True)]
+    if all(source.blob is None for source, _ in sides):
+        old_folder, new_folder = (Models(source.folder.tree(), choices) for source, choices in sides)
+        if not (is_one_model(old_folder) and is_one_model(new_folder)):
+            batch = Batch(old_folder, new_folder, config, reporter.options)
+            return reporter.deliver_batch(batch, folder_jobs(old_folder, new_folder))
+    old_model, new_model = (load(source, choices) for source, choices in sides)
+    found = compare(old_model, new_model, config.policy(new_model.source.path))
+    inputs = [config.path, *readings[0].files, *readings[1].files, *files_of(old_model), *files_of(new_model)]
+    return reporter.deliver(Report([entry_of(found, reporter.options)], reporter.options), inputs)

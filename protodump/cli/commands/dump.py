@@ -1,0 +1,39 @@
+"""`protodump dump`."""
+
+import os
+from typing import Annotated
+
+from typer import Option
+
+from protodump.cli import terminal
+from protodump.cli.options import Color, Colour, File, Full, Output, one_of
+from protodump.cli.output import deliver, warn_about
+from protodump.cli.reading import READING_ANY_MESSAGE, Reading
+from protodump.printers.styles import STYLES, DumpOptions, SourceStyle, dump_pieces
+from protodump.readers.load import files_of, find_source, load
+
+
+def dump(
+    *,
+    file: File,
+    style: Annotated[one_of(STYLES), Option("--style", help="The layout.")] = "cpp",  # type: ignore[valid-type]
+    full: Full = False,
+    output: Output = None,
+    color: Color = Colour.auto,
+    reading: Annotated[Reading, READING_ANY_MESSAGE],
+) -> None:
+    """Print a model as text."""
+    source, chosen = find_source(file), STYLES[style]
+    options = DumpOptions(full, for_terminal=output in (None, "-") and terminal.is_terminal())
+    if isinstance(chosen, SourceStyle):
+        warnings: list[str] = []
+        deliver(chosen.pieces(source, options, warnings), output, [file, *_files_in(file)])
+        terminal.warn(f"{file}: {warning}" for warning in warnings)
+    else:
+        model = load(source, reading.choices)
+        deliver(dump_pieces(model, chosen, options), output, [file, *files_of(model), *reading.files], for_people=False)
+        warn_about(model)
+
+
+def _files_in(folder: str) -> list[str]:
+    return [os.path.join(folder, name) for name in os.listdir(folder)] if os.path.isdir(folder) else []

@@ -1,0 +1,99 @@
+"""Compare paired weights, and list those that have no partner."""
+
+from collections import Counter
+from types import SimpleNamespace
+
+from protodump.analysis.attributes import by_name
+from protodump.analysis.weights import Weight
+from protodump.base.progress import progress
+from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
+from protodump.compare.differences.attributes import compare_attribute
+from protodump.compare.differences.findings import Findings, Target, weight_target
+from protodump.compare.differences.remainders import Scope, compare_extras
+from protodump.compare.differences.tensors import compare_values
+from protodump.compare.pairing.result import Pairing, User
+from protodump.compare.policy.rules import Policy
+from protodump.model.categories import Category
+from protodump.model.tensor import Tensor
+from protodump.model.text import small_values
+
+
+def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
+    findings = _unlisted(pairing, policy)
+    progress.begin("Comparing weights", sum(old.tensor.nominal_bytes for old, _ in pairing.weights))
+    partner_counts = Counter(weight for pair in pairing.weights for weight in pair)
+    for (old, new), users in pairing.weights.items():
+        done = progress.done
+        target = weight_target(old, new, users or _users_of_either(pairing, old, new))
+        compare_values(findings, policy, target, old, new)
+        _compare_holders(findings, target, Scope(pairing, old.flow, new.flow), old, new)
+        # One shared constant against equal copies is storage, names and all.
+        if partner_counts[old] == partner_counts[new] == 1:
+            _compare_names(findings, target, old, new)
+        progress.done = done + old.tensor.nominal_bytes
+    for old in pairing.removed_weights:
+        target = weight_target(old, None, [(user, None, slot) for user, slot in old.uses])
+        findings.add(Category.STRUCTURE, Kind.REMOVED, target, Aspect.TYPE, _described(old.tensor), None)
+    for new in pairing.added_weights:
+        target = weight_target(None, new, [(None, user, slot) for user, slot in new.uses])
+        findings.add(Category.STRUCTURE, Kind.ADDED, target, Aspect.TYPE, None, _described(new.tensor))
+    return findings
+
+
+def _unlisted(pairing: Pairing, policy: Policy) -> Findings:
+    """The parts of a model whose weights could not even be listed."""
+    sides = {"old": pairing.old.model, "new": pairing.new.model}
+    parts = [NotCompared(side, name, reason) for side, model in sides.items() for name, reason in model.unread.items()]
+    return Findings(unexamined=len(parts)) if Category.WEIGHTS in policy.ignore else Findings(not_compared=parts)
+
+
+def _users_of_either(pairing: Pairing, old: Weight, new: Weight) -> list[User]:
+    """For two that share no input of a paired node: each side's users that lost or gained it."""
+    if old.constant is None and new.constant is None:
+        old_holder, new_holder = (each.uses[0][0] if each.uses else None for each in (old, new))
+        return [(old_holder, new_holder, None)] if old_holder or new_holder else []
+    olds = [(user, pairing.forward.get(user), slot) for user, slot in old.uses]
+    news = [(pairing.backward.get(user), user, slot) for user, slot in new.uses]
+    # The old side first: after quantization, its user is the node that people know.
+    return list(dict.fromkeys([*olds, *news]))
+
+
+def _described(tensor: Tensor) -> Unquoted:
+    values = small_values(tensor, 8) if tensor.dtype in ("int64", "int32", "float32") else None
+    return Unquoted(tensor.type if values is None else f"{tensor.type} {values}")
+
+
+def _compare_names(findings: Findings, target: Target, old: Weight, new: Weight) -> None:
+    if old.name != new.name:
+        findings.add_rename(target, old.name, new.name)
+    elif old.node and new.node and old.node.name != new.node.name:
+        findings.add_rename(target, old.node.name, new.node.name, Aspect.NODE_NAME)
+    elif old.value_name != new.value_name:
+        findings.add_rename(target, old.value_name, new.value_name, Aspect.VALUE_NAME)
+
+
+def _compare_holders(findings: Findings, target: Target, scope: Scope, old: Weight, new: Weight) -> None:
+    """All but the values: the remainders of the tensors, and of the nodes that hold them."""
+    if not (_has_extras(old) or _has_extras(new)):
+        return
+    compare_extras(findings, target, scope, _extras(old), _extras(new))
+    before, after = (by_name(each.node.attributes) if each.node else {} for each in (old, new))
+    for name in sorted(before.keys() | after.keys()):
+        compare_attribute(findings, lambda: target, scope, name, before.get(name), after.get(name))
+
+
+def _has_extras(weight: Weight) -> bool:
+    tensor, node = weight.tensor, weight.node
+    node_has_extras = node and (node.remainder or node.notes or by_name(node.attributes))
+    return bool(tensor.remainder or tensor.notes or tensor.sparse or node_has_extras)
+
+
+def _extras(weight: Weight) -> SimpleNamespace:
+    """Those of the tensor and its node as one, since an initializer and a Constant node are the same thing."""
+    tensor, node = weight.tensor, weight.node
+    remainder = tensor.remainder | {"sparse": True} if tensor.sparse else tensor.remainder
+    if node is None:
+        return SimpleNamespace(remainder=remainder, notes=tensor.notes)
+    notes = {f"tensor {key}" if key in node.notes else key: note for key, note in tensor.notes.items()}
+    fields = {f"node {key}": value for key, value in node.remainder.items()}
+    return SimpleNamespace(remainder=remainder | fields, notes=notes | node.notes)

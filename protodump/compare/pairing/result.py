@@ -1,0 +1,65 @@
+"""Which node, function and weight of the old model is which of the new."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Constant, Flow, Vertex
+from protodump.analysis.weights import Weight
+from protodump.compare.pairing.fingerprints import Fingerprints
+
+# A user of a weight: its old vertex, its new vertex, and the input at which it reads the weight.
+User = tuple[Vertex | None, Vertex | None, int | None]
+# Weights that stand for each other, with the paired users that read both at one input.
+WeightPairs = dict[tuple[Weight, Weight], list[User]]
+
+
+@dataclass(eq=False)
+class NodePairing:
+    old: Analysis
+    new: Analysis
+    fingerprints: Fingerprints
+    forward: dict[Vertex, Vertex] = field(default_factory=dict)
+    backward: dict[Vertex, Vertex] = field(default_factory=dict)
+    flows: list[tuple[Flow, Flow]] = field(default_factory=list)
+    functions: dict[str, str] = field(default_factory=dict)  # by key, old to new
+
+    @cached_property
+    def _untouched(self) -> set[tuple[str, int]]:
+        old_keys, new_keys = (
+            {(each.name, self.fingerprints.of(each.tensor)) for each in side.constants} for side in (self.old, self.new)
+        )
+        return old_keys & new_keys
+
+    def are_other_weights(self, old: Weight, new: Weight) -> bool:
+        """Whether two differing weights each live on, name and all. A node that trades them was rewired."""
+        old_values, new_values = self.fingerprints.of(old.tensor), self.fingerprints.of(new.tensor)
+        if old.name == new.name or old_values == new_values or not self.fingerprints.is_known(old.tensor):
+            return False
+        both_live_on = self._untouched >= {(old.name, old_values), (new.name, new_values)}
+        return both_live_on and not (old.is_setting or new.is_setting)
+
+
+class Pairing(NodePairing):
+    """The pairing of nodes, and that of weights which follows from it."""
+
+    def __init__(self, nodes: NodePairing, weights: WeightPairs, removed: list[Weight], added: list[Weight]) -> None:
+        super().__init__(
+            nodes.old, nodes.new, nodes.fingerprints, nodes.forward, nodes.backward, nodes.flows, nodes.functions
+        )
+        self.weights, self.removed_weights, self.added_weights = weights, removed, added
+        # One shared weight may have several partners. This has the first.
+        self.partners = dict(reversed(weights.keys()))
+
+    def counterpart(self, flow: Flow, name: str) -> str | None:
+        """What an old value is called in the new model. A name that names nothing stays as it is."""
+        found = flow.find(name)
+        if found is None:
+            return name
+        if isinstance(found, Constant):
+            weight = self.partners.get(self.old.constants[found])
+            return weight.value_name if weight else None
+        partner = self.forward.get(found.source)
+        if partner is None or not isinstance(found.port, int) or found.port >= len(partner.outputs):
+            return None
+        return partner.outputs[found.port] or None

@@ -1,0 +1,57 @@
+"""The light half of a format: all that can be said of it without importing its reader."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from protodump.model.blob import Blob
+from protodump.model.dialect import Dialect
+from protodump.readers.protobuf.outline import Outline
+from protodump.readers.protobuf.text_outline import TextOutline
+
+
+class Evidence(IntEnum):
+    """How much it says when a file has a format's fields or keys. Of two formats that fit, the higher wins."""
+
+    WEAK = 1  # a few fields that many messages have
+    FAIR = 2
+    STRONG = 3
+    CERTAIN = 4  # a key that no other format would use
+
+
+@dataclass(frozen=True)
+class FolderRule:
+    """For a format whose models are folders."""
+
+    description: str  # of what such a folder holds
+    # From the names in a folder to the file that stands for it: "" for the folder itself, None if it is no such model.
+    main_file: Callable[[list[str]], str | None]
+    # From all the paths of a tree to those that are part of such a model, each with that model's folder.
+    members: Callable[[list[str]], dict[str, str]] = lambda paths: {}
+    searches_deep: bool = False  # a folder that the user names may keep the files in subfolders
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    reader: str = ""  # the `module:function` that takes a Request and returns a Model
+    description: str = ""  # for a format with no reader: what such a file is, and what to do
+    dialects: tuple[Dialect, ...] = ()  # those of its models, which a snapshot names
+    message: str = ""  # the full name of the protobuf message that it is, if any
+
+    # How to recognise it. A signature, such as a checksum, is tried first, unless its evidence is weak.
+    has_signature: Callable[[Blob], bool] | None = None
+    fits_fields: Callable[[Outline], bool] | None = None
+    fits_text: Callable[[TextOutline], bool] | None = None
+    evidence: Evidence = Evidence.STRONG
+
+    # Its files, as patterns for a name in lower case. Content decides the format, so these only say where to look.
+    usual_names: tuple[str, ...] = ()
+    sure_names: tuple[str, ...] = ()  # a file so named that is no model is a broken one
+    side_file_names: tuple[str, ...] = ()
+    optional_suffix: str = ""  # which users leave off its path
+    folder: FolderRule | None = None
+
+    # What `git install` claims. Patterns that other programs use too are claimed only in one repository.
+    git_patterns: tuple[str, ...] = ()
+    local_git_patterns: tuple[str, ...] = ()

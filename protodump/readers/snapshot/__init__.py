@@ -1,0 +1,1 @@
+"""Snapshots: a model as `dump --style json` writes it."""

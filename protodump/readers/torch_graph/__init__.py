@@ -1,0 +1,1 @@
+"""PyTorch's graphs, as live objects. They have no file of their own."""

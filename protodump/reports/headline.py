@@ -1,0 +1,48 @@
+"""The first line of a report: the verdict, what changed, and what that means for callers."""
+
+from protodump.compare.result import Diff, Verdict
+from protodump.model.categories import COSMETIC, Category
+from protodump.model.text import count_of
+from protodump.reports.values import listed
+
+_NOUNS = {
+    Category.ATTRIBUTE: "attributes",
+    Category.SHAPE: "shapes",
+    Category.VERSION: "versions",
+    Category.OTHER: "other fields",
+    Category.NAME: "names",
+}
+_ARCHITECTURE = {Category.STRUCTURE, Category.ATTRIBUTE, Category.SHAPE}
+
+
+def headline(diff: Diff) -> str:
+    found = {change.category for change in diff.changes}
+    if diff.verdict == Verdict.SAME:
+        return f"Same, apart from {_nouns(found)}." if found else "Same."
+    changed = _nouns({each for each in found if each not in COSMETIC or each in diff.policy.fail_on})
+    if diff.verdict == Verdict.INCOMPLETE:
+        parts = count_of(len({each.name for each in diff.not_compared}), "part")
+        rest = f"Of the rest, {changed} changed, which is allowed." if changed else "Nothing else differs."
+        return f"Incomplete: {parts} not compared. {rest}"
+    if diff.verdict == Verdict.DIFFERENT:
+        return f"Different: {changed}. {_consequence(diff, found)}".rstrip()
+    if changed:
+        return f"Allowed: {changed} changed, which does not fail. {_consequence(diff, found)}".rstrip()
+    return "Allowed: no change in what was compared" + (", beyond the tolerance." if diff.tolerated else ".")
+
+
+def _nouns(categories: set[Category]) -> str:
+    return listed([_NOUNS.get(each, each) for each in Category if each in categories])
+
+
+def _consequence(diff: Diff, found: set[Category]) -> str:
+    if any(change.breaking for change in diff.changes):
+        return "Old callers may break."
+    if Category.INTERFACE in found:
+        return "Old callers still fit."
+    if diff.pairing.old.model.graph is None or Category.INTERFACE in diff.policy.ignore:
+        return ""
+    nothing_is_hidden = not (diff.ignored or diff.policy.ignore - COSMETIC)
+    if nothing_is_hidden and Category.WEIGHTS in found and not found & _ARCHITECTURE:
+        return "Same architecture."
+    return "The interface is unchanged."

@@ -1,0 +1,79 @@
+"""A Source is a file to read, its Folder holds its side files, and a Tree holds many sources."""
+
+import os
+import posixpath
+from dataclasses import dataclass
+
+from protodump.base.errors import Unreadable
+from protodump.model.blob import Blob
+from protodump.sources import lfs
+
+
+class Folder:
+    """The files around a model. Paths are relative to it and use `/`."""
+
+    def open(self, path: str) -> Blob:
+        """Raises Unreadable with a reason that names the file."""
+        raise NotImplementedError
+
+    def files(self, under: str = "", deep: bool = False) -> list[str]:
+        """The sorted paths of the files in a subfolder, relative to it; none if it does not exist."""
+        raise NotImplementedError
+
+    def around(self, name: str) -> "Folder":
+        """This folder, as the folder of the model file `name`."""
+        return self
+
+    def tree(self) -> "Tree":
+        """This folder, as one side of a diff of folders."""
+        raise NotImplementedError
+
+    def side_file(self, path: str) -> Blob:
+        """A file that a model names, which is untrusted."""
+        if not path or "\0" in path:
+            raise Unreadable(f"the side file's name, {path!r}, is not a path")
+        clean = posixpath.normpath(path.replace("\\", "/"))
+        if clean.startswith("/") or clean.split("/")[0] == ".." or os.path.splitdrive(clean)[0]:
+            raise Unreadable(f"{path} is outside the model's folder; move it beside the model")
+        blob = self.open(clean)
+        if blob.identity is None and lfs.is_pointer(blob):
+            raise Unreadable(f"{path} is a Git LFS pointer; {lfs.FIX}")
+        return blob
+
+
+class NoFolder(Folder):
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def open(self, path: str) -> Blob:
+        raise Unreadable(f"{path} was not read: {self._reason}")
+
+    def files(self, under: str = "", deep: bool = False) -> list[str]:
+        return []
+
+
+@dataclass(eq=False)
+class Source:
+    """A file and the folder around it or, without `blob`, the folder itself."""
+
+    label: str  # as the user gave it, for messages
+    name: str  # the file's own name, by which its side files are found
+    blob: Blob | None
+    folder: Folder
+    path: str = ""  # where it lies in the work tree or on disk, for the policy's patterns
+
+
+class Tree:
+    """All the files of one side of a diff of many models, by paths that use `/`."""
+
+    root = "."  # where those paths lie on disk, for the policy's patterns
+
+    def files(self) -> list[str]:
+        raise NotImplementedError
+
+    def source(self, path: str) -> Source:
+        raise NotImplementedError
+
+
+class BrokenLink(Unreadable):
+    """A path of a Tree that leads to no file."""

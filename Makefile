@@ -18,12 +18,15 @@ lint: $(VENV)/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The tests that need no other program, against the oldest dependencies that pyproject.toml allows.
+# The tests of what a dependency's version can affect: parsing, arithmetic and the command line.
+VERSIONED := ci cli events every_field export formats structure tensorflow tensors text_forms weights
+
+# Those, against the oldest dependencies that pyproject.toml allows.
 oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --disable-pip-version-check -e '.[html]' \
 		pytest pytest-xdist hypothesis jsonschema markdown-it-py $$($(PYTHON) tests/oldest.py)
-	.venv-oldest/bin/python -m pytest -n auto -m 'not external' $(ARGS)
+	.venv-oldest/bin/python -m pytest -n auto -m 'not external' $(VERSIONED:%=tests/test_%.py) $(ARGS)
 
 bench: $(VENV)/.test .venv-peers/.ready
 	$(BIN)/python -m benchmarks.speed --peers .venv-peers $(ARGS)

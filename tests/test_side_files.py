@@ -81,7 +81,7 @@ def test_ignored_weights_are_not_read(stored, monkeypatch):
     from protodump.sources.files import FileBlob
 
     old, new = protodump.load(stored), protodump.load(stored)
-    monkeypatch.setattr(FileBlob, "read", lambda *_: pytest.fail("a weight was read"))
+    monkeypatch.setattr(FileBlob, "chunks_between", lambda *_: pytest.fail("a weight was read"))
     assert verdict(old, new, ignore="weights") == "allowed"
 
 

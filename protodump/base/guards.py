@@ -6,13 +6,12 @@ import os
 import pickle
 import signal
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from protodump.base import limits
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(NamedTuple):
     """Returned in place of a result. `reason` completes a sentence such as "shape inference failed: ..."."""
 
     reason: str

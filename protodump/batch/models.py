@@ -1,8 +1,8 @@
 """The models of one tree. Several steps ask what a file is, and each file is opened and loaded once for all."""
 
 import posixpath
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from protodump.base.errors import NotAModel, ProtodumpError
 from protodump.model.blob import Blob
@@ -31,8 +31,7 @@ def model_paths(files: list[str]) -> dict[str, str]:
     return {path: path for path in files if not path.lower().endswith(_NEVER_MODEL_SUFFIXES)} | found
 
 
-@dataclass
-class Opened:
+class Opened(NamedTuple):
     source: Source | None  # None if it could not even be opened
     outcome: Model | ProtodumpError
 

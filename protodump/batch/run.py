@@ -1,7 +1,7 @@
 """Compare each job's two models, and go on past those that fail."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from protodump.base.errors import ProtodumpError
@@ -31,8 +31,7 @@ class _Outcome(NamedTuple):
     side_files: frozenset[str]
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     old: Models
     new: Models
     config: Config

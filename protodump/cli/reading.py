@@ -1,6 +1,5 @@
 """The options that say how to read a model."""
 
-from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
 from typer import Option
@@ -67,7 +66,7 @@ def _both_readings(schema: list[str] | None, message: str | None, **given: list[
     sides = [_reading(**{name: values[at] for name, values in given.items() if values}) for at in (0, -1)]
     message_class = _message_class(schema, message)
     return [
-        Reading(replace(each.choices, message_class=message_class), [*each.files, *(schema or ())]) for each in sides
+        Reading(each.choices._replace(message_class=message_class), [*each.files, *(schema or ())]) for each in sides
     ]
 
 

@@ -1,13 +1,10 @@
 """The options that shape a report, and its delivery."""
 
 import os
-from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Option
 
-from protodump.batch.discovery import Job
-from protodump.batch.run import Batch
 from protodump.cli import terminal
 from protodump.cli.groups import OptionGroup
 from protodump.cli.options import Color, Colour, Full, Open, Output, one_of
@@ -15,11 +12,14 @@ from protodump.cli.output import deliver, deliver_page
 from protodump.reports.entries import PAGE_WIDTH, Report, ReportOptions
 from protodump.reports.formats import REPORT_FORMATS, written
 
+if TYPE_CHECKING:
+    from protodump.batch.discovery import Job
+    from protodump.batch.run import Batch
+
 _MOST_PROBLEMS = 5
 
 
-@dataclass(frozen=True)
-class Reporter:
+class Reporter(NamedTuple):
     options: ReportOptions
     output: str | None
     open_it: bool
@@ -41,7 +41,7 @@ class Reporter:
                 terminal.complain(problem)
         return report.verdict.exit_code
 
-    def deliver_batch(self, batch: Batch, jobs: list[Job]) -> int:
+    def deliver_batch(self, batch: "Batch", jobs: "list[Job]") -> int:
         report, side_files = batch.run(jobs)
         paths = [*side_files, *(entry.path for entry in report.entries)]
         inputs = [os.path.join(side.tree.root, path) for side in (batch.old, batch.new) for path in paths]

@@ -27,8 +27,11 @@ class Blob:
 
     def chunks(self, step: int = CHUNK) -> Iterator[bytes]:
         """All the bytes, in pieces of `step` but for the last."""
-        for offset in range(0, self.size, step):
-            yield self.read(offset, step)
+        return self.chunks_between(0, self.size, step)
+
+    def chunks_between(self, start: int, end: int, step: int) -> Iterator[bytes]:
+        for offset in range(start, end, step):
+            yield self.read(offset, min(step, end - offset))
 
     def head(self, length: int) -> bytes:
         return self.read(0, length)
@@ -64,6 +67,9 @@ class Slice(Blob):
 
     def read(self, offset: int, length: int) -> bytes:
         return self._blob.read(self._offset + offset, max(0, min(length, self._length - offset)))
+
+    def chunks_between(self, start: int, end: int, step: int) -> Iterator[bytes]:
+        return self._blob.chunks_between(self._offset + start, self._offset + min(end, self._length), step)
 
 
 class Lazy(Blob):

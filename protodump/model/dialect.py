@@ -1,10 +1,9 @@
 """The conventions of a framework, so that the comparison need know no format."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     name: str  # the framework; models of two different ones are not compared
     ops: str = ""  # the `module:class` that knows its ops, if any does
     default_domain: str = ""  # what the domain with no name is called

@@ -1,27 +1,24 @@
 """Every style of dump. The command line and the API both ask here."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from protodump.base.registry import Registry
 from protodump.model.graph import Model
 from protodump.sources.source import Source
 
 
-@dataclass(frozen=True)
-class DumpOptions:
+class DumpOptions(NamedTuple):
     full: bool = False
     for_terminal: bool = False
 
 
-@dataclass(frozen=True)
-class ModelStyle:
+class ModelStyle(NamedTuple):
     pieces: Callable[[Model, DumpOptions], Iterator[str]]
     needs_graph: bool = True  # a message of the user's schema is none
 
 
-@dataclass(frozen=True)
-class SourceStyle:
+class SourceStyle(NamedTuple):
     """For any file, model or not. It adds its warnings to the list."""
 
     pieces: Callable[[Source, DumpOptions, list[str]], Iterator[str]]

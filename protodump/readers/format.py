@@ -1,8 +1,8 @@
 """The light half of a format: all that can be said of it without importing its reader."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from protodump.model.blob import Blob
 from protodump.model.dialect import Dialect
@@ -19,8 +19,7 @@ class Evidence(IntEnum):
     CERTAIN = 4  # a key that no other format would use
 
 
-@dataclass(frozen=True)
-class FolderRule:
+class FolderRule(NamedTuple):
     """For a format whose models are folders."""
 
     description: str  # of what such a folder holds
@@ -31,8 +30,7 @@ class FolderRule:
     searches_deep: bool = False  # a folder that the user names may keep the files in subfolders
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     name: str
     reader: str = ""  # the `module:function` that takes a Request and returns a Model
     description: str = ""  # for a format with no reader: what such a file is, and what to do

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from protodump.model.blob import Blob
 from protodump.readers.protobuf.text_outline import TextOutline
@@ -10,8 +10,7 @@ from protodump.sources.source import Source
 from protodump.sources.text import read_text
 
 
-@dataclass(frozen=True)
-class Choices:
+class Choices(NamedTuple):
     format: str | None = None  # in place of detection
     tags: str | None = None  # which meta graph of a SavedModel, comma-separated
     graph: int | None = None  # which graph of an event file or run, from 1

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from protodump.base.words import Word
 from protodump.compare.result import Diff, Verdict
@@ -14,8 +14,7 @@ from protodump.reports.lines import Line
 PAGE_WIDTH = 110
 
 
-@dataclass(frozen=True)
-class ReportOptions:
+class ReportOptions(NamedTuple):
     format: str = "text"
     width: int = PAGE_WIDTH
     full: bool = False
@@ -62,8 +61,7 @@ def bare_entry(diff: Diff) -> Entry:
     return entry
 
 
-@dataclass
-class Report:
+class Report(NamedTuple):
     entries: list[Entry]
     options: ReportOptions
     is_batch: bool = False  # of folders or revisions, however many models they hold

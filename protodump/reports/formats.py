@@ -1,15 +1,14 @@
 """Every format of report. The command line and the API both ask here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from protodump.base.registry import Registry
 from protodump.compare.result import Diff
 from protodump.reports.entries import Entry, Report, ReportOptions
 
 
-@dataclass(frozen=True)
-class ReportFormat:
+class ReportFormat(NamedTuple):
     entry: Callable[[Diff, ReportOptions], Entry]  # runs where the models were compared
     write: Callable[[Report], str]
     keeps_diff: bool = False  # its entries cannot pass between processes

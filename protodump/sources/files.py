@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterator
 from typing import IO
 
 from protodump.base.errors import Unreadable
@@ -26,12 +27,17 @@ class FileBlob(Blob):
         return self._stamp[0]
 
     def read(self, offset: int, length: int) -> bytes:
+        return b"".join(self.chunks_between(offset, offset + max(0, length), max(1, length)))
+
+    def chunks_between(self, start: int, end: int, step: int) -> Iterator[bytes]:
         try:
             with open(self._path, "rb", buffering=0) as file:
-                # The new file's weights must never pass for the old one's.
-                if _stamp(os.fstat(file.fileno())) != self._stamp:
-                    raise Unreadable(f"{self._label} changed after it was opened; work on a copy")
-                return _read_at(file, offset, min(length, self.size - offset))
+                for offset in range(start, min(end, self.size), step):
+                    chunk = _read_at(file, offset, min(step, end - offset, self.size - offset))
+                    # The new file's weights must never pass for the old one's.
+                    if _stamp(os.fstat(file.fileno())) != self._stamp:
+                        raise Unreadable(f"{self._label} changed after it was opened; work on a copy")
+                    yield chunk
         except OSError as error:
             raise Unreadable(describe_os_error(self._label, error)) from None
 

@@ -5,9 +5,6 @@ from typing import Annotated
 from typer import Argument
 
 from protodump.base.errors import ProtodumpError
-from protodump.batch.discovery import folder_jobs, is_one_model
-from protodump.batch.models import Models
-from protodump.batch.run import Batch
 from protodump.cli.policy import POLICY
 from protodump.cli.reading import READING_TWO_SIDES, Reading
 from protodump.cli.reporting import REPORTING, Reporter
@@ -33,6 +30,10 @@ def diff(
         raise ProtodumpError("only one side can be standard input; name a file for the other")
     sides = [(find_source(name), reading.choices) for name, reading in zip((old, new), readings, strict=True)]
     if all(source.blob is None for source, _ in sides):
+        from protodump.batch.discovery import folder_jobs, is_one_model
+        from protodump.batch.models import Models
+        from protodump.batch.run import Batch
+
         old_folder, new_folder = (Models(source.folder.tree(), choices) for source, choices in sides)
         if not (is_one_model(old_folder) and is_one_model(new_folder)):
             batch = Batch(old_folder, new_folder, config, reporter.options)

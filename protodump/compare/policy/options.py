@@ -2,8 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from protodump.base.errors import ProtodumpError
 from protodump.base.spelling import suggestion
@@ -13,8 +12,7 @@ Words = str | Iterable[str]
 BREAKING = "breaking"
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     flag: str
     metavar: str
     help: str

@@ -12,7 +12,8 @@ elif [[ ${GITHUB_EVENT_NAME:-} == push ]]; then
   dots=..
 fi
 
-arguments=(--format github)
+# A change must not get to choose the rules that it is judged by.
+arguments=(--format github --old-policy)
 if [[ -n ${PROTODUMP_FAIL_ON:-} ]]; then
   arguments+=("--fail-on=$PROTODUMP_FAIL_ON")
 fi

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import warnings
 from typing import Any
 
 from protodump.base.errors import ProtodumpError
@@ -99,7 +100,10 @@ def diff(old: Any, new: Any, **options: Any) -> Diff:
             f"diff() got an unexpected keyword argument {min(unknown)!r}; {suggestion(min(unknown), OPTIONS)}"
         )
     policy = Policy(**parse_settings(options))
-    return Diff(compare(load(old), load(new), policy))
+    found = compare(load(old), load(new), policy)
+    for pattern in (pattern for pattern, is_hit in found.pattern_hits.items() if not is_hit):
+        warnings.warn(f"{pattern} matches nothing in either model", stacklevel=2)
+    return Diff(found)
 
 
 # So that help() and editors list the options by name.

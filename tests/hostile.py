@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 from tensorboard.compat.proto.event_pb2 import Event
 
 import protodump
+from benchmarks.inputs import ROOT
 from protodump.model.blob import MemoryBlob
 from protodump.readers.load import load
 from protodump.readers.protobuf.wire import varint
@@ -17,6 +18,7 @@ from protodump.readers.smaug.schema import messages as smaug_messages
 from protodump.readers.tensorflow.checksums import masked_crc
 from protodump.readers.tensorflow.records import frame
 from protodump.readers.tensorflow.schema import messages as tensorflow_messages
+from protodump.readers.tensorflow.table import read_table
 from protodump.sources.source import Folder, Source
 from protodump.viewer.page import diff_page
 from tests.building import graph, model, node
@@ -70,14 +72,16 @@ def _samples():
         "snapshot": protodump.dump(tiny, "json"),
     }
     framed = {"tfevents": frame(event), "tf-checkpoint": table_of(block)}
-    inner = {"event": event, "index block": block}
+    first_format = read_table(MemoryBlob((ROOT / "fixtures/tensorflow/before/sliced_v1.ckpt").read_bytes()))
+    v1_block = table_block([(key, blob.whole()) for key, blob in first_format.items()])
+    inner = {"event": event, "index block": block, "V1 block": v1_block}
     binaries = {name: each.SerializeToString(deterministic=True) for name, each in protos.items()}
     return binaries | {name: each.encode() for name, each in texts.items()} | framed | inner
 
 
 SAMPLES = _samples()
 # Damage would stop at a checksum, so these samples are sealed after they are damaged.
-SEALS = {"event": frame, "index block": table_of}
+SEALS = {"event": frame, "index block": table_of, "V1 block": table_of}
 
 
 class _AnyFile(Folder):

@@ -2,9 +2,12 @@
 
 import difflib
 import os
+import re
 import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import onnx
 import pytest
@@ -211,3 +214,64 @@ def test_the_python_api():
     with pytest.raises(TypeError):
         protodump.load(3)
     assert all(getattr(protodump, name) for name in protodump.__all__)
+
+
+@pytest.mark.parametrize("command", ["dump", "info", "tensor"])
+def test_colour_in_the_other_commands(command):
+    plain, coloured = (cli(command, BEFORE, "--color", choice).out for choice in ("never", "always"))
+    assert "\x1b[" in coloured and re.sub(r"\x1b\[[\d;]*m", "", coloured) == plain
+
+
+def test_dev_stdout_appends_when_the_shell_does():
+    Path("log").write_text("earlier\n")
+    with open("log", "ab") as log:
+        assert cli("dump", BEFORE, "-o", "/dev/stdout", stdout=log).returncode == 0
+    assert Path("log").read_text().startswith("earlier\nModelProto {")
+
+
+def test_a_read_only_output_is_kept():
+    Path("out.txt").write_text("kept")
+    os.chmod("out.txt", 0o444)
+    assert "read-only" in refusal("dump", BEFORE, "-o", "out.txt")
+    assert os.listdir() == ["out.txt"] and Path("out.txt").read_text() == "kept"
+
+
+@pytest.mark.parametrize("arguments", [["diff", BEFORE, AFTER], ["tensor", BEFORE, "head.weight"], ["diff", "--help"]])
+def test_a_pipe_in_a_windows_code_page(arguments):
+    done = cli(*arguments, env={"PYTHONIOENCODING": "cp1252"})
+    assert done.returncode in (0, 1) and done.out and not done.err
+
+
+def test_a_closed_pipe_as_windows_reports_it():
+    script = f"""if True:
+        import errno, io, sys
+        class Closed(io.RawIOBase):
+            def writable(self): return True
+            def fileno(self): return 1
+            def write(self, _): raise OSError(errno.EINVAL, "Invalid argument")
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(Closed()))
+        sys.argv = ["protodump", "diff", {str(BEFORE)!r}, {str(AFTER)!r}]
+        import protodump.__main__"""
+    done = run(sys.executable, "-c", script)
+    assert (done.returncode, done.err) == (1, "")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_worker_and_no_part_file(number):
+    fill = "dtype: DT_FLOAT tensor_shape { dim { size: 2000000000 } } float_val: "
+    for side, first in (("old", 1), ("new", 2)):
+        Path(side).mkdir()
+        for name in "abcd":
+            tensor = f'attr {{ key: "value" value {{ tensor {{ {fill}{first} }} }} }}'
+            Path(side, f"{name}.pbtxt").write_text(f'node {{ name: "k" op: "Const" {tensor} }}')
+    for arguments in (["diff", "old", "new", "-o", "out"], ["tensor", "old/a.pbtxt", "k", "-o", "out"]):
+        process = subprocess.Popen([PROGRAM, *arguments], start_new_session=True, stderr=subprocess.PIPE)
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+        while not (children.read_text() or len(os.listdir()) > 2 or len(os.sched_getaffinity(0)) == 1):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(number)
+        assert process.communicate(timeout=60)[1] == b"" and process.returncode in (128 + number, -number)
+        assert sorted(os.listdir()) == ["new", "old"]
+        with pytest.raises(ProcessLookupError):
+            os.killpg(process.pid, 0)

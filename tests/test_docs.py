@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from benchmarks.inputs import ROOT
-from protodump.compare.policy.file import find_config
+from protodump.compare.policy.finding import find_config
 from tests.running import AFTER, BEFORE, need, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -103,9 +103,8 @@ def test_the_listing_changes_with_the_weight(sides, name):
 def test_all_of_them_in_one_folder(sides):
     models = strict_json(cli("diff", *sides, "--format", "json").out)["models"]
     # A checkpoint is reported with its meta graph.
-    assert {each["path"]: each["verdict"] for each in models} == {
-        path: "different" for path, _ in FILES.values() if path != "model"
-    }
+    paths = {path for path, _ in FILES.values()} - {"model"} | {"sliced.index", "sliced_v1.ckpt", "v1.ckpt"}
+    assert {each["path"]: each["verdict"] for each in models} == dict.fromkeys(paths, "different")
 
 
 def test_equal_weights_pair_whatever_holds_them(sides):

@@ -171,10 +171,12 @@ def test_replaced_ops_in_a_deep_chain_of_like_nodes(length, places):
 
 
 def test_a_default_that_changed_with_the_opset():
-    changes = found(model([node("Softmax", "x", "y")], opset=11), model([node("Softmax", "x", "y")], opset=13))
+    ports = [value("x", (2, 3, 4))], [value("y", (2, 3, 4))]
+    changes = found(*(model([node("Softmax", "x", "y")], *ports, opset=opset) for opset in (11, 13)))
     assert [(change["field"], change["before"], change["after"]) for change in changes] == [
         ("opset ai.onnx", 11, 13),
         ("axis", 1, -1),
+        ("over", "the axis and all after it", "the axis alone"),
     ]
 
 

@@ -15,7 +15,8 @@ from benchmarks.inputs import ROOT
 from protodump.batch.discovery import folder_jobs, is_one_model
 from protodump.batch.models import Models
 from protodump.batch.run import Batch
-from protodump.compare.policy.file import Config, find_config
+from protodump.compare.policy.file import Config
+from protodump.compare.policy.finding import find_config
 from protodump.compare.policy.rules import OPTIONS, Policy, key_of
 from protodump.reports.entries import ReportOptions
 from protodump.reports.formats import REPORT_FORMATS
@@ -67,6 +68,7 @@ def test_a_toy_format_in_git(toy, repo):
     assert "1.0 → 7.0" in git("diff", "HEAD~", "HEAD") and "+tensor w: float32[1] [7.0]" in git("show")
 
 
+@pytest.mark.filterwarnings("ignore:.*matches nothing")
 @pytest.mark.parametrize("name", OPTIONS)
 def test_each_option_is_a_flag_a_key_and_a_keyword(name):
     option = OPTIONS[name]

@@ -33,11 +33,11 @@ def show(chromium, tmp_path):
     tab.on("pageerror", lambda error: trouble.append(str(error)))
     tab.on("request", lambda request: request.url == (tmp_path / "page.html").as_uri() or trouble.append(request.url))
 
-    def open_page(old, new=None):
+    def open_page(old, new=None, **options):
         if new is None:
             protodump.view(old, tmp_path / "page.html")
         else:
-            (tmp_path / "page.html").write_text(protodump.diff(old, new).report("html"), encoding="utf-8")
+            (tmp_path / "page.html").write_text(protodump.diff(old, new, **options).report("html"), encoding="utf-8")
         tab.goto((tmp_path / "page.html").as_uri())
         return tab
 
@@ -212,3 +212,16 @@ def test_a_crashing_engine_costs_only_the_looks(monkeypatch):
     monkeypatch.setattr(process, "_is_ours", True)
     monkeypatch.setattr(layout, "_by_engine", lambda *_: os.abort())
     assert layout.lay_out([(3, [(0, 1), (1, 2)])])[0].row == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("option", "says"), [({"atol": 1}, "within the tolerance"), ({"ignore": "weights"}, "ignored")]
+)
+def test_the_page_does_not_call_unseen_weights_unchanged(show, option, says):
+    text = show(weighted(noise(9, 9)), weighted(noise(9, 9) + 0.1), **option).inner_text("body")
+    assert says in text and "Nothing changed" not in text
+
+
+def test_the_page_marks_what_fails(show):
+    text = show(BEFORE, AFTER, fail_on="attribute").inner_text("body").lower()
+    assert "attributes (fails)" in text and "structure (allowed)" in text

@@ -116,8 +116,10 @@ def test_through_quantization(scale_shape, attributes):
 def test_settings_are_not_weights(nodes, old, category):
     models = model(nodes, c=old), model(nodes, c=old + np.ones_like(old))
     assert only(*models, ignore="shape")["category"] == category
-    for lenient in ({"ignore": "weights"}, {"atol": 10}):
-        assert verdict(*models, **lenient) == ("different" if category == "attribute" else "allowed")
+    assert verdict(*models, ignore="weights") == ("different" if category == "attribute" else "allowed")
+    # Indices, scales and integers of an unknown scale have no real units.
+    has_real_units = category == "weights" and nodes[0].op_type == "Add"
+    assert verdict(*models, atol=10) == ("allowed" if has_real_units else "different")
 
 
 def test_a_setting_that_arrives_indirectly():

@@ -13,12 +13,15 @@ from protodump.model.graph import Attribute, Model
 
 
 class Analysis:
-    def __init__(self, model: Model) -> None:
-        self.model, self.dialect = model, model.dialect
-        self.ops: Ops = (imported(model.dialect.ops) if model.dialect.ops else Ops)(model)
-        self.flows = model_flows(model, self.ops.lists_weights_as_inputs())
+    def __init__(self, model: Model, beside: Model | None = None) -> None:
+        """`beside` is a model that this one will be compared with."""
+        ops: Ops = (imported(model.dialect.ops) if model.dialect.ops else Ops)(model)
+        self.ops = ops.beside(beside) if beside else ops
+        self.model, self.dialect = self.ops.model, model.dialect
+        self.flows = model_flows(self.model, self.ops.lists_weights_as_inputs())
         self.main = self.flows[0]
         self.functions = {flow.function.key: flow for flow in self.flows if flow.function}
+        self._roles = Roles(self.ops, self.functions)
         self._defaults: dict[tuple[str, str, Hashable], Mapping[str, Attribute]] = {}
 
     def all_flows(self) -> list[Flow]:
@@ -27,12 +30,27 @@ class Analysis:
     @cached_property
     def constants(self) -> dict[Constant, Weight]:
         """The Weight that each constant of each graph is."""
-        roles = Roles(self.ops, self.functions)
-        return {each: Weight.of_constant(each, roles) for flow in self.all_flows() for each in flow.constants}
+        found = {each: Weight.of_constant(each, self._roles) for flow in self.all_flows() for each in flow.constants}
+        # A weight's scale may be a scalar that a plain Mul applies, and still moves with the weight.
+        quantized = (each for each in found.values() if not each.is_setting and each.tensor.dtype != "float32")
+        scales = {each.scale for weight in quantized for each in weight.quantizations}
+        for weight in found.values() if scales else ():
+            weight.is_setting &= weight.tensor not in scales
+        return found
+
+    @cached_property
+    def plumbing(self) -> set[Vertex]:
+        """The nodes that work only on shapes and constants, and so carry no values of the model's inputs."""
+        found: set[Vertex] = set()
+        for vertex in (vertex for flow in self.all_flows() for vertex in flow.vertices if vertex.node):
+            reads_no_values = vertex.inputs and not vertex.subflows and found.issuperset(vertex.sources())
+            if reads_no_values or self.ops.reads_only_shape(vertex):
+                found.add(vertex)
+        return found
 
     @cached_property
     def variables(self) -> list[Weight]:
-        return [Weight.of_variable(tensor, self.main, self.ops) for tensor in self.model.variables]
+        return [Weight.of_variable(tensor, self.main, self._roles) for tensor in self.model.variables]
 
     @property
     def weights(self) -> list[Weight]:

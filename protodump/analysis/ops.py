@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
-from typing import NamedTuple
 
 from protodump.analysis.flow import Constant, Flow, Vertex
-from protodump.model.graph import Attribute, Graph, Model, Node
-from protodump.model.tensor import Tensor
+from protodump.analysis.quantization import Quantization
+from protodump.base.guards import Failure
+from protodump.model.graph import Attribute, Function, Graph, Model, Node
 from protodump.model.types import ValueType
 
 # Value types by name, for each graph.
@@ -18,19 +18,13 @@ class Role(Enum):
     LEARNED = auto()  # moves when the model is trained or quantized
 
 
-class Quantization(NamedTuple):
-    """value = (stored - zero_point) * scale, with one scale for the tensor, along `axis`, or for each block."""
-
-    scale: Tensor
-    zero_point: Tensor | None
-    axis: int
-    block_size: int = 0
-    factor: Tensor | None = None  # one more scale, for the whole tensor
-
-
 class Ops:
     def __init__(self, model: Model) -> None:
         self.model = model
+
+    def beside(self, other: Model) -> "Ops":
+        """For the same model, restated where its nodes would mean something else in the other's versions."""
+        return self
 
     def defaults(self, flow: Flow, node: Node) -> Mapping[str, Attribute]:
         """What the node's attributes are when it leaves them out."""
@@ -39,6 +33,10 @@ class Ops:
     def is_implied(self, vertex: Vertex, attribute: Attribute) -> bool:
         """Whether the value is a default that depends on the node, such as strides of one on every axis."""
         return False
+
+    def suits_input(self, vertex: Vertex, attribute: Attribute) -> bool:
+        """Whether an implied value has the length that the node's input needs. Finding out may be slow."""
+        return True
 
     def role(self, vertex: Vertex, slot: int) -> Role | None:
         """What a constant at this input is. None leaves it to the constant's dtype and size."""
@@ -52,13 +50,30 @@ class Ops:
         """Whether an input that has an initializer only describes that weight, and cannot be fed."""
         return False
 
+    def may_be_kernel(self, function: Function) -> bool:
+        """Whether a runtime may go by the function's name, and run a kernel of its own in place of the body."""
+        return False
+
     def is_generated_symbol(self, name: str) -> bool:
         """Whether a dimension's name is a counter that shape inference made up."""
         return False
 
-    def quantization(self, constant: Constant) -> Quantization | None:
-        return None
+    def is_exact(self, vertex: Vertex, slot: int) -> bool:
+        """Whether this input is not in the units of the model's values: an index, a scale, or quantized numbers."""
+        return False
 
-    def start_inference(self, flows: list[Flow]) -> Callable[[], InferredTypes]:
-        """Begin to work out inner types, and return what waits for them. A failure gives no types."""
+    def reads_only_shape(self, vertex: Vertex) -> bool:
+        return False
+
+    def quantizations(self, constant: Constant) -> list[Quantization]:
+        """One for each scale under which it is used."""
+        return []
+
+    def start_inference(self, flows: list[Flow]) -> Callable[[], InferredTypes | Failure]:
+        """Begin to work out inner types, and return what waits for them."""
         return dict
+
+
+def types_or_none(inferred: InferredTypes | Failure) -> InferredTypes:
+    """For showing. A comparison has to say that inference failed."""
+    return {} if isinstance(inferred, Failure) else inferred

@@ -6,7 +6,7 @@ Add(x, 1e-5)                 a setting, by its size
 Add(x, [0.3, -0.1, 0.8])     learned
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.ops import Ops, Role
@@ -27,14 +27,21 @@ class Roles:
             return True
         if Role.LEARNED not in by_use and self.ops.model.dialect.has_settings and _has_size_of_setting(constant.tensor):
             return True
-        return constant.tensor.count <= SMALL_COUNT and self._reaches_setting(constant)
+        return constant.tensor.count <= SMALL_COUNT and self._reaches(constant, self._is_setting_input)
 
-    def _reaches_setting(self, constant: Constant) -> bool:
+    def is_exact(self, constant: Constant) -> bool:
+        """Whether it is used as an index, a scale or quantized numbers, where no tolerance has a meaning."""
+        return any(self.ops.is_exact(*use) for use in constant.uses) or self._reaches(constant, self.ops.is_exact)
+
+    def _is_setting_input(self, vertex: Vertex, slot: int) -> bool:
+        return self.ops.role(vertex, slot) is Role.SETTING
+
+    def _reaches(self, constant: Constant, is_goal: Callable[[Vertex, int], bool]) -> bool:
         uses = constant.uses
         for _ in range(_MAX_PASSING_STEPS):
             onward = dict.fromkeys(carrier for vertex, slot in uses for carrier in self._carriers(vertex, slot))
             uses = [use for vertex in onward for use in vertex.uses[:SMALL_COUNT]][:SMALL_COUNT]
-            if not uses or any(self.ops.role(vertex, slot) is Role.SETTING for vertex, slot in uses):
+            if not uses or any(is_goal(*use) for use in uses):
                 return bool(uses)
         return False
 

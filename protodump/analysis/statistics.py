@@ -1,6 +1,7 @@
 """Summary figures of one tensor, gathered in chunks. Importing this module imports NumPy."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -63,3 +64,12 @@ def histogram(tensor: Tensor, low: float, high: float, bins: int) -> list[int]:
         steps = (values[np.isfinite(values)] / 2 - low / 2) / span * bins
         counts += np.bincount(np.clip(steps, 0, bins - 1).astype(np.intp), minlength=bins)
     return [int(count) for count in counts]
+
+
+def count_non_finite(tensor: Tensor) -> Counter[str]:
+    """By the words "NaN" and "Inf"."""
+    found: Counter[str] = Counter()
+    for piece in pieces(tensor):
+        if not np.isfinite(piece).all():
+            found += Counter(NaN=int(np.isnan(piece).sum()), Inf=int(np.isinf(piece).sum()))
+    return found

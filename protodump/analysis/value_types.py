@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Flow
-from protodump.analysis.ops import Ops
+from protodump.analysis.ops import Ops, types_or_none
 from protodump.model.types import Dim, ValueType
 
 Types = dict[Flow, dict[str, ValueType]]
@@ -15,7 +15,7 @@ def value_types(models: list[Analysis]) -> Types:
     waits = [each.ops.start_inference(each.flows) for each in models]
     types: Types = {}
     for model, wait in zip(models, waits, strict=True):
-        inferred = wait()
+        inferred = types_or_none(wait())
         for flow in model.all_flows():
             known = inferred.get(flow.graph, {}) | flow.declared_types()
             types[flow] = {name: for_display(each, model.ops) for name, each in known.items()}

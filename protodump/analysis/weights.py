@@ -6,36 +6,38 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from protodump.analysis.flow import Constant, Edge, Flow, Vertex
-from protodump.analysis.ops import Ops, Quantization
+from protodump.analysis.quantization import Quantization, Sizes
 from protodump.analysis.roles import Roles
+from protodump.model import dtypes
 from protodump.model.graph import Node
 from protodump.model.tensor import Tensor
 
 if TYPE_CHECKING:
-    from protodump.analysis.real_values import RealValues
+    from protodump.analysis.values import Values
 
 # A user, and the input at which it reads the weight. The node that stands for a variable has no such input.
 Use = tuple[Vertex, int | None]
 
 
 class Weight:
-    __slots__ = ("_ops", "constant", "flow", "is_setting", "tensor", "uses")
+    __slots__ = ("_quantizations", "_roles", "constant", "flow", "is_setting", "tensor", "uses")
 
-    def __init__(self, tensor: Tensor, flow: Flow, uses: Sequence[Use], ops: Ops) -> None:
-        self.tensor, self.flow, self.uses, self._ops = tensor, flow, uses, ops
+    def __init__(self, tensor: Tensor, flow: Flow, uses: Sequence[Use], roles: Roles) -> None:
+        self.tensor, self.flow, self.uses, self._roles = tensor, flow, uses, roles
         self.constant: Constant | None = None
+        self._quantizations: list[Quantization] | None = None
         self.is_setting = False  # then it is compared as an attribute is
 
     @classmethod
     def of_constant(cls, constant: Constant, roles: Roles) -> Weight:
-        weight = cls(constant.tensor, constant.flow, constant.uses, roles.ops)
+        weight = cls(constant.tensor, constant.flow, constant.uses, roles)
         weight.constant, weight.is_setting = constant, roles.is_setting(constant)
         return weight
 
     @classmethod
-    def of_variable(cls, tensor: Tensor, main: Flow, ops: Ops) -> Weight:
+    def of_variable(cls, tensor: Tensor, main: Flow, roles: Roles) -> Weight:
         holder = main.definitions.get(tensor.held_by)
-        return cls(tensor, main, [(holder.source, None)] if isinstance(holder, Edge) else [], ops)
+        return cls(tensor, main, [(holder.source, None)] if isinstance(holder, Edge) else [], roles)
 
     @property
     def name(self) -> str:
@@ -53,13 +55,47 @@ class Weight:
 
     @property
     def is_found_by_name(self) -> bool:
-        """No edge leads to it, so whatever loads it goes by its name."""
-        return self.constant is None
+        """A variable, or a constant that nothing reads and so is there to be fetched. Callers go by its name."""
+        is_fetched = not self.uses and self.flow.is_main and self._roles.ops.model.dialect.fetches_by_name
+        return self.constant is None or is_fetched
+
+    @property
+    def quantizations(self) -> list[Quantization]:
+        """One for each scale under which it is used."""
+        if self._quantizations is None:
+            found = self._roles.ops.quantizations(self.constant) if self.constant else []
+            self._quantizations = [each for each in found if each.fits(self.tensor)]
+        return self._quantizations
 
     def quantization(self) -> Quantization | None:
-        return self._ops.quantization(self.constant) if self.constant else None
+        return self.quantizations[0] if self.quantizations else None
 
-    def real_values(self, dequantize: bool = True) -> RealValues:
-        from protodump.analysis.real_values import RealValues
+    @property
+    def real_shape(self) -> Sizes:
+        """That of its values, which packing hides."""
+        return self.quantizations[0].shape if self.quantizations else self.tensor.shape
 
-        return RealValues(self.tensor, self.quantization() if dequantize else None)
+    def has_real_units(self) -> bool:
+        """Whether it is known how far a change in it moves the numbers that the model computes with."""
+        if self.quantizations:
+            return all(any(use in each.uses for each in self.quantizations) for use in self.uses)
+        is_real = dtypes.facts(self.tensor.dtype).kind in ("float", "complex")
+        return is_real and not (self.constant and self._roles.is_exact(self.constant))
+
+    def has_numbers(self) -> bool:
+        """Whether `real_values` can be had. May raise Unreadable."""
+        tensors = [self.tensor, *(tensor for each in self.quantizations for tensor in each.tensors)]
+        return all(not each.has_only_digest and each.is_numeric() for each in tensors)
+
+    def real_values(self, under: int = 0) -> Values:
+        """`under` chooses among its quantizations."""
+        if not self.quantizations:
+            return self.stored_values()
+        from protodump.analysis.dequantizing import dequantized
+
+        return dequantized(self.tensor, self.quantizations[under])
+
+    def stored_values(self) -> Values:
+        from protodump.analysis.values import Stored
+
+        return Stored(self.tensor)

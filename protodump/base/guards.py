@@ -8,7 +8,7 @@ import signal
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from protodump.base import limits
+from protodump.base import limits, process
 
 
 class Failure(NamedTuple):
@@ -36,7 +36,8 @@ def silence() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for number in (signal.SIGINT, *process.ending_signals()):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def pickled_outcome(work: Callable[[], object], seconds: int) -> bytes:

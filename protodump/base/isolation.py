@@ -3,8 +3,6 @@
 import contextlib
 import os
 import pickle
-import signal
-import warnings
 from collections.abc import Callable
 from typing import Any, Generic, NoReturn, TypeVar
 
@@ -43,10 +41,7 @@ class _Fork:
     def __init__(self, work: Callable[[], Any], seconds: int) -> None:
         self._seconds = seconds
         self._pipe, write_end = os.pipe()
-        with warnings.catch_warnings():
-            # Python warns of locks held by other threads. The child's time limit ends such a wait.
-            warnings.simplefilter("ignore", DeprecationWarning)
-            self._child = os.fork()
+        self._child = process.fork()
         if self._child == 0:
             os.close(self._pipe)
             _serve(work, write_end, seconds)
@@ -57,15 +52,8 @@ class _Fork:
             with open(self._pipe, "rb") as pipe, contextlib.suppress(EOFError, pickle.UnpicklingError):
                 return pickle.load(pipe)
         finally:
-            exit_code = self._end()
+            exit_code = process.end_child(self._child)
         return guards.failure_of_exit(exit_code, self._seconds)
-
-    def _end(self) -> int | None:
-        try:
-            os.kill(self._child, signal.SIGKILL)
-            return os.waitstatus_to_exitcode(os.waitpid(self._child, 0)[1])
-        except (ProcessLookupError, ChildProcessError):
-            return None
 
 
 def _serve(work: Callable[[], object], pipe: int, seconds: int) -> NoReturn:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from protodump.batch.models import Models
+from protodump.batch.models import Models, Opened
 from protodump.readers import registry
 
 
@@ -11,11 +11,17 @@ class Job(NamedTuple):
 
     old: str | None
     new: str | None
+    is_named: bool = False  # by the user, so it is not passed over if it is no model
+    has_changed_side_file: bool = False
 
 
 def folder_jobs(old: Models, new: Models) -> list[Job]:
     olds, news = set(old.paths.values()), set(new.paths.values())
-    return [Job(path if path in olds else None, path if path in news else None) for path in sorted(olds | news)]
+    # What lies in a folder that the other side cannot open is neither added nor removed.
+    closed = {*old.tree.closed_folders(), *new.tree.closed_folders()}
+    hidden = tuple("" if folder == "." else f"{folder}/" for folder in closed)
+    paths = [path for path in sorted(olds | news) if path in closed or not path.startswith(hidden)]
+    return [Job(path if path in olds else None, path if path in news else None) for path in paths]
 
 
 def is_one_model(folder: Models) -> bool:
@@ -28,4 +34,8 @@ def is_one_model(folder: Models) -> bool:
     is_chosen = folder.choices.format or folder.choices.message_class
     others = Models(folder.tree) if is_chosen else folder
     other_paths = sorted(set(folder.paths.values()) - {".", main_files[0]})
-    return all(registry.is_named_as_side_file(path) or others.look_at(path).is_no_model for path in other_paths)
+    return all(registry.is_named_as_side_file(path) or _is_nothing(others.look_at(path)) for path in other_paths)
+
+
+def _is_nothing(opened: Opened) -> bool:
+    return opened.is_no_model and not opened.is_unseen

@@ -4,7 +4,7 @@ import posixpath
 from functools import cached_property
 from typing import NamedTuple
 
-from protodump.base.errors import NotAModel, ProtodumpError
+from protodump.base.errors import NotAModel, ProtodumpError, UnreadFormat, Unresolved
 from protodump.model.blob import Blob
 from protodump.model.graph import Model
 from protodump.readers import registry
@@ -21,6 +21,11 @@ _NEVER_MODEL_SUFFIXES = tuple(_NEVER_MODELS.split())
 _MOST_REMEMBERED = 100
 
 
+def _is_never_a_model(path: str) -> bool:
+    # A DVC pointer is named after what it stands for.
+    return path.lower().removesuffix(".dvc").endswith(_NEVER_MODEL_SUFFIXES)
+
+
 def model_paths(files: list[str]) -> dict[str, str]:
     """For each file that may belong to a model, that model's path: its own, or that of a model that is a folder."""
     found: dict[str, str] = {}
@@ -28,7 +33,7 @@ def model_paths(files: list[str]) -> dict[str, str]:
         taken = set(found.values())
         members = {path: folder or "." for path, folder in rule.members(files).items()}
         found = {path: folder for path, folder in members.items() if folder not in taken} | found
-    return {path: path for path in files if not path.lower().endswith(_NEVER_MODEL_SUFFIXES)} | found
+    return {path: path for path in files if not _is_never_a_model(path)} | found
 
 
 class Opened(NamedTuple):
@@ -46,6 +51,11 @@ class Opened(NamedTuple):
     @property
     def is_no_model(self) -> bool:
         return isinstance(self.outcome, NotAModel)
+
+    @property
+    def is_unseen(self) -> bool:
+        """It is a model or may hold some, and protodump cannot look inside."""
+        return isinstance(self.outcome, UnreadFormat | Unresolved)
 
     @property
     def is_unknown_binary(self) -> bool:
@@ -69,7 +79,7 @@ class Models:
 
     @cached_property
     def paths(self) -> dict[str, str]:
-        return model_paths(self.files)
+        return model_paths(self.files) | {path: path for path in self.tree.closed_folders()}
 
     def look_at(self, path: str) -> Opened:
         """For a file that may be asked for again."""
@@ -94,3 +104,15 @@ class Models:
             return Opened(None, error if registry.is_named_as_model(path) else NotAModel(str(error)))
         except ProtodumpError as error:
             return Opened(source, error)
+
+
+def have_equal_bytes(old: Opened, new: Opened) -> bool:
+    """False where that cannot be known."""
+    identities = [each.outcome.identity for each in (old, new) if isinstance(each.outcome, Unresolved)]
+    if identities:
+        return len(identities) == 2 and identities[0] is not None and identities[0] == identities[1]
+    if old.blob is None or new.blob is None or old.blob.size != new.blob.size:
+        return False
+    if old.blob.identity and old.blob.identity == new.blob.identity:
+        return True
+    return all(before == after for before, after in zip(old.blob.chunks(), new.blob.chunks(), strict=True))

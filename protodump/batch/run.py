@@ -1,21 +1,18 @@
 """Compare each job's two models, and go on past those that fail."""
 
 import os
+import posixpath
 from dataclasses import replace
 from typing import NamedTuple
 
 from protodump.base.errors import ProtodumpError
 from protodump.batch import workers
 from protodump.batch.discovery import Job
-from protodump.batch.models import Models, Opened
+from protodump.batch.entries import error_entry, presence_entry, unseen_entry
+from protodump.batch.models import Models, Opened, have_equal_bytes
 from protodump.compare.policy.file import Config
-from protodump.compare.policy.options import BREAKING
 from protodump.compare.policy.rules import Policy
-from protodump.compare.result import Verdict
 from protodump.compare.run import compare
-from protodump.model.categories import Category
-from protodump.model.graph import Model
-from protodump.model.text import summary_of
 from protodump.readers import registry
 from protodump.reports.entries import Entry, Report, ReportOptions, Status
 from protodump.reports.formats import REPORT_FORMATS, entry_of
@@ -29,6 +26,8 @@ class BatchResult(NamedTuple):
 class _Outcome(NamedTuple):
     entry: Entry | None  # None for a file that is no model
     side_files: frozenset[str]
+    is_unchanged_pointer: bool = False  # to a model, whose side files may have changed all the same
+    is_unknown_binary: bool = False
 
 
 class Batch(NamedTuple):
@@ -41,22 +40,38 @@ class Batch(NamedTuple):
         keeps_diff = REPORT_FORMATS[self.options.format].keeps_diff
         outcomes = (workers.map_in_turn if keeps_diff else workers.map_on_all_cores)(self._outcome, jobs)
         side_files = frozenset(path for outcome in outcomes for path in outcome.side_files)
-        # A file that belongs to another model is reported with that model.
-        entries = [each.entry for each in outcomes if each.entry and each.entry.path not in side_files]
+        entries = []
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            # A file that belongs to another model is reported with that model.
+            if outcome.entry and outcome.entry.path not in side_files:
+                strays = (other for other, its in zip(jobs, outcomes, strict=True) if its.is_unknown_binary)
+                if not outcome.is_unchanged_pointer or any(self._may_have_changed_for(job, each) for each in strays):
+                    entries.append(outcome.entry)
         return BatchResult(Report(entries, self.options, is_batch=True), side_files)
+
+    def _may_have_changed_for(self, model: Job, stray: Job) -> bool:
+        if not (stray.new or stray.old or "").startswith(posixpath.dirname(model.new or "")):
+            return False
+        return not (stray.old and stray.new and have_equal_bytes(self.old.take(stray.old), self.new.take(stray.new)))
 
     def _outcome(self, job: Job) -> _Outcome:
         path = job.new or job.old or ""
-        opened = [side.take(each) for side, each in zip((self.old, self.new), job, strict=True) if each]
+        opened = [side.take(each) for side, each in ((self.old, job.old), (self.new, job.new)) if each]
         side_files = frozenset(side_path for each in opened for side_path in each.side_paths(path))
-        if all(each.is_no_model for each in opened) or _is_unchanged_pointer(path, opened):
-            return _Outcome(None, side_files)
+        is_unchanged_pointer = False
         try:
-            entry = self._entry(job, [each.outcome for each in opened], self._policy(path))
+            if all(each.is_no_model or each.is_unseen for each in opened):
+                matters = job.is_named or any(each.is_unseen for each in opened)
+                may_be_unchanged = matters and len(opened) == 2 and not job.has_changed_side_file
+                is_unchanged = may_be_unchanged and have_equal_bytes(*opened)
+                is_unchanged_pointer = is_unchanged and not opened[0].is_no_model and registry.is_named_as_model(path)
+                if not matters or (is_unchanged and not is_unchanged_pointer):
+                    return _Outcome(None, side_files, is_unknown_binary=any(each.is_unknown_binary for each in opened))
+            entry = self._entry(path, job, opened)
         except ProtodumpError as error:
-            entry = Entry("", "", Status.ERROR, Verdict.ERROR, f"Error: {error}", problems=[str(error)])
+            entry = error_entry(error)
         title = f"{job.old} → {job.new}" if job.old and job.new and job.old != job.new else path
-        return _Outcome(replace(entry, path=path, title=title), side_files)
+        return _Outcome(replace(entry, path=path, title=title), side_files, is_unchanged_pointer)
 
     def _policy(self, path: str) -> Policy:
         paths = [os.path.join(self.new.tree.root, path)]
@@ -65,26 +80,14 @@ class Batch(NamedTuple):
             paths.append(os.path.join(self.config.folder, path))
         return self.config.policy(*paths)
 
-    def _entry(self, job: Job, outcomes: list[Model | ProtodumpError], policy: Policy) -> Entry:
-        for outcome in reversed(outcomes):
-            if isinstance(outcome, ProtodumpError):
-                raise outcome
-        models = [each for each in outcomes if isinstance(each, Model)]
-        if job.old and job.new:
+    def _entry(self, path: str, job: Job, opened: list[Opened]) -> Entry:
+        policy, models = self._policy(path), [each.model for each in opened if each.model]
+        for each in reversed(opened):
+            # A model that became something else is broken. A file that never was one is only not compared.
+            if isinstance(each.outcome, ProtodumpError) and not each.is_unseen and (models or not each.is_no_model):
+                raise each.outcome
+        if len(models) < len(opened):
+            return unseen_entry(path, job, opened, policy)
+        if len(models) == 2:
             return entry_of(compare(models[0], models[1], policy), self.options)
-        status = Status.ADDED if job.new else Status.REMOVED
-        counts_as = {Category.STRUCTURE} if job.new else {Category.STRUCTURE, Category.INTERFACE, BREAKING}
-        verdict = Verdict.DIFFERENT if (policy.fail_on - policy.ignore) & counts_as else Verdict.ALLOWED
-        return Entry("", "", status, verdict, f"{status.capitalize()}: {summary_of(models[0])}.")
-
-
-def _is_unchanged_pointer(path: str, opened: list[Opened]) -> bool:
-    """An LFS pointer could be to anything. It is passed over if nothing says "model" and it is unchanged."""
-    if len(opened) < 2 or any(each.model for each in opened) or registry.is_named_as_model(path):
-        return False
-    old, new = (each.blob for each in opened)
-    if old is None or new is None or old.size != new.size:
-        return False
-    if old.identity and new.identity:
-        return old.identity == new.identity
-    return old.size < 1024 and old.whole() == new.whole()
+        return presence_entry(models[0], Status.ADDED if job.new else Status.REMOVED, policy)

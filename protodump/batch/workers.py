@@ -13,6 +13,8 @@ from protodump.base.progress import progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_SECONDS_TO_END = 2
+
 _work: Callable[[Any], Any]  # set only in a worker
 
 
@@ -31,13 +33,20 @@ def map_on_all_cores(work: Callable[[Item], Result], items: list[Item]) -> list[
     pool = ProcessPoolExecutor(min(cores, len(items)), multiprocessing.get_context("fork"), _start_worker, (work,))
     results = []
     try:
-        for result in pool.map(_do_in_worker, items):
-            results.append(result)
+        with process.signals_held():
+            # `map` would cancel the rest on a signal, which makes the pool's own thread print a traceback.
+            futures = [pool.submit(_do_in_worker, item) for item in items]
+        for future in futures:
+            results.append(future.result())
             progress.advance()
     except BrokenProcessPool:
         raise ProtodumpError("a worker was killed, perhaps for want of memory; compare the models one by one") from None
     except BaseException:
-        for worker in multiprocessing.active_children():
+        running = multiprocessing.active_children()
+        for worker in running:
+            worker.terminate()
+        for worker in running:
+            worker.join(_SECONDS_TO_END)
             worker.kill()
         raise
     pool.shutdown()
@@ -48,7 +57,14 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     # Ctrl-C reaches the workers too, and should end them without a word.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for number in {signal.SIGINT, signal.SIGTERM, *process.ending_signals()}:
+        signal.signal(number, _end_worker)
+    process.release_signals()
+
+
+def _end_worker(number: int, _: object) -> None:
+    process.end_children()
+    os._exit(128 + number)
 
 
 def _do_in_worker(item: Any) -> Any:

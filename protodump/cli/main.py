@@ -2,22 +2,39 @@
 
 import gc
 import os
+import signal
 import sys
 from typing import NoReturn
 
 from protodump.base import process
 from protodump.base.errors import ProtodumpError
+from protodump.base.saving import is_closed_pipe
 from protodump.cli import terminal
 from protodump.cli.hooks import HOOKS, run_hook
 
-_INTERRUPTED = 130
+_SIGNALLED = 128
+
+
+class _Terminated(BaseException):
+    """Unwinds the run as Ctrl-C does, so that no worker or half-written file is left."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def _terminate(number: int, _: object) -> NoReturn:
+    signal.signal(number, signal.SIG_IGN)
+    raise _Terminated(number)
 
 
 def main() -> NoReturn:
     # A run is short and builds one large graph, which the collector would only walk again and again.
     gc.disable()
     process.claim()
+    for number in process.ending_signals():
+        signal.signal(number, _terminate)
     code = run(sys.argv[1:])
+    process.end_children()
     terminal.flush()
     # Tearing down a large graph can take as long as building it. A profiler or tracer needs the plain exit.
     if sys.getprofile() or sys.gettrace():
@@ -36,14 +53,16 @@ def run(arguments: list[str]) -> int:
         with terminal.progress_bar():
             return run_app(arguments)
     except KeyboardInterrupt:
-        return _INTERRUPTED
-    except BrokenPipeError:
-        return 0
+        return _SIGNALLED + signal.SIGINT
+    except _Terminated as stop:
+        return _SIGNALLED + stop.number
     except ProtodumpError as error:
         terminal.complain(str(error))
     except MemoryError:
         terminal.complain("out of memory; free some, or raise the limit on this process")
     except OSError as error:
+        if is_closed_pipe(error) and not error.filename:
+            return 0 if is_hook else 2
         terminal.complain(f"{error.filename or 'a system call failed'}: {(error.strerror or str(error)).lower()}")
     except Exception as error:
         if os.environ.get("PROTODUMP_DEBUG"):

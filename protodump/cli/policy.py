@@ -1,22 +1,34 @@
 """The policy's options as flags, and those that choose the policy file."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from protodump.cli.groups import OptionGroup
-from protodump.compare.policy.file import Config, find_config
-from protodump.compare.policy.rules import OPTIONS, parse_settings
+from protodump.compare.policy.file import Config
+from protodump.compare.policy.finding import find_config
+from protodump.compare.policy.rules import OPTIONS, Settings, parse_settings
 
 
 def _flag(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
     return Annotated[kind, typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Policy")]
 
 
-def _config(config: str | None, no_config: bool, **flags: Any) -> Config:
-    given = {name: value for name, value in flags.items() if value != []}
-    return replace(Config() if no_config else find_config(config), flags=parse_settings(given))
+class PolicyChoice(NamedTuple):
+    file: str | None
+    reads_file: bool
+    flags: Settings
+
+    def config(self, find: Callable[[str | None], Config] = find_config) -> Config:
+        return replace(find(self.file) if self.reads_file else Config(), flags=self.flags)
+
+
+def _choice(config: str | None, no_config: bool, **flags: Any) -> PolicyChoice:
+    return PolicyChoice(
+        config, not no_config, parse_settings({name: each for name, each in flags.items() if each != []})
+    )
 
 
 POLICY = OptionGroup(
@@ -31,5 +43,5 @@ POLICY = OptionGroup(
         "config": (_flag(str | None, "--config", "FILE", "The policy file, in place of the nearest one."), None),
         "no_config": (_flag(bool, "--no-config", None, "Read no policy file."), False),
     },
-    _config,
+    _choice,
 )

@@ -1,6 +1,7 @@
 """The options that shape a report, and its delivery."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Option
@@ -9,6 +10,8 @@ from protodump.cli import terminal
 from protodump.cli.groups import OptionGroup
 from protodump.cli.options import Color, Colour, Full, Open, Output, one_of
 from protodump.cli.output import deliver, deliver_page
+from protodump.compare.policy.file import Config
+from protodump.compare.policy.unmatched import unmatched_overrides
 from protodump.reports.entries import PAGE_WIDTH, Report, ReportOptions
 from protodump.reports.formats import REPORT_FORMATS, written
 
@@ -24,9 +27,9 @@ class Reporter(NamedTuple):
     output: str | None
     open_it: bool
 
-    def deliver(self, report: Report, inputs: list[str]) -> int:
+    def deliver(self, report: Report, config: Config, inputs: list[str]) -> int:
         """Returns the exit code. No file of `inputs` is written over."""
-        name = self.options.format
+        name, inputs = self.options.format, [config.path, *inputs]
         if name == "html":
             deliver_page(written(report), self.output, inputs, self.open_it)
         else:
@@ -34,24 +37,24 @@ class Reporter(NamedTuple):
         if name == "github" and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
             with open(summary, "a", encoding="utf-8") as file:
                 file.write(REPORT_FORMATS["markdown"].write(report))
-        terminal.warn(warning for entry in report.entries for warning in entry.warnings)
+        terminal.warn([*config.warnings, *unmatched_overrides(config, [entry.path for entry in report.entries])])
+        terminal.warn(report.warnings)
         # Exit 2 always has its reason on standard error, unless the reader has just seen it in the report.
         if name != "text" or self.output or not terminal.is_terminal():
             for problem in [problem for entry in report.entries for problem in entry.problems][:_MOST_PROBLEMS]:
                 terminal.complain(problem)
         return report.verdict.exit_code
 
-    def deliver_batch(self, batch: "Batch", jobs: "list[Job]") -> int:
+    def deliver_batch(self, batch: "Batch", jobs: "list[Job]", notes: Sequence[str] = ()) -> int:
         report, side_files = batch.run(jobs)
         paths = [*side_files, *(entry.path for entry in report.entries)]
         inputs = [os.path.join(side.tree.root, path) for side in (batch.old, batch.new) for path in paths]
-        return self.deliver(report, [batch.config.path, *inputs])
+        return self.deliver(report._replace(notes=notes), batch.config, inputs)
 
 
 def _reporter(format_name: str, output: str | None, full: bool, pairing: bool, open_it: bool, color: str) -> Reporter:
     name = "html" if open_it and format_name == "text" else str(format_name)
-    to_terminal = output in (None, "-") and terminal.is_terminal()
-    colour = name == "text" and terminal.wants_colour(color, to_terminal)
+    colour = name == "text" and terminal.wants_colour(color, output)
     width = terminal.width() if name == "text" else PAGE_WIDTH
     return Reporter(ReportOptions(name, width, full, colour, pairing), output, open_it)
 

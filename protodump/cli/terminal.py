@@ -9,6 +9,7 @@ from typing import Any
 
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
+from protodump.base.saving import is_closed_pipe
 from protodump.model.text import defuse, escape
 
 _PIPED_WIDTH, _LEAST_WIDTH = 120, 40
@@ -36,9 +37,10 @@ def width() -> int:
     return max(_LEAST_WIDTH, os.get_terminal_size(sys.stdout.fileno()).columns or 80) if is_terminal() else _PIPED_WIDTH
 
 
-def wants_colour(choice: str, to_terminal: bool) -> bool:
+def wants_colour(choice: str, output: str | None = None) -> bool:
     if choice != "auto":
         return choice == "always"
+    to_terminal = output in (None, "-") and is_terminal()
     return to_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
@@ -76,7 +78,7 @@ def show(pieces: Iterable[str], for_people: bool = True) -> None:
     except OSError as error:
         # What is left in the buffer must not fail again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
+        if not is_closed_pipe(error):
             raise ProtodumpError(f"the output cannot be written: {(error.strerror or str(error)).lower()}") from None
 
 

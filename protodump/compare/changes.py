@@ -1,6 +1,7 @@
 """The diff as data. Every report reads this and nothing else of the comparison."""
 
 import dataclasses
+from collections import Counter
 from dataclasses import dataclass
 from enum import auto
 from typing import Any, NamedTuple
@@ -64,7 +65,7 @@ Site = tuple[Vertex | None, Vertex | None]
 
 @dataclass(slots=True, eq=False)
 class Change:
-    """One difference. The fields up to `used_by` are the keys of the JSON report."""
+    """One difference. The fields up to `fails` are the keys of the JSON report."""
 
     category: Category
     kind: Kind
@@ -78,10 +79,13 @@ class Change:
     delta: Delta | None = None
     breaking: bool | None = None
     used_by: list[dict[str, Any]] | None = None
+    fails: bool = False
     sites: list[Site] = dataclasses.field(default_factory=list, repr=False)  # for a tensor, its users
     slots: tuple[int, ...] = dataclasses.field(default=(), repr=False)  # the inputs that were rewired
     weights: tuple[Weight | None, Weight | None] = dataclasses.field(default=(None, None), repr=False)
     types: tuple[ValueType, ValueType] | None = dataclasses.field(default=None, repr=False)  # for an inner value
+    moves: "tuple[Move, ...]" = dataclasses.field(default=(), repr=False)
+    non_finite: Counter[str] | None = dataclasses.field(default=None, repr=False)  # new ones that no delta counts
 
     @property
     def thing(self) -> dict[str, Any]:
@@ -107,6 +111,20 @@ class NotCompared(NamedTuple):
     name: str
     reason: str
     category: Category = Category.WEIGHTS
+
+
+class Lost(NotCompared):
+    """Data that only the new model lacks. It stops every check, whichever categories that covers."""
+
+    __slots__ = ()
+
+
+class Move(NamedTuple):
+    """An input that comes from other nodes than it did, beyond those that were added or removed before it."""
+
+    slot: int
+    lost: list[str]
+    gained: list[str]
 
 
 @dataclass(slots=True, eq=False)

@@ -13,7 +13,8 @@ def gather_edits(rewrites: list[Rewrite], changes: list[Change]) -> list[Edit]:
     # An added or removed weight joins the first rewrite that uses it.
     edit_of: dict[Weight | None, Edit] = {}
     for rewrite, edit in zip(reversed(rewrites), reversed(edits), strict=True):
-        edit_of |= dict.fromkeys((*rewrite.old_weights, *rewrite.new_weights), edit)
+        if edit.is_rewrite:
+            edit_of |= dict.fromkeys((*rewrite.old_weights, *rewrite.new_weights), edit)
     # There can be a rename for every node, and they are only counted.
     cosmetic: dict[Category, list[Change]] = {category: [] for category in Category if category in COSMETIC}
     for change in changes:

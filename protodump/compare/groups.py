@@ -30,7 +30,7 @@ def _signature(edit: Edit) -> Hashable:
     what = (first.category, first.kind, first.subject, first.field, first.breaking)
     who = (first.thing.get("op"), user.get("op"), user.get("input"))
     if first.kind == Kind.REWIRED or first.is_added_or_removed:
-        return what, who
+        return what, who, bool(first.moves)
     return what, who, repr(first.before), repr(first.after)
 
 

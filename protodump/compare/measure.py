@@ -4,12 +4,14 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from protodump.analysis.arrays import STEP, pieces, position, read_range
-from protodump.analysis.real_values import RealValues, boxes
+from protodump.analysis.quantization import Sizes
+from protodump.analysis.values import Box, Stored, Values, boxes_for, tiles
 from protodump.base.progress import progress
 from protodump.compare.deltas import Measured, NumbersMoved, OnlyTransposed
 from protodump.compare.policy.rules import Tolerance
@@ -19,7 +21,7 @@ from protodump.model.widening import Array
 # Unrelated tensors of one scale differ by about 1.4; a cast or quantized one by far less than this.
 _UNRELATED = 0.5
 _MAX_TRANSPOSED_RANK = 5
-_CORNER = 64
+_CORNER = 256
 
 
 class _Tally:
@@ -114,54 +116,74 @@ def _number(value: Any) -> Any:
     return float(str(value)) if value.dtype.kind == "f" else value.item()
 
 
-@np.errstate(all="ignore")
-def measure(old: RealValues, new: RealValues, tolerance: Tolerance, same_bytes: int = 0) -> Measured:
-    """For two numeric tensors of as many values, of which the first `same_bytes` are known to agree."""
-    if old.quantization or new.quantization or old.tensor.dtype != new.tensor.dtype:
+def measure(old: Values, new: Values, tolerance: Tolerance, same_bytes: int = 0) -> Measured:
+    """For as many values on each side. Of two stored tensors, the first `same_bytes` are known to agree."""
+    if old.is_dequantized or new.is_dequantized or old.dtype != new.dtype:
         return _converted(old, new, tolerance)
     if order := _exact_transposition(old, new):
-        return OnlyTransposed(total=old.tensor.count, transposed=list(order))
-    return _straight(old, new, tolerance, same_bytes)
+        return OnlyTransposed(total=old.count, transposed=list(order))
+    return measure_in_place(old, new, tolerance, same_bytes)
 
 
-def _converted(old: RealValues, new: RealValues, tolerance: Tolerance) -> NumbersMoved:
-    """A tool that casts or quantizes a weight may transpose it too."""
-    delta = _straight(old, new, tolerance, 0)
-    if old.tensor.shape != new.tensor.shape or delta.relative_l2 > _UNRELATED:
-        for order in _orders(old.tensor.shape, new.tensor.shape):
-            if _transposed(old, new, order, None, corner_only=True).relative_l2 < _UNRELATED:
-                turned = _transposed(old, new, order, tolerance)
-                if turned.relative_l2 < delta.relative_l2:
-                    delta = replace(turned, transposed=list(order))
-    if old.quantization or new.quantization:
+@np.errstate(all="ignore")
+def measure_in_place(old: Values, new: Values, tolerance: Tolerance, same_bytes: int = 0) -> NumbersMoved:
+    """Each value against the one at the same place in row-major order."""
+    tally = _Tally(tolerance)
+    if isinstance(old, Stored) and isinstance(new, Stored):
+        _tally_stored(tally, old, new, same_bytes if old.dtype == new.dtype else 0)
+    else:
+        new = new.reshaped(old.shape)
+        for box in boxes_for(old, new):
+            tally.add(old.read(box).ravel(), new.read(box).ravel(), partial(_place_in, box))
+    delta = tally.delta(old.count)
+    if old.is_dequantized or new.is_dequantized:
         rounded = delta.max_values and [float(f"{value:.7g}") for value in delta.max_values]
         return replace(delta, max_values=rounded, dequantized=True)
     return delta
 
 
-def _straight(old: RealValues, new: RealValues, tolerance: Tolerance, same_bytes: int) -> NumbersMoved:
-    tally, shape = _Tally(tolerance), old.tensor.shape
-    width = dtypes.facts(old.tensor.dtype).width
+def _place_in(box: Box, flat_index: int) -> list[int]:
+    return [span[at] for span, at in zip(box, position(flat_index, tuple(map(len, box))), strict=True)]
+
+
+def _tally_stored(tally: _Tally, old: Stored, new: Stored, same_bytes: int) -> None:
+    """In the order of the files, which is quickest."""
+    width = dtypes.facts(old.dtype).width
     skipped = same_bytes // width // STEP
     new_pieces: Iterator[Array] = pieces(new.tensor)
     if skipped:
         new_pieces = (read_range(new.tensor, start, STEP) for start in itertools.count(skipped * STEP, STEP))
-    for index, stored in enumerate(pieces(old.tensor)):
-        start = index * STEP
+    for index, piece in enumerate(pieces(old.tensor)):
         if index < skipped:
-            tally.add_unchanged(stored)
-            continue
-        before, after = old.of_range(stored, start), new.of_range(next(new_pieces), start)
-        tally.add(before, after, lambda at, start=start: position(start + at, shape))  # type: ignore[misc]
-        progress.advance(stored.size * width)
-    return tally.delta(old.tensor.count)
+            tally.add_unchanged(piece)
+        else:
+            tally.add(piece, next(new_pieces), lambda at: position(index * STEP + at, old.shape))  # noqa: B023
+            progress.advance(piece.size * width)
 
 
-def _orders(old: tuple[int, ...], new: tuple[int, ...]) -> list[tuple[int, ...]]:
+def _converted(old: Values, new: Values, tolerance: Tolerance) -> NumbersMoved:
+    """A tool that casts or quantizes a weight may transpose it too."""
+    errors = {order: _corner_error(old, _turned_back(new, order)) for order in orders(old.shape, new.shape)}
+    best = min(errors, key=errors.__getitem__, default=None)
+    if best and errors[best] < min(_UNRELATED, _corner_error(old, new) if old.shape == new.shape else math.inf):
+        return replace(measure_in_place(old, _turned_back(new, best), tolerance), transposed=list(best))
+    return measure_in_place(old, new, tolerance)
+
+
+def _corner_error(old: Values, new: Values) -> float:
+    corner = next(tiles(old.shape, _CORNER))
+    return measure_in_place(old.cropped(corner), new.cropped(corner), None).relative_l2
+
+
+def _turned_back(new: Values, order: Sizes) -> Values:
+    return new.transposed([order.index(axis) for axis in range(len(order))])
+
+
+def orders(old: Sizes, new: Sizes) -> list[Sizes]:
     """Orders of the old axes that give the new shape and move some value."""
     if not 2 <= len(old) == len(new) <= _MAX_TRANSPOSED_RANK or 0 in old:
         return []
-    found: dict[tuple[int, ...], tuple[int, ...]] = {}
+    found: dict[Sizes, Sizes] = {}
     for order in itertools.permutations(range(len(old))):
         long_axes = tuple(axis for axis in order if old[axis] > 1)
         if tuple(old[axis] for axis in order) == new and list(long_axes) != sorted(long_axes):
@@ -169,32 +191,11 @@ def _orders(old: tuple[int, ...], new: tuple[int, ...]) -> list[tuple[int, ...]]
     return list(found.values())
 
 
-def _tiles(old: RealValues, new: RealValues, order: tuple[int, ...], corner_only: bool) -> Iterator[Any]:
-    shape = old.tensor.shape
-    back = [order.index(axis) for axis in range(len(order))]
-    for box in itertools.islice(boxes(shape, _CORNER), 1) if corner_only else boxes(shape):
-        yield box, old.of_box(box).ravel(), new.of_box([box[axis] for axis in order]).transpose(back).ravel()
-
-
-def _exact_transposition(old: RealValues, new: RealValues) -> tuple[int, ...] | None:
-    # No transposition moves the first value.
-    if read_range(old.tensor, 0, 1).tobytes() != read_range(new.tensor, 0, 1).tobytes():
-        return None
-    for order in _orders(old.tensor.shape, new.tensor.shape):
-        tiles = itertools.chain(_tiles(old, new, order, True), _tiles(old, new, order, False))
-        if all(before.tobytes() == after.tobytes() for _, before, after in tiles):
+def _exact_transposition(old: Values, new: Values) -> Sizes | None:
+    for order in orders(old.shape, new.shape):
+        turned = _turned_back(new, order)
+        # No transposition moves the first value, and a corner rules out most others.
+        boxes = itertools.chain([[range(1)] * len(order), next(tiles(old.shape, _CORNER))], tiles(old.shape))
+        if all(old.read(box).tobytes() == turned.read(box).tobytes() for box in boxes):
             return order
     return None
-
-
-def _transposed(
-    old: RealValues, new: RealValues, order: tuple[int, ...], tolerance: Tolerance, corner_only: bool = False
-) -> NumbersMoved:
-    tally = _Tally(tolerance)
-    for box, before, after in _tiles(old, new, order, corner_only):
-
-        def locate(at: int, box: list[range] = box) -> list[int]:
-            return [span[index] for span, index in zip(box, position(at, tuple(map(len, box))), strict=True)]
-
-        tally.add(before, after, locate)
-    return tally.delta(old.tensor.count)

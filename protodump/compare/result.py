@@ -1,13 +1,16 @@
 """The outcome of a comparison."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import auto
 from functools import cached_property
 
 from protodump.base.words import Word
 from protodump.compare.changes import Change, Group, NotCompared
+from protodump.compare.differences.non_finite import new_non_finite
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.rules import Policy
+from protodump.compare.policy.unmatched import pattern_hits
 from protodump.model.categories import COSMETIC
 
 
@@ -40,12 +43,21 @@ class Diff:
 
     @cached_property
     def verdict(self) -> Verdict:
-        if any(map(self.policy.fails, self.changes)):
+        if any(change.fails for change in self.changes):
             return Verdict.DIFFERENT
-        if any(each.category in self.policy.fail_on for each in self.not_compared):
+        if any(map(self.policy.is_stopped_by, self.not_compared)):
             return Verdict.INCOMPLETE
         passed_over = self.ignored or self.unexamined or self.tolerated or self.not_compared
         return Verdict.ALLOWED if passed_over or any(c.category not in COSMETIC for c in self.changes) else Verdict.SAME
+
+    @cached_property
+    def new_non_finite(self) -> Counter[str]:
+        """By the words "NaN" and "Inf"."""
+        return sum((new_non_finite(change) for change in self.changes if change.category not in COSMETIC), Counter())
+
+    @cached_property
+    def pattern_hits(self) -> dict[str, bool]:
+        return pattern_hits(self.policy, [self.pairing.old, self.pairing.new])
 
     @property
     def exit_code(self) -> int:

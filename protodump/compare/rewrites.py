@@ -69,7 +69,7 @@ class _Finder:
         elif change.field is Aspect.INPUTS:
             # Two inputs of one node stay two rewrites. The rewiring is part of the first, if nothing else moved.
             causes = [self._add_input(change, old.operand(slot), new.operand(slot)) for slot in change.slots]
-            if causes and None not in causes:
+            if causes and None not in causes and not change.moves:
                 self._union.join(change, causes[0])
 
     def _add_input(self, rewiring: Change, old: Operand, new: Operand) -> Change | None:

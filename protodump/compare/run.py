@@ -1,10 +1,11 @@
 """The comparison, step by step."""
 
 from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Vertex
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
-from protodump.compare import effects, groups
-from protodump.compare.changes import Group
+from protodump.compare import effects
+from protodump.compare.changes import NotCompared
 from protodump.compare.differences import interface, shapes
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.nodes import compare_nodes
@@ -12,25 +13,27 @@ from protodump.compare.differences.symbols import Symbols
 from protodump.compare.differences.weights import compare_weights
 from protodump.compare.differences.wiring import compare_wiring
 from protodump.compare.edits import gather_edits
+from protodump.compare.judging import judge
+from protodump.compare.pairing.fingerprints import has_twin_weights
 from protodump.compare.pairing.models import pair_nodes
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.pairing.result import NodePairing, Pairing, WeightPairs
 from protodump.compare.pairing.weights import pair_weights
 from protodump.compare.policy.rules import Policy
 from protodump.compare.result import Diff
 from protodump.compare.rewrites import find_rewrites
-from protodump.model.categories import COSMETIC, Category
+from protodump.model.categories import Category
 from protodump.model.graph import Model
+from protodump.model.readings import read_alike
 
 
 def compare(old: Model, new: Model, policy: Policy) -> Diff:
     _refuse_two_frameworks(old, new)
-    progress.begin("Pairing nodes")
-    nodes = pair_nodes(Analysis(old), Analysis(new), read_large=Category.WEIGHTS not in policy.ignore)
-    wiring, weights_at_same_input = compare_wiring(nodes)
+    old_side, new_side, left_out = _analysed(old, new)
+    nodes, wiring, weights_at_same_input = _paired(old_side, new_side, policy)
     rewrites = find_rewrites(nodes, wiring.changes)
     pairing = pair_weights(nodes, weights_at_same_input, [(each.old_weights, each.new_weights) for each in rewrites])
 
-    findings = wiring + compare_weights(pairing, policy)
+    findings = left_out + wiring + compare_weights(pairing, policy)
     progress.begin("Comparing nodes")
     annotated = shapes.annotations(pairing)
     symbols = _symbols(pairing, annotated)
@@ -39,10 +42,32 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
     findings += shapes.compare_declared(symbols, annotated)
 
     edits = gather_edits(rewrites, findings.changes)
+    unknown_shapes: list[tuple[Vertex, NotCompared]] = []
     if Category.SHAPE not in policy.ignore and (affected := effects.affected(pairing, edits)):
-        findings += shapes.compare_inferred(pairing, symbols, affected)
+        inferred, unknown_shapes = shapes.compare_inferred(pairing, symbols, affected)
+        findings += inferred
     edits = effects.with_effects(pairing, edits, [change for change in findings.changes if change.is_inner_shape])
-    return _judged(pairing, policy, findings, groups.fold(pairing, policy.kept(edits)))
+    return judge(pairing, policy, findings, edits, unknown_shapes)
+
+
+def _analysed(old: Model, new: Model) -> tuple[Analysis, Analysis, Findings]:
+    (old, old_left_out), (new, new_left_out) = read_alike(old, new), read_alike(new, old)
+    reason = "the other side was recorded by an earlier release, which did not read this; record it again"
+    parts = [*(("old", name) for name in old_left_out), *(("new", name) for name in new_left_out)]
+    left_out = Findings(not_compared=[NotCompared(side, name, reason, Category.METADATA) for side, name in parts])
+    return Analysis(old, beside=new), Analysis(new, beside=old), left_out
+
+
+def _paired(old: Analysis, new: Analysis, policy: Policy) -> tuple[NodePairing, Findings, WeightPairs]:
+    """Ignoring weights must not change the pairing. They stay unread only where they could not have a say in it."""
+    progress.begin("Pairing nodes")
+    if Category.WEIGHTS in policy.ignore and not (has_twin_weights(old) or has_twin_weights(new)):
+        nodes = pair_nodes(old, new, read_large=False)
+        wiring, weights = compare_wiring(nodes)
+        if not wiring.changes and all(len(side.weights) == len(weights) for side in (old, new)):
+            return nodes, wiring, weights
+    nodes = pair_nodes(old, new, read_large=True)
+    return nodes, *compare_wiring(nodes)
 
 
 def _refuse_two_frameworks(old: Model, new: Model) -> None:
@@ -56,22 +81,3 @@ def _refuse_two_frameworks(old: Model, new: Model) -> None:
 def _symbols(pairing: Pairing, annotated: list[shapes.Annotated]) -> Symbols:
     inner = [(each.old.type, each.new.type) for each in annotated if each.old and each.new]
     return Symbols(pairing.old.ops.is_generated_symbol, interface.port_types(pairing), inner)
-
-
-def _judged(pairing: Pairing, policy: Policy, findings: Findings, kept: list[Group]) -> Diff:
-    changes = [change for group in kept for edit in group.edits for change in (*edit.changes, *edit.effects)]
-    found, left = (sum(change.category not in COSMETIC for change in each) for each in (findings.changes, changes))
-    all_not_compared = list(dict.fromkeys(findings.not_compared))
-    not_compared = [each for each in all_not_compared if each.category not in policy.ignore]
-    return Diff(
-        changes,
-        not_compared,
-        kept,
-        policy,
-        pairing,
-        ignored=found - left,
-        unexamined=findings.unexamined + len(all_not_compared) - len(not_compared),
-        tolerated=findings.tolerated,
-        weights_compared=findings.weights_compared,
-        warnings=[*pairing.old.model.warnings, *pairing.new.model.warnings],
-    )

@@ -19,7 +19,16 @@ class ChangedFiles(NamedTuple):
 
 
 def changed_files(sides: Sides) -> ChangedFiles:
-    listing = ["diff", "--name-status", "-z", "-M", "--no-relative", *sides.arguments, "--"]
+    listing = [
+        "diff",
+        "--name-status",
+        "-z",
+        "-M",
+        "--no-relative",
+        "--ignore-submodules=untracked",
+        *sides.arguments,
+        "--",
+    ]
     words, changed = iter(git.records(*listing, cwd=sides.old.root)), ChangedFiles(set(), set(), {})
     for status in words:
         paths = [next(words) for _ in range(2 if status[0] in "RC" else 1)]
@@ -35,25 +44,31 @@ def changed_files(sides: Sides) -> ChangedFiles:
     return changed
 
 
-def changed_submodules(sides: Sides, changed: ChangedFiles) -> list[str]:
-    return sorted(changed.paths.intersection(sides.old.submodules())) if isinstance(sides.old, GitTree) else []
+def changed_jobs(
+    changed: ChangedFiles, old: Models, new: Models, selected: set[str] | None, named: set[str]
+) -> list[Job]:
+    """With `selected`, only the models that one of those files belongs to.
 
-
-def changed_jobs(changed: ChangedFiles, old: Models, new: Models, selected: set[str] | None) -> list[Job]:
-    """With `selected`, only the models that one of those files belongs to."""
+    The `named` files get a job even if they look like no model.
+    """
     # `git add -N` leaves an empty file in the index.
     old_paths = model_paths([path for path in old.files if path not in changed.added])
+    old_paths |= {path: path for path in old.tree.closed_folders()}
     belongings = [*old_paths.items(), *new.paths.items()]  # a file, and its model
     touched = {model for path, model in belongings if path in changed.paths}
     on_their_own = {path for path, model in belongings if path == model and path in changed.paths}
-    for owner, side_files in find_owners(new, on_their_own, set(new.paths.values()) - touched).items():
-        touched.add(owner)
-        belongings += [(path, owner) for path in side_files]
-    jobs = _jobs(touched, old_paths, new.paths, changed.renamed)
+    owners = find_owners(new, on_their_own, set(new.paths.values()) - touched)
+    belongings += [(path, owner) for owner, side_files in owners.items() for path in side_files]
+    jobs = _jobs(touched | owners.keys(), old_paths, new.paths, changed.renamed)
+    jobs = [job._replace(has_changed_side_file=job.new in owners) for job in jobs]
     if selected is None:
         return jobs
     wanted = {model for path, model in belongings if path in selected}
-    return [job for job in jobs if job.old in wanted or job.new in wanted]
+    jobs = [job._replace(is_named=not named.isdisjoint(job)) for job in jobs if job.old in wanted or job.new in wanted]
+    others = sorted((named & changed.paths).difference(path for path, _ in belongings))
+    return jobs + [
+        Job(path if path in old.files else None, path if path in new.files else None, True) for path in others
+    ]
 
 
 def _jobs(

@@ -6,11 +6,12 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
 
-from protodump.base.errors import NotAModel, ProtodumpError, Unreadable
+from protodump.base.errors import NotAModel, NotLent, ProtodumpError
 from protodump.batch.discovery import folder_jobs
 from protodump.batch.models import Models
 from protodump.batch.run import Batch
-from protodump.compare.policy.file import Config, find_config
+from protodump.compare.policy.file import Config
+from protodump.compare.policy.finding import find_config
 from protodump.compare.run import compare
 from protodump.git import hooks
 from protodump.git.owners import may_be_side_file
@@ -110,7 +111,7 @@ class _LentFolder(DiskFolder):
     def open(self, path: str) -> Blob:
         full = os.path.join(self.path, path)
         if not os.path.exists(full):
-            raise Unreadable(f"{path} was not read: {hooks.EXACT_ROUTE}")
+            raise NotLent(f"{path} was not read: {hooks.EXACT_ROUTE}")
         return FileBlob(full, path)
 
 

@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from protodump.base.errors import ProtodumpError
+from protodump.compare.policy.file import relative_path
 from protodump.sources import git
 from protodump.sources.revisions import SHALLOW_FIX, GitTree, find_tree, is_shallow, resolve_tree
 from protodump.sources.source import Tree
@@ -61,3 +62,9 @@ def _merge_base(left: str, right: str) -> str:
             f"{left} and {right} have no common commit: {SHALLOW_FIX if is_shallow() else 'compare them with two dots'}"
         )
     return git.output("rev-parse", "--short", base)
+
+
+def path_in(tree: Tree, path: str) -> str:
+    """A path on disk, as the repository has it."""
+    folder, name = os.path.split(path)
+    return relative_path(os.path.join(os.path.realpath(folder), name), tree.root).replace(os.sep, "/")

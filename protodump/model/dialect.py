@@ -6,11 +6,13 @@ from typing import NamedTuple
 class Dialect(NamedTuple):
     name: str  # the framework; models of two different ones are not compared
     ops: str = ""  # the `module:class` that knows its ops, if any does
+    settle: str = ""  # a `module:function` that ends the reading of a model, and of an old snapshot of one
     default_domain: str = ""  # what the domain with no name is called
     ordered_interface: bool = False  # callers may pass inputs and take outputs by position
     named_interface: bool = True  # the names of inputs and outputs are chosen, not counters
     declares_outputs: bool = False  # a node lists all its outputs
     named_free_values: bool = True  # an input that names no node still means that name
     named_functions: bool = True  # the names of functions are chosen, not generated
+    fetches_by_name: bool = False  # a caller may ask for any node's value, by its name
     entries_may_move: bool = False  # nothing refers to a list's entries by their places
     has_settings: bool = True  # some constants are settings, and not all are weights

@@ -4,7 +4,7 @@ Each part has a `remainder`, for fields that are not modelled, and `notes`, for 
 change what the model computes. They are compared as `other` and as `metadata`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -95,7 +95,9 @@ class Node:
 
     @property
     def full_op(self) -> str:
-        return f"{self.domain}::{self.op}" if self.domain and self.domain != "ai.onnx" else self.op
+        op = f"{self.domain}::{self.op}" if self.domain and self.domain != "ai.onnx" else self.op
+        # The key of a function also names its overload.
+        return self.calls if self.calls and self.calls.startswith(f"{op}:") else op
 
     def callees(self) -> list[str]:
         """The keys of the functions that its op or its attributes name."""
@@ -153,6 +155,8 @@ class Model:
     document: Any = None  # the parsed message, for the printer of protobuf text
     source: Any = None  # where it was read from
     snapshot_of: str = ""  # the original's format, for a snapshot
+    reading: int = 1  # see readings.py
+    as_first_read: "Callable[[], tuple[Model, list[str]]] | None" = None
 
     def __repr__(self) -> str:
         return f"<protodump.Model {self.label!r}: {self.format}, {sum(1 for _ in self.nodes())} nodes>"

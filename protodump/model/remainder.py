@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 Remainder = dict[str, Any]
+# Starts the key of a property that a model's author attached, such as its class names.
+PROPERTY_PREFIX = "metadata_props."
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Constant, Flow, Operand, Vertex
-from protodump.analysis.ops import InferredTypes
+from protodump.analysis.ops import InferredTypes, types_or_none
 from protodump.analysis.value_types import for_display
 from protodump.base.progress import progress
 from protodump.model.categories import Category
@@ -40,7 +40,7 @@ class ListingPrinter:
         progress.begin("Hashing weights", sum(tensor.nominal_bytes for _, tensor in model.tensors()))
         for _, tensor in model.tensors():
             self._tensor(tensor)
-        self._inferred = self._wait_for_types()
+        self._inferred = types_or_none(self._wait_for_types())
         yield f"format {escape(model.snapshot_of or model.format)}\n"
         yield from (f"{escape(name)} {version}\n" for name, version in sorted(model.versions.items()))
         yield from self._opsets(model.opsets, "")
@@ -140,7 +140,9 @@ class ListingPrinter:
 
     def _opsets(self, opsets: list[tuple[str, int]], indent: str) -> Iterator[str]:
         default = self._model.dialect.default_domain
-        for domain, version in sorted((domain or default, version) for domain, version in opsets):
+        for domain, version in sorted(
+            ((domain or default, version) for domain, version in opsets), key=lambda each: each[0]
+        ):
             yield f"{indent}opset {escape(domain)} {version}\n"
 
 

@@ -45,6 +45,7 @@ class SnapshotPrinter:
         progress.begin("Hashing weights", sum(tensor.nominal_bytes for _, tensor in model.tensors()))
         data = {VERSION_KEY: VERSION, "format": model.snapshot_of or model.format, "framework": model.dialect.name}
         data |= _filled(
+            reading=model.reading > 1 and model.reading,
             versions=dict(sorted(model.versions.items())),
             opsets=_opsets(model.opsets),
             unread=model.unread,
@@ -182,7 +183,9 @@ def _ordered(flow: Flow) -> list[Node]:
 
 
 def _opsets(opsets: list[tuple[str, int]]) -> list[Json]:
-    return [{"domain": domain, "version": version} for domain, version in sorted(opsets)]
+    # Of a domain that is imported twice, the last import counts.
+    ordered = sorted(opsets, key=lambda opset: "" if opset[0] == "ai.onnx" else opset[0])
+    return [{"domain": domain, "version": version} for domain, version in ordered]
 
 
 def _type(value_type: ValueType) -> Json:

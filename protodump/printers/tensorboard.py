@@ -10,6 +10,7 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Constant, Edge, Flow, Vertex
+from protodump.analysis.ops import types_or_none
 from protodump.base.errors import ProtodumpError
 from protodump.base.saving import save
 from protodump.model import dtypes
@@ -54,7 +55,7 @@ class _Writer:
         self.graph = GraphDef()
         self.graph.versions.producer = _PRODUCER
         analysis = Analysis(model)
-        inferred = analysis.ops.start_inference(analysis.flows)()
+        inferred = types_or_none(analysis.ops.start_inference(analysis.flows)())
         flows = analysis.all_flows()
         self._names: dict[Vertex | Constant, str] = {}
         self._taken: dict[str, int] = {}

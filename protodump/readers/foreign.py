@@ -1,11 +1,13 @@
 """Formats that have no reader. They are recognised so that protodump can say what such a file is."""
 
+import re
 from collections.abc import Callable
 
 from protodump.model.blob import Blob
 from protodump.readers.format import Evidence, Format
 from protodump.readers.protobuf.outline import Outline, number_field, sized_field
 
+_ZIPPED_MODEL_ENTRY = re.compile(rb"data\.pkl|/\.data/|/data/0|/data/weights/|(metadata|config)\.json")
 OTHER_WAYS = "use `dump --style raw`, or give its schema with --schema and --message"
 
 
@@ -28,18 +30,36 @@ def _starts_with(signature: bytes, offset: int = 0) -> Callable[[Blob], bool]:
     return lambda blob: blob.read(offset, len(signature)) == signature
 
 
-def _by_signature(name: str, signature: bytes, description: str, offset: int = 0) -> Format:
+def _is_zipped_model(blob: Blob) -> bool:
+    """By its first entry, since documents and packages are zip archives too."""
+    head = blob.head(256)
+    return head.startswith(b"PK\x03\x04") and bool(_ZIPPED_MODEL_ENTRY.search(head))
+
+
+def _by_signature(name: str, signature: bytes, description: str, offset: int = 0, *paths: str) -> Format:
     # A few bytes can be chance: "ORTM" is also where a producer named ORTModule starts.
-    return Format(name, description=description, has_signature=_starts_with(signature, offset), evidence=Evidence.WEAK)
+    return Format(
+        name,
+        description=description,
+        has_signature=_starts_with(signature, offset),
+        evidence=Evidence.WEAK,
+        unread_paths=paths,
+    )
 
 
 FORMATS = (
-    Format("coreml", description=f"a Core ML model, which has no reader; {OTHER_WAYS}", fits_fields=_is_core_ml),
+    Format(
+        "coreml",
+        description=f"a Core ML model, which has no reader; {OTHER_WAYS}",
+        fits_fields=_is_core_ml,
+        unread_paths=("*.mlmodel", "*.mlpackage/data/*", "*.mlmodelc/*"),
+    ),
     Format(
         "caffe",
         description=f"a Caffe model, which has no reader; {OTHER_WAYS}",
         fits_fields=_is_caffe,
         fits_text=lambda text: text.has_any("layer.type", "layers.type"),
+        unread_paths=("*.caffemodel",),
         evidence=Evidence.FAIR,
     ),
     Format(
@@ -49,13 +69,28 @@ FORMATS = (
         fits_text=lambda text: text.has_any("op.type"),
         evidence=Evidence.FAIR,
     ),
-    _by_signature("zip", b"PK\x03\x04", "a zip archive, as torch.save and Keras write; export the model to ONNX"),
-    _by_signature("hdf5", b"\x89HDF", "an HDF5 file, as Keras writes; export it as a SavedModel"),
-    _by_signature("gguf", b"GGUF", "a GGUF file, which is not protobuf"),
-    _by_signature("pickle", b"\x80\x02", "a Python pickle, as old torch.save wrote; export the model to ONNX"),
-    _by_signature("tflite", b"TFL3", "a TensorFlow Lite model, which is not protobuf", offset=4),
-    _by_signature(
-        "ort", b"ORTM", "an ONNX Runtime .ort model, which is not protobuf; use the .onnx that it came from", offset=4
+    Format(
+        "zip",
+        description="a zip archive, as torch.save and Keras write; export the model to ONNX",
+        has_signature=_is_zipped_model,
+        evidence=Evidence.WEAK,
     ),
-    _by_signature("safetensors", b'\0\0{"', "a safetensors file, which is not protobuf", offset=6),
+    Format(
+        "pytorch",
+        description="a PyTorch or Keras file, which has no reader; export the model to ONNX",
+        unread_paths=("*.pt", "*.pt2", "*.keras"),
+    ),
+    Format(
+        "dvc",
+        description="a DVC pointer, which is not followed; compare the files that it stands for",
+        unread_paths=("*.dvc",),
+    ),
+    _by_signature("hdf5", b"\x89HDF", "an HDF5 file, as Keras writes; export it as a SavedModel"),
+    _by_signature("gguf", b"GGUF", "a GGUF file, which is not protobuf", 0, "*.gguf"),
+    _by_signature("pickle", b"\x80\x02", "a Python pickle, as old torch.save wrote; export the model to ONNX"),
+    _by_signature("tflite", b"TFL3", "a TensorFlow Lite model, which is not protobuf", 4, "*.tflite"),
+    _by_signature(
+        "ort", b"ORTM", "an ONNX Runtime .ort model, which is not protobuf; use the .onnx that it came from", 4, "*.ort"
+    ),
+    _by_signature("safetensors", b'\0\0{"', "a safetensors file, which is not protobuf", 6, "*.safetensors"),
 )

@@ -20,7 +20,12 @@ from protodump.sources.source import Source
 
 def find_source(name: str) -> Source:
     """What a user means by a path, `-` or `REV:path`."""
-    return locate(name, [each.optional_suffix for each in registry.formats() if each.optional_suffix])
+    source = locate(name, [each.optional_suffix for each in registry.formats() if each.optional_suffix])
+    for each in registry.formats():
+        main = each.main_file_beside(source.name) if each.main_file_beside else None
+        if main is not None and main in source.folder.files():
+            return Source(source.label, main, source.folder.side_file(main), source.folder, source.path)
+    return source
 
 
 def load(source: Source, choices: Choices | None = None) -> Model:
@@ -53,6 +58,8 @@ def _read_model(source: Source, choices: Choices) -> Model:
     found = Detected(folder_format) if folder_format else detect(source, choices.format)
     request = Request(source, found.format.name, choices, found.text)
     model: Model = imported(found.format.reader)(request)
+    if model.dialect.settle:
+        imported(model.dialect.settle)(model)
     model.warnings += [f"{source.label}: {warning}" for warning in request.warnings]
     model.source = source
     return model

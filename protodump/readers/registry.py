@@ -63,6 +63,12 @@ def is_named_as_model(path: str) -> bool:
     return _has_name(path, lambda each: (*each.usual_names, *each.sure_names))
 
 
+def unread_format_named_as(path: str) -> Format | None:
+    """For a file whose content says nothing. It may be one of several that make up a model."""
+    path = path.replace("\\", "/").lower()
+    return next((each for each in formats() if any(fnmatchcase(path, one) for one in each.unread_paths)), None)
+
+
 def is_surely_a_model(path: str) -> bool:
     return _has_name(path, lambda each: each.sure_names)
 

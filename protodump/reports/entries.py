@@ -1,11 +1,13 @@
 """A Diff put into words or data, small enough to pass between processes. The formats start from these."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import auto
 from typing import Any, NamedTuple
 
 from protodump.base.words import Word
+from protodump.compare.changes import NotCompared
 from protodump.compare.result import Diff, Verdict
 from protodump.model.text import count_of
 from protodump.reports.headline import headline
@@ -40,6 +42,11 @@ class Entry:
     headline: str
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # why the exit code is 2
+    pattern_hits: dict[str, bool] = field(default_factory=dict)
+    has_new_non_finite: bool = False
+    not_compared: dict[NotCompared, bool] = field(
+        default_factory=dict
+    )  # where there is no Diff; and whether each fails
     # A format fills the one of these that it needs.
     body: list[Line] = field(default_factory=list)
     data: dict[str, Any] = field(default_factory=dict)
@@ -55,8 +62,9 @@ def bare_entry(diff: Diff) -> Entry:
     entry = Entry(
         new, f"{old} → {new}", Status.COMPARED, diff.verdict, headline(diff), list(dict.fromkeys(diff.warnings))
     )
+    entry.pattern_hits, entry.has_new_non_finite = diff.pattern_hits, bool(diff.new_non_finite)
     if entry.verdict == Verdict.INCOMPLETE:
-        first = diff.not_compared[0]
+        first = next(filter(diff.policy.is_stopped_by, diff.not_compared))
         entry.problems = [f"{old if first.side == 'old' else new}: {first.name} was not compared: {first.reason}"]
     return entry
 
@@ -65,6 +73,14 @@ class Report(NamedTuple):
     entries: list[Entry]
     options: ReportOptions
     is_batch: bool = False  # of folders or revisions, however many models they hold
+    notes: Sequence[str] = ()  # for the top of the report
+
+    @property
+    def warnings(self) -> list[str]:
+        hits = [pair for entry in self.entries for pair in entry.pattern_hits.items()]
+        matched = {pattern for pattern, is_hit in hits if is_hit}
+        unmatched = [f"{pattern} matches nothing in what was compared" for pattern, _ in hits if pattern not in matched]
+        return [*(warning for entry in self.entries for warning in entry.warnings), *unmatched]
 
     @property
     def verdict(self) -> Verdict:
@@ -77,4 +93,6 @@ class Report(NamedTuple):
             return "Same: no model changed."
         counts = Counter(each.verdict if each.status == Status.COMPARED else each.status for each in self.entries)
         parts = (f"{count} {'unreadable' if word == Status.ERROR else word}" for word, count in counts.most_common())
-        return f"{self.verdict.capitalize()}: {count_of(len(self.entries), 'model')} ({', '.join(parts)})."
+        spoiled = sum(entry.has_new_non_finite for entry in self.entries)
+        alarm = f" New NaN or infinity in {count_of(spoiled, 'model')}." if spoiled else ""
+        return f"{self.verdict.capitalize()}: {count_of(len(self.entries), 'model')} ({', '.join(parts)}).{alarm}"

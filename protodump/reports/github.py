@@ -2,10 +2,10 @@
 
 from protodump.compare.result import Verdict
 from protodump.model.text import defuse, escape
-from protodump.reports.entries import Entry
+from protodump.reports.entries import Entry, Report
 from protodump.reports.formats import ReportFormat
 from protodump.reports.lines import plain
-from protodump.reports.text import entry_with_body, text_report
+from protodump.reports.text import body_of, entry_with_body, text_report
 
 _MOST_LINES = 25
 
@@ -20,8 +20,9 @@ def _annotations(entries: list[Entry]) -> str:
     # GitHub shows only the first ten or so of a step.
     for entry in sorted(entries, key=lambda each: not each.fails):
         if entry.verdict != Verdict.SAME:
-            more = ["(more in the step summary)"] if len(entry.body) > _MOST_LINES else []
-            message = defuse("\n".join([escape(entry.headline), *map(plain, entry.body[:_MOST_LINES]), *more]))
+            body = body_of(entry)
+            more = ["(more in the step summary)"] if len(body) > _MOST_LINES else []
+            message = defuse("\n".join([escape(entry.headline), *map(plain, body[:_MOST_LINES]), *more]))
             place = _encoded(defuse(escape(entry.path)), is_property=True)
             commands.append(
                 f"::{'error' if entry.fails else 'notice'} file={place},title=protodump::{_encoded(message)}\n"
@@ -29,4 +30,9 @@ def _annotations(entries: list[Entry]) -> str:
     return "".join(commands)
 
 
-FORMAT = ReportFormat(entry_with_body, lambda report: _annotations(report.entries) + text_report(report))
+def _write(report: Report) -> str:
+    notes = [f"::warning title=protodump::{_encoded(defuse(escape(note)))}\n" for note in report.notes]
+    return "".join(notes) + _annotations(report.entries) + text_report(report)
+
+
+FORMAT = ReportFormat(entry_with_body, _write)

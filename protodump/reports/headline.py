@@ -16,6 +16,12 @@ _ARCHITECTURE = {Category.STRUCTURE, Category.ATTRIBUTE, Category.SHAPE}
 
 
 def headline(diff: Diff) -> str:
+    nouns = {"NaN": ("new NaN", "new NaNs"), "Inf": ("new infinity", "new infinities")}
+    alarms = [count_of(diff.new_non_finite[word], *nouns[word]) for word in nouns if diff.new_non_finite[word]]
+    return _verdict(diff) + (f" It has {listed(alarms)}." if alarms else "")
+
+
+def _verdict(diff: Diff) -> str:
     found = {change.category for change in diff.changes}
     if diff.verdict == Verdict.SAME:
         return f"Same, apart from {_nouns(found)}." if found else "Same."

@@ -6,7 +6,7 @@ from typing import Any
 from protodump.base.json_text import json_text, portable
 from protodump.compare.changes import Change, Kind, Subject
 from protodump.compare.differences.findings import describe
-from protodump.compare.result import Diff
+from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import Category
 from protodump.reports import places, wording
 from protodump.reports.entries import Entry, Report, ReportOptions, Status, bare_entry
@@ -21,7 +21,7 @@ def change_data(change: Change) -> dict[str, Any]:
     if change.field is not None:
         data |= {"field": change.field, "before": change.before, "after": change.after}
     optional = {"delta": change.delta, "breaking": change.breaking, "used_by": change.used_by}
-    return data | {key: value for key, value in optional.items() if value is not None}
+    return data | {key: value for key, value in optional.items() if value is not None} | {"fails": change.fails}
 
 
 def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
@@ -33,6 +33,7 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
             {
                 "category": group.category,
                 "summary": said.summary,
+                "fails": any(change.fails for change in (*group.changes, *group.effects)),
                 "count": len(group.edits),
                 "places": places.fold(said.places),
                 "changes": [positions[change] for change in group.changes],
@@ -46,7 +47,7 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
         "old": diff.labels[0],
         "new": diff.labels[1],
         "changes": [change_data(change) for change in diff.changes],
-        "not_compared": [each._asdict() for each in diff.not_compared],
+        "not_compared": [each._asdict() | {"fails": diff.policy.is_stopped_by(each)} for each in diff.not_compared],
         "groups": groups,
         "ignored": diff.ignored + diff.unexamined,
         "tolerated": diff.tolerated,
@@ -70,9 +71,22 @@ def _model_data(entry: Entry) -> dict[str, Any]:
     if entry.status in (Status.ADDED, Status.REMOVED):
         model = {"name": entry.path}
         old, new = (None, model) if entry.status == Status.ADDED else (model, None)
-        changes = [change_data(Change(Category.STRUCTURE, Kind(entry.status), Subject.MODEL, "", old, new))]
+        changes = [
+            change_data(
+                Change(
+                    Category.STRUCTURE,
+                    Kind(entry.status),
+                    Subject.MODEL,
+                    "",
+                    old,
+                    new,
+                    fails=entry.verdict == Verdict.DIFFERENT,
+                )
+            )
+        ]
+    parts = [each._asdict() | {"fails": fails} for each, fails in entry.not_compared.items()]
     own = {"path": entry.path, "status": entry.status, "format_version": FORMAT_VERSION, "verdict": entry.verdict}
-    data: dict[str, Any] = portable(own | {"summary": entry.headline, "changes": changes, "not_compared": []})
+    data: dict[str, Any] = portable(own | {"summary": entry.headline, "changes": changes, "not_compared": parts})
     return data | entry.data
 
 
@@ -80,7 +94,8 @@ def _write(report: Report) -> str:
     if not report.is_batch:
         return json_text(report.entries[0].data)
     overall = {"format_version": FORMAT_VERSION, "verdict": report.verdict, "summary": report.headline}
-    return json_text(overall | {"models": [_model_data(entry) for entry in report.entries]})
+    notes = {"notes": portable(report.notes)} if report.notes else {}
+    return json_text(overall | notes | {"models": [_model_data(entry) for entry in report.entries]})
 
 
 FORMAT = ReportFormat(_entry, _write)

@@ -7,7 +7,7 @@ from protodump.model.text import defuse, escape
 from protodump.reports.entries import Report
 from protodump.reports.formats import ReportFormat
 from protodump.reports.lines import render
-from protodump.reports.text import entry_with_body
+from protodump.reports.text import body_of, entry_with_body
 
 # GitLab takes a file of up to 30 MB.
 _MOST_TEXT = 4_000_000
@@ -21,9 +21,12 @@ def junit_report(report: Report) -> str:
     attributes = {"name": "protodump"} | {key: str(count) for key, count in counts.items()}
     root = ElementTree.Element("testsuites", attributes)
     suite = ElementTree.SubElement(root, "testsuite", attributes)
+    notes = "".join(defuse(escape(note)) + "\n" for note in report.notes)
+    if notes:
+        ElementTree.SubElement(suite, "system-out").text = notes
     for entry, outcome in zip(entries, outcomes, strict=True):
         case = ElementTree.SubElement(suite, "testcase", classname="protodump", name=defuse(escape(entry.path)))
-        headline, body = defuse(escape(entry.headline)), render(entry.body, colour=False)
+        headline, body = defuse(escape(entry.headline)), notes + render(body_of(entry), colour=False)
         room = _MOST_TEXT // len(entries)
         body = body if len(body) <= room else body[: body.rfind("\n", 0, room) + 1] + "(the rest is left out, to fit)\n"
         if outcome is None:

@@ -7,7 +7,7 @@ from protodump.model.text import count_of, escape
 from protodump.reports.entries import Entry, Report, Status
 from protodump.reports.formats import ReportFormat
 from protodump.reports.lines import render, shortened
-from protodump.reports.text import entry_with_body
+from protodump.reports.text import body_of, entry_with_body
 
 # A comment may hold 65,536 characters. Counting bytes keeps under that, and under a step summary's 1 MiB.
 BUDGET = 60_000
@@ -41,7 +41,7 @@ def markdown_report(report: Report) -> str:
     if not report.is_batch:
         text = f"### {mark} {_headline(entries[0])}\n\n{code(entries[0].title, 400)}\n"
         return text + _details(entries[0], "", BUDGET - _size(text))
-    text = f"### {mark} {report.headline}\n"
+    text = f"### {mark} {report.headline}\n" + "".join(f"\n⚠️ {code(note, 400)}\n" for note in report.notes)
     shown = sorted((entry for entry in entries if entry.verdict != Verdict.SAME), key=lambda entry: not entry.fails)
     rows = 0
     for entry in shown[:_MOST_ROWS]:
@@ -49,7 +49,7 @@ def markdown_report(report: Report) -> str:
         if _size(text + row) < BUDGET // 2:
             text += ("" if rows else "\n| | Model | Verdict |\n|---|---|---|\n") + row
             rows += 1
-    detailed = [entry for entry in shown[:rows] if entry.body]
+    detailed = [entry for entry in shown[:rows] if body_of(entry)]
     left_out = len(shown) - rows
     for index, entry in enumerate(detailed):
         room = BUDGET - _RESERVE - _size(text)
@@ -63,7 +63,7 @@ def markdown_report(report: Report) -> str:
 
 
 def _details(entry: Entry, heading: str, room: int) -> str:
-    lines = render(entry.body, colour=False).splitlines(keepends=True)
+    lines = render(body_of(entry), colour=False).splitlines(keepends=True)
     room -= _RESERVE + _size(heading) + 2 * len(_fence("".join(lines), 3))
     kept = 0
     while kept < len(lines) and (room := room - _size(lines[kept])) >= 0:

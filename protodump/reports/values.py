@@ -35,7 +35,8 @@ def transition(before: Any, after: Any, full: bool = False) -> list[Span]:
             return [count, *transition(before[at], after[at])]
     old, new = shown(before), shown(after)
     if old == new:
-        return [Span(f"{old}, with other bits or under the same name")]
+        cause = "a NaN in it has another bit pattern" if "nan" in old else "it now stands for something else"
+        return [Span(f"still {old}, but {cause}")]
     if not full and max(len(old), len(new)) > _SHORT_TEXT:
         start = max(0, len(shared_start([old, new])) - _SHORT_TEXT // 4)
         old, new = (_window(text, start) for text in (old, new))

@@ -5,6 +5,7 @@ import re
 
 from protodump.compare.changes import Change
 from protodump.compare.deltas import Measured, NumbersMoved, StringsChanged, is_dequantized, is_only_transposed
+from protodump.compare.differences.non_finite import new_non_finite
 from protodump.model.text import count_of, escape
 from protodump.model.types import shape_text
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
@@ -21,14 +22,8 @@ def relative(change: Change) -> float:
     return math.inf if math.isnan(found) else found
 
 
-def _spoiled_counts(change: Change) -> dict[str, int]:
-    delta = change.delta
-    counts = {"NaN": delta.new_nan, "Inf": delta.new_inf} if isinstance(delta, NumbersMoved) else {}
-    return {word: count for word, count in counts.items() if count}
-
-
 def is_spoiled(change: Change) -> bool:
-    return bool(_spoiled_counts(change))
+    return bool(new_non_finite(change))
 
 
 def ranked(changes: list[Change]) -> list[Change]:
@@ -46,7 +41,7 @@ def _scale(ratios: list[float]) -> float:
 
 def figure(change: Change) -> str:
     measured = percent(relative(change)) if isinstance(change.delta, Measured) else ""
-    return f"{next(iter(_spoiled_counts(change)), measured):>8} "
+    return f"{next(iter(new_non_finite(change)), measured):>8} "
 
 
 def user_of(change: Change) -> str:
@@ -59,7 +54,7 @@ def user_of(change: Change) -> str:
 
 
 def _flags(change: Change) -> list[Span]:
-    spoiled = [f"{count:,} new {word}" for word, count in _spoiled_counts(change).items()]
+    spoiled = [f"{count:,} new {word}" for word, count in new_non_finite(change).items()]
     return [Span("  " + ", ".join(spoiled), "bold red")] if spoiled else []
 
 
@@ -160,7 +155,7 @@ def _by_layer(changes: list[Change], width: int) -> list[Line]:
         total[:] = math.hypot(total[0], moved), math.hypot(total[1], size), total[2] + 1
     if not 1 < len(totals) < len(measured):
         return []
-    ratios = {layer: moved / size if size else math.inf for layer, (moved, size, _) in totals.items()}
+    ratios = {layer: moved / size if size else math.inf if moved else 0.0 for layer, (moved, size, _) in totals.items()}
     most = _scale(list(ratios.values()))
     lines = [[Span("  By layer:")]]
     labels = {layer: shortened(layer, max(10, width - _MARGIN - 16)) for layer in ratios}

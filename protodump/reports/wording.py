@@ -4,12 +4,16 @@ Each function below words one sort of group, and opens with an example of what i
 """
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import Any
 
-from protodump.compare.changes import Aspect, Change, Edit, Group, Kind, Subject
+from protodump.analysis.flow import Edge, Operand
+from protodump.compare.changes import Aspect, Change, Edit, Group, Kind, Subject, Unquoted
 from protodump.compare.deltas import AlsoTransposed, Measured, is_dequantized, is_only_transposed
 from protodump.model.categories import Category
 from protodump.model.text import count_of
+from protodump.model.types import ValueType
 from protodump.reports.lines import Span
 from protodump.reports.places import common_scope
 from protodump.reports.values import arrow, listed, shown, transition
@@ -135,15 +139,47 @@ def _rewiring(group: Group, full: bool) -> Wording:
     if first.field is Aspect.INPUT_ORDER:
         verb = "operands reordered"
     elif first.field is Aspect.INPUTS:
-        verb = "rewired"
-        if len(before) == len(after) and len(first.slots) == 1:
-            (slot,) = first.slots
-            before, after = before[slot], after[slot]
-            verb = f"input {slot} rewired" if first.subject == Subject.NODE else verb
+        before, after, slots = _rewired_inputs(first)
+        verb = f"input {slots[0]} rewired" if len(slots) == 1 and first.subject == Subject.NODE else "rewired"
     title, change = f"{first.thing.get('op', first.subject)} {verb}", transition(before, after, full)
     if len(group.edits) == 1:
         return Wording([Span(f"{title}: "), *change], _places(group))
     return Wording([Span(title)], _places(group), [[Span("the first: "), *change]])
+
+
+def _rewired_inputs(change: Change) -> tuple[Any, Any, tuple[int, ...]]:
+    """What to show of the old and the new inputs, and the slots that this is about."""
+    if change.moves:
+        slot, lost, gained = change.moves[0]
+        return (
+            Unquoted(f"from {listed(lost) or 'a constant'}"),
+            Unquoted(f"from {listed(gained) or 'a constant'}"),
+            (slot,),
+        )
+    if len(change.before) != len(change.after) or len(change.slots) != 1:
+        return (*input_names(change), ())
+    before, after = input_names(change)
+    return before[change.slots[0]], after[change.slots[0]], change.slots
+
+
+def input_names(change: Change) -> tuple[list[str], list[str]]:
+    """Where a rewired input kept its name, each side also says what that name stands for."""
+    before, after = list(change.before), list(change.after)
+    for slot in change.slots:
+        if slot < min(len(before), len(after)) and before[slot] == after[slot]:
+            for names, vertex in zip((before, after), change.sites[0], strict=True):
+                names[slot] = Unquoted(f"{names[slot]} ({_source_of(vertex.operand(slot) if vertex else None)})")
+    return before, after
+
+
+def _source_of(operand: Operand) -> str:
+    if not isinstance(operand, Edge):
+        return "a constant"
+    if operand.source.node is None:
+        return "defined nowhere" if operand.source.kind == "free" else "an input"
+    port = f"output {operand.port} of " if operand.port else ""
+    name = operand.source.name
+    return f"from {port}{operand.source.op}" + ("" if name == operand.name else f" {name}")
 
 
 def _weights(group: Group) -> Wording:
@@ -233,7 +269,11 @@ def effects(group: Group) -> list[Span] | None:
     found = group.effects
     if not found:
         return None
-    are_retyped = all(each.types and each.types[0].dtype != each.types[1].dtype for each in found)
+    are_retyped = all(each.types and _element(each.types[0]) != _element(each.types[1]) for each in found)
     count = count_of(len(found), "inner dtype" if are_retyped else "inner shape")
     lead = f"{count} follows: " if len(found) == 1 else f"{count} follow, from "
     return [Span(lead), *transition(found[0].before, found[0].after), Span(f" at {found[0].name}")]
+
+
+def _element(value_type: ValueType) -> Hashable:
+    return value_type.kind, value_type.dtype, value_type.element and _element(value_type.element)

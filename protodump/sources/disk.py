@@ -2,12 +2,22 @@
 
 import os
 import stat
+from functools import cached_property
 
-from protodump.base.errors import NotAModel, ProtodumpError, Unreadable
+from protodump.base.errors import NotAModel, ProtodumpError, Unreadable, Unresolved
 from protodump.model.blob import CHUNK, Blob, MemoryBlob
 from protodump.sources.files import FileBlob, describe_os_error
 from protodump.sources.source import BrokenLink, Folder, Source, Tree
 from protodump.sources.streams import from_stream
+
+
+def _unlisted(error: OSError) -> Unresolved:
+    return Unresolved(f"{os.path.normpath(error.filename)} cannot be listed: {(error.strerror or str(error)).lower()}")
+
+
+def _refuse_unlisted(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise _unlisted(error)
 
 
 class DiskFolder(Folder):
@@ -28,7 +38,7 @@ class DiskFolder(Folder):
 
     def files(self, under: str = "", deep: bool = False) -> list[str]:
         top, found = os.path.join(self.path, under), []
-        for folder, inner, names in os.walk(top):
+        for folder, inner, names in os.walk(top, onerror=_refuse_unlisted):
             inner[:] = [name for name in inner if name != ".git"]
             found += [os.path.relpath(os.path.join(folder, name), top).replace(os.sep, "/") for name in names]
             if not deep:
@@ -45,11 +55,23 @@ class DiskFolder(Folder):
 class DiskTree(Tree):
     def __init__(self, root: str) -> None:
         self.root = root
+        self._unlisted: dict[str, OSError] = {}
 
     def files(self) -> list[str]:
+        return self._files
+
+    def closed_folders(self) -> list[str]:
+        self.files()
+        return sorted(self._unlisted)
+
+    def _note_unlisted(self, error: OSError) -> None:
+        self._unlisted[os.path.relpath(error.filename, self.root).replace(os.sep, "/")] = error
+
+    @cached_property
+    def _files(self) -> list[str]:
         found: list[str] = []
         above: dict[str, frozenset[str]] = {self.root: frozenset()}
-        for folder, inner, names in os.walk(self.root, followlinks=True):
+        for folder, inner, names in os.walk(self.root, onerror=self._note_unlisted, followlinks=True):
             real = os.path.realpath(folder)
             # A link back up the tree would never end.
             is_loop = real in above[folder]
@@ -61,8 +83,13 @@ class DiskTree(Tree):
 
     def source(self, path: str) -> Source:
         full = os.path.join(self.root, path)
-        if not os.path.exists(full):
-            raise BrokenLink(f"{os.path.normpath(full)} does not exist; check the path")
+        if path in self._unlisted:
+            raise _unlisted(self._unlisted[path])
+        try:
+            os.stat(full)
+        except OSError as error:
+            failure = Unresolved if isinstance(error, PermissionError) else BrokenLink
+            raise failure(describe_os_error(os.path.normpath(full), error)) from None
         if not (os.path.isfile(full) or os.path.isdir(full)):
             raise NotAModel(f"{full} is not a regular file")
         return from_path(os.path.normpath(full))

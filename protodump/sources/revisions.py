@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable
 from functools import cached_property
 
-from protodump.base.errors import NotAModel, ProtodumpError, Unreadable
+from protodump.base.errors import NotAModel, ProtodumpError, Unreadable, Unresolved
 from protodump.model.blob import Blob, Lazy
 from protodump.sources import git, lfs
 from protodump.sources.files import FileBlob
@@ -35,6 +35,10 @@ def resolve_tree(revision: str) -> str:
     return found
 
 
+def closed_submodule(label: str, commit: str | None = None) -> Unresolved:
+    return Unresolved(f"{label} is a submodule, which is not entered; run protodump there", commit)
+
+
 class _LfsBlob(Lazy):
     """Its size and identity come from the pointer, so an unchanged file is never downloaded."""
 
@@ -59,7 +63,7 @@ class _LfsBlob(Lazy):
         if not self._has_failed and (downloaded := self._download()):
             return downloaded
         self._has_failed = True
-        raise Unreadable(f"{label} is a Git LFS pointer whose content is not here; {lfs.FIX}")
+        raise Unresolved(f"{label} is a Git LFS pointer whose content is not here; {lfs.FIX}", oid)
 
     def _download(self) -> Blob | None:
         smudge = git.stream("lfs", "smudge", "--", self._path, cwd=self._tree.root, given=self._pointer.content)
@@ -125,7 +129,7 @@ class GitTree(Tree):
             ends = {path: steps.get(end, end) for path, end in ends.items()}
         return ends
 
-    def submodules(self) -> list[str]:
+    def closed_folders(self) -> list[str]:
         return [path for path, (mode, _) in self._entries.items() if mode == _SUBMODULE]
 
     def _is_file(self, path: str) -> bool:
@@ -137,8 +141,10 @@ class GitTree(Tree):
     def open(self, path: str) -> Blob:
         if path not in self._entries:
             raise Unreadable(f"{self.label(path)} is not in git; commit it with its model")
+        if self._entries[path][0] == _SUBMODULE:
+            raise closed_submodule(self.label(path), self._entries[path][1])
         if not self._is_file(path):
-            raise BrokenLink(f"{self.label(path)} is a submodule, or a link to no file in git; commit the file itself")
+            raise BrokenLink(f"{self.label(path)} is a link to no file in git; commit the file itself")
         oid = self._entries[self.links.get(path, path)][1]
         try:
             content = Scratch().keep(git.stream("cat-file", "blob", oid, cwd=self.root))
@@ -147,7 +153,7 @@ class GitTree(Tree):
         if lfs.is_pointer(content):
             if pointer := lfs.read_pointer(content):
                 return _LfsBlob(self, path, pointer)
-            raise Unreadable(f"{self.label(path)} is a damaged Git LFS pointer; {lfs.FIX}")
+            raise Unresolved(f"{self.label(path)} is a damaged Git LFS pointer; {lfs.FIX}")
         return _GitBlob(content, oid)
 
     def source(self, path: str) -> Source:
@@ -157,7 +163,7 @@ class GitTree(Tree):
                 self.label(path), name, self.open(path), GitFolder(self, folder), os.path.join(self.root, path)
             )
         inside = GitFolder(self, "" if path == "." else path)
-        if not inside.files(deep=True):
+        if not (inside.files(deep=True) or inside.tree().closed_folders()):
             raise NotAModel(
                 f"{self.label(path)} does not exist; paths after a colon start at the repository's root, or with ./"
             )
@@ -197,6 +203,10 @@ class _Subtree(Tree):
 
     def files(self) -> list[str]:
         return self._folder.files(deep=True)
+
+    def closed_folders(self) -> list[str]:
+        prefix = posixpath.join(self._folder.path, "")
+        return [path.removeprefix(prefix) for path in self._folder.revision.closed_folders() if path.startswith(prefix)]
 
     def source(self, path: str) -> Source:
         return self._folder.revision.source(posixpath.normpath(posixpath.join(self._folder.path, path)))

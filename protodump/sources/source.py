@@ -4,7 +4,7 @@ import os
 import posixpath
 from dataclasses import dataclass
 
-from protodump.base.errors import Unreadable
+from protodump.base.errors import NotLent, Unreadable
 from protodump.model.blob import Blob
 from protodump.sources import lfs
 
@@ -46,7 +46,7 @@ class NoFolder(Folder):
         self._reason = reason
 
     def open(self, path: str) -> Blob:
-        raise Unreadable(f"{path} was not read: {self._reason}")
+        raise NotLent(f"{path} was not read: {self._reason}")
 
     def files(self, under: str = "", deep: bool = False) -> list[str]:
         return []
@@ -70,6 +70,10 @@ class Tree:
 
     def files(self) -> list[str]:
         raise NotImplementedError
+
+    def closed_folders(self) -> list[str]:
+        """Submodules, and folders that cannot be listed. Asking for their source raises Unresolved."""
+        return []
 
     def source(self, path: str) -> Source:
         raise NotImplementedError

@@ -6,6 +6,7 @@ import html
 import itertools
 import json
 import re
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from typing import Any
 
@@ -15,13 +16,13 @@ from protodump.analysis.weights import Weight
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
 from protodump.compare.changes import Change, Edit, Kind, Subject
-from protodump.compare.result import Diff
+from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import escape, summary_of
 from protodump.reports import places, weights, wording
-from protodump.reports.body import change_spans, title_of
+from protodump.reports.body import change_spans, effects_mark, footnote, mark, title_of
 from protodump.reports.headline import headline
 from protodump.viewer import layout
 from protodump.viewer.panels import Panels, words
@@ -45,7 +46,7 @@ def model_page(model: Model) -> str:
     return _document({"title": escape(model.label), "headline": summary_of(model), "scenes": page.scenes()})
 
 
-def diff_page(diff: Diff) -> str:
+def diff_page(diff: Diff, notes: Sequence[str] = ()) -> str:
     layout.require_engine()
     pairing = diff.pairing
     page = _Page(
@@ -60,13 +61,18 @@ def diff_page(diff: Diff) -> str:
     page.add_tensors(variables, {old.tensor: new.tensor for old, new in pairing.partners.items()})
     summary, steps = page.summarise(diff)
     data = {"title": escape(" → ".join(diff.labels)), "headline": headline(diff), "verdict": diff.verdict}
-    return _document(data | {"summary": summary, "steps": steps, "scenes": page.scenes()})
+    return _document(data | {"summary": _remarks("Note", notes) + summary, "steps": steps, "scenes": page.scenes()})
 
 
-def empty_page() -> str:
+def _remarks(section: str, texts: Iterable[str]) -> list[Json]:
+    """Lines of the summary that lead to no box."""
+    return [{"section": section, "text": escape(each), "steps": [], "count": 1, "notes": []} for each in texts]
+
+
+def empty_page(notes: Sequence[str] = ()) -> str:
     scene: Json = {"title": "", "parent": None, "boxes": [], "arrows": [], "folds": []}
     data = {"title": "protodump", "headline": "Same: no model changed.", "verdict": "same"}
-    return _document(data | {"summary": [], "steps": [], "scenes": [scene]})
+    return _document(data | {"summary": _remarks("Note", notes), "steps": [], "scenes": [scene]})
 
 
 class _Page:
@@ -126,9 +132,10 @@ class _Page:
         steps: list[Json] = []
         for group in diff.groups:
             said, edits = wording.describe(group, full=False), group.edits
-            entry: Json = {"section": title_of(group.category), "text": words(said.title), "steps": []}
+            section = title_of(group.category) + (words(mark([group])) if diff.verdict != Verdict.SAME else "")
+            entry: Json = {"section": section, "text": words(said.title), "steps": []}
             effects = wording.effects(group)
-            notes = [*map(words, said.details), *(["↳ " + words(effects)] if effects else [])]
+            notes = [*map(words, said.details), *(["↳ " + words(effects + effects_mark(group))] if effects else [])]
             if group.category == Category.WEIGHTS:
                 order = {change: at for at, change in enumerate(weights.ranked(group.changes))}
                 edits = sorted(edits, key=lambda edit: order[edit.changes[0]])
@@ -146,10 +153,10 @@ class _Page:
                     entry["steps"].append(len(steps))
                     steps.append(step)
             summary.append(entry | {"count": len(edits), "notes": notes})
-        reasons = dict.fromkeys(each.reason for each in diff.not_compared)
-        summary += [
-            {"section": "Not compared", "text": escape(each), "steps": [], "count": 1, "notes": []} for each in reasons
-        ]
+        for fails, title in ((True, "Not compared (fails)"), (False, "Not compared (allowed)")):
+            parts = [each for each in diff.not_compared if diff.policy.is_stopped_by(each) == fails]
+            summary += _remarks(title, dict.fromkeys(each.reason for each in parts))
+        summary += _remarks("Note", filter(None, [footnote(diff)]))
         return summary, steps
 
     def scenes(self) -> list[Json]:

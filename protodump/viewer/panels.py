@@ -150,8 +150,8 @@ class Panels:
             return None
         from protodump.viewer.plots import plot_data
 
-        dequantize = is_dequantized(delta)
-        return plot_data(old.real_values(dequantize), new.real_values(dequantize), aligned=not delta.transposed)
+        before, after = (each.real_values() if is_dequantized(delta) else each.stored_values() for each in (old, new))
+        return plot_data(before, after, aligned=not delta.transposed)
 
 
 def _brief(tensor: Tensor) -> str:

@@ -15,11 +15,14 @@ def _entry(diff: Diff, options: ReportOptions) -> Entry:
 
 def _write(report: Report) -> str:
     if not report.entries:
-        return empty_page()
+        return empty_page(report.notes)
     diff = report.entries[0].diff
+    if diff is None and len(report.entries) == 1:
+        entry = report.entries[0]
+        raise ProtodumpError(f"{entry.path} has no two sides to draw: {(entry.problems or [entry.headline])[0]}")
     if diff is None or len(report.entries) > 1:
         raise ProtodumpError(f"a page draws one changed model, and there are {len(report.entries)} here; name one")
-    return diff_page(diff)
+    return diff_page(diff, report.notes)
 
 
 FORMAT = ReportFormat(_entry, _write, keeps_diff=True)

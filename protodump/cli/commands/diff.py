@@ -5,10 +5,9 @@ from typing import Annotated
 from typer import Argument
 
 from protodump.base.errors import ProtodumpError
-from protodump.cli.policy import POLICY
+from protodump.cli.policy import POLICY, PolicyChoice
 from protodump.cli.reading import READING_TWO_SIDES, Reading
 from protodump.cli.reporting import REPORTING, Reporter
-from protodump.compare.policy.file import Config
 from protodump.compare.run import compare
 from protodump.readers.load import files_of, find_source, load
 from protodump.reports.entries import Report
@@ -19,7 +18,7 @@ def diff(
     old: Annotated[str, Argument(metavar="OLD", help="A file, a folder, REV:path, or -.", show_default=False)],
     new: Annotated[str, Argument(metavar="NEW", help="The same, for the newer side.", show_default=False)],
     reporter: Annotated[Reporter, REPORTING],
-    config: Annotated[Config, POLICY],
+    policy: Annotated[PolicyChoice, POLICY],
     readings: Annotated[list[Reading], READING_TWO_SIDES],
 ) -> int:
     """Say what changed between two models, or two folders of them.
@@ -28,6 +27,7 @@ def diff(
     """
     if old == new == "-":
         raise ProtodumpError("only one side can be standard input; name a file for the other")
+    config = policy.config()
     sides = [(find_source(name), reading.choices) for name, reading in zip((old, new), readings, strict=True)]
     if all(source.blob is None for source, _ in sides):
         from protodump.batch.discovery import folder_jobs, is_one_model
@@ -40,5 +40,5 @@ def diff(
             return reporter.deliver_batch(batch, folder_jobs(old_folder, new_folder))
     old_model, new_model = (load(source, choices) for source, choices in sides)
     found = compare(old_model, new_model, config.policy(new_model.source.path))
-    inputs = [config.path, *readings[0].files, *readings[1].files, *files_of(old_model), *files_of(new_model)]
-    return reporter.deliver(Report([entry_of(found, reporter.options)], reporter.options), inputs)
+    inputs = [*readings[0].files, *readings[1].files, *files_of(old_model), *files_of(new_model)]
+    return reporter.deliver(Report([entry_of(found, reporter.options)], reporter.options), config, inputs)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from protodump.cli import terminal
+from protodump.cli.highlighting import highlighted
 from protodump.cli.options import Color, Colour, File, Full, Output, one_of
 from protodump.cli.output import deliver, warn_about
 from protodump.cli.reading import READING_ANY_MESSAGE, Reading
@@ -24,14 +25,16 @@ def dump(
 ) -> None:
     """Print a model as text."""
     source, chosen = find_source(file), STYLES[style]
-    options = DumpOptions(full, for_terminal=output in (None, "-") and terminal.is_terminal())
+    colour = terminal.wants_colour(color, output)
+    options = DumpOptions(full, for_terminal=colour or (output in (None, "-") and terminal.is_terminal()))
     if isinstance(chosen, SourceStyle):
         warnings: list[str] = []
-        deliver(chosen.pieces(source, options, warnings), output, [file, *_files_in(file)])
+        deliver(highlighted(chosen.pieces(source, options, warnings), colour), output, [file, *_files_in(file)])
         terminal.warn(f"{file}: {warning}" for warning in warnings)
     else:
         model = load(source, reading.choices)
-        deliver(dump_pieces(model, chosen, options), output, [file, *files_of(model), *reading.files], for_people=False)
+        pieces = highlighted(dump_pieces(model, chosen, options), colour)
+        deliver(pieces, output, [file, *files_of(model), *reading.files], for_people=False)
         warn_about(model)
 
 

@@ -6,6 +6,7 @@ from typer import Option
 
 from protodump.base.json_text import json_text, portable
 from protodump.cli import terminal
+from protodump.cli.highlighting import highlighted
 from protodump.cli.options import Color, Colour, File
 from protodump.cli.output import warn_about
 from protodump.cli.reading import READING, Reading
@@ -26,5 +27,5 @@ def info(
     if as_json:
         terminal.show([json_text(portable(info_data(model)))], for_people=False)
     else:
-        terminal.show(map(defuse, info_lines(model, terminal.width())))
+        terminal.show(highlighted(map(defuse, info_lines(model, terminal.width())), terminal.wants_colour(color)))
     warn_about(model)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 from protodump.base.errors import ProtodumpError, Unreadable
 from protodump.base.saving import save
 from protodump.cli import terminal
+from protodump.cli.highlighting import highlighted
 from protodump.cli.options import Color, Colour, File, Full
 from protodump.cli.output import warn_about
 from protodump.cli.reading import READING, Reading
@@ -30,12 +31,13 @@ def tensor(
 ) -> None:
     """Show one tensor's statistics and values, or save it."""
     model = load(find_source(file), reading.choices)
+    colour = terminal.wants_colour(color)
     tensors = [each for _, each in model.tensors()]
     is_lone = len(tensors) == 1 and (model.graph is None or output is not None)
     if name is None and not is_lone:
         if output is not None:
             raise ProtodumpError(f"{file} has {len(tensors)} tensors; name the one to save")
-        terminal.show(map(defuse, list_lines(model)))
+        terminal.show(highlighted(map(defuse, list_lines(model)), colour))
     else:
         # This imports NumPy, which the list does not need.
         from protodump.printers.tensor import npy_pieces, tensor_lines
@@ -43,7 +45,7 @@ def tensor(
         chosen = tensors[0] if name is None else find_tensor(model, name)
         try:
             if output is None:
-                terminal.show(map(defuse, tensor_lines(chosen, terminal.width(), full)))
+                terminal.show(highlighted(map(defuse, tensor_lines(chosen, terminal.width(), full)), colour))
             else:
                 save(output, npy_pieces(chosen), [file, *files_of(model), *reading.files])
         except Unreadable as error:

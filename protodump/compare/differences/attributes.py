@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from protodump.analysis.analysis import Analysis
 from protodump.analysis.attributes import attribute_key, by_name, effective_value
 from protodump.analysis.flow import Vertex
 from protodump.compare.changes import Kind, Unquoted
@@ -36,6 +37,9 @@ def compare_node_attributes(findings: Findings, target: LazyTarget, scope: Scope
     old_side, new_side = scope.pairing.old, scope.pairing.new
     old_stated, new_stated = by_name(old.node.attributes), by_name(new.node.attributes)
     names = old_stated.keys() | new_stated.keys()
+    # One that only one side restates is compared here, on both.
+    for node, stated in ((old.node, old_stated), (new.node, new_stated)):
+        stated |= {each.name: each for each in node.attributes if each.is_restated and each.name in names}
     if defaults_may_differ(scope.pairing, old):
         stated_names = {each.name for each in (*old.node.attributes, *new.node.attributes)}
         names |= (old_side.defaults(old).keys() & new_side.defaults(new).keys()) - stated_names
@@ -46,11 +50,15 @@ def compare_node_attributes(findings: Findings, target: LazyTarget, scope: Scope
             compare_extras(findings, target(), scope, before or blank, after or blank, f"{name}.")
         before, after = before or old_side.defaults(old).get(name), after or new_side.defaults(new).get(name)
         # A side that knows no default for it agrees with the other side's default.
-        if before is None and after is not None and new_side.is_default(new, after):
+        if before is None and after is not None and _is_left_unsaid(new_side, new, after):
             continue
-        if after is None and before is not None and old_side.is_default(old, before):
+        if after is None and before is not None and _is_left_unsaid(old_side, old, before):
             continue
         compare_attribute(findings, target, scope, name, before, after)
+
+
+def _is_left_unsaid(side: Analysis, vertex: Vertex, attribute: Attribute) -> bool:
+    return side.is_default(vertex, attribute) and side.ops.suits_input(vertex, attribute)
 
 
 def compare_attribute(
@@ -76,7 +84,8 @@ def compare_attribute(
 
 
 def _category(old: Attribute | None, new: Attribute | None) -> Category:
-    either = new or old
+    # What one side only notes may matter to the other.
+    either = old if old and (new is None or new.category == Category.METADATA) else new
     assert either is not None
     if either.category == Category.ATTRIBUTE and either.kind.item in (AttributeKind.GRAPH, AttributeKind.FUNCTION):
         return Category.STRUCTURE

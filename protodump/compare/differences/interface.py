@@ -48,11 +48,28 @@ class _Interface:
             if (before := self._pairing.backward.get(port)) and port.value:
                 for axis, (fed, dim) in enumerate(zip(dims(_type(before)), dims(_type(port)), strict=False)):
                     if isinstance(dim, str):
+                        is_unknown = not _is_known(fed)
                         self._fed.setdefault((port.value.signature, dim), set()).add(
-                            (port, axis) if fed is None else fed
+                            (port, axis) if is_unknown else fed
                         )
                     if isinstance(fed, str):
                         self._fixed.setdefault(fed, dim)
+        self._untied = self._untied_outputs()
+
+    def _untied_outputs(self) -> set[Vertex]:
+        """One name on several axes of the outputs promises that they are equal. These no longer keep that."""
+        places: dict[tuple[str, str], list[tuple[Vertex, Dim]]] = {}
+        for port in self._pairing.old.main.outputs:
+            if (after := self._pairing.forward.get(port)) and port.value:
+                for old_dim, new_dim in zip(dims(_type(port)), dims(_type(after)), strict=False):
+                    if isinstance(old_dim, str):
+                        places.setdefault((port.value.signature, old_dim), []).append((port, new_dim))
+        untied: set[Vertex] = set()
+        for tied in places.values():
+            new_dims = {dim for _, dim in tied}
+            if len(tied) > 1 and (len(new_dims) > 1 or not _is_known(new_dims.pop())):
+                untied.update(port for port, _ in tied)
+        return untied
 
     def compare(self) -> Findings:
         for old_flow, new_flow in self._pairing.flows:
@@ -103,7 +120,10 @@ class _Interface:
     def _compare_port(self, old: Vertex, new: Vertex) -> None:
         before, after = _type(old), _type(new)
         if self._symbols.translate(before) != after:
-            fits = self._accepts(before, after, new) if old.kind == "input" else self._promises(before, after)
+            if old.kind == "input":
+                fits = self._accepts(before, after, new)
+            else:
+                fits = self._promises(before, after) and old not in self._untied
             self._report(Kind.CHANGED, old, new, not fits, Aspect.TYPE, _shown(before), _shown(after))
         if old.kind == "input" and (had := _has_default(old)) != _has_default(new):
             self._report(Kind.CHANGED, old, new, had, Aspect.HAS_DEFAULT, had, not had)
@@ -142,7 +162,8 @@ class _Interface:
                 if _is_size(before) and before != after:
                     return False
                 # A name shared with an input promises the size that the caller fed.
-                if before in self._old_input_symbols and after != self._fixed.get(str(before), before):
+                is_kept = _is_known(after) and after == self._fixed.get(str(before), before)
+                if before in self._old_input_symbols and not is_kept:
                     return False
         return self._promises(old.element, new.element)
 
@@ -167,3 +188,7 @@ class _Interface:
 def _is_size(dim: Dim) -> bool:
     # Some exporters write -1 for a size that they do not know.
     return isinstance(dim, int) and dim >= 0
+
+
+def _is_known(dim: Dim) -> bool:
+    return isinstance(dim, str) or _is_size(dim)

@@ -93,11 +93,12 @@ def _compare_model(findings: Findings, target: Target, scope: Scope, old: Model,
 
 
 def _opsets(opsets: list[tuple[str, int]], dialect: Dialect) -> dict[str, int]:
+    """Of a domain that is imported twice, the last import counts."""
     found: dict[str, int] = {}
-    for domain, version in sorted(set(opsets), key=lambda opset: -opset[1]):
+    for domain, version in reversed(opsets):
         name = f"opset {domain or dialect.default_domain}"
         while found.setdefault(name, version) != version:
-            name += " (again)"
+            name += " (overruled)"
     return found
 
 

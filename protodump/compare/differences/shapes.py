@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from protodump.analysis.flow import Constant, Edge, Flow, Operand, Vertex
+from protodump.analysis.ops import types_or_none
 from protodump.analysis.value_types import contradicts
+from protodump.base.guards import Failure
 from protodump.base.progress import progress
-from protodump.compare.changes import Aspect, Kind, Unquoted
+from protodump.compare.changes import Aspect, Kind, NotCompared, Site, Unquoted
 from protodump.compare.differences.findings import Findings, Target, model_target, value_target
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.symbols import Symbols
@@ -96,31 +98,60 @@ def _add_shape_change(findings: Findings, target: Target, before: ValueType, aft
     change.types = before, after
 
 
-def compare_inferred(pairing: Pairing, symbols: Symbols, affected: Collection[Vertex]) -> Findings:
+class Inferred(NamedTuple):
+    findings: Findings
+    unknown: list[tuple[Vertex, NotCompared]]  # the values whose shapes a side lacks, each with its new node
+
+
+def compare_inferred(pairing: Pairing, symbols: Symbols, affected: Collection[Vertex]) -> Inferred:
     """Only for `affected` new vertices, which lie downstream of another change."""
     progress.begin("Inferring shapes")
-    waits = [side.ops.start_inference(side.flows) for side in (pairing.old, pairing.new)]
-    old_inferred, new_inferred = (wait() for wait in waits)
-    findings = Findings()
-    for old_flow, new_flow in pairing.flows:
-        old_types, new_types = old_inferred.get(old_flow.graph), new_inferred.get(new_flow.graph)
-        if not old_types or not new_types:
-            continue
+    waits = {
+        "old": pairing.old.ops.start_inference(pairing.old.flows),
+        "new": pairing.new.ops.start_inference(pairing.new.flows),
+    }
+    outcomes = {side: wait() for side, wait in waits.items()}
+    found = Inferred(Findings(), [])
+    for side, outcome in outcomes.items():
+        if isinstance(outcome, Failure):
+            reason = f"shape inference failed: {outcome.reason}"
+            found.findings.not_compared.append(NotCompared(side, "inner shapes", reason, Category.SHAPE))
+    for old_flow, new_flow in () if found.findings.not_compared else pairing.flows:
+        old_types, new_types = (
+            types_or_none(outcomes[side]).get(flow.graph, {}) for side, flow in (("old", old_flow), ("new", new_flow))
+        )
         old_declared, new_declared = _declared(old_flow), _declared(new_flow)
         for new in new_flow.vertices:
             old = pairing.backward.get(new) if new in affected and new.node else None
             for old_name, new_name in zip(old.outputs, new.outputs, strict=False) if old else ():
-                before, after = old_types.get(old_name), new_types.get(new_name)
-                if before == after or (old_name in old_declared and new_name in new_declared):
-                    continue
-                before, after = symbols.without_generated(before), symbols.without_generated(after)
-                if before and after and contradicts(before, after) and contradicts(symbols.translate(before), after):
-                    _add_shape_change(
-                        findings, value_target(old, new, old_name, new_name, new_flow.path), before, after
-                    )
-    return findings
+                if old_name and new_name and not (old_name in old_declared and new_name in new_declared):
+                    before = old_types.get(old_name) or old_declared.get(old_name)
+                    after = new_types.get(new_name) or new_declared.get(new_name)
+                    _compare_value(found, symbols, (old, new), (old_name, new_name), before, after)
+    return found
 
 
-def _declared(flow: Flow) -> set[str]:
-    """Values whose declared shapes are compared already."""
-    return {name for name, each in flow.declared_types().items() if each.shape is not None or each.element}
+def _compare_value(
+    found: Inferred,
+    symbols: Symbols,
+    site: Site,
+    names: tuple[str, str],
+    before: ValueType | None,
+    after: ValueType | None,
+) -> None:
+    old, new = site
+    assert old is not None and new is not None
+    if before is not None and before == after:
+        return
+    before, after = symbols.without_generated(before), symbols.without_generated(after)
+    if before and after and contradicts(before, after) and contradicts(symbols.translate(before), after):
+        _add_shape_change(found.findings, value_target(old, new, *names, new.flow.path), before, after)
+    # Where inference gives both a dtype and no rank, the shape is decided only when the model runs.
+    elif new.uses and (before is None or after is None or (before.shape is None) != (after.shape is None)):
+        side, name = ("new", names[1]) if after is None or after.shape is None else ("old", names[0])
+        reason = "this shape may follow from a change, and is neither declared nor inferred"
+        found.unknown.append((new, NotCompared(side, name, reason, Category.SHAPE)))
+
+
+def _declared(flow: Flow) -> dict[str, ValueType]:
+    return {name: each for name, each in flow.declared_types().items() if each.shape is not None or each.element}

@@ -9,6 +9,7 @@ from protodump.base.progress import progress
 from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
 from protodump.compare.deltas import AlsoTransposed, Delta, Measured, StringsChanged, is_dequantized, is_only_transposed
 from protodump.compare.differences.findings import Findings, Target
+from protodump.compare.policy.names import tensor_names
 from protodump.compare.policy.rules import Policy, Tolerance
 from protodump.model import dtypes
 from protodump.model.blob import CHUNK, Missing, OnlyDigest
@@ -19,7 +20,7 @@ from protodump.model.types import shape_text
 
 
 def compare_values(findings: Findings, policy: Policy, target: Target, old: Weight, new: Weight) -> None:
-    if policy.skips_tensor((old.name, new.name), [user["name"] for user in target.used_by or ()]):
+    if policy.has_patterns and policy.skips_tensor(*tensor_names((old, new), target.sites)):
         findings.unexamined += 1
     elif old.is_setting or new.is_setting:
         try:
@@ -32,11 +33,18 @@ def compare_values(findings: Findings, policy: Policy, target: Target, old: Weig
         _report_shape(findings, target, old.tensor, new.tensor)
     else:
         try:
-            _compare_learned(findings, target, old, new, policy.tolerance)
+            _compare_learned(findings, target, old, new, tolerance_for(policy, old, new))
         except Unreadable as error:
             findings.not_compared += _unread(old.tensor, new.tensor, Category.WEIGHTS, error)
             _report_shape(findings, target, old.tensor, new.tensor)
             _report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, old.tensor.dtype, new.tensor.dtype)
+
+
+def tolerance_for(policy: Policy, old: Weight, new: Weight) -> Tolerance:
+    """A tolerance is in real units, or does not apply."""
+    if policy.tolerance is None or len(old.quantizations) != len(new.quantizations):
+        return None
+    return policy.tolerance if old.has_real_units() and new.has_real_units() else None
 
 
 def first_difference(old: Tensor, new: Tensor) -> int | None:
@@ -137,7 +145,7 @@ def _compare_learned(findings: Findings, target: Target, old: Weight, new: Weigh
     equal_bytes = first_difference(before, after) if before.count == after.count else 0
     findings.weights_compared += 1
     is_retyped = before.dtype != after.dtype
-    # A scale that moves within the tolerance may still move the real values beyond it.
+    # Under a tolerance a scale is not judged on its own, so the real values have to answer for it.
     if equal_bytes is None and not is_retyped and not (tolerance and _is_rescaled(old, new)):
         _report_shape(findings, target, before, after)
         return
@@ -152,7 +160,7 @@ def _compare_learned(findings: Findings, target: Target, old: Weight, new: Weigh
     elif before.shape != after.shape and (only_transposed or before.count != after.count):
         pass  # The change of shape says it all.
     elif delta is None:
-        _report_unmeasured(findings, target, before, after, tolerance)
+        _report_unmeasured(findings, target, old, new, tolerance)
     elif tolerance and not delta.changed and not only_transposed:
         findings.tolerated += 1
     else:
@@ -161,12 +169,18 @@ def _compare_learned(findings: Findings, target: Target, old: Weight, new: Weigh
 
 def _measured(old: Weight, new: Weight, tolerance: Tolerance, equal_bytes: int) -> Measured | None:
     """None where the values cannot be set against each other."""
-    if old.tensor.count != new.tensor.count or not (_has_numbers(old.tensor) and _has_numbers(new.tensor)):
+    if not (old.has_numbers() and new.has_numbers()):
         return None
     from protodump.compare.measure import measure
 
-    dequantize = _needs_real_units(old, new, tolerance)
-    delta = measure(old.real_values(dequantize), new.real_values(dequantize), tolerance, equal_bytes)
+    if _needs_real_units(old, new, tolerance):
+        scales = range(min(len(old.quantizations), len(new.quantizations)) if tolerance else 0)
+        pairs = [(old.real_values(under), new.real_values(under)) for under in scales or [0]]
+    else:
+        pairs = [(old.stored_values(), new.stored_values())]
+    if pairs[0][0].count != pairs[0][1].count:
+        return None
+    delta = max((measure(*pair, tolerance, equal_bytes) for pair in pairs), key=lambda each: each.changed)
     # Integers of an unknown scale say nothing of how far real values moved.
     is_float_against_int = {dtypes.facts(each.tensor.dtype).kind for each in (old, new)} == {"float", "int"}
     return None if is_float_against_int and delta.changed and not is_dequantized(delta) else delta
@@ -176,30 +190,26 @@ def _needs_real_units(old: Weight, new: Weight, tolerance: Tolerance) -> bool:
     """Stored integers are compared as they are while they mean the same, unless a tolerance asks for real units."""
     if old.tensor.dtype != new.tensor.dtype:
         return True
-    are_quantized = old.quantization() is not None and new.quantization() is not None
-    return are_quantized and (tolerance is not None or _is_rescaled(old, new))
+    before, after = old.quantization(), new.quantization()
+    return bool(before and after and (tolerance or before.packing or after.packing or _is_rescaled(old, new)))
 
 
 def _is_rescaled(old: Weight, new: Weight) -> bool:
-    before, after = old.quantization(), new.quantization()
-    if before is None or after is None:
-        return False
-    parts = zip(before, after, strict=True)
-    return any(a.digest() != b.digest() for a, b in parts if isinstance(a, Tensor) and isinstance(b, Tensor))
+    def digests(weight: Weight) -> list[str]:
+        return [tensor.digest() for each in weight.quantizations for tensor in each.tensors]
+
+    return bool(old.quantizations and new.quantizations) and digests(old) != digests(new)
 
 
-def _has_numbers(tensor: Tensor) -> bool:
-    return not tensor.has_only_digest and tensor.is_numeric()
-
-
-def _report_unmeasured(findings: Findings, target: Target, old: Tensor, new: Tensor, tolerance: Tolerance) -> None:
-    for side, tensor in (("old", old), ("new", new)):
-        if tolerance is not None and dtypes.facts(old.dtype).width and isinstance(tensor.data, OnlyDigest):
+def _report_unmeasured(findings: Findings, target: Target, old: Weight, new: Weight, tolerance: Tolerance) -> None:
+    for side, tensor in (("old", old.tensor), ("new", new.tensor)):
+        if tolerance is not None and isinstance(tensor.data, OnlyDigest):
             reason = f"its digest differs, and a tolerance needs the values, which {tensor.data.keeper} lacks"
             findings.not_compared.append(NotCompared(side, tensor.name, reason))
             return
-    shown = Unquoted(tensor_text(old)), Unquoted(tensor_text(new))
-    findings.add(Category.WEIGHTS, Kind.CHANGED, target, Aspect.VALUE, *shown).delta = _changed_strings(old, new)
+    shown = Unquoted(tensor_text(old.tensor)), Unquoted(tensor_text(new.tensor))
+    change = findings.add(Category.WEIGHTS, Kind.CHANGED, target, Aspect.VALUE, *shown)
+    change.delta = _changed_strings(old.tensor, new.tensor)
 
 
 def _changed_strings(old: Tensor, new: Tensor) -> StringsChanged | None:

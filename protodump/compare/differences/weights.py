@@ -4,13 +4,15 @@ from collections import Counter
 from types import SimpleNamespace
 
 from protodump.analysis.attributes import by_name
-from protodump.analysis.weights import Weight
+from protodump.analysis.weights import Use, Weight
 from protodump.base.progress import progress
 from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
 from protodump.compare.differences.attributes import compare_attribute
 from protodump.compare.differences.findings import Findings, Target, weight_target
+from protodump.compare.differences.lost import lost_data
+from protodump.compare.differences.non_finite import count_new_non_finite
 from protodump.compare.differences.remainders import Scope, compare_extras
-from protodump.compare.differences.tensors import compare_values
+from protodump.compare.differences.tensors import compare_values, tolerance_for
 from protodump.compare.pairing.result import Pairing, User
 from protodump.compare.policy.rules import Policy
 from protodump.model.categories import Category
@@ -22,10 +24,16 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
     findings = _unlisted(pairing, policy)
     progress.begin("Comparing weights", sum(old.tensor.nominal_bytes for old, _ in pairing.weights))
     partner_counts = Counter(weight for pair in pairing.weights for weight in pair)
-    for (old, new), users in pairing.weights.items():
-        done = progress.done
-        target = weight_target(old, new, users or _users_of_either(pairing, old, new))
-        compare_values(findings, policy, target, old, new)
+    scales = _Scales(pairing, policy)
+    for old, new in sorted(pairing.weights, key=scales.holds):
+        done, count = progress.done, len(findings.changes) + len(findings.not_compared) + findings.unexamined
+        target = weight_target(old, new, pairing.weights[old, new] or _users_of_either(pairing, old, new))
+        if scales.are_answered_for(old, new):
+            findings.weights_compared += 1
+        else:
+            compare_values(findings, policy, target, old, new)
+            if count == len(findings.changes) + len(findings.not_compared) + findings.unexamined:
+                scales.note_passed(old, new)
         _compare_holders(findings, target, Scope(pairing, old.flow, new.flow), old, new)
         # One shared constant against equal copies is storage, names and all.
         if partner_counts[old] == partner_counts[new] == 1:
@@ -37,7 +45,31 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
     for new in pairing.added_weights:
         target = weight_target(None, new, [(None, user, slot) for user, slot in new.uses])
         findings.add(Category.STRUCTURE, Kind.ADDED, target, Aspect.TYPE, None, _described(new.tensor))
-    return findings
+    if Category.WEIGHTS not in policy.ignore:
+        count_new_non_finite(findings.changes)
+    return findings + lost_data(pairing, policy)
+
+
+class _Scales:
+    """Under a tolerance, a weight's scale and zero point may move as far as its real values allow."""
+
+    def __init__(self, pairing: Pairing, policy: Policy) -> None:
+        self._policy = policy
+        weights = [old for old, _ in pairing.weights] if policy.tolerance else []
+        self._tensors = {tensor for weight in weights for each in weight.quantizations for tensor in each.tensors}
+        self._passed: set[Use] = set()
+
+    def holds(self, pair: tuple[Weight, Weight]) -> bool:
+        return pair[0].tensor in self._tensors
+
+    def note_passed(self, old: Weight, new: Weight) -> None:
+        if self._tensors and tolerance_for(self._policy, old, new):
+            self._passed.update(use for each in (*old.quantizations, *new.quantizations) for use in each.uses)
+
+    def are_answered_for(self, old: Weight, new: Weight) -> bool:
+        """One that an activation uses too has no weight to answer for it."""
+        is_alike = old.tensor in self._tensors and old.tensor.type == new.tensor.type
+        return is_alike and self._passed.issuperset((*old.uses, *new.uses))
 
 
 def _unlisted(pairing: Pairing, policy: Policy) -> Findings:

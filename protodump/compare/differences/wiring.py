@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Hashable
 
 from protodump.analysis.flow import Constant, Edge, Operand, Vertex
-from protodump.compare.changes import Aspect, Kind, Subject, Unquoted
+from protodump.compare.changes import Aspect, Change, Kind, Subject, Unquoted
 from protodump.compare.differences.findings import Findings, Target, vertex_target
+from protodump.compare.differences.moves import Moves
 from protodump.compare.pairing.result import NodePairing, WeightPairs
 from protodump.model.categories import Category
 
@@ -30,7 +31,22 @@ def compare_wiring(pairing: NodePairing) -> tuple[Findings, WeightPairs]:
             if new.node is not None and new not in pairing.backward:
                 findings.add(Category.STRUCTURE, Kind.ADDED, vertex_target(None, new))
     _list_unpaired_functions(findings, pairing)
+    _note_moves(pairing, findings.changes)
     return findings, weights
+
+
+def _note_moves(pairing: NodePairing, changes: list[Change]) -> None:
+    moves = Moves(pairing)
+    for change in changes:
+        old, new = change.sites[0] if change.field is Aspect.INPUTS else (None, None)
+        if old and new:
+            beside_unpaired = [slot for slot in change.slots if _reads_unpaired_node(pairing, old, new, slot)]
+            change.moves = tuple(filter(None, (moves.at(old, new, slot) for slot in beside_unpaired)))
+
+
+def _reads_unpaired_node(pairing: NodePairing, old: Vertex, new: Vertex, slot: int) -> bool:
+    sides = (old.operand(slot), pairing.forward), (new.operand(slot), pairing.backward)
+    return any(isinstance(each, Edge) and each.source.node and each.source not in paired for each, paired in sides)
 
 
 def _list_unpaired_functions(findings: Findings, pairing: NodePairing) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable
 
 import xxhash
 
+from protodump.analysis.analysis import Analysis
 from protodump.base.errors import Unreadable
 from protodump.model.tensor import Tensor
 
@@ -71,3 +72,9 @@ class Fingerprints:
         except Unreadable:
             return seed
         return xxhash.xxh3_64_intdigest(content, seed) >> 4
+
+
+def has_twin_weights(side: Analysis) -> bool:
+    """Whether two large weights have one type, so that only their values tell them apart."""
+    types = [each.tensor.type for each in side.weights if each.tensor.nominal_bytes > _SAMPLE_BYTES]
+    return len(set(types)) < len(types)

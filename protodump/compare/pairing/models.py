@@ -174,8 +174,14 @@ class _Pairer:
         pairing = self._pairing
         for old, new in list(pairing.forward.items()) if self._old.functions else ():
             callee = old.node and old.node.calls
-            if callee and new.node and pairing.functions.get(callee) != new.node.calls:
+            if callee and new.node and not self._is_same_callee(callee, new.node.calls or ""):
                 del pairing.forward[old], pairing.backward[new]
+
+    def _is_same_callee(self, old_key: str, new_key: str) -> bool:
+        if self._pairing.functions.get(old_key) != new_key:
+            return False
+        functions = [side.functions[key].function for side, key in ((self._old, old_key), (self._new, new_key))]
+        return old_key == new_key or not any(each and self._old.ops.may_be_kernel(each) for each in functions)
 
 
 def _function_attributes(node: Node) -> dict[str, Any]:

@@ -34,10 +34,16 @@ class NodePairing:
     def are_other_weights(self, old: Weight, new: Weight) -> bool:
         """Whether two differing weights each live on, name and all. A node that trades them was rewired."""
         old_values, new_values = self.fingerprints.of(old.tensor), self.fingerprints.of(new.tensor)
-        if old.name == new.name or old_values == new_values or not self.fingerprints.is_known(old.tensor):
+        if old.name == new.name or old.is_setting or new.is_setting:
             return False
-        both_live_on = self._untouched >= {(old.name, old_values), (new.name, new_values)}
-        return both_live_on and not (old.is_setting or new.is_setting)
+        # Values that cannot be read leave only the names, which say something if no exporter numbered them anew.
+        differ = old_values != new_values if self.fingerprints.is_known(old.tensor) else self._names_are_kept
+        return differ and self._untouched >= {(old.name, old_values), (new.name, new_values)}
+
+    @cached_property
+    def _names_are_kept(self) -> bool:
+        old_names, new_names = ({w.name for w in side.weights if not w.is_setting} for side in (self.old, self.new))
+        return old_names == new_names
 
 
 class Pairing(NodePairing):

@@ -1,6 +1,7 @@
 """The policy file: protodump.toml, or [tool.protodump] in pyproject.toml."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,10 +9,9 @@ from protodump.base.errors import ProtodumpError
 from protodump.base.spelling import suggestion
 from protodump.compare.policy.patterns import matches_path
 from protodump.compare.policy.rules import OPTIONS, Policy, Settings, key_of, parse_settings
-from protodump.sources.disk import from_path
-from protodump.sources.text import read_text
+from protodump.model.categories import Category
 
-_NAMES = {key_of(name): name for name in OPTIONS}
+OPTION_NAMES = {key_of(name): name for name in OPTIONS}
 
 
 class Override(NamedTuple):
@@ -28,11 +28,15 @@ class Config:
     overrides: list[Override] = field(default_factory=list)
     flags: Settings = field(default_factory=dict)
     path: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+    def relative(self, paths: Iterable[str]) -> list[str]:
+        return [relative_path(path, self.folder).replace(os.sep, "/") for path in paths if path]
 
     def policy(self, *paths: str) -> Policy:
         """Later overrides win over earlier ones, and flags over all. `paths` are names for the one model."""
         settings = dict(self.base)
-        relative = [os.path.relpath(path, self.folder).replace(os.sep, "/") for path in paths if path]
+        relative = self.relative(paths)
         for override in self.overrides:
             if matches_path(relative, override.patterns):
                 settings |= override.settings
@@ -41,52 +45,24 @@ class Config:
         return Policy(**(settings | self.flags))
 
 
-def find_config(path: str | None = None) -> Config:
-    """The given file, or the nearest one from the working folder up to the root of its repository."""
-    if path is not None:
-        found = _read(path, required=True)
-        assert found is not None
-        return found
-    folder = os.getcwd()
-    while True:
-        for name in ("protodump.toml", "pyproject.toml"):
-            candidate = os.path.join(folder, name)
-            if os.path.isfile(candidate) and (found := _read(os.path.relpath(candidate), name == "protodump.toml")):
-                return found
-        if os.path.exists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):
-            return Config()
-        folder = os.path.dirname(folder)
-
-
-def _read(path: str, required: bool) -> Config | None:
-    blob = from_path(path).blob
-    if blob is None:
-        raise ProtodumpError(f"{path} is a folder; name the policy file in it")
+def relative_path(path: str, start: str = ".") -> str:
     try:
-        text = read_text(blob)
-        if not required and "protodump" not in text:
-            return None
-        import tomllib
-
-        data = tomllib.loads(text)
-        tool = data.get("tool")
-        table = tool.get("protodump") if isinstance(tool, dict) else None
-        if table is None and os.path.basename(path) == "pyproject.toml":
-            if required:
-                raise ProtodumpError("it has no [tool.protodump] table; add one")
-            return None
-        if table is not None and os.path.basename(path) != "pyproject.toml" and data.keys() & {*_NAMES, "overrides"}:
-            raise ProtodumpError("it has settings both at the top and under [tool.protodump]; keep one place")
-        return _parse(data if table is None else table, path)
-    except (ValueError, RecursionError, ProtodumpError) as error:
-        raise ProtodumpError(f"{path}: {error}") from None
+        return os.path.relpath(path, start)
+    except ValueError:
+        # No relative path leads to another drive.
+        return path
 
 
-def _parse(table: Any, path: str) -> Config:
+def parse_config(table: Any, path: str) -> Config:
     base, overrides = _settings(table, "overrides"), table.get("overrides", [])
     if not isinstance(overrides, list):
         raise ProtodumpError("overrides is a list of tables; write each under [[overrides]], in double brackets")
-    return Config(os.path.dirname(os.path.abspath(path)), base, [_override(each) for each in overrides], path=path)
+    path = relative_path(path)
+    contradicted = sorted(base.get("ignore", frozenset()) & base.get("fail_on", frozenset()))
+    is_all = base.get("fail_on") == frozenset(Category)
+    warnings = [f"{path}: {each} is in fail-on and in ignore, so it never fails" for each in contradicted if not is_all]
+    folder = os.path.dirname(os.path.abspath(path))
+    return Config(folder, base, [_override(each) for each in overrides], path=path, warnings=warnings)
 
 
 def _override(table: Any) -> Override:
@@ -101,10 +77,10 @@ def _settings(table: Any, other_key: str) -> Settings:
         raise ProtodumpError(f"expected a table of settings, not {table!r}")
     given = {}
     for key, value in table.items():
-        if key in _NAMES:
-            given[_NAMES[key]] = (_number if OPTIONS[_NAMES[key]].is_number else _strings)(value, key)
+        if key in OPTION_NAMES:
+            given[OPTION_NAMES[key]] = (_number if OPTIONS[OPTION_NAMES[key]].is_number else _strings)(value, key)
         elif key != other_key:
-            raise ProtodumpError(f"{key!r} is not a setting; {suggestion(key, (*_NAMES, other_key))}")
+            raise ProtodumpError(f"{key!r} is not a setting; {suggestion(key, (*OPTION_NAMES, other_key))}")
     return parse_settings(given)
 
 

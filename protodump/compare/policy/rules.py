@@ -1,10 +1,11 @@
 """The policy. Each field is declared here once, and is thereby a flag, a key of the policy file and a keyword."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
-from protodump.compare.changes import Change, Edit, Kind, Subject
+from protodump.compare.changes import Change, Edit, Kind, Lost, NotCompared, Subject
+from protodump.compare.policy.names import attribute_names, node_names, tensor_names
 from protodump.compare.policy.options import (
     BREAKING,
     Option,
@@ -13,8 +14,9 @@ from protodump.compare.policy.options import (
     parse_fail_on,
     parse_patterns,
 )
-from protodump.compare.policy.patterns import matches_name
+from protodump.compare.policy.patterns import last_match
 from protodump.model.categories import COSMETIC, Category
+from protodump.model.remainder import PROPERTY_PREFIX
 
 _FAIL_ON = Option("--fail-on", "LIST", f"What fails: {', '.join(Category)}; or breaking, all, none.", parse_fail_on)
 _IGNORE = Option("--ignore", "LIST", "Categories to leave out of the report and the work.", parse_categories)
@@ -49,6 +51,17 @@ class Policy:
     ignore_attributes: Annotated[
         tuple[str, ...], _patterns("--ignore-attribute", "Ignore attributes, as NAME or OP.NAME.")
     ] = ()
+    ignore_properties: Annotated[
+        tuple[str, ...], _patterns("--ignore-property", "Ignore metadata properties, by key.")
+    ] = ()
+
+    @property
+    def has_patterns(self) -> bool:
+        return bool(self.ignore_nodes or self.ignore_tensors or self.ignore_attributes or self.ignore_properties)
+
+    @property
+    def can_fail(self) -> bool:
+        return bool(self.fail_on - self.ignore)
 
     @property
     def tolerance(self) -> Tolerance:
@@ -57,40 +70,65 @@ class Policy:
     def fails(self, change: Change) -> bool:
         return change.category in self.fail_on or (bool(change.breaking) and BREAKING in self.fail_on)
 
-    def skips_tensor(self, names: Iterable[str], users: list[str]) -> bool:
-        """A tensor is skipped by its own name, or when every node that uses it is."""
-        if any(matches_name(name, self.ignore_tensors) for name in names):
-            return True
-        return bool(users) and all(matches_name(user, self.ignore_nodes) for user in users)
+    def is_stopped_by(self, part: NotCompared) -> bool:
+        return part.category in self.fail_on or (isinstance(part, Lost) and self.can_fail)
+
+    def skips_node(self, names: list[str]) -> bool:
+        return bool(last_match(names, self.ignore_nodes))
+
+    def skips_tensor(self, names: list[str], users: list[list[str]]) -> bool:
+        """By its own names or, if no pattern has those, when every node that uses it is skipped."""
+        by_name = last_match(names, self.ignore_tensors)
+        return bool(users) and all(map(self.skips_node, users)) if by_name is None else by_name
 
     def skips(self, change: Change) -> bool:
         """Whether a pattern drops the change. No pattern reaches the interface."""
-        if not (self.ignore_nodes or self.ignore_tensors or self.ignore_attributes):
+        if not self.has_patterns:
             return False
-        names = [thing.get("name", "") for thing in (change.old, change.new) if thing]
+        if change.category in (Category.OTHER, Category.METADATA) and last_match(
+            _property_names(change), self.ignore_properties
+        ):
+            return True
         if change.subject == Subject.TENSOR:
-            return self.skips_tensor(names, [user["name"] for user in change.used_by or ()])
+            return self.skips_tensor(*tensor_names(change.weights, change.sites))
         if change.subject not in (Subject.NODE, Subject.VALUE):
             return False
-        if any(matches_name(vertex.name, self.ignore_nodes) for site in change.sites for vertex in site if vertex):
-            return True
-        if (change.subject, change.kind) == (Subject.NODE, Kind.CHANGED) and change.category != Category.STRUCTURE:
-            spellings = (f"{change.field}", f"{change.thing['op']}.{change.field}")
-            return any(matches_name(each, self.ignore_attributes) for each in spellings)
-        return False
+        is_attribute = (change.subject, change.kind) == (
+            Subject.NODE,
+            Kind.CHANGED,
+        ) and change.category != Category.STRUCTURE
+        by_attribute = (
+            last_match(attribute_names(change.thing["op"], f"{change.field}"), self.ignore_attributes)
+            if is_attribute
+            else None
+        )
+        return self.skips_node(node_names(change.sites)) if by_attribute is None else by_attribute
 
-    def kept(self, edits: list[Edit]) -> list[Edit]:
-        """The edits without what is ignored."""
+    def without_skipped(self, edits: list[Edit]) -> list[Edit]:
         kept = []
         for edit in edits:
-            shown = Edit([change for change in edit.changes if not self.skips(change)])
-            # What only follows from an ignored node or attribute is ignored with it.
-            if not shown.changes or (edit.is_rewrite and not (shown.ops(Kind.ADDED) or shown.ops(Kind.REMOVED))):
-                continue
-            changes = [change for change in shown.changes if change.category not in self.ignore]
-            effects = [each for each in edit.effects if each.category not in self.ignore and not self.skips(each)]
+            shown = Edit([change for change in edit.changes if not self.skips(change)], is_rewrite=edit.is_rewrite)
+            shown.effects = [each for each in edit.effects if not self.skips(each)]
+            if not edit.is_rewrite or shown.ops(Kind.ADDED) or shown.ops(Kind.REMOVED):
+                # What only follows from an ignored node or attribute is ignored with it.
+                kept += [shown] if shown.changes else []
+            else:
+                kept += [Edit([change]) for change in shown.changes if change.subject == Subject.TENSOR]
+        return kept
+
+    def without_ignored(self, edits: list[Edit]) -> list[Edit]:
+        kept = []
+        for edit in edits:
+            changes, effects = (
+                [c for c in each if c.category not in self.ignore] for each in (edit.changes, edit.effects)
+            )
             kept += [Edit(changes, effects, edit.is_rewrite)] if changes else [Edit([each]) for each in effects]
         return kept
+
+
+def _property_names(change: Change) -> list[str]:
+    field = change.field or ""
+    return [field.removeprefix(PROPERTY_PREFIX)] if field.startswith(PROPERTY_PREFIX) else []
 
 
 # By the name of the field, which is also the keyword in Python.

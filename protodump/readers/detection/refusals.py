@@ -2,7 +2,7 @@
 
 import re
 
-from protodump.base.errors import NotAModel, ProtodumpError
+from protodump.base.errors import NotAModel, ProtodumpError, UnreadFormat, Unresolved
 from protodump.model.blob import Blob
 from protodump.readers import registry
 from protodump.readers.foreign import OTHER_WAYS
@@ -12,24 +12,31 @@ from protodump.sources import lfs
 from protodump.sources.source import Source
 from protodump.sources.text import looks_like_text
 
-_OTHER_FILES = {b"\x1f\x8b": "compressed with gzip; unpack it first", b"\x93NUMPY": "a NumPy array, not a model"}
+_OTHER_FILES = {
+    b"PK\x03\x04": "a zip archive, not a model",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"\x93NUMPY": "a NumPy array, not a model",
+}
 # A version number, then a producer's name or a graph.
 _OPENING_OF_A_MODEL = re.compile(rb"\x08[\x01-\x7f][\x12\x3a]")
 
 
 def refuse_pointer(source: Source) -> None:
     if source.blob is not None and lfs.is_pointer(source.blob):
-        raise ProtodumpError(f"{source.label} is a Git LFS pointer, not the model; {lfs.FIX}")
+        pointer = lfs.read_pointer(source.blob)
+        raise Unresolved(f"{source.label} is a Git LFS pointer, not the model; {lfs.FIX}", pointer and pointer.oid)
 
 
 def without_reader(source: Source, found: Format) -> ProtodumpError:
-    return _refusal(source, found.description)
+    return _refusal(source, found.description, UnreadFormat)
 
 
 def unrecognised(source: Source, blob: Blob) -> ProtodumpError:
     head = blob.head(512)
     if not head:
         return _refusal(source, "empty; export or download it again")
+    if named := registry.unread_format_named_as(source.path or source.name):
+        return without_reader(source, named)
     if looks_like_text(blob):
         if re.match(rb"\W*(!doctype html|html|head|body)\b", head, re.IGNORECASE):
             return _refusal(source, "an HTML web page, not a model; download the raw file, not the page that shows it")
@@ -46,7 +53,7 @@ def unrecognised(source: Source, blob: Blob) -> ProtodumpError:
     return _refusal(source, "not a model in a format that protodump reads; if it is one, name the format with --as")
 
 
-def _refusal(source: Source, what: str) -> ProtodumpError:
+def _refusal(source: Source, what: str, kind: type[NotAModel] = NotAModel) -> ProtodumpError:
     """A file that is named as a model and is none is broken; any other is just not a model."""
-    error = ProtodumpError if registry.is_surely_a_model(source.name) else NotAModel
+    error = ProtodumpError if registry.is_surely_a_model(source.name) else kind
     return error(f"{source.label} is {what}")

@@ -7,6 +7,7 @@ from protodump.readers.onnx import recognition
 ONNX_DIALECT = Dialect(
     "ONNX",
     "protodump.readers.onnx.ops:OnnxOps",
+    settle="protodump.readers.onnx.training:mention_by_reference",
     default_domain="ai.onnx",
     ordered_interface=True,
     declares_outputs=True,

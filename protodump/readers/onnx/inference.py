@@ -15,8 +15,9 @@ from protodump.base.isolation import Isolated
 from protodump.model import dtypes
 from protodump.model.graph import Attribute, AttributeKind, Model, Value
 from protodump.model.tensor import SMALL_COUNT, Tensor
+from protodump.model.text import escape
 from protodump.model.types import ValueType
-from protodump.readers.onnx import library
+from protodump.readers.onnx import library, opsets
 from protodump.readers.onnx.graphs import ATTRIBUTE_TYPES
 from protodump.readers.onnx.types import read_type, write_type
 
@@ -25,26 +26,29 @@ _EXTERNAL = 1
 _NEWEST_FIXED_OPSET = 21  # for a lone graph, which names none
 
 
-def start(model: Model, flows: list[Flow]) -> Callable[[], InferredTypes]:
+def start(model: Model, flows: list[Flow], standard: int | None) -> Callable[[], InferredTypes | Failure]:
+    """`standard` replaces the version of the standard ops."""
     library.native()
     graphs = [flow.graph for flow in flows[0].walk()]
-    work = Isolated(_infer, lambda: (_fresh_model(model, flows),))
+    work = Isolated(_infer, lambda: (_fresh_model(model, flows, standard),))
 
-    def wait() -> InferredTypes:
+    def wait() -> InferredTypes | Failure:
         found = work.result()
-        return {} if isinstance(found, Failure) else dict(zip(graphs, found, strict=False))
+        return found if isinstance(found, Failure) else dict(zip(graphs, found, strict=False))
 
     return wait
 
 
-def _fresh_model(model: Model, flows: list[Flow]) -> bytes:
+def _fresh_model(model: Model, flows: list[Flow], standard: int | None) -> bytes:
     schema = library.schema()
     message = schema.ModelProto(ir_version=schema.IR_VERSION)
-    is_ancient = 0 < model.versions.get("IR version", 0) < 3
-    _write_opsets(model.opsets or [("", 1 if is_ancient else _NEWEST_FIXED_OPSET)], message)
+    # One node of a domain that is not imported would stop inference for all the others.
+    used = {opsets.canonical(node.domain): 1 for node in model.nodes()} | {"": _NEWEST_FIXED_OPSET}
+    _write_opsets(used | opsets.imports(model, None, standard), message)
     _write_graph(flows[0], message.graph)
     for flow in flows[1:]:
-        _write_function(flow, message.functions.add())
+        _write_function(flow, function := message.functions.add())
+        _write_opsets(used | opsets.imports(model, flow.function, standard), function)
     content: bytes = message.SerializeToString()
     return content
 
@@ -70,9 +74,9 @@ def _read_types(graph: Any, seen: dict[bytes, ValueType | None]) -> Iterator[dic
                 yield from _read_types(attribute.g, seen)
 
 
-def _write_opsets(opsets: list[tuple[str, int]], message: Any) -> None:
-    for domain, version in opsets:
-        message.opset_import.add(domain="" if domain == "ai.onnx" else domain, version=version)
+def _write_opsets(versions: dict[str, int], message: Any) -> None:
+    for domain, version in versions.items():
+        message.opset_import.add(domain=escape(domain), version=version)
 
 
 def _write_graph(flow: Flow, message: Any) -> None:
@@ -97,7 +101,6 @@ def _write_function(flow: Flow, message: Any) -> None:
     message.overload = rest.removeprefix(function.body.name).removeprefix(":")
     message.input.extend(value.name for value in function.body.inputs)
     message.output.extend(value.name for value in function.body.outputs)
-    _write_opsets(function.opsets, message)
     for attribute in function.attributes:
         if attribute.kind in _FIELDS:
             _write_attribute(attribute, message.attribute_proto)
@@ -124,8 +127,9 @@ def _write_nodes(flow: Flow, message: Any) -> None:
 def _write_node(vertex: Vertex, nodes: Any) -> None:
     node = vertex.node
     assert node is not None
-    domain = "" if node.domain == "ai.onnx" else node.domain
-    message = nodes.add(op_type=node.op, domain=domain, input=node.inputs, output=node.outputs)
+    message = nodes.add(
+        op_type=escape(node.op), domain=escape(opsets.canonical(node.domain)), input=node.inputs, output=node.outputs
+    )
     if node.calls:
         message.overload = node.calls.removeprefix(f"{node.domain}::{node.op}").removeprefix(":")
     for attribute in node.attributes:

@@ -1,12 +1,14 @@
 """ONNX models and lone graphs."""
 
 import re
+from dataclasses import replace
 
 from protodump.base.errors import Malformed
 from protodump.base.guards import Failure
 from protodump.base.isolation import Isolated
 from protodump.model.blob import MemoryBlob
 from protodump.model.graph import Model
+from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.text import decode
 from protodump.readers.onnx import library
 from protodump.readers.onnx.formats import ONNX_DIALECT
@@ -42,8 +44,10 @@ def read(request: Request) -> Model:
     model.functions = [reader.function(each) for each in message.functions]
     model.versions = {"IR version": message.ir_version}
     model.remainder = reader.remainders.of(message, _MODELLED)
-    model.remainder |= reader.remainders.entries(message.metadata_props, "metadata_props.")
+    model.remainder |= reader.remainders.entries(message.metadata_props, PROPERTY_PREFIX)
     model.opsets = reader.opsets(message, model.remainder)
+    if len({domain for domain, _ in model.opsets}) < len(model.opsets):
+        model.reading, model.as_first_read = 2, lambda: (replace(model, opsets=sorted(model.opsets)), [])
     model.notes = {name: decode(getattr(message, name)) for name in _NOTES if getattr(message, name)}
     return model
 

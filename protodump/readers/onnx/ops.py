@@ -3,14 +3,18 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
+from typing import Any
 
 from protodump.analysis.flow import Constant, Flow, Vertex
-from protodump.analysis.ops import InferredTypes, Ops, Quantization, Role
-from protodump.model.graph import Attribute, AttributeKind, Node
+from protodump.analysis.ops import InferredTypes, Ops, Role
+from protodump.analysis.quantization import Quantization
+from protodump.base.guards import Failure
+from protodump.model.graph import Attribute, AttributeKind, Function, Model, Node
 from protodump.model.text import small_values
 from protodump.model.types import ValueType
-from protodump.readers.onnx import library, quantization
+from protodump.readers.onnx import library, opsets, quantization
 from protodump.readers.onnx.graphs import ATTRIBUTE_TYPES
+from protodump.readers.onnx.ranks import Ranks
 
 # Only inputs that may hold floats, or long lists of integers, need listing: the general rule covers the rest.
 _SETTING_SLOTS = {
@@ -37,18 +41,29 @@ _WINDOWED |= {"MaxUnpool", "QLinearConv", "Col2Im"}
 # The schemas give these defaults in prose only, since their length depends on the rank.
 _SAME_ON_EVERY_AXIS = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
 _ACTIVATIONS = {"LSTM": [b"Sigmoid", b"Tanh", b"Tanh"], "GRU": [b"Sigmoid", b"Tanh"], "RNN": [b"Tanh"]}
+_RUNTIME_DOMAINS = ("ai.onnx", "com.microsoft", "com.ms.", "com.nvidia", "org.openvinotoolkit", "org.pytorch", "trt")
 _GENERATED_SYMBOL = re.compile(r"unk__\d+\Z")
 
 
 class OnnxOps(Ops):
+    def __init__(self, model: Model, restated_at: int | None = None) -> None:
+        """`restated_at` is the opset in whose terms the nodes now stand, whichever the model imports."""
+        super().__init__(model)
+        self._restated_at = restated_at
+        self._ranks = Ranks(self)
+
+    def beside(self, other: Model) -> Ops:
+        versions = opsets.standard_versions(self.model) | opsets.standard_versions(other)
+        if len(versions) < 2:
+            return self
+        from protodump.readers.onnx.restating import restated
+
+        return OnnxOps(restated(self.model, other, self._ranks, min(versions), max(versions)), max(versions))
+
     def defaults(self, flow: Flow, node: Node) -> Mapping[str, Attribute]:
-        domain = "" if node.domain == "ai.onnx" else node.domain
-        for name, version in (*(flow.function.opsets if flow.function else ()), *self.model.opsets):
-            if name == domain or (name == "ai.onnx" and not domain):
-                return _schema_defaults(node.op, domain, version)
-        # Before IR 3 there was only the first opset.
-        is_ancient = 0 < self.model.versions.get("IR version", 0) < 3
-        return _schema_defaults(node.op, domain, 1) if is_ancient else _lasting_defaults(node.op, domain)
+        domain = opsets.canonical(node.domain)
+        version = opsets.imports(self.model, flow.function, self._restated_at).get(domain)
+        return _lasting_defaults(node.op, domain) if version is None else _schema_defaults(node.op, domain, version)
 
     def is_implied(self, vertex: Vertex, attribute: Attribute) -> bool:
         op, name, value = vertex.op, attribute.name, attribute.value
@@ -57,13 +72,34 @@ class OnnxOps(Ops):
         if (op, name, attribute.kind) == ("ConstantOfShape", "value", AttributeKind.TENSOR) and value:
             return value.type == ValueType("float32", (1,)) and repr(small_values(value)) == "[0.0]"
         if name == "activations" and op in _ACTIVATIONS:
-            return value in (_ACTIVATIONS[op], 2 * _ACTIVATIONS[op])
-        if attribute.kind != AttributeKind.INTS or not attribute.value or vertex.op not in _WINDOWED:
+            directions = 2 if _stated(vertex, "direction") == b"bidirectional" else 1
+            # RNN's schema lists two, whatever its direction.
+            return value in (directions * _ACTIVATIONS[op], [b"Tanh", b"Tanh"] if op == "RNN" else None)
+        if attribute.kind != AttributeKind.INTS or not value or op not in _WINDOWED:
             return False
-        if attribute.name == "kernel_shape" and vertex.op.startswith("Conv"):
-            weight = vertex.inputs[1] if len(vertex.inputs) > 1 else None
-            return isinstance(weight, Constant) and list(weight.tensor.shape[2:]) == attribute.value
-        return set(attribute.value) == {_SAME_ON_EVERY_AXIS.get(attribute.name)}
+        if name == "kernel_shape" and op.startswith("Conv"):
+            return bool(_weights_kernel(vertex) == value)
+        return set(value) == {_SAME_ON_EVERY_AXIS.get(name)}
+
+    def suits_input(self, vertex: Vertex, attribute: Attribute) -> bool:
+        if vertex.op == "Transpose" and attribute.name == "perm":
+            return self._ranks.of_input(vertex) in (None, len(attribute.value))
+        if vertex.op not in _WINDOWED or attribute.name not in _SAME_ON_EVERY_AXIS or vertex.op == "Col2Im":
+            return True
+        kernel = _stated(vertex, "kernel_shape") or _weights_kernel(vertex)
+        axes = len(kernel) if isinstance(kernel, list) and kernel else (self._ranks.of_input(vertex) or 0) - 2
+        return axes < 1 or len(attribute.value) == (2 * axes if attribute.name == "pads" else axes)
+
+    def is_exact(self, vertex: Vertex, slot: int) -> bool:
+        op = vertex.node.op if vertex.node else ""
+        return quantization.is_quantized_input(op, slot) or (slot == 1 and op.startswith(("Gather", "Scatter")))
+
+    def reads_only_shape(self, vertex: Vertex) -> bool:
+        return vertex.op in ("Shape", "Size")
+
+    def may_be_kernel(self, function: Function) -> bool:
+        domain = function.key.partition("::")[0]
+        return not domain or domain.startswith(_RUNTIME_DOMAINS)
 
     def role(self, vertex: Vertex, slot: int) -> Role | None:
         if slot in _SETTING_SLOTS.get(vertex.op, ()):
@@ -79,13 +115,22 @@ class OnnxOps(Ops):
     def is_generated_symbol(self, name: str) -> bool:
         return _GENERATED_SYMBOL.match(name) is not None
 
-    def quantization(self, constant: Constant) -> Quantization | None:
+    def quantizations(self, constant: Constant) -> list[Quantization]:
         return quantization.find(constant)
 
-    def start_inference(self, flows: list[Flow]) -> Callable[[], InferredTypes]:
+    def start_inference(self, flows: list[Flow]) -> Callable[[], InferredTypes | Failure]:
         from protodump.readers.onnx import inference
 
-        return inference.start(self.model, flows)
+        return inference.start(self.model, flows, self._restated_at)
+
+
+def _stated(vertex: Vertex, name: str) -> Any:
+    return next((each.value for each in vertex.node.attributes if each.name == name), None) if vertex.node else None
+
+
+def _weights_kernel(vertex: Vertex) -> list[int] | None:
+    weight = vertex.operand(3 if vertex.op == "QLinearConv" else 1)
+    return list(weight.tensor.shape[2:]) if isinstance(weight, Constant) and "Conv" in vertex.op else None
 
 
 @cache
@@ -108,7 +153,7 @@ def _schema_defaults(op: str, domain: str, version: int) -> Mapping[str, Attribu
     for name, declared in schema.attributes.items():
         default = library.schema().AttributeProto.FromString(declared._default_value)
         field, kind = ATTRIBUTE_TYPES.get(default.type, ("", AttributeKind.PLAIN))
-        if kind.item in (AttributeKind.FLOAT, AttributeKind.INT, AttributeKind.STRING):
+        if name != "activations" and kind.item in (AttributeKind.FLOAT, AttributeKind.INT, AttributeKind.STRING):
             value = getattr(default, field)
             found[name] = Attribute(name, kind, value[:] if kind.is_list else value)
     return found

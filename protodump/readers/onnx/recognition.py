@@ -27,7 +27,9 @@ _TENSOR_FIELDS = (
 def is_model(top: Outline) -> bool:
     # A MetaGraphDef has a field 7 too, and a TensorProto both 7 and 8.
     is_other_message = top.has_any(sized_field(1), _DATA_TYPE)
-    return top.has(_GRAPH) and top.has_any(_IR_VERSION, _OPSET_IMPORT) and not is_other_message
+    # onnx opens a model that names no version at all.
+    is_sure = top.has_any(_IR_VERSION, _OPSET_IMPORT) or is_graph(top.inner(_GRAPH))
+    return top.has(_GRAPH) and is_sure and not is_other_message
 
 
 def is_graph(top: Outline) -> bool:

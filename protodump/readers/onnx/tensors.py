@@ -6,6 +6,7 @@ from typing import Any
 from protodump.base.errors import Unreadable
 from protodump.model import dtypes
 from protodump.model.blob import CHUNK, Blob, Lazy, MemoryBlob, Missing, Slice
+from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.tensor import Tensor, pack_strings
 from protodump.model.text import decode
 from protodump.readers.protobuf import payloads
@@ -123,7 +124,7 @@ class TensorReader:
 
 
 def notes_of(message: Any, remainders: Remainders) -> dict[str, Any]:
-    notes = remainders.entries(message.metadata_props, "metadata_props.") if message.metadata_props else {}
+    notes = remainders.entries(message.metadata_props, PROPERTY_PREFIX) if message.metadata_props else {}
     if message.doc_string:
         notes["doc_string"] = decode(message.doc_string)
     return notes

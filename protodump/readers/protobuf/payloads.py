@@ -111,8 +111,10 @@ def varints(pieces: list[Blob], message_class: Any, name: str, width: int, scrat
     def produce() -> Iterator[bytes]:
         import numpy as np
 
+        # Left to guess, NumPy reads a mix of small and huge integers as floats.
+        dtype = np.uint64 if name.startswith("uint") else np.int64
         for values in packed_runs(pieces, message_class, name):
-            yield np.asarray(values).astype(f"<u{width}").tobytes()
+            yield np.asarray(values, dtype).astype(f"<u{width}").tobytes()
 
     def size() -> int:
         chunks = (chunk for piece in pieces for chunk in piece.chunks())

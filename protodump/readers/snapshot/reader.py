@@ -37,7 +37,7 @@ def read(request: Request) -> Model:
     version = _get(data, VERSION_KEY, int)
     if version != VERSION:
         raise Malformed(f"it is a snapshot of version {version}, and this release reads {VERSION}; upgrade protodump")
-    _known(data, f"{VERSION_KEY} format framework graph functions variables opsets versions op_defaults unread")
+    _known(data, f"{VERSION_KEY} format framework reading graph functions variables opsets versions op_defaults unread")
     framework = _get(data, "framework", str)
     dialect = registry.dialect_named(framework)
     if dialect is None:
@@ -46,7 +46,7 @@ def read(request: Request) -> Model:
     model.graph = _graph(data["graph"]) if "graph" in data else None
     model.functions = [_function(each) for each in _list(data, "functions", dict)]
     model.variables = [_tensor(each) for each in _list(data, "variables", dict)]
-    model.opsets = _opsets(data)
+    model.opsets, model.reading = _opsets(data), _get(data, "reading", int, 1)
     model.versions, model.unread = _map(data, "versions", int), _map(data, "unread", str)
     model.op_defaults = {op: [*map(_attribute, each)] for op, each in _map(data, "op_defaults", list).items()}
     return model

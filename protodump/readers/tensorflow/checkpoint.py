@@ -1,5 +1,6 @@
 """Checkpoint bundles: an index, and the shards that hold the values."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -11,10 +12,11 @@ from protodump.model.blob import Blob, Lazy, MemoryBlob, Missing, Slice
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import decode
-from protodump.readers.protobuf import payloads
 from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.request import Request
+from protodump.readers.tensorflow import checkpoint_v1, slices
+from protodump.readers.tensorflow.first_reading import add_to_reading
 from protodump.readers.tensorflow.formats import TENSORFLOW_DIALECT
 from protodump.readers.tensorflow.objects import stabilised
 from protodump.readers.tensorflow.schema import messages
@@ -33,9 +35,9 @@ def read(request: Request) -> Model:
     return model
 
 
-def _parse(name: str, content: bytes) -> Any:
+def _parse(name: str, content: Blob) -> Any:
     try:
-        return messages()[name].FromString(content)
+        return messages()[name].FromString(content.head(limits.MAX_INDEX_BYTES))
     except DecodeError:
         raise Malformed("an entry of its index does not parse") from None
 
@@ -43,7 +45,11 @@ def _parse(name: str, content: bytes) -> Any:
 def read_bundle(index: Blob, folder: Folder, prefix: str, model: Model) -> None:
     table = read_table(index)
     if b"" not in table:
-        raise Malformed("it is a table with no checkpoint header; checkpoints from before TensorFlow 0.12 are not read")
+        raise Malformed("it is a table with no checkpoint header")
+    if checkpoint_v1.is_v1(table):
+        model.variables = checkpoint_v1.read_variables(table)
+        add_to_reading(model, dict.fromkeys(model.variables, ()), "variables")
+        return
     bundle = _Bundle(table, folder, prefix, model.side_files)
     # The parts of a partitioned variable are stored under keys that start with a zero.
     tensors = [tensor for key in table if key[:1] not in (b"", b"\0") for tensor in bundle.tensors(key)]
@@ -54,6 +60,7 @@ def read_bundle(index: Blob, folder: Folder, prefix: str, model: Model) -> None:
             holders = _read_object_graph(tensor, model)
     for tensor in model.variables:
         tensor.held_by = holders.get(tensor.name, tensor.name)
+    add_to_reading(model, bundle.once_apart)
 
 
 def _read_object_graph(tensor: Tensor, model: Model) -> dict[str, str]:
@@ -74,41 +81,28 @@ def _read_object_graph(tensor: Tensor, model: Model) -> dict[str, str]:
 
 
 class _Bundle:
-    def __init__(self, table: dict[bytes, bytes], folder: Folder, prefix: str, side_files: set[str]) -> None:
+    def __init__(self, table: dict[bytes, Blob], folder: Folder, prefix: str, side_files: set[str]) -> None:
         self._table, self._folder, self._prefix, self._side_files = table, folder, prefix, side_files
         self._header, self._scratch = _parse("BundleHeader", table[b""]), Scratch()
+        self.once_apart: dict[Tensor, Sequence[Tensor]] = {}  # the variables that the first release left in parts
 
     def tensors(self, key: bytes) -> list[Tensor]:
         entry = _parse("BundleEntry", self._table[key])
         whole = shaped_tensor(decode(key), entry.dtype, entry.shape)
         if not entry.slices:
             return [self._with_data(whole, entry)]
-        extents = [[(e.start, e.length if e.HasField("length") else -1) for e in s.extent] for s in entry.slices]
-        parts = [self._part(key, whole, each) for each in sorted(extents)]
-        starts, rows = [each[0][0] if each else 0 for each in sorted(extents)], 0
-        for part, start in zip(parts, starts, strict=True):
-            if (
-                not whole.shape
-                or len(part.shape) != len(whole.shape)
-                or part.shape[1:] != whole.shape[1:]
-                or start != rows
-            ):
-                return parts
-            rows += part.shape[0]
-        # Cut along the first axis, the parts are the whole in order. Other cuts stay apart.
-        whole.data, whole.location = (
-            payloads.joined([p.data for p in parts if p.data], self._scratch),
-            parts[0].location,
-        )
-        return [whole] if rows == whole.shape[0] else parts
+        parts = [self._part(key, whole, extents) for extents in sorted(map(slices.extents_of, entry.slices))]
+        found = slices.joined(whole, parts, self._scratch)
+        if found[0].name == whole.name and not (whole.shape and slices.is_cut_into_rows(whole, parts)):
+            self.once_apart[found[0]] = [part.tensor for part in parts]
+        return found
 
-    def _part(self, key: bytes, whole: Tensor, extents: list[tuple[int, int]]) -> Tensor:
-        spans = ",".join(":" if length < 0 else f"{start}:{start + length}" for start, length in extents)
-        stored = self._table.get(_slice_key(key, extents))
+    def _part(self, key: bytes, whole: Tensor, extents: slices.Extents) -> slices.Part:
+        name, stored = slices.part_name(whole.name, extents), self._table.get(slices.slice_key(key, extents))
         if stored is None:
-            raise Malformed(f"its index lacks the part [{spans}] of {whole.name}")
+            raise Malformed(f"its index lacks the part {name}")
         entry = _parse("BundleEntry", stored)
-        return self._with_data(shaped_tensor(f"{whole.name}[{spans}]", entry.dtype, entry.shape), entry)
+        return slices.Part(extents, self._with_data(shaped_tensor(name, entry.dtype, entry.shape), entry))
 
     def _with_data(self, tensor: Tensor, entry: Any) -> Tensor:
         # Built from the header and never globbed, since stale shards may lie beside the right ones.
@@ -134,18 +128,3 @@ class _Bundle:
             Missing(f"{path} is big-endian, which is not read") if self._header.endianness else Lazy(open_range)
         )
         return tensor
-
-
-def _slice_key(name: bytes, extents: list[tuple[int, int]]) -> bytes:
-    """TensorFlow's order-preserving code for (0, name, rank, each start and length)."""
-    escaped = b"".join({0: b"\0\xff", 0xFF: b"\xff\0"}.get(octet, bytes([octet])) for octet in name)
-    rank = len(extents).to_bytes(-(-len(extents).bit_length() // 8), "big")
-    numbers = b"".join(_signed(number) for extent in extents for number in extent)
-    return b"\0" + escaped + b"\0\x01" + bytes([len(rank)]) + rank + numbers
-
-
-def _signed(number: int) -> bytes:
-    """Two's complement in the fewest bytes of seven bits, with as many leading bits flipped as bytes."""
-    length = (~number if number < 0 else number).bit_length() // 7 + 1
-    flipped = ((1 << length) - 1) << 7 * length
-    return ((number & (1 << 8 * length) - 1) ^ flipped).to_bytes(length, "big")

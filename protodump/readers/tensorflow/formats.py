@@ -1,15 +1,22 @@
 """The light half of TensorFlow's formats."""
 
 import posixpath
+import re
 
 from protodump.model.dialect import Dialect
 from protodump.readers.format import Evidence, FolderRule, Format
 from protodump.readers.tensorflow import recognition
 
-TENSORFLOW_DIALECT = Dialect("TensorFlow", "protodump.readers.tensorflow.ops:TensorFlowOps", named_functions=False)
+TENSORFLOW_DIALECT = Dialect(
+    "TensorFlow",
+    "protodump.readers.tensorflow.ops:TensorFlowOps",
+    settle="protodump.readers.tensorflow.settling:settle",
+    named_functions=False,
+    fetches_by_name=True,
+)
 _READER = "protodump.readers.tensorflow.model:read"
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_SAVED_MODEL_PARTS = (*_SAVED_MODEL_FILES, "variables", "assets", "fingerprint.pb")
+_SAVED_MODEL_PARTS = (*_SAVED_MODEL_FILES, "variables", "assets", "assets.extra", "fingerprint.pb")
 
 
 def is_named_as_events(path: str) -> bool:
@@ -34,6 +41,11 @@ def _saved_model_members(paths: list[str]) -> dict[str, str]:
 def _only_index(names: list[str]) -> str | None:
     indexes = [name for name in names if name.endswith(".index")]
     return indexes[0] if len(indexes) == 1 else None
+
+
+def _index_of_data_file(name: str) -> str | None:
+    found = re.fullmatch(r"(.+)\.data-\d{5}-of-\d{5}", name)
+    return f"{found[1]}.index" if found else None
 
 
 FORMATS = (
@@ -91,6 +103,7 @@ FORMATS = (
         "protodump.readers.tensorflow.checkpoint:read",
         has_signature=recognition.is_table,
         usual_names=("*.index",),
+        main_file_beside=_index_of_data_file,
         side_file_names=("*.data-*",),
         optional_suffix=".index",
         folder=FolderRule("single checkpoint", _only_index),

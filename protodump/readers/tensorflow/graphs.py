@@ -1,7 +1,6 @@
 """GraphDefs and their function libraries."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,7 +15,7 @@ from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.tensorflow.attributes import AttributeReader, plain
 from protodump.readers.tensorflow.tensors import TensorReader, dtype_name, shape_type
 
-_PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
+PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
 # Up to this version of the graph, an empty shape on a placeholder meant any rank.
 _LAST_VAGUE_PRODUCER = 21
 _RANDOM_SHARD_FOLDER = re.compile(rb"_temp_[0-9a-f]{32}/part\Z")
@@ -75,7 +74,6 @@ class GraphReader:
             graph.remainder[f"library {key}"] = Bag(rest) if isinstance(rest, list) else rest
         if debug_info := remainders.of(message.debug_info):
             graph.notes["debug_info"] = debug_info
-        _note_variable_names(model)
         _link(graph, [*inputs, *outputs], in_function=False)
         _find_interface(graph, inputs, outputs, message.versions.producer)
 
@@ -175,17 +173,6 @@ def _hold_constant(node: Node) -> None:
             tensor.data = MemoryBlob(pack_strings([b"_temp/part"]))
 
 
-def _note_variable_names(model: Model) -> None:
-    """A handle's shared_name matters only where another handle shares it. Otherwise it is one more name."""
-    names = [
-        _attribute(node, "shared_name", AttributeKind.STRING) for node in model.nodes() if node.op == "VarHandleOp"
-    ]
-    counts = Counter(each.value for each in names if each)
-    for each in names:
-        if each and counts[each.value] == 1:
-            each.category = Category.METADATA
-
-
 def _link(graph: Graph, ports: list[Value], in_function: bool) -> None:
     """Record each spelling by which an output is used, since nodes do not list their outputs."""
     nodes = {node.name: node for node in reversed(graph.nodes)}
@@ -227,7 +214,7 @@ def _find_interface(graph: Graph, inputs: list[Value], outputs: list[Value], pro
         fed.setdefault(split_port(value.binds or "")[0], []).append(value)
     graph.inputs, graph.outputs = list(inputs), list(outputs)
     for node in graph.nodes:
-        if node.op in _PLACEHOLDERS:
+        if node.op in PLACEHOLDERS:
             value, stated = _placeholder_input(node, producer)
             if node.name not in fed:
                 graph.inputs.append(value)
@@ -238,6 +225,6 @@ def _find_interface(graph: Graph, inputs: list[Value], outputs: list[Value], pro
     if not outputs:
         used = {split_port(name)[0] for node in graph.nodes for name in (*node.inputs, *node.controls)}
         ends = [node for node in graph.nodes if node.name not in used and node.constant is None]
-        graph.outputs = [Value(node.name) for node in ends if node.op not in _PLACEHOLDERS]
+        graph.outputs = [Value(node.name) for node in ends if node.op not in PLACEHOLDERS]
     graph.inputs.sort(key=lambda value: value.name)
     graph.outputs.sort(key=lambda value: value.name)

@@ -11,9 +11,12 @@ from protodump.model.tensor import Tensor
 from protodump.readers.parsing import parse_request
 from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.request import Request
+from protodump.readers.tensorflow.first_reading import add_to_reading
 from protodump.readers.tensorflow.formats import TENSORFLOW_DIALECT
 from protodump.readers.tensorflow.graphs import GraphReader
+from protodump.readers.tensorflow.recognition import is_table
 from protodump.readers.tensorflow.tensors import LAYOUT
+from protodump.sources.source import Folder
 
 _VARIABLE_OPS = ("Variable", "VariableV2", "VarHandleOp")
 _VARIABLES = "variables/variables"
@@ -44,8 +47,11 @@ def read(request: Request) -> Model:
     prefix = request.source.name.removesuffix(".meta")
     if request.format == "tf-meta-graph" and prefix != request.source.name:
         model.side_files.add(f"{prefix}.index")
+        model.reading = 2
         if f"{prefix}.index" in request.source.folder.files():
-            _add_variables(request, model, prefix)
+            _add_variables(request, model, prefix, f"{prefix}.index")
+        elif _is_v1_checkpoint(request.source.folder, prefix):
+            _add_variables(request, model, prefix, prefix)
     return model
 
 
@@ -79,13 +85,14 @@ def _read_saved_model(request: Request, document: Document) -> Model:
                 model.remainder[f"meta graph tagged {_tags(other)}"] = others.of(other)
     has_variables = any(node.op in _VARIABLE_OPS for node in model.nodes())
     if has_variables or folder.files("variables"):
-        _add_variables(request, model, _VARIABLES)
+        _add_variables(request, model, _VARIABLES, f"{_VARIABLES}.index")
     named = {posixpath.basename(each.filename) for each in chosen.asset_file_def}
-    for name in sorted({*named, *folder.files("assets", deep=True)}):
-        if not posixpath.basename(name).startswith("."):
-            path = f"assets/{name}"
+    assets = [f"assets/{name}" for name in sorted({*named, *folder.files("assets", deep=True)})]
+    for path in (*assets, *(f"assets.extra/{name}" for name in folder.files("assets.extra", deep=True))):
+        if not posixpath.basename(path).startswith("."):
             model.side_files.add(path)
             model.remainder[path] = Tensor("", "file", (), Lazy(partial(folder.side_file, path)), path)
+    add_to_reading(model, {}, "assets.extra")
     return model
 
 
@@ -110,10 +117,18 @@ def _choose(request: Request, graphs: list[Any]) -> Any:
     return chosen
 
 
-def _add_variables(request: Request, model: Model, prefix: str) -> None:
+def _is_v1_checkpoint(folder: Folder, name: str) -> bool:
+    try:
+        return name in folder.files() and is_table(folder.side_file(name))
+    except Unreadable:
+        # Reading it will say why.
+        return True
+
+
+def _add_variables(request: Request, model: Model, prefix: str, index: str) -> None:
     from protodump.readers.tensorflow.checkpoint import read_bundle
 
-    folder, index = request.source.folder, f"{prefix}.index"
+    folder = request.source.folder
     model.side_files.add(index)
     try:
         read_bundle(folder.side_file(index), folder, prefix, model)

@@ -77,5 +77,11 @@ class TensorFlowOps(Ops):
             return Role.SETTING
         return Role.LEARNED if vertex.op.startswith(_WEIGHT_OPS) else None
 
+    def is_exact(self, vertex: Vertex, slot: int) -> bool:
+        return (slot > 0 and vertex.op.startswith(_WEIGHT_OPS)) or (slot == 1 and vertex.op.startswith("Gather"))
+
+    def reads_only_shape(self, vertex: Vertex) -> bool:
+        return vertex.op in ("Rank", "Shape", "ShapeN", "Size")
+
     def passes_on(self, vertex: Vertex, slot: int) -> bool:
         return slot == 0 and vertex.op in _PASSING

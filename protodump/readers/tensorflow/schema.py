@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from tensorboard.compat.proto import meta_graph_pb2, tensor_shape_pb2
+from tensorboard.compat.proto import meta_graph_pb2, tensor_pb2, tensor_shape_pb2
 
 from protodump.readers.protobuf.schemas import build
 
@@ -14,9 +14,14 @@ _MESSAGES = {
         5 size int64; 6 crc32c fixed32; 7 slices TensorSlice[]""",
     "TensorSlice": "1 extent Extent[]",
     "Extent": "1 start int64; 2 length int64|",
+    # A V1 checkpoint's first entry lists its tensors, and each later one holds a slice.
+    "V1Entry": "1 header V1Header; 2 part V1Part",
+    "V1Header": "1 tensors V1Tensor[]",
+    "V1Tensor": "1 name string; 2 shape tensorboard.TensorShapeProto; 3 dtype int32; 4 slices TensorSlice[]",
+    "V1Part": "1 name string; 2 slice TensorSlice; 3 values tensorboard.TensorProto",
 }
 
 
 @cache
 def messages() -> dict[str, Any]:
-    return build("protodump_tensorflow", _MESSAGES, imports=(meta_graph_pb2, tensor_shape_pb2))
+    return build("protodump_tensorflow", _MESSAGES, imports=(meta_graph_pb2, tensor_pb2, tensor_shape_pb2))

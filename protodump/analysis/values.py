@@ -1,0 +1,154 @@
+"""A tensor's numbers, and views of them, read a box at a time. Importing this module imports NumPy."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from protodump.analysis.arrays import STEP, read_range
+from protodump.analysis.quantization import Sizes
+from protodump.model.tensor import Tensor
+from protodump.model.widening import Array
+
+Box = list[range]  # a span along each axis
+_TILE_COUNT = 1 << 18
+# Reading this much too much is quicker than reading each row on its own.
+_MOST_WASTE = 4
+
+
+class Values:
+    shape: Sizes
+    dtype: str  # of the numbers that they were stored as
+    is_dequantized = False
+    reads_across_rows = False  # a row of it lies all over the file, so square tiles read best
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    def read(self, box: Box) -> Array:
+        """May raise Unreadable."""
+        raise NotImplementedError
+
+    def whole(self) -> Array:
+        return self.read(whole_box(self.shape))
+
+    def reshaped(self, shape: Sizes) -> "Values":
+        return self if shape == self.shape else Reshaped(self, shape)
+
+    def transposed(self, order: Sequence[int]) -> "Values":
+        long_axes = [axis for axis in order if self.shape[axis] != 1]
+        if long_axes == sorted(long_axes):
+            return self.reshaped(tuple(self.shape[axis] for axis in order))
+        return Transposed(self, tuple(order))
+
+    def cropped(self, box: Box) -> "Values":
+        return self if box == whole_box(self.shape) else Cropped(self, box)
+
+
+class Stored(Values):
+    """Of a tensor that `is_numeric`."""
+
+    def __init__(self, tensor: Tensor, shape: Sizes | None = None) -> None:
+        self.tensor, self.shape, self.dtype = tensor, tensor.shape if shape is None else shape, tensor.dtype
+
+    def reshaped(self, shape: Sizes) -> Values:
+        return Stored(self.tensor, shape)
+
+    def read(self, box: Box) -> Array:
+        sizes = [len(span) for span in box]
+        if not box or 0 in sizes:
+            return read_range(self.tensor, 0, math.prod(sizes)).reshape(sizes)
+        strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(box))]
+        # Axes before `axis` are walked. From it on, whole rows are read in one go and cut to size.
+        axis = next(at for at in range(len(box)) if strides[at] <= _MOST_WASTE * math.prod(sizes[at + 1 :]))
+        length, first = sizes[axis] * strides[axis], box[axis].start * strides[axis]
+        starts = [first + sum(map(int.__mul__, index, strides)) for index in itertools.product(*box[:axis])]
+        runs = [read_range(self.tensor, start, length) for start in starts]
+        rows = (np.concatenate(runs) if len(runs) > 1 else runs[0]).reshape(*sizes[: axis + 1], *self.shape[axis + 1 :])
+        return rows[(*[slice(None)] * (axis + 1), *slices(box[axis + 1 :]))]
+
+
+class View(Values):
+    def __init__(self, inner: Values, shape: Sizes) -> None:
+        self.inner, self.shape, self.dtype = inner, shape, inner.dtype
+        self.is_dequantized, self.reads_across_rows = inner.is_dequantized, inner.reads_across_rows
+
+
+class Transposed(View):
+    def __init__(self, inner: Values, order: Sizes) -> None:
+        super().__init__(inner, tuple(inner.shape[axis] for axis in order))
+        self.order, self.reads_across_rows = order, True
+
+    def transposed(self, order: Sequence[int]) -> Values:
+        return self.inner.transposed([self.order[axis] for axis in order])
+
+    def read(self, box: Box) -> Array:
+        return self.inner.read([box[self.order.index(axis)] for axis in range(len(box))]).transpose(self.order)
+
+
+class Cropped(View):
+    def __init__(self, inner: Values, box: Box) -> None:
+        super().__init__(inner, tuple(map(len, box)))
+        self._box = box
+
+    def read(self, box: Box) -> Array:
+        return self.inner.read([outer[span.start : span.stop] for outer, span in zip(self._box, box, strict=True)])
+
+
+class Reshaped(View):
+    def reshaped(self, shape: Sizes) -> Values:
+        return self.inner.reshaped(shape)
+
+    def read(self, box: Box) -> Array:
+        sizes = [len(span) for span in box]
+        long_axes = [[size for size in each.shape if size != 1] for each in (self, self.inner)]
+        if long_axes[0] == long_axes[1]:
+            spans = (span for span, size in zip(box, self.shape, strict=True) if size != 1)
+            return self.inner.read([range(1) if size == 1 else next(spans) for size in self.inner.shape]).reshape(sizes)
+        # Read the inner rows that hold the box's own rows.
+        axis, inner_axis = (next(at for at, size in enumerate(each.shape) if size != 1) for each in (self, self.inner))
+        row, inner_row = math.prod(self.shape[axis + 1 :]), math.prod(self.inner.shape[inner_axis + 1 :])
+        start, stop = box[axis].start * row, box[axis].stop * row
+        inner_box = whole_box(self.inner.shape)
+        inner_box[inner_axis] = range(start // inner_row, -(-stop // inner_row))
+        flat = self.inner.read(inner_box).ravel()[start % inner_row :][: stop - start]
+        return flat.reshape(sizes[axis], *self.shape[axis + 1 :])[(slice(None), *slices(box[axis + 1 :]))].reshape(
+            sizes
+        )
+
+
+def whole_box(shape: Sizes) -> Box:
+    return [range(size) for size in shape]
+
+
+def slices(box: Box) -> tuple[slice, ...]:
+    return tuple(slice(span.start, span.stop) for span in box)
+
+
+def rows(shape: Sizes, most: int = STEP) -> Iterator[Box]:
+    """Boxes that cover a shape in row-major order."""
+    steps = list(shape)
+    for axis in range(len(shape)):
+        steps[axis] = max(1, min(shape[axis], most // max(1, math.prod(shape[axis + 1 :]))))
+    return _boxes(shape, steps)
+
+
+def tiles(shape: Sizes, most: int = _TILE_COUNT) -> Iterator[Box]:
+    """Boxes that cover a shape. They are near square, so both a tensor and its transpose read in long runs."""
+    steps = list(shape)
+    while math.prod(steps) > most:
+        widest = steps.index(max(steps))
+        steps[widest] = -(-steps[widest] // 2)
+    return _boxes(shape, steps)
+
+
+def boxes_for(*values: Values) -> Iterator[Box]:
+    """The quickest way through values of one shape."""
+    return (tiles if any(each.reads_across_rows for each in values) else rows)(values[0].shape)
+
+
+def _boxes(shape: Sizes, steps: list[int]) -> Iterator[Box]:
+    for corner in itertools.product(*(range(0, size, step or 1) for size, step in zip(shape, steps, strict=True))):
+        yield [range(at, min(at + step, size)) for at, step, size in zip(corner, steps, shape, strict=True)]

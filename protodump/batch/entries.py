@@ -1,0 +1,50 @@
+"""The entries for what cannot be compared: a model that only one side has, and a file that cannot be read."""
+
+from dataclasses import replace
+
+from protodump.analysis.missing import missing_data
+from protodump.base.errors import ProtodumpError
+from protodump.batch.discovery import Job
+from protodump.batch.models import Opened
+from protodump.compare.changes import Lost
+from protodump.compare.policy.options import BREAKING
+from protodump.compare.policy.rules import Policy
+from protodump.compare.result import Verdict
+from protodump.model.categories import Category
+from protodump.model.graph import Model
+from protodump.model.text import summary_of
+from protodump.reports.entries import Entry, Status
+
+
+def error_entry(error: ProtodumpError) -> Entry:
+    return Entry("", "", Status.ERROR, Verdict.ERROR, f"Error: {error}", problems=[str(error)])
+
+
+def unseen_entry(path: str, job: Job, opened: list[Opened], policy: Policy) -> Entry:
+    """Anything could have changed in it, so it stops every check."""
+    sides = [side for side, own_path in (("old", job.old), ("new", job.new)) if own_path]
+    parts = [Lost(side, path, str(each.outcome)) for side, each in zip(sides, opened, strict=True) if not each.model]
+    status = Status.COMPARED if len(sides) == 2 else Status.ADDED if job.new else Status.REMOVED
+    what = "it" if status == Status.COMPARED else f"it was {status}, and"
+    if policy.can_fail:
+        entry = Entry(
+            "", "", status, Verdict.INCOMPLETE, f"Incomplete: {what} was not compared.", problems=[parts[-1].reason]
+        )
+    else:
+        entry = Entry("", "", status, Verdict.ALLOWED, f"Allowed: {what} was not compared, and nothing can fail here.")
+    return replace(entry, not_compared=dict.fromkeys(parts, policy.can_fail))
+
+
+def presence_entry(model: Model, status: Status, policy: Policy) -> Entry:
+    counts_as = {Category.STRUCTURE} if status == Status.ADDED else {Category.STRUCTURE, Category.INTERFACE, BREAKING}
+    fails = bool((policy.fail_on - policy.ignore) & counts_as)
+    headline = f"{status.capitalize()}, which {'fails' if fails else 'is allowed'}: {summary_of(model)}."
+    entry = Entry("", "", status, Verdict.DIFFERENT if fails else Verdict.ALLOWED, headline)
+    missing = missing_data(model) if status == Status.ADDED and Category.WEIGHTS not in policy.ignore else {}
+    if missing:
+        entry.not_compared = {Lost("new", name, reason): policy.can_fail for name, reason in missing.items()}
+        entry.headline += " Some of its data is missing."
+        if policy.can_fail and not fails:
+            entry.verdict, entry.problems = Verdict.INCOMPLETE, [f"{model.label}: {next(iter(missing.values()))}"]
+            entry.headline = f"Incomplete: added without all of its data ({summary_of(model)})."
+    return entry

@@ -1,0 +1,47 @@
+"""Apply the policy to all that was found."""
+
+from protodump.analysis.flow import Vertex
+from protodump.compare import effects, groups
+from protodump.compare.changes import Edit, Lost, NotCompared
+from protodump.compare.differences.findings import Findings
+from protodump.compare.pairing.result import Pairing
+from protodump.compare.policy.rules import Policy
+from protodump.compare.result import Diff
+from protodump.model.categories import COSMETIC, Category
+
+
+def judge(
+    pairing: Pairing,
+    policy: Policy,
+    findings: Findings,
+    edits: list[Edit],
+    unknown_shapes: list[tuple[Vertex, NotCompared]],
+) -> Diff:
+    unskipped = policy.without_skipped(edits)
+    kept = groups.fold(pairing, policy.without_ignored(unskipped))
+    changes = [change for group in kept for edit in group.edits for change in (*edit.changes, *edit.effects)]
+    for change in changes:
+        change.fails = policy.fails(change)
+    # Lost data is also listed as plainly not compared, and the entry that says more has to stay.
+    all_not_compared = list(dict.fromkeys(sorted(findings.not_compared, key=lambda each: not isinstance(each, Lost))))
+    not_compared = [each for each in all_not_compared if each.category not in policy.ignore]
+    ignored_parts = len(all_not_compared) - len(not_compared)
+    # Many ops have no inference. That is worth saying only where the check would otherwise pass on it.
+    if unknown_shapes and Category.SHAPE in policy.fail_on and not any(change.fails for change in changes):
+        affected = effects.affected(pairing, unskipped)
+        not_compared += [
+            each for vertex, each in unknown_shapes if vertex in affected and not policy.skips_node([vertex.name])
+        ]
+    found, left = (sum(change.category not in COSMETIC for change in each) for each in (findings.changes, changes))
+    return Diff(
+        changes,
+        not_compared,
+        kept,
+        policy,
+        pairing,
+        ignored=found - left,
+        unexamined=findings.unexamined + ignored_parts,
+        tolerated=findings.tolerated,
+        weights_compared=findings.weights_compared,
+        warnings=[*pairing.old.model.warnings, *pairing.new.model.warnings],
+    )

@@ -7,7 +7,7 @@ import pytest
 from tests.running import cli, rows, strict_json
 from tests.test_corpus import SCHEMAS
 
-TOPICS = ("gate",)
+TOPICS = ("gate", "rewrite")
 
 
 def name_of(row):

@@ -1,15 +1,18 @@
 """All that is worked out about one model, each part when it is first needed."""
 
-from collections.abc import Hashable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache, cached_property
 
 from protodump.analysis.attributes import attribute_key
 from protodump.analysis.flow import Constant, Flow, Vertex, model_flows
-from protodump.analysis.ops import Ops
+from protodump.analysis.layers import Layers
+from protodump.analysis.ops import InferredTypes, Ops
 from protodump.analysis.roles import Roles
 from protodump.analysis.weights import Weight
+from protodump.base.guards import Failure
 from protodump.base.registry import imported
 from protodump.model.graph import Attribute, Model
+from protodump.model.tensor import Tensor
 
 
 class Analysis:
@@ -17,6 +20,7 @@ class Analysis:
         """`beside` is a model that this one will be compared with."""
         ops: Ops = (imported(model.dialect.ops) if model.dialect.ops else Ops)(model)
         self.ops = ops.beside(beside) if beside else ops
+        self.original = model  # `model` may be restated
         self.model, self.dialect = self.ops.model, model.dialect
         self.flows = model_flows(self.model, self.ops.lists_weights_as_inputs())
         self.main = self.flows[0]
@@ -39,12 +43,51 @@ class Analysis:
         return found
 
     @cached_property
+    def quantization_tensors(self) -> set[Tensor]:
+        """The scales and zero points of its weights."""
+        quantized = (each for each in self.constants.values() if each.tensor.dtype != "float32")
+        return {tensor for weight in quantized for each in weight.quantizations for tensor in each.tensors}
+
+    def is_parameter(self, weight: Weight) -> bool:
+        """Learned, and no scale or zero point."""
+        if weight.is_setting or weight.tensor in self.quantization_tensors:
+            return False
+        return not (
+            weight.uses and all(slot is not None and self.ops.is_scale(user, slot) for user, slot in weight.uses)
+        )
+
+    @cached_property
+    def inferred(self) -> Callable[[], InferredTypes | Failure]:
+        """Asking for this starts inference, and calling it waits for the result."""
+        return cache(self.ops.start_inference(self.flows))
+
+    @cached_property
+    def domains(self) -> set[str]:
+        """Those that its nodes use."""
+        return {node.domain or self.dialect.default_domain for node in self.model.nodes()}
+
+    @cached_property
+    def layers(self) -> Layers:
+        return Layers(self.all_flows(), self.ops)
+
+    @cached_property
     def plumbing(self) -> set[Vertex]:
         """The nodes that work only on shapes and constants, and so carry no values of the model's inputs."""
         found: set[Vertex] = set()
         for vertex in (vertex for flow in self.all_flows() for vertex in flow.vertices if vertex.node):
             reads_no_values = vertex.inputs and not vertex.subflows and found.issuperset(vertex.sources())
             if reads_no_values or self.ops.reads_only_shape(vertex):
+                found.add(vertex)
+        return found
+
+    @cached_property
+    def shape_plumbing(self) -> set[Vertex]:
+        """The part of the plumbing that only works out shapes and positions."""
+        found: set[Vertex] = set()
+        for vertex in (vertex for flow in self.all_flows() for vertex in flow.vertices if vertex in self.plumbing):
+            dtypes = {each.tensor.dtype for each in vertex.inputs if isinstance(each, Constant)}
+            reads_sizes = found.issuperset(vertex.sources()) and dtypes <= {"int64", "int32", "bool"}
+            if self.ops.reads_only_shape(vertex) or (reads_sizes and self.ops.only_arranges(vertex)):
                 found.add(vertex)
         return found
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from protodump.analysis.quantization import Packing, Quantization
-from protodump.analysis.values import Box, Stored, Values, View
+from protodump.analysis.values import Box, Place, Stored, Values, View
 from protodump.model.tensor import Tensor
 from protodump.model.widening import Array
 
@@ -14,8 +14,22 @@ def dequantized(tensor: Tensor, quantization: Quantization) -> Values:
     packing = quantization.packing
     real: Values = _Dequantized(_Unpacked(tensor, packing) if packing else Stored(tensor), quantization)
     if len(real.shape) == len(quantization.shape):
-        return real.cropped([range(size) for size in quantization.shape])
-    return real.reshaped(quantization.shape)
+        return _Real(real.cropped([range(size) for size in quantization.shape]), tensor)
+    return _Real(real.reshaped(quantization.shape), tensor)
+
+
+class _Real(View):
+    """Places are those of the real values, however they are packed."""
+
+    def __init__(self, inner: Values, tensor: Tensor) -> None:
+        super().__init__(inner, inner.shape)
+        self._tensor = tensor
+
+    def read(self, box: Box) -> Array:
+        return self.inner.read(box)
+
+    def locate(self, index: list[int]) -> Place:
+        return self._tensor, index
 
 
 class _Unpacked(View):

@@ -2,12 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from protodump.analysis.flow import Constant, Flow, Vertex
+from protodump.analysis.forests import Forest
 from protodump.analysis.quantization import Quantization
+from protodump.analysis.usage import Linear, Usage
 from protodump.base.guards import Failure
 from protodump.model.graph import Attribute, Function, Graph, Model, Node
 from protodump.model.types import ValueType
+
+if TYPE_CHECKING:
+    from protodump.analysis.values import Values
 
 # Value types by name, for each graph.
 InferredTypes = dict[Graph, dict[str, ValueType]]
@@ -62,12 +68,57 @@ class Ops:
         """Whether this input is not in the units of the model's values: an index, a scale, or quantized numbers."""
         return False
 
+    def is_scale(self, vertex: Vertex, slot: int) -> bool:
+        """Whether this input is a scale or a zero point."""
+        return False
+
     def reads_only_shape(self, vertex: Vertex) -> bool:
         return False
 
     def quantizations(self, constant: Constant) -> list[Quantization]:
         """One for each scale under which it is used."""
         return []
+
+    def usage(self, vertex: Vertex, slot: int, rank: int) -> Usage:
+        """`rank` is that of the weight."""
+        return Usage()
+
+    def linear(self, vertex: Vertex) -> Linear | None:
+        return None
+
+    def computed(self, vertex: Vertex, operands: "list[Values | None]") -> "list[Values] | None":
+        """The outputs of a node that reads only constants. May raise Unreadable, or ValueError for a bad node."""
+        return None
+
+    def layouts(self, vertex: Vertex, slot: int, stored: "Values") -> "list[Values]":
+        """If the node wants its weight in an order of its own: the plain values, for each order that it may be."""
+        return []
+
+    def only_arranges(self, vertex: Vertex) -> bool:
+        """Whether the op is one of those with which exporters work out shapes."""
+        return False
+
+    def only_casts(self, vertex: Vertex) -> bool:
+        """Whether it changes at most the dtype."""
+        return False
+
+    def is_commutative(self, vertex: Vertex) -> bool:
+        return False
+
+    def replaced_by(self, attribute: str) -> tuple[str, ...]:
+        """The ops whose scalar a fused node takes as this attribute."""
+        return ()
+
+    def stated_layer(self, node: Node) -> str | None:
+        """The dotted path of its module, where the file records that apart from the name."""
+        return None
+
+    def is_learned(self, vertex: Vertex, old: Attribute | None, new: Attribute | None) -> bool:
+        """Whether the two differ only as training would make them."""
+        return False
+
+    def forest(self, vertex: Vertex) -> Forest | None:
+        return None
 
     def start_inference(self, flows: list[Flow]) -> Callable[[], InferredTypes | Failure]:
         """Begin to work out inner types, and return what waits for them."""

@@ -12,7 +12,7 @@ Types = dict[Flow, dict[str, ValueType]]
 
 def value_types(models: list[Analysis]) -> Types:
     """For showing. Inference runs for all the models at once."""
-    waits = [each.ops.start_inference(each.flows) for each in models]
+    waits = [each.inferred for each in models]
     types: Types = {}
     for model, wait in zip(models, waits, strict=True):
         inferred = types_or_none(wait())

@@ -1,17 +1,19 @@
 """A tensor's numbers, and views of them, read a box at a time. Importing this module imports NumPy."""
 
+import copy
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from protodump.analysis.arrays import STEP, read_range
+from protodump.analysis.arrays import STEP, position, read_range
 from protodump.analysis.quantization import Sizes
 from protodump.model.tensor import Tensor
 from protodump.model.widening import Array
 
 Box = list[range]  # a span along each axis
+Place = tuple[Tensor, list[int]]
 _TILE_COUNT = 1 << 18
 # Reading this much too much is quicker than reading each row on its own.
 _MOST_WASTE = 4
@@ -21,6 +23,7 @@ class Values:
     shape: Sizes
     dtype: str  # of the numbers that they were stored as
     is_dequantized = False
+    is_computed = False  # by arithmetic, which another tool may have rounded otherwise
     reads_across_rows = False  # a row of it lies all over the file, so square tiles read best
 
     @property
@@ -31,13 +34,26 @@ class Values:
         """May raise Unreadable."""
         raise NotImplementedError
 
+    def locate(self, index: list[int]) -> Place:
+        """Where one of its values is stored."""
+        raise NotImplementedError
+
+    def terms(self) -> "Values":
+        """Values whose size bounds the rounding in these. A sum can be far smaller than its terms."""
+        return self
+
     def whole(self) -> Array:
         return self.read(whole_box(self.shape))
 
     def reshaped(self, shape: Sizes) -> "Values":
         return self if shape == self.shape else Reshaped(self, shape)
 
+    def squeezed(self) -> "Values":
+        return self.reshaped(tuple(size for size in self.shape if size != 1))
+
     def transposed(self, order: Sequence[int]) -> "Values":
+        if list(order) == sorted(order):
+            return self
         long_axes = [axis for axis in order if self.shape[axis] != 1]
         if long_axes == sorted(long_axes):
             return self.reshaped(tuple(self.shape[axis] for axis in order))
@@ -56,6 +72,9 @@ class Stored(Values):
     def reshaped(self, shape: Sizes) -> Values:
         return Stored(self.tensor, shape)
 
+    def locate(self, index: list[int]) -> Place:
+        return self.tensor, _moved(index, self.shape, self.tensor.shape)
+
     def read(self, box: Box) -> Array:
         sizes = [len(span) for span in box]
         if not box or 0 in sizes:
@@ -73,7 +92,16 @@ class Stored(Values):
 class View(Values):
     def __init__(self, inner: Values, shape: Sizes) -> None:
         self.inner, self.shape, self.dtype = inner, shape, inner.dtype
-        self.is_dequantized, self.reads_across_rows = inner.is_dequantized, inner.reads_across_rows
+        self.is_dequantized, self.is_computed = inner.is_dequantized, inner.is_computed
+        self.reads_across_rows = inner.reads_across_rows
+
+    def locate(self, index: list[int]) -> Place:
+        return self.inner.locate(index)
+
+    def terms(self) -> Values:
+        view = copy.copy(self)
+        view.inner = self.inner.terms()
+        return view
 
 
 class Transposed(View):
@@ -84,6 +112,9 @@ class Transposed(View):
     def transposed(self, order: Sequence[int]) -> Values:
         return self.inner.transposed([self.order[axis] for axis in order])
 
+    def locate(self, index: list[int]) -> Place:
+        return self.inner.locate([index[self.order.index(axis)] for axis in range(len(index))])
+
     def read(self, box: Box) -> Array:
         return self.inner.read([box[self.order.index(axis)] for axis in range(len(box))]).transpose(self.order)
 
@@ -93,6 +124,9 @@ class Cropped(View):
         super().__init__(inner, tuple(map(len, box)))
         self._box = box
 
+    def locate(self, index: list[int]) -> Place:
+        return self.inner.locate([span[at] for span, at in zip(self._box, index, strict=True)])
+
     def read(self, box: Box) -> Array:
         return self.inner.read([outer[span.start : span.stop] for outer, span in zip(self._box, box, strict=True)])
 
@@ -100,6 +134,9 @@ class Cropped(View):
 class Reshaped(View):
     def reshaped(self, shape: Sizes) -> Values:
         return self.inner.reshaped(shape)
+
+    def locate(self, index: list[int]) -> Place:
+        return self.inner.locate(_moved(index, self.shape, self.inner.shape))
 
     def read(self, box: Box) -> Array:
         sizes = [len(span) for span in box]
@@ -117,6 +154,11 @@ class Reshaped(View):
         return flat.reshape(sizes[axis], *self.shape[axis + 1 :])[(slice(None), *slices(box[axis + 1 :]))].reshape(
             sizes
         )
+
+
+def _moved(index: list[int], shape: Sizes, other_shape: Sizes) -> list[int]:
+    """The same place in row-major order."""
+    return position(sum(at * math.prod(shape[axis + 1 :]) for axis, at in enumerate(index)), other_shape)
 
 
 def whole_box(shape: Sizes) -> Box:

@@ -2,16 +2,22 @@
 
 import dataclasses
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import auto
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from protodump.analysis.flow import Vertex
+from protodump.analysis.layers import Path
 from protodump.analysis.weights import Weight
 from protodump.base.words import Word
-from protodump.compare.deltas import Delta
+from protodump.compare.deltas import Delta, Explanation
+from protodump.compare.pairing.links import Link
 from protodump.model.categories import Category
 from protodump.model.types import ValueType
+
+if TYPE_CHECKING:
+    from protodump.analysis.values import Values
 
 
 class Kind(Word):
@@ -79,7 +85,15 @@ class Change:
     delta: Delta | None = None
     breaking: bool | None = None
     used_by: list[dict[str, Any]] | None = None
+    explanation: Explanation | None = None
+    layer: str = ""
     fails: bool = False
+    label: str = dataclasses.field(default="", repr=False)  # what people know the subject by
+    user_labels: tuple[str, ...] = dataclasses.field(default=(), repr=False)  # and a setting's users by
+    # For patterns: its layer on each side, and for a node that a rewrite added, that of the nodes it replaced.
+    paths: tuple[Path, ...] = dataclasses.field(default=(), repr=False)
+    values: "tuple[Values, Values] | None" = dataclasses.field(default=None, repr=False)  # as they were compared
+    link: Link | None = dataclasses.field(default=None, repr=False)  # for a weight that was followed
     sites: list[Site] = dataclasses.field(default_factory=list, repr=False)  # for a tensor, its users
     slots: tuple[int, ...] = dataclasses.field(default=(), repr=False)  # the inputs that were rewired
     weights: tuple[Weight | None, Weight | None] = dataclasses.field(default=(None, None), repr=False)
@@ -127,6 +141,24 @@ class Move(NamedTuple):
     gained: list[str]
 
 
+class Minor(Word):
+    """Edits that optimizers and exporters make by the dozen, and that are the least likely to matter."""
+
+    PLUMBING = "shape plumbing"
+    CASTS = "casts that cancel"
+    OPERANDS = "operands of commutative ops"
+    OPSETS = "opsets that no node uses"
+
+
+class Setting(NamedTuple):
+    """One that comes or goes with the nodes of a rewrite."""
+
+    name: str
+    value: Any
+    is_notable: bool = True  # even where all the rewrite's siblings have the same
+    replaced: Any = None  # what the other side had for it, if that is something else
+
+
 @dataclass(slots=True, eq=False)
 class Edit:
     """What one person did in one place: its changes, and the shape changes that follow from them."""
@@ -134,6 +166,12 @@ class Edit:
     changes: list[Change]
     effects: list[Change] = dataclasses.field(default_factory=list)
     is_rewrite: bool = False
+    minor: Minor | None = None
+    layer: str = ""  # of a rewrite, for short
+    is_whole_layer: bool = False
+    is_fold: bool = False  # its removed nodes live on in the weights of a node that stays
+    parameters: Counter[Kind] = dataclasses.field(default_factory=Counter)  # those that it adds, and removes
+    settings: dict[Hashable, Setting] = dataclasses.field(default_factory=dict)
 
     @property
     def first(self) -> Change:
@@ -143,16 +181,26 @@ class Edit:
         return [each.thing["op"] for each in self.changes if each.subject == Subject.NODE and each.kind == kind]
 
 
+class Repeated(NamedTuple):
+    roles: list[str]  # the layers within each repeat
+    times: int
+
+
 @dataclass(slots=True, eq=False)
 class Group:
     """Edits that are alike, to be said once."""
 
     category: Category
     edits: list[Edit]
+    repeated: Repeated | None = None  # for weights
 
     @property
     def first(self) -> Change:
         return self.edits[0].first
+
+    @property
+    def minor(self) -> Minor | None:
+        return self.edits[0].minor
 
     @property
     def changes(self) -> list[Change]:

@@ -2,7 +2,10 @@
 
 import dataclasses
 from dataclasses import dataclass
+from enum import auto
 from typing import Any
+
+from protodump.base.words import Word
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -23,10 +26,11 @@ class NumbersMoved(Delta):
     max_values: list[Any] | None = None
     relative_l2: float
     old_l2: float
+    new_l2: float
     moved_l2: float
     new_nan: int | None = None
     new_inf: int | None = None
-    transposed: list[int] | None = None  # the order of the old axes in which the two were compared
+    transposed: list[int] | None = None  # the order in which the new weight has the old one's axes
     dequantized: bool | None = None
 
 
@@ -53,6 +57,58 @@ class StringsChanged(Delta):
     changed: int
     total: int
     first_at: int
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Resized(Delta):
+    """For a change of shape. Each stretch is an axis, a start and a stop."""
+
+    removed: list[list[int]]  # in the old weight's places
+    added: list[list[int]]  # in the new one's
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TreesChanged(Delta):
+    """Each pair is the old count and the new. The others are of the trees that both have."""
+
+    trees: list[int]
+    nodes: list[int]
+    features: list[int]
+    regrown_trees: int  # with other nodes, or other features to split on
+    moved_thresholds: int  # in the rest
+    changed_leaves: int
+    first_tree: int | None = None
+    first_node: int | None = None
+    first_feature: int | None = None
+    first_thresholds: list[float] | None = None
+
+
+class Cause(Word):
+    ROUNDING = auto()
+    NARROWED = auto()
+    TRANSPOSED = auto()
+    ZEROED = auto()
+    PERMUTED = auto()
+    SCALED = auto()
+    TRADED = auto()
+    COPIED = auto()
+    TIED = auto()
+    LOW_RANK = "low rank"
+    UNRELATED = auto()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Explanation(Delta):
+    """What happened to a weight."""
+
+    cause: Cause
+    dtype: str | None = None  # that it was rounded to
+    axis: int | None = None  # along which it was zeroed or permuted
+    stretches: list[list[int]] | None = None  # that were zeroed: a start and a stop each
+    everywhere: bool | None = None  # it is all zeros
+    factor: float | None = None
+    rank: int | None = None
+    other: str | None = None  # the weight that it traded with, is a copy of, or is tied to
 
 
 Measured = NumbersMoved | OnlyTransposed

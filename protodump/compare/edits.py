@@ -1,8 +1,13 @@
 """Gather changes into edits: what one person did in one place."""
 
+from protodump.analysis.totals import parameters_in
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import Change, Edit
+from protodump.compare.changes import Change, Edit, Site, Subject
+from protodump.compare.minor_edits import minor_sort
+from protodump.compare.naming import name_rewrite, nodes_of
+from protodump.compare.pairing.result import Pairing
 from protodump.compare.rewrites import Rewrite
+from protodump.compare.settings import settings_of
 from protodump.model.categories import COSMETIC, Category
 
 
@@ -17,11 +22,34 @@ def gather_edits(rewrites: list[Rewrite], changes: list[Change]) -> list[Edit]:
             edit_of |= dict.fromkeys((*rewrite.old_weights, *rewrite.new_weights), edit)
     # There can be a rename for every node, and they are only counted.
     cosmetic: dict[Category, list[Change]] = {category: [] for category in Category if category in COSMETIC}
+    learned: dict[Site, Edit] = {}  # the learned attributes of one node change together
     for change in changes:
         if change.category in cosmetic:
             cosmetic[change.category].append(change)
         elif change.is_added_or_removed and (weight := change.weights[0] or change.weights[1]) in edit_of:
             edit_of[weight].changes.append(change)
+        elif change.category == Category.WEIGHTS and change.subject == Subject.NODE:
+            learned.setdefault(change.sites[0], Edit([])).changes.append(change)
         elif change not in in_rewrite and not change.is_inner_shape:
             edits.append(Edit([change]))
-    return edits + [Edit(each) for each in cosmetic.values() if each]
+    return edits + list(learned.values()) + [Edit(each) for each in cosmetic.values() if each]
+
+
+def describe_edits(pairing: Pairing, edits: list[Edit], may_infer: bool) -> None:
+    """Say of each where it is, how much it may matter, and what settings it brings."""
+    forms = [form for link in pairing.followed.links for form in (link.old, link.new)]
+    folded = {node for form in forms for node in (*form.folded_nodes, *form.constant_nodes)}
+    taken_in = {node for form in forms for node in form.folded_nodes if node is not form.user}
+    for edit in (each for each in edits if each.first.category not in COSMETIC):
+        edit.minor = minor_sort(pairing, edit, may_infer)
+        if edit.is_rewrite:
+            name_rewrite(pairing, edit)
+            for change in (each for each in edit.changes if each.subject == Subject.TENSOR):
+                side, weight = (
+                    (pairing.old, change.weights[0]) if change.weights[0] else (pairing.new, change.weights[1])
+                )
+                edit.parameters[change.kind] += parameters_in(side, weight) if weight else 0
+            olds, news = nodes_of(edit.changes)
+            edit.is_fold = bool(olds) and not news and folded.issuperset(olds) and not taken_in.isdisjoint(olds)
+            if not (edit.minor or edit.is_whole_layer):
+                edit.settings = settings_of(pairing, edit, folded)

@@ -5,7 +5,8 @@ from collections.abc import Hashable
 
 from protodump.analysis.flow import Vertex
 from protodump.compare.changes import Aspect, Edit, Group, Kind, Subject
-from protodump.compare.deltas import is_dequantized, is_only_transposed
+from protodump.compare.deltas import Resized, is_dequantized, is_only_transposed
+from protodump.compare.naming import repeated_roles
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import COSMETIC, Category
 
@@ -16,14 +17,21 @@ def _signature(edit: Edit) -> Hashable:
     """Equal for edits that one line can say."""
     first = edit.first
     if edit.is_rewrite:
-        return frozenset(Counter(edit.ops(Kind.REMOVED)).items()), frozenset(Counter(edit.ops(Kind.ADDED)).items())
+        ops = [frozenset(Counter(edit.ops(kind)).items()) for kind in (Kind.REMOVED, Kind.ADDED)]
+        return *ops, edit.is_whole_layer, edit.is_fold
     if first.category in COSMETIC:
         return first.category
     if first.is_inner_shape:
         return first.category, first.subject
     cast = (first.before, first.after) if first.field is Aspect.DTYPE else None
+    if first.category == Category.WEIGHTS and first.subject == Subject.NODE:
+        return edit
     if first.category == Category.WEIGHTS:
-        return first.category, "dequantized" if is_dequantized(first.delta) else cast
+        told = first.explanation if first.field is None else None
+        cause = told and (told.cause, told.dtype, told.rank, told.factor)
+        return first.category, cause or ("dequantized" if is_dequantized(first.delta) else cast)
+    if isinstance(first.delta, Resized):
+        return first.category, first.before, first.after, repr(first.delta)
     if first.subject == Subject.TENSOR and (cast or first.kind != Kind.CHANGED or first.delta):
         return first.category, first.kind, first.field, cast, is_only_transposed(first.delta)
     user = first.used_by[0] if first.used_by else {}
@@ -52,5 +60,7 @@ def fold(pairing: Pairing, edits: list[Edit]) -> list[Group]:
         edit for category in (Category.NAME, Category.METADATA) for edit in edits if edit.first.category == category
     ]
     for edit in (*sorted(substantial, key=order), *cosmetic):
-        groups.setdefault(_signature(edit), Group(edit.first.category, [])).edits.append(edit)
+        groups.setdefault((_signature(edit), edit.minor), Group(edit.first.category, [])).edits.append(edit)
+    for group in (each for each in groups.values() if each.category == Category.WEIGHTS and len(each.edits) > 1):
+        group.repeated = repeated_roles(pairing, group.changes)
     return list(groups.values())

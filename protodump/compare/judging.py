@@ -5,6 +5,7 @@ from protodump.compare import effects, groups
 from protodump.compare.changes import Edit, Lost, NotCompared
 from protodump.compare.differences.findings import Findings
 from protodump.compare.pairing.result import Pairing
+from protodump.compare.policy.names import node_names
 from protodump.compare.policy.rules import Policy
 from protodump.compare.result import Diff
 from protodump.model.categories import COSMETIC, Category
@@ -17,7 +18,7 @@ def judge(
     edits: list[Edit],
     unknown_shapes: list[tuple[Vertex, NotCompared]],
 ) -> Diff:
-    unskipped = policy.without_skipped(edits)
+    unskipped = policy.without_skipped(pairing, edits)
     kept = groups.fold(pairing, policy.without_ignored(unskipped))
     changes = [change for group in kept for edit in group.edits for change in (*edit.changes, *edit.effects)]
     for change in changes:
@@ -30,7 +31,9 @@ def judge(
     if unknown_shapes and Category.SHAPE in policy.fail_on and not any(change.fails for change in changes):
         affected = effects.affected(pairing, unskipped)
         not_compared += [
-            each for vertex, each in unknown_shapes if vertex in affected and not policy.skips_node([vertex.name])
+            each
+            for vertex, each in unknown_shapes
+            if vertex in affected and not policy.skips_node(node_names(pairing, [(None, vertex)]))
         ]
     found, left = (sum(change.category not in COSMETIC for change in each) for each in (findings.changes, changes))
     return Diff(
@@ -43,5 +46,6 @@ def judge(
         unexamined=findings.unexamined + ignored_parts,
         tolerated=findings.tolerated,
         weights_compared=findings.weights_compared,
+        followed=findings.followed,
         warnings=[*pairing.old.model.warnings, *pairing.new.model.warnings],
     )

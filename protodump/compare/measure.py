@@ -22,24 +22,27 @@ from protodump.model.widening import Array
 _UNRELATED = 0.5
 _MAX_TRANSPOSED_RANK = 5
 _CORNER = 256
+# The step from one to the next number, and the size below which a processor may give zero or lose digits.
+PRECISIONS = {
+    "float64": (2.0**-52, 2.0**-1022),
+    "float32": (2.0**-23, 2.0**-126),
+    "float16": (2.0**-10, 2.0**-23),
+    "bfloat16": (2.0**-7, 2.0**-126),
+}
+_ROUNDINGS = 2  # a fold takes about five operations, each off by half a step; both sides' sizes count
 
 
 class _Tally:
     def __init__(self, tolerance: Tolerance) -> None:
         self._tolerance = tolerance
         self.changed = self._new_nans = self._new_infinities = 0
-        self._old_norm = self._moved_norm = 0.0
+        self._old_norm = self._new_norm = self._moved_norm = 0.0
         self._worst = -1.0
         self._largest: dict[str, Any] = {}
 
     def add_unchanged(self, values: Array) -> None:
-        # Five times as fast as in float64, and right to the digits shown unless it leaves the range.
-        squares = float(values @ values) if values.dtype == np.float32 else 0.0
-        if not 1e-20 < squares < math.inf:
-            wide = (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64)
-            self._old_norm = math.hypot(self._old_norm, _norm(wide))
-        else:
-            self._old_norm = math.hypot(self._old_norm, math.sqrt(squares))
+        norm = _quick_norm(values)
+        self._old_norm, self._new_norm = math.hypot(self._old_norm, norm), math.hypot(self._new_norm, norm)
 
     def add(self, old: Array, new: Array, locate: Callable[[int], list[int]]) -> None:
         if old.dtype == new.dtype:
@@ -52,6 +55,7 @@ class _Tally:
             return
         size, distance = _size_and_distance(old, new)
         self._old_norm = math.hypot(self._old_norm, _norm(size))
+        self._new_norm = math.hypot(self._new_norm, _quick_norm(new))
         self._moved_norm = math.hypot(self._moved_norm, _norm(distance))
         ranks, at = distance, int(distance.argmax())
         if not math.isfinite(distance[at]):
@@ -79,6 +83,7 @@ class _Tally:
             **self._largest,
             relative_l2=relative,
             old_l2=size,
+            new_l2=self._new_norm,
             moved_l2=moved,
             new_nan=self._new_nans or None,
             new_inf=self._new_infinities or None,
@@ -96,6 +101,14 @@ def _size_and_distance(old: Array, new: Array) -> tuple[Array, Array]:
         distance = new.astype(np.float64)
         np.abs(np.subtract(distance, size, out=distance), out=distance)
     return np.abs(size, out=size), distance
+
+
+def _quick_norm(values: Array) -> float:
+    # Five times as fast as in float64, and right to the digits shown unless it leaves the range.
+    squares = float(values @ values) if values.dtype == np.float32 else 0.0
+    if 1e-20 < squares < math.inf:
+        return math.sqrt(squares)
+    return _norm((np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64))
 
 
 def _norm(values: Array) -> float:
@@ -116,30 +129,49 @@ def _number(value: Any) -> Any:
     return float(str(value)) if value.dtype.kind == "f" else value.item()
 
 
-def measure(old: Values, new: Values, tolerance: Tolerance, same_bytes: int = 0) -> Measured:
-    """For as many values on each side. Of two stored tensors, the first `same_bytes` are known to agree."""
+def measure(old: Values, new: Values, tolerance: Tolerance, same_bytes: int = 0, is_read: bool = False) -> Measured:
+    """For as many values on each side. Of two stored tensors, the first `same_bytes` are known to agree.
+
+    With `is_read`, a node reads both alike, so a transposition that keeps the shape changes what it computes.
+    """
+    must_stay = is_read and old.shape == new.shape
     if old.is_dequantized or new.is_dequantized or old.dtype != new.dtype:
-        return _converted(old, new, tolerance)
-    if order := _exact_transposition(old, new):
+        return measure_in_place(old, new, tolerance) if must_stay else _converted(old, new, tolerance)
+    if order := exact_transposition(old, new):
+        if must_stay:
+            return replace(measure_in_place(old, new, tolerance), transposed=list(order))
         return OnlyTransposed(total=old.count, transposed=list(order))
     return measure_in_place(old, new, tolerance, same_bytes)
 
 
 @np.errstate(all="ignore")
-def measure_in_place(old: Values, new: Values, tolerance: Tolerance, same_bytes: int = 0) -> NumbersMoved:
-    """Each value against the one at the same place in row-major order."""
+def measure_in_place(
+    old: Values, new: Values, tolerance: Tolerance, same_bytes: int = 0, is_rounded: bool = False
+) -> NumbersMoved:
+    """Each value against the one at the same place in row-major order. `is_rounded` allows for arithmetic."""
     tally = _Tally(tolerance)
-    if isinstance(old, Stored) and isinstance(new, Stored):
+    if isinstance(old, Stored) and isinstance(new, Stored) and not is_rounded:
         _tally_stored(tally, old, new, same_bytes if old.dtype == new.dtype else 0)
     else:
         new = new.reshaped(old.shape)
         for box in boxes_for(old, new):
-            tally.add(old.read(box).ravel(), new.read(box).ravel(), partial(_place_in, box))
+            before, after = old.read(box).ravel(), new.read(box).ravel()
+            if is_rounded and before.dtype.kind == "f":
+                after = np.where(np.abs(after - before) <= _rounding(old, new, box), before, after)
+            tally.add(before, after, partial(_place_in, box))
     delta = tally.delta(old.count)
-    if old.is_dequantized or new.is_dequantized:
-        rounded = delta.max_values and [float(f"{value:.7g}") for value in delta.max_values]
-        return replace(delta, max_values=rounded, dequantized=True)
-    return delta
+    if delta.max_values and any(each.is_dequantized or each.is_computed for each in (old, new)):
+        delta = replace(delta, max_values=[float(f"{v:.7g}") if isinstance(v, float) else v for v in delta.max_values])
+    return replace(delta, dequantized=True) if old.is_dequantized or new.is_dequantized else delta
+
+
+def _rounding(old: Values, new: Values, box: Box) -> Array:
+    """How far apart two tools may come in working out these values."""
+    kinds = ["float32" if each.is_dequantized else each.dtype for each in (old, new)]
+    step, smallest = min(PRECISIONS.get(kind, PRECISIONS["float32"]) for kind in kinds)
+    sizes = sum(np.abs(each.terms().read(box).ravel().astype(np.float64)) for each in (old, new))
+    allowed: Array = np.nan_to_num(_ROUNDINGS * step * sizes + smallest, nan=0, posinf=0)
+    return allowed
 
 
 def _place_in(box: Box, flat_index: int) -> list[int]:
@@ -191,7 +223,7 @@ def orders(old: Sizes, new: Sizes) -> list[Sizes]:
     return list(found.values())
 
 
-def _exact_transposition(old: Values, new: Values) -> Sizes | None:
+def exact_transposition(old: Values, new: Values) -> Sizes | None:
     for order in orders(old.shape, new.shape):
         turned = _turned_back(new, order)
         # No transposition moves the first value, and a corner rules out most others.

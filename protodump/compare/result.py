@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from enum import auto
 from functools import cached_property
 
+from protodump.analysis.totals import Totals, totals_of
 from protodump.base.words import Word
 from protodump.compare.changes import Change, Group, NotCompared
 from protodump.compare.differences.non_finite import new_non_finite
+from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.rules import Policy
 from protodump.compare.policy.unmatched import pattern_hits
@@ -39,6 +41,7 @@ class Diff:
     unexamined: int = 0  # tensors whose values the policy left unread
     tolerated: int = 0  # tensors that moved within the tolerance
     weights_compared: int = 0
+    followed: dict[Link, bool] = field(default_factory=dict)  # and whether each agrees
     warnings: list[str] = field(default_factory=list)
 
     @cached_property
@@ -54,6 +57,10 @@ class Diff:
     def new_non_finite(self) -> Counter[str]:
         """By the words "NaN" and "Inf"."""
         return sum((new_non_finite(change) for change in self.changes if change.category not in COSMETIC), Counter())
+
+    @cached_property
+    def totals(self) -> tuple[Totals, Totals]:
+        return totals_of(self.pairing.old), totals_of(self.pairing.new)
 
     @cached_property
     def pattern_hits(self) -> dict[str, bool]:

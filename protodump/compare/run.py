@@ -6,22 +6,28 @@ from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
 from protodump.compare import effects
 from protodump.compare.changes import NotCompared
+from protodump.compare.cutting import cut_to_size
 from protodump.compare.differences import interface, shapes
 from protodump.compare.differences.findings import Findings
+from protodump.compare.differences.followed import unfollowed
+from protodump.compare.differences.learned import as_weights
 from protodump.compare.differences.nodes import compare_nodes
 from protodump.compare.differences.symbols import Symbols
 from protodump.compare.differences.weights import compare_weights
 from protodump.compare.differences.wiring import compare_wiring
-from protodump.compare.edits import gather_edits
+from protodump.compare.edits import describe_edits, gather_edits
+from protodump.compare.explaining.run import explain
+from protodump.compare.following.run import follow
 from protodump.compare.judging import judge
+from protodump.compare.naming import name_changes
 from protodump.compare.pairing.fingerprints import has_twin_weights
 from protodump.compare.pairing.models import pair_nodes
 from protodump.compare.pairing.result import NodePairing, Pairing, WeightPairs
 from protodump.compare.pairing.weights import pair_weights
 from protodump.compare.policy.rules import Policy
 from protodump.compare.result import Diff
-from protodump.compare.rewrites import find_rewrites
-from protodump.model.categories import Category
+from protodump.compare.rewrites import find_rewrites, rewrite_numbers
+from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Model
 from protodump.model.readings import read_alike
 
@@ -29,23 +35,29 @@ from protodump.model.readings import read_alike
 def compare(old: Model, new: Model, policy: Policy) -> Diff:
     _refuse_two_frameworks(old, new)
     old_side, new_side, left_out = _analysed(old, new)
-    nodes, wiring, weights_at_same_input = _paired(old_side, new_side, policy)
+    nodes, wiring, held = _paired(old_side, new_side, policy)
     rewrites = find_rewrites(nodes, wiring.changes)
-    pairing = pair_weights(nodes, weights_at_same_input, [(each.old_weights, each.new_weights) for each in rewrites])
+    pairs, followed = follow(nodes, held, rewrite_numbers(rewrites))
+    pairing = pair_weights(nodes, pairs, followed, [(each.old_weights, each.new_weights) for each in rewrites])
 
-    findings = left_out + wiring + compare_weights(pairing, policy)
+    findings = left_out + wiring + compare_weights(pairing, policy) + unfollowed(pairing, policy, rewrites)
     progress.begin("Comparing nodes")
     annotated = shapes.annotations(pairing)
     symbols = _symbols(pairing, annotated)
-    findings += compare_nodes(pairing)
+    findings += as_weights(pairing, policy, compare_nodes(pairing))
     findings += interface.compare_interface(pairing, symbols)
     findings += shapes.compare_declared(symbols, annotated)
 
-    edits = gather_edits(rewrites, findings.changes)
+    edits = gather_edits(cut_to_size(pairing, rewrites), findings.changes)
+    may_infer = Category.SHAPE not in policy.ignore
     unknown_shapes: list[tuple[Vertex, NotCompared]] = []
-    if Category.SHAPE not in policy.ignore and (affected := effects.affected(pairing, edits)):
+    if may_infer and (affected := effects.affected(pairing, edits)):
         inferred, unknown_shapes = shapes.compare_inferred(pairing, symbols, affected)
         findings += inferred
+    # There can be a rename for every node, and only a pattern asks where those are.
+    name_changes(pairing, (each for each in findings.changes if policy.has_patterns or each.category not in COSMETIC))
+    explain(pairing, findings.changes)
+    describe_edits(pairing, edits, may_infer)
     edits = effects.with_effects(pairing, edits, [change for change in findings.changes if change.is_inner_shape])
     return judge(pairing, policy, findings, edits, unknown_shapes)
 

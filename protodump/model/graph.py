@@ -154,6 +154,7 @@ class Model:
     side_files: set[str] = field(default_factory=set)  # relative to the model's folder
     document: Any = None  # the parsed message, for the printer of protobuf text
     source: Any = None  # where it was read from
+    file_bytes: Callable[[], int] = int  # with the side files that can be found
     snapshot_of: str = ""  # the original's format, for a snapshot
     reading: int = 1  # see readings.py
     as_first_read: "Callable[[], tuple[Model, list[str]]] | None" = None

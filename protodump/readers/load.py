@@ -1,7 +1,9 @@
 """Find a source's format and hand it to that format's reader."""
 
+import contextlib
 import os
 import posixpath
+from functools import cache, partial
 
 from protodump.base import process
 from protodump.base.errors import Malformed, NotAModel, ProtodumpError
@@ -39,8 +41,17 @@ def load(source: Source, choices: Choices | None = None) -> Model:
         cause = "is truncated or damaged" if isinstance(error, Truncated) else "cannot be read"
         fix = "" if ";" in str(error) else "; copy or export it again"
         raise ProtodumpError(f"{source.label} {cause}: {error}{fix}") from None
-    model.label = source.label
+    model.label, model.file_bytes = source.label, cache(partial(_file_bytes, model.source, model.side_files))
     return model
+
+
+def _file_bytes(source: Source, side_files: set[str]) -> int:
+    total = source.blob.size if source.blob else 0
+    for name in {posixpath.normpath(each) for each in side_files} - {source.name}:
+        # One that is missing is reported with the weights that it holds.
+        with contextlib.suppress(ProtodumpError):
+            total += source.folder.side_file(name).size
+    return total
 
 
 def _read_message(source: Source, choices: Choices) -> Model:

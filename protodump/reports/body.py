@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 
 from protodump.compare.changes import Aspect, Change, Group, Kind, NotCompared, Subject
-from protodump.compare.deltas import is_dequantized
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of
 from protodump.reports import places, weights, wording
+from protodump.reports.footnotes import footnotes
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
+from protodump.reports.minor import minor_line, summed_up
+from protodump.reports.rewrites import has_odd_settings
 from protodump.reports.values import transition
 
 _TITLES = {
@@ -19,6 +21,7 @@ _TITLES = {
     Category.NAME: "Names",
 }
 _MOST_GROUPS, _PLACE_LINES, _MOST_REASONS = 10, 2, 5
+_LEAST_REWRITES = 3
 
 
 def title_of(category: Category) -> str:
@@ -27,7 +30,7 @@ def title_of(category: Category) -> str:
 
 def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
     lines: list[Line] = []
-    for category in Category:
+    for category in by_risk(diff):
         groups = [group for group in diff.groups if group.category == category]
         if not groups:
             continue
@@ -38,12 +41,17 @@ def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
             lines += _weights(diff, title, groups, width, full)
         else:
             lines += [title, *_section(groups, width, full)]
-    parts = {each: diff.policy.is_stopped_by(each) for each in diff.not_compared}
-    return (
-        lines
-        + not_compared_lines(parts, width, full)
-        + (wrap([Span(note, "dim")], width) if (note := footnote(diff)) else [])
-    )
+    lines += not_compared_lines({each: diff.policy.is_stopped_by(each) for each in diff.not_compared}, width, full)
+    return lines + [line for note in footnotes(diff) for line in wrap([Span(note, "dim")], width, "", "  ")]
+
+
+def by_risk(diff: Diff) -> list[Category]:
+    """After a tool has rewritten the graph, a changed setting or weight is the surprise, and comes first."""
+    if sum(edit.is_rewrite for group in diff.groups for edit in group.edits) < _LEAST_REWRITES:
+        return list(Category)
+    surprises = {group.category for group in diff.groups if not (group.minor or weights.is_expected(group.first))}
+    first = [each for each in (Category.WEIGHTS, Category.ATTRIBUTE) if each in surprises]
+    return list(dict.fromkeys([Category.INTERFACE, *first, Category.STRUCTURE, *Category]))
 
 
 def _mark(fails: Iterable[bool]) -> list[Span]:
@@ -59,37 +67,50 @@ def mark(groups: list[Group]) -> list[Span]:
 def _section(groups: list[Group], width: int, full: bool) -> list[Line]:
     if groups[0].category in COSMETIC:
         return [line for change in groups[0].changes for line in wrap(change_spans(change), width, "  ", "    ")]
-    shown = groups
-    if not full and len(groups) > _MOST_GROUPS + 1:
-        # Breaking changes and the largest groups stay, in their order.
-        kept = sorted(groups, key=lambda group: (not group.first.breaking, -len(group.changes)))[:_MOST_GROUPS]
-        shown = [group for group in groups if group in kept]
-    digits = max(len(f"{len(group.edits):,}") for group in shown) if any(len(g.edits) > 1 for g in shown) else 0
+    minor = {} if full else summed_up(groups)
     is_mixed = not mark(groups)
+    rest = sorted((each for each in groups if each.minor not in minor), key=_risk)
+    shown = rest
+    if not full and len(rest) > _MOST_GROUPS + 1:
+        # The riskiest and then the largest stay, in their order.
+        kept = sorted(rest, key=lambda group: (_risk(group), -len(group.changes)))[:_MOST_GROUPS]
+        shown = [group for group in rest if group in kept]
+    digits = max(len(f"{len(group.edits):,}") for group in shown) if any(len(g.edits) > 1 for g in shown) else 0
     lines = [line for group in shown for line in _group(group, digits, width, full, is_mixed)]
-    if len(shown) < len(groups):
-        left = sum(len(group.edits) for group in groups if group not in shown)
-        lines.append(
-            [
-                Span(
-                    f"  and {count_of(left, 'more edit')} of {len(groups) - len(shown):,} kinds; --full lists them",
-                    "dim",
-                )
-            ]
+    if len(shown) < len(rest):
+        left = count_of(sum(len(group.edits) for group in rest if group not in shown), "more edit")
+        lines.append([Span(f"  and {left} of {len(rest) - len(shown):,} kinds; --full lists them", "dim")])
+    for sort, own in minor.items():
+        effects = [each for group in own for each in group.effects]
+        after = [Span(f"; {count_of(len(effects), 'inner shape')} changed", "dim")] if effects else []
+        after += _mark([effects[0].fails]) if effects and effects[0].fails != own[0].first.fails else []
+        lines += wrap(
+            [Span(minor_line(sort, own), "dim"), *(mark(own) if is_mixed else []), *after], width, "  ", "    "
         )
     return lines
+
+
+def _risk(group: Group) -> int:
+    """Lowest first. An edit that a tool makes everywhere is less likely a mistake than one that stands alone."""
+    if group.minor:
+        return 3
+    if group.first.breaking or has_odd_settings(group):
+        return 0
+    return 1 if len(group.edits) == 1 and not group.edits[0].is_rewrite else 2
 
 
 def _group(group: Group, digits: int, width: int, full: bool, is_marked: bool) -> list[Line]:
     said = wording.describe(group, full)
     lead = f"  {len(group.edits):>{digits},} × " if digits else "  "
     indent = " " * len(lead) + ("" if digits else "  ")
-    lines = wrap(said.title + (mark([group]) if is_marked else []), width, lead, indent)
-    if said.places and group.category != Category.WEIGHTS:
+    lines = wrap(said.title + said.remark + (mark([group]) if is_marked else []), width, lead, indent)
+    if group.category == Category.WEIGHTS and group.first.subject == Subject.TENSOR:
+        lines = wrap(said.title + weights.extent(group), width, lead, indent)
+    elif said.places:
         folded = places.fold(said.places)
         one_line = [Span("  at " + ", ".join(folded), "cyan")]
-        if len(lines) == 1 and sum(cells(span.text) for span in (*lines[0], *one_line)) <= width:
-            lines[0] += one_line
+        if sum(cells(span.text) for span in (*lines[-1], *one_line)) <= width:
+            lines[-1] += one_line
         else:
             lines += _places(folded, indent, width, full)
     for detail in said.details:
@@ -132,14 +153,17 @@ def change_spans(change: Change, full: bool = True) -> list[Span]:
 
 
 def _weights(diff: Diff, title: Line, groups: list[Group], width: int, full: bool) -> list[Line]:
-    changes = [change for group in groups for change in group.changes]
+    learned = [group for group in groups if group.first.subject == Subject.NODE]
+    changes = [change for group in groups if group not in learned for change in group.changes]
+    if not changes:
+        return [title, *_section(learned, width, full)]
     total = max(diff.weights_compared, len(changes))
-    ranking = ", by relative change" if any(change.delta for change in changes) and len(changes) > 1 else ""
+    said_once = [group for group in groups if group not in learned and weights.is_said_once(group, len(changes))]
+    listed = [each for each in changes if full or len(changes) == 1 or not weights.needs_no_row(each)]
+    ranking = ", by relative change" if len(listed) > 1 and any(weights.is_ranked(each) for each in listed) else ""
     lines = [[*title, Span(f": {len(changes):,} of {count_of(total, 'tensor')} changed{ranking}")]]
-    converted = [group for group in groups if group.first.field is Aspect.DTYPE or is_dequantized(group.first.delta)]
-    if converted:
-        lines += _section(converted, width, full)
-    return lines + weights.weight_lines(changes, width, full)
+    lines += _section(said_once + learned, width, full) if said_once or learned else []
+    return lines + weights.weight_lines(listed, width, full)
 
 
 def not_compared_lines(parts: dict[NotCompared, bool], width: int, full: bool) -> list[Line]:
@@ -148,7 +172,9 @@ def not_compared_lines(parts: dict[NotCompared, bool], width: int, full: bool) -
     for each, fails in sorted(parts.items(), key=lambda part: not part[1]):
         reasons.setdefault((each.reason, fails), {}).setdefault(each.side, []).append(each.name)
     overall = _mark(parts.values())
-    lines = [[Span("Not compared", "bold yellow"), *overall]] if reasons else []
+    nouns = "weight" if all(each.category == Category.WEIGHTS for each in parts) else "part"
+    count = f": {count_of(len({each.name for each in parts}), nouns)}" if len(parts) > 2 else ""
+    lines = [[Span("Not compared", "bold yellow"), *overall, Span(count)]] if reasons else []
     for (reason, fails), sides in list(reasons.items())[: None if full else _MOST_REASONS]:
         names = list(dict.fromkeys(name for each in sides.values() for name in each))
         what = ", ".join(names) if full or len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
@@ -161,20 +187,3 @@ def not_compared_lines(parts: dict[NotCompared, bool], width: int, full: bool) -
     if not full and len(reasons) > _MOST_REASONS:
         lines.append([Span(f"  and more, for {count_of(len(reasons) - _MOST_REASONS, 'other reason')}", "dim")])
     return lines
-
-
-def footnote(diff: Diff) -> str:
-    notes = []
-    if diff.tolerated:
-        notes.append(f"{count_of(diff.tolerated, 'tensor')} moved within the tolerance")
-    if diff.ignored:
-        notes.append(f"{count_of(diff.ignored, 'change')} ignored")
-    if diff.unexamined:
-        notes.append(f"the values of {count_of(diff.unexamined, 'tensor')} were ignored")
-    categories = {change.category for change in diff.changes}
-    resized = any((c.category, c.subject) == (Category.SHAPE, Subject.TENSOR) and not c.delta for c in diff.changes)
-    is_quiet = not (notes or diff.not_compared or resized or Category.WEIGHTS in categories)
-    if is_quiet and diff.weights_compared and categories - COSMETIC:
-        notes.append(f"no weight changed ({diff.weights_compared:,} compared)")
-    text = "; ".join(notes)
-    return text[:1].upper() + text[1:] + "." if notes else ""

@@ -6,10 +6,12 @@ from typing import Any
 from protodump.base.json_text import json_text, portable
 from protodump.compare.changes import Change, Kind, Subject
 from protodump.compare.differences.findings import describe
+from protodump.compare.pairing.links import Link, Step
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import Category
 from protodump.reports import places, wording
 from protodump.reports.entries import Entry, Report, ReportOptions, Status, bare_entry
+from protodump.reports.footnotes import followed_by_step, weight_counts
 from protodump.reports.formats import ReportFormat
 from protodump.reports.headline import headline
 
@@ -20,7 +22,9 @@ def change_data(change: Change) -> dict[str, Any]:
     data = {key: getattr(change, key) for key in ("category", "kind", "subject", "graph", "old", "new")}
     if change.field is not None:
         data |= {"field": change.field, "before": change.before, "after": change.after}
-    optional = {"delta": change.delta, "breaking": change.breaking, "used_by": change.used_by}
+    optional: dict[str, Any] = {"delta": change.delta, "breaking": change.breaking, "used_by": change.used_by}
+    optional |= {"explanation": change.explanation, "layer": change.layer or None}
+    optional |= {"followed": change.link.step if change.link else None}
     return data | {key: value for key, value in optional.items() if value is not None} | {"fails": change.fails}
 
 
@@ -39,6 +43,8 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
                 "changes": [positions[change] for change in group.changes],
                 "effects": [positions[change] for change in group.effects],
             }
+            | ({"minor": group.minor} if group.minor else {})
+            | ({"details": details} if (details := said.detail_texts) else {})
         )
     data = {
         "format_version": FORMAT_VERSION,
@@ -51,7 +57,10 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
         "groups": groups,
         "ignored": diff.ignored + diff.unexamined,
         "tolerated": diff.tolerated,
+        "totals": {"old": diff.totals[0]._asdict(), "new": diff.totals[1]._asdict()},
     }
+    if diff.followed:
+        data["followed"] = [_followed_data(diff, step, links) for step, links in followed_by_step(diff).items()]
     if with_pairing:
         data["pairing"] = [
             {"graph": new.flow.path, "old": describe(old), "new": describe(new)}
@@ -60,6 +69,11 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
         ]
     result: dict[str, Any] = portable(data)
     return result
+
+
+def _followed_data(diff: Diff, step: Step, links: list[Link]) -> dict[str, Any]:
+    old, new = weight_counts(diff, links)
+    return {"step": step, "old": old, "new": new, "differing": sum(not diff.followed[each] for each in links)}
 
 
 def _entry(diff: Diff, options: ReportOptions) -> Entry:

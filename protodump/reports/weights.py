@@ -1,20 +1,25 @@
 """Changed weights, ranked by relative change and rolled up by layer."""
 
 import math
-import re
 
-from protodump.compare.changes import Change
-from protodump.compare.deltas import Measured, NumbersMoved, StringsChanged, is_dequantized, is_only_transposed
+from protodump.analysis.layers import Path, is_generated, repeat_of, text_of
+from protodump.compare.changes import Aspect, Change, Group
+from protodump.compare.deltas import Cause, Measured, NumbersMoved, StringsChanged, is_dequantized, is_only_transposed
 from protodump.compare.differences.non_finite import new_non_finite
+from protodump.compare.pairing.links import Step
 from protodump.model.text import count_of, escape
 from protodump.model.types import shape_text
+from protodump.reports import places
+from protodump.reports.explanations import explained, in_common
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
-from protodump.reports.values import percent, transition
+from protodump.reports.values import listed, percent, transition
 
 _BAR = 10
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _DETAILED, _RANKED, _MOST_LAYERS = 4, 8, 14
 _MARGIN = _BAR + 12
+_LONGEST_LIST, _DEEPEST = 80, 16
+_UNRELATED = math.sqrt(2)
 
 
 def relative(change: Change) -> float:
@@ -26,8 +31,47 @@ def is_spoiled(change: Change) -> bool:
     return bool(new_non_finite(change))
 
 
+def _cause(change: Change) -> Cause | None:
+    return change.explanation.cause if change.explanation else None
+
+
+def is_ranked(change: Change) -> bool:
+    """How far apart two unrelated weights lie says nothing."""
+    return isinstance(change.delta, Measured) and _cause(change) != Cause.UNRELATED
+
+
 def ranked(changes: list[Change]) -> list[Change]:
-    return sorted(changes, key=lambda change: (not is_spoiled(change), -relative(change)))
+    def size(change: Change) -> float:
+        return _UNRELATED if _cause(change) == Cause.UNRELATED else relative(change)
+
+    return sorted(changes, key=lambda change: (not is_spoiled(change), -size(change)))
+
+
+def needs_no_row(change: Change) -> bool:
+    """The line of its group says all."""
+    return _cause(change) in (Cause.ROUNDING, Cause.NARROWED)
+
+
+def is_expected(change: Change) -> bool:
+    """Whether it is what converting a model does to every weight."""
+    return needs_no_row(change) or (change.field is Aspect.DTYPE and not change.explanation)
+
+
+def is_said_once(group: Group, changed: int) -> bool:
+    first = group.first
+    is_converted = first.field is Aspect.DTYPE or (is_dequantized(first.delta) and not first.explanation)
+    has_a_story = changed > _DETAILED and bool(first.explanation or group.repeated)
+    return is_converted or has_a_story or (changed > 1 and needs_no_row(first))
+
+
+def extent(group: Group) -> list[Span]:
+    """Which weights a group's line is about."""
+    largest = [Span(f", by at most {percent(max(map(relative, group.changes)))}")] if needs_no_row(group.first) else []
+    if group.repeated:
+        layers = "both layers" if group.repeated.times == 2 else f"all {group.repeated.times:,} layers"
+        return [*largest, Span(f": {listed(group.repeated.roles)} in {layers}", "cyan")]
+    folded = places.fold([name_of(each) for each in group.changes]) if group.first.explanation else []
+    return largest + ([Span(": " + ", ".join(folded), "cyan")] if 0 < sum(map(len, folded)) <= _LONGEST_LIST else [])
 
 
 def _bar(ratio: float, most: float) -> Span:
@@ -35,17 +79,23 @@ def _bar(ratio: float, most: float) -> Span:
     return Span(("█" * (eighths // 8) + _EIGHTHS[eighths % 8].strip()).ljust(_BAR), "yellow")
 
 
+def _own_bar(change: Change, most: float) -> Span:
+    return Span("unrelated ", "yellow") if _cause(change) == Cause.UNRELATED else _bar(relative(change), most)
+
+
 def _scale(ratios: list[float]) -> float:
     return max((ratio for ratio in ratios if 0 < ratio < math.inf), default=1.0)
 
 
 def figure(change: Change) -> str:
-    measured = percent(relative(change)) if isinstance(change.delta, Measured) else ""
+    measured = percent(relative(change)) if is_ranked(change) else ""
     return f"{next(iter(new_non_finite(change)), measured):>8} "
 
 
 def user_of(change: Change) -> str:
     """The node that computes with it. For a quantized weight, that is the node that the original fed."""
+    if is_generated(_own_name(change)) and change.label not in ("", _own_name(change)):
+        return ""  # Its label is its user's layer.
     users = [old for old, _ in change.sites if old is not None] if is_dequantized(change.delta) else []
     name, op = (users[0].name, users[0].op) if users else ("", "")
     if not users and change.used_by:
@@ -68,7 +118,13 @@ def movement(change: Change) -> list[Span]:
     text = f"{delta.changed:,} of {count_of(delta.total, 'value')} changed"
     if isinstance(delta, StringsChanged):
         return [Span(f"{text}, the first at index {delta.first_at}")]
-    text = f"transposed; {text}" if delta.transposed else text
+    story = explained(change) or ("transposed" if delta.transposed and not change.link else "")
+    story = ", ".join(
+        filter(
+            None, [f"compared as {change.link.step}" if change.link and change.link.step != Step.MOVED else "", story]
+        )
+    )
+    text = f"{story}; {text}" if story else text
     if delta.max_values is None:
         return [Span(text)]
     amount = (
@@ -80,27 +136,32 @@ def movement(change: Change) -> list[Span]:
 
 def weight_lines(changes: list[Change], width: int, full: bool) -> list[Line]:
     order = ranked(changes)
-    most = _scale([relative(change) for change in order])
+    most = _scale([relative(change) for change in order if is_ranked(change)])
     if full or len(order) <= _DETAILED:
-        return [line for change in order for line in _detailed(change, most, width)]
+        return [line for change in order for line in _detailed(change, most, width, full)]
     lines = _table(order[:_RANKED], most, width)
     if len(order) > _RANKED:
         rest = order[_RANKED:]
         spoiled = sum(map(is_spoiled, rest))
         bound = f", {spoiled} with new NaN or Inf" if spoiled else f", each by at most {percent(relative(rest[0]))}"
-        lines.append([Span(f"  and {len(rest):,} more{bound if rest[0].delta else ''}", "dim")])
-    return lines + _by_layer(order, width)
+        lines.append([Span(f"  and {len(rest):,} more{bound if spoiled or is_ranked(rest[0]) else ''}", "dim")])
+    return lines + (_by_layer(order, width) if len(order) > _RANKED else [])
 
 
 def name_of(change: Change) -> str:
-    return str((change.old or change.thing)["name"]) or "(the tensor)"
+    return change.label or _own_name(change) or "(the tensor)"
 
 
-def _detailed(change: Change, most: float, width: int) -> list[Line]:
+def _own_name(change: Change) -> str:
+    return str((change.old or change.thing)["name"])
+
+
+def _detailed(change: Change, most: float, width: int, full: bool) -> list[Line]:
     user, indent = user_of(change), " " * _MARGIN
-    title = [Span(name_of(change), "bold"), Span(f", used by {user}" if user else ""), *_flags(change)]
+    stored = f" ({_own_name(change)})" if full and name_of(change) != _own_name(change) else ""
+    title = [Span(name_of(change), "bold"), Span(stored + (f", used by {user}" if user else "")), *_flags(change)]
     lines = wrap(title, width, indent, indent)
-    lines[0][:1] = [Span("  " + figure(change)), _bar(relative(change), most), Span(" ")]
+    lines[0][:1] = [Span("  " + figure(change)), _own_bar(change, most), Span(" ")]
     return lines + wrap(movement(change), width, indent, indent)
 
 
@@ -109,6 +170,8 @@ def _table(changes: list[Change], most: float, width: int) -> list[Line]:
 
     def moved(change: Change) -> str:
         delta = change.delta
+        if change.explanation and explained(change) != in_common(change.explanation):
+            return explained(change)
         if isinstance(delta, NumbersMoved) and delta.max_at is not None:
             return f"{delta.changed:,} moved, max {delta.max_abs:.2g} at {shape_text(tuple(delta.max_at))}"
         return "only transposed" if is_only_transposed(delta) else ""
@@ -120,7 +183,7 @@ def _table(changes: list[Change], most: float, width: int) -> list[Line]:
     is_aligned = name_room + user_room <= room + 2
     lines: list[Line] = []
     for change, name, user, move in zip(changes, names, users, moves, strict=True):
-        line = [Span("  " + figure(change)), _bar(relative(change), most), Span(" " + name, "bold")]
+        line = [Span("  " + figure(change)), _own_bar(change, most), Span(" " + name, "bold")]
         left = room - cells(name) - 2
         if is_aligned:
             line.append(Span(" " * (name_room - cells(name)) + user + " " * (user_room - cells(user))))
@@ -131,23 +194,18 @@ def _table(changes: list[Change], most: float, width: int) -> list[Line]:
     return lines
 
 
-def _layers(paths: list[str]) -> list[str]:
-    """The finest cut of the names that gives a short list: up to the first number, or else by depth."""
-    steps = [re.findall(r"[/.]?[^/.]+", path)[:-1] or [path] for path in paths]
-    numbered = [next((at + 1 for at, step in enumerate(each) if step[-1:].isdigit()), 1) for each in steps]
-    for depths in (numbered, *([min(depth, most) for most in numbered] for depth in (3, 2, 1))):
-        layers = ["".join(each[:depth]) for each, depth in zip(steps, depths, strict=True)]
+def _layers(paths: list[Path]) -> list[str]:
+    """The finest cut that gives a short list: down to the numbered layer, or else by depth."""
+    for depth in (_DEEPEST, 3, 2, 1):
+        layers = [text_of((repeat_of(path) or path[:1])[:depth]) for path in paths]
         if len(set(layers)) <= _MOST_LAYERS:
             return layers
     return []
 
 
 def _by_layer(changes: list[Change], width: int) -> list[Line]:
-    measured = {change: change.delta for change in changes if isinstance(change.delta, NumbersMoved)}
-    users = [user_of(change) for change in measured]
-    # Exporters give many weights a mere number, while their users keep the module's path.
-    by_user = 2 * sum("/" in user for user in users) > len(users)
-    layers = _layers([user if by_user else name_of(change) for change, user in zip(measured, users, strict=True)])
+    measured = {each: each.delta for each in changes if isinstance(each.delta, NumbersMoved) and is_ranked(each)}
+    layers = _layers([change.paths[0] if change.paths else () for change in measured])
     totals: dict[str, list[float]] = {}
     for delta, layer in zip(measured.values(), layers, strict=False):
         size, moved = delta.old_l2, delta.moved_l2

@@ -5,37 +5,38 @@ Each function below words one sort of group, and opens with an example of what i
 
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 from typing import Any
 
 from protodump.analysis.flow import Edge, Operand
-from protodump.compare.changes import Aspect, Change, Edit, Group, Kind, Subject, Unquoted
-from protodump.compare.deltas import AlsoTransposed, Measured, is_dequantized, is_only_transposed
+from protodump.compare.changes import Aspect, Change, Group, Kind, Subject, Unquoted
+from protodump.compare.deltas import AlsoTransposed, Measured, Resized, is_dequantized, is_only_transposed
 from protodump.model.categories import Category
+from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.text import count_of
 from protodump.model.types import ValueType
+from protodump.reports.explanations import along, explained, in_common
+from protodump.reports.learned import learned_attributes
 from protodump.reports.lines import Span
-from protodump.reports.places import common_scope
-from protodump.reports.values import arrow, listed, shown, transition
+from protodump.reports.phrases import Wording, in_graph
+from protodump.reports.rewrites import rewrite
+from protodump.reports.values import listed, shown, transition
 
-_SPELLED_OUT, _MOST_OPS, _MOST_FIELDS = 9, 14, 4
-
-
-@dataclass
-class Wording:
-    title: list[Span]
-    places: list[str] = field(default_factory=list)
-    details: list[list[Span]] = field(default_factory=list)
-
-    @property
-    def summary(self) -> str:
-        return "".join(span.text for span in self.title)
+_MOST_FIELDS = 4
+# By how a field's name starts.
+_METADATA = {
+    "annotation": ("the declared types of {}", "inner value"),
+    "repeated value_info": ("types that are declared twice", ""),
+    "definition of": ("the definitions of {}", "op"),
+    "doc_string": ("{}", "doc string"),
+    "producer_": ("the producer", ""),
+    PROPERTY_PREFIX: ("{} on nodes and values", "note"),
+}
 
 
 def describe(group: Group, full: bool) -> Wording:
     first = group.first
     if group.edits[0].is_rewrite:
-        return _rewrite(group)
+        return rewrite(group, full)
     if group.category == Category.NAME:
         return _renames(group)
     if group.category == Category.METADATA:
@@ -50,13 +51,11 @@ def describe(group: Group, full: bool) -> Wording:
         return _port(group, full)
     if first.subject == Subject.VALUE and len({(repr(each.before), repr(each.after)) for each in group.changes}) > 1:
         return _inner_shapes(group)
+    if isinstance(first.delta, Resized):
+        return _resized(group, first.delta)
     if isinstance(first.delta, Measured | AlsoTransposed) and first.delta.transposed:
         return _transposition(group)
     return _changed_field(group, full)
-
-
-def _in_graph(change: Change, name: str) -> str:
-    return f"{change.graph} > {name}" if change.graph and name else name or change.graph
 
 
 def _is_setting(change: Change) -> bool:
@@ -67,8 +66,10 @@ def _places(group: Group) -> list[str]:
     places = []
     for change in (edit.first for edit in group.edits):
         if _is_setting(change) and change.used_by:
-            places += [_in_graph(change, user["name"]) for user in change.used_by]
-        elif place := change.graph if change.subject == Subject.MODEL else _in_graph(change, change.name):
+            places += [in_graph(change, each) for each in change.user_labels]
+        elif (
+            place := change.graph if change.subject == Subject.MODEL else in_graph(change, change.label or change.name)
+        ):
             places.append(place)
     return places
 
@@ -185,14 +186,30 @@ def _source_of(operand: Operand) -> str:
 def _weights(group: Group) -> Wording:
     """cast float32 → float16"""
     first = group.first
+    if first.subject == Subject.NODE:
+        return learned_attributes(group)
     title = [Span("values changed")]
-    if is_dequantized(first.delta):
-        title = [
-            Span("quantized" if first.field is Aspect.DTYPE else "requantized"),
-            Span(", and compared as real values"),
-        ]
+    if first.field is Aspect.DTYPE and is_dequantized(first.delta):
+        title = [Span("quantized"), Span(", and compared as real values")]
     elif first.field is Aspect.DTYPE:
         title = [Span("cast "), *transition(first.before, first.after)]
+    elif first.explanation:
+        title = [Span(explained(first) if len(group.edits) == 1 else in_common(first.explanation))]
+    elif is_dequantized(first.delta):
+        title = [Span("requantized"), Span(", and compared as real values")]
+    return Wording(title, _places(group))
+
+
+def _resized(group: Group, delta: Resized) -> Wording:
+    """weight shape: [96,32] → [104,32], rows 96:104 added"""
+    first = group.first
+    shapes = [each.real_shape for each in first.weights if each]
+    parts = [
+        f"{along(axis, len(shapes[0]), [stretch[1:] for stretch in stretches if stretch[0] == axis])} {verb}"
+        for verb, stretches in (("removed", delta.removed), ("added", delta.added))
+        for axis in sorted({stretch[0] for stretch in stretches})
+    ]
+    title = [Span("weight shape: "), *transition(first.before, first.after), Span(f", {listed(parts)}")]
     return Wording(title, _places(group))
 
 
@@ -210,58 +227,22 @@ def _renames(group: Group) -> Wording:
 
 
 def _metadata(group: Group) -> Wording:
-    """doc_string (12), producer_version"""
-    fields = Counter(
-        "op definitions" if f"{each.field}".startswith("definition of") else each.field for each in group.changes
-    )
-    parts = [f"{name}" if count == 1 else f"{name} ({count:,})" for name, count in fields.most_common(_MOST_FIELDS)]
-    more = f" and {len(fields) - _MOST_FIELDS} more" if len(fields) > _MOST_FIELDS else ""
+    """the declared types of 158 values, 12 doc strings, the producer"""
+    counts = Counter(_metadata_sort(f"{each.field}") for each in group.changes)
+    parts = [_metadata_words(sort, count) for sort, count in counts.most_common(_MOST_FIELDS)]
+    more = f" and {len(counts) - _MOST_FIELDS} more" if len(counts) > _MOST_FIELDS else ""
     return Wording([Span(", ".join(parts) + more)])
 
 
-def _rewrite(group: Group) -> Wording:
-    """Div, Erf, Add, Mul, Mul → Gelu"""
-    removed, added = group.edits[0].ops(Kind.REMOVED), group.edits[0].ops(Kind.ADDED)
-    if removed and added:
-        title = arrow(_ops(removed), _ops(added))
-    else:
-        title = [Span(f"added {_ops(added)}", "green")] if added else [Span(f"removed {_ops(removed)}", "red")]
-    tensors = listed([text for kind in (Kind.REMOVED, Kind.ADDED) if (text := _tensors_of(group, kind))])
-    return Wording(
-        title, [_rewrite_place(edit) for edit in group.edits], [[Span(f"with {tensors}")]] if tensors else []
-    )
+def _metadata_sort(name: str) -> str:
+    return next((sort for sort in _METADATA if name.startswith(sort)), name)
 
 
-def _ops(ops: list[str]) -> str:
-    counts = Counter(ops)
-    is_one_op_many_times = len(counts) == 1 and len(ops) > 3
-    if len(ops) <= _SPELLED_OUT and not is_one_op_many_times:
-        return ", ".join(ops)
-    if len(counts) <= _SPELLED_OUT // 2:
-        return _counted(list(counts.items()))
-    commonest = counts.most_common(_MOST_OPS)
-    others = len(ops) - sum(count for _, count in commonest)
-    return f"{len(ops):,} nodes ({_counted(commonest)}{f' and {others:,} others' if others else ''})"
-
-
-def _counted(ops: list[tuple[str, int]]) -> str:
-    return ", ".join(op if count == 1 else f"{count} {op}" for op, count in ops)
-
-
-def _tensors_of(group: Group, kind: Kind) -> str:
-    weights = [weight for change in group.changes if change.kind == kind for weight in change.weights if weight]
-    # Small settings come and go with their nodes, and say nothing more.
-    tensors = [each.tensor for each in weights if each.tensor.shape and each.tensor.dtype != "int64"]
-    if not any(len(tensor.shape) > 1 for tensor in tensors):
-        return ""
-    return f"{count_of(len(tensors), 'tensor')} {kind} ({count_of(sum(each.count for each in tensors), 'value')})"
-
-
-def _rewrite_place(edit: Edit) -> str:
-    nodes = [change for change in edit.changes if change.subject == Subject.NODE]
-    own = [each for each in nodes if each.kind == Kind.REMOVED] or [each for each in nodes if each.kind == Kind.ADDED]
-    scope = common_scope([change.name for change in own]) if len(own) > 1 else ""
-    return _in_graph(own[-1], scope + "*" if scope else own[-1].name)
+def _metadata_words(sort: str, count: int) -> str:
+    if sort not in _METADATA:
+        return sort if count == 1 else f"{sort} in {count:,} places"
+    words, unit = _METADATA[sort]
+    return words.format(count_of(count, unit))
 
 
 def effects(group: Group) -> list[Span] | None:

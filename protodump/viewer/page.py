@@ -22,7 +22,8 @@ from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import escape, summary_of
 from protodump.reports import places, weights, wording
-from protodump.reports.body import change_spans, effects_mark, footnote, mark, title_of
+from protodump.reports.body import by_risk, change_spans, effects_mark, mark, title_of
+from protodump.reports.footnotes import footnotes
 from protodump.reports.headline import headline
 from protodump.viewer import layout
 from protodump.viewer.panels import Panels, words
@@ -130,15 +131,20 @@ class _Page:
         """The terminal's groups, and a step for each of their edits."""
         summary: list[Json] = []
         steps: list[Json] = []
-        for group in diff.groups:
+        order = by_risk(diff)
+        for group in sorted(diff.groups, key=lambda each: (order.index(each.category), bool(each.minor))):
             said, edits = wording.describe(group, full=False), group.edits
             section = title_of(group.category) + (words(mark([group])) if diff.verdict != Verdict.SAME else "")
             entry: Json = {"section": section, "text": words(said.title), "steps": []}
             effects = wording.effects(group)
-            notes = [*map(words, said.details), *(["↳ " + words(effects + effects_mark(group))] if effects else [])]
-            if group.category == Category.WEIGHTS:
-                order = {change: at for at, change in enumerate(weights.ranked(group.changes))}
-                edits = sorted(edits, key=lambda edit: order[edit.changes[0]])
+            notes = [
+                *map(escape, said.detail_texts),
+                *(["↳ " + words(effects + effects_mark(group))] if effects else []),
+            ]
+            are_tensors = (group.category, group.first.subject) == (Category.WEIGHTS, Subject.TENSOR)
+            if are_tensors:
+                ranks = {change: at for at, change in enumerate(weights.ranked(group.changes))}
+                edits = sorted(edits, key=lambda edit: ranks[edit.changes[0]])
             elif said.places:
                 notes.insert(0, escape("at " + ", ".join(places.fold(said.places)[:4])))
             for at, edit in enumerate(edits if group.category not in COSMETIC else ()):
@@ -148,15 +154,18 @@ class _Page:
                         "label": escape(said.places[at] if len(said.places) == len(edits) else first.name),
                         "boxes": marked,
                     }
-                    if group.category == Category.WEIGHTS:
-                        step |= {"label": escape(weights.name_of(first)), "figure": weights.figure(first).strip()}
+                    if are_tensors:
+                        step |= {
+                            "label": escape(weights.name_of(first)),
+                            "figure": weights.figure(first).strip() or "unrelated" * bool(first.explanation),
+                        }
                     entry["steps"].append(len(steps))
                     steps.append(step)
             summary.append(entry | {"count": len(edits), "notes": notes})
         for fails, title in ((True, "Not compared (fails)"), (False, "Not compared (allowed)")):
             parts = [each for each in diff.not_compared if diff.policy.is_stopped_by(each) == fails]
             summary += _remarks(title, dict.fromkeys(each.reason for each in parts))
-        summary += _remarks("Note", filter(None, [footnote(diff)]))
+        summary += _remarks("Note", footnotes(diff))
         return summary, steps
 
     def scenes(self) -> list[Json]:
@@ -188,7 +197,7 @@ class _Page:
         rows = self._panels.rows(box) + ([self._variables[box]] if box in self._variables else [])
         notes = []
         for change in changes[:_MOST_NOTES]:
-            if change.category == Category.WEIGHTS:
+            if (change.category, change.subject) == (Category.WEIGHTS, Subject.TENSOR):
                 text = f"{escape(weights.name_of(change))}: {words(weights.movement(change))}"
                 notes.append({"text": text, "plot": self._panels.plot(change)})
             elif not change.is_added_or_removed:

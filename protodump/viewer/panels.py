@@ -69,7 +69,7 @@ class Panels:
             moved = isinstance(first.delta, Measured)
             what = f"{first.field} " if first.subject == Subject.NODE else ""
             lines[2] = (
-                f"weights: {weights.figure(first).strip()}"
+                f"weights: {weights.figure(first).strip() or 'unrelated'}"
                 if moved
                 else what + words(transition(first.before, first.after))
             )
@@ -150,8 +150,10 @@ class Panels:
             return None
         from protodump.viewer.plots import plot_data
 
+        if change.values:
+            return plot_data(*change.values, aligned=True)
         before, after = (each.real_values() if is_dequantized(delta) else each.stored_values() for each in (old, new))
-        return plot_data(before, after, aligned=not delta.transposed)
+        return plot_data(before, after, aligned=False) if before.count == after.count else None
 
 
 def _brief(tensor: Tensor) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from protodump.analysis.flow import Vertex
 from protodump.analysis.weights import Weight
 from protodump.compare.changes import Aspect, Change, Kind, NotCompared, Site, Subject
+from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import User
 from protodump.model.categories import Category
 
@@ -32,6 +33,7 @@ class Findings:
     unexamined: int = 0  # tensors whose values the policy left unread
     tolerated: int = 0  # tensors that moved within the tolerance
     weights_compared: int = 0
+    followed: dict[Link, bool] = field(default_factory=dict)  # those that were compared, and whether each agrees
 
     def add(
         self,
@@ -57,6 +59,7 @@ class Findings:
             self.unexamined + other.unexamined,
             self.tolerated + other.tolerated,
             self.weights_compared + other.weights_compared,
+            self.followed | other.followed,
         )
 
 
@@ -93,3 +96,10 @@ def weight_target(old: Weight | None, new: Weight | None, users: Sequence[User])
     old_thing, new_thing = (None if each is None else {"name": each.name} for each in (old, new))
     sites = [(before, after) for before, after, _ in users]
     return Target(Subject.TENSOR, either.flow.path, old_thing, new_thing, sites, (old, new), used_by)
+
+
+def lone_target(weight: Weight, is_old: bool) -> Target:
+    """For one that has no partner."""
+    if is_old:
+        return weight_target(weight, None, [(user, None, slot) for user, slot in weight.uses])
+    return weight_target(None, weight, [(None, user, slot) for user, slot in weight.uses])

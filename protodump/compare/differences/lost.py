@@ -13,6 +13,7 @@ def lost_data(pairing: Pairing, policy: Policy) -> Findings:
         return Findings()
     old_missing, new_missing = missing_data(pairing.old.model), missing_data(pairing.new.model)
     old_names = {new.name: old.name for old, new in pairing.weights}
+    old_names |= {link.new.weight.name: link.old.weight.name for link in pairing.followed.links}
     for old, new in pairing.weights:
         if new.tensor.data is None and old.tensor.data is not None and new.tensor.count:
             new_missing[new.name] = "it is stored with no data"

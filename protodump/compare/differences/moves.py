@@ -20,11 +20,10 @@ _MOST_ORIGINS = 64
 
 class Moves:
     def __init__(self, pairing: NodePairing) -> None:
-        def itself(new: Vertex) -> Vertex | None:
-            return new if new in pairing.backward else None
-
         self._old, self._old_with_shapes = (_Origins(pairing.old, pairing.forward.get, each) for each in (False, True))
-        self._new, self._new_with_shapes = (_Origins(pairing.new, itself, each) for each in (False, True))
+        self._new, self._new_with_shapes = (
+            _Origins(pairing.new, pairing.paired_new.get, each) for each in (False, True)
+        )
 
     def at(self, old: Vertex, new: Vertex, slot: int) -> Move | None:
         before, after = old.operand(slot), new.operand(slot)

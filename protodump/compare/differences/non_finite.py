@@ -6,7 +6,7 @@ from typing import Any
 
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
-from protodump.compare.changes import Change, Kind
+from protodump.compare.changes import Change, Kind, Subject
 from protodump.compare.deltas import Measured, NumbersMoved
 from protodump.model import dtypes
 from protodump.model.categories import Category
@@ -16,7 +16,7 @@ def new_non_finite(change: Change) -> Counter[str]:
     """By the words "NaN" and "Inf"."""
     if isinstance(change.delta, NumbersMoved):
         return +Counter(NaN=change.delta.new_nan or 0, Inf=change.delta.new_inf or 0)
-    if change.category == Category.ATTRIBUTE:
+    if change.category == Category.ATTRIBUTE or (change.category, change.subject) == (Category.WEIGHTS, Subject.NODE):
         return _among(change.after) - _among(change.before)
     return change.non_finite or Counter()
 

@@ -106,10 +106,7 @@ class Inferred(NamedTuple):
 def compare_inferred(pairing: Pairing, symbols: Symbols, affected: Collection[Vertex]) -> Inferred:
     """Only for `affected` new vertices, which lie downstream of another change."""
     progress.begin("Inferring shapes")
-    waits = {
-        "old": pairing.old.ops.start_inference(pairing.old.flows),
-        "new": pairing.new.ops.start_inference(pairing.new.flows),
-    }
+    waits = {"old": pairing.old.inferred, "new": pairing.new.inferred}
     outcomes = {side: wait() for side, wait in waits.items()}
     found = Inferred(Findings(), [])
     for side, outcome in outcomes.items():

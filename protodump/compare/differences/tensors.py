@@ -1,15 +1,15 @@
 """Compare the values of two weights that stand for each other: as a setting, or as learned values."""
 
 import struct
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
 from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
-from protodump.compare.deltas import AlsoTransposed, Delta, Measured, StringsChanged, is_dequantized, is_only_transposed
+from protodump.compare.deltas import AlsoTransposed, Delta, Measured, StringsChanged, is_only_transposed
 from protodump.compare.differences.findings import Findings, Target
-from protodump.compare.policy.names import tensor_names
 from protodump.compare.policy.rules import Policy, Tolerance
 from protodump.model import dtypes
 from protodump.model.blob import CHUNK, Missing, OnlyDigest
@@ -18,15 +18,18 @@ from protodump.model.tensor import Tensor
 from protodump.model.text import decode, small_values, tensor_text
 from protodump.model.types import shape_text
 
+if TYPE_CHECKING:
+    from protodump.analysis.values import Values
+
+_RESIZED = "it has another number of values, and they cannot be lined up with the old ones"
+
 
 def compare_values(findings: Findings, policy: Policy, target: Target, old: Weight, new: Weight) -> None:
-    if policy.has_patterns and policy.skips_tensor(*tensor_names((old, new), target.sites)):
-        findings.unexamined += 1
-    elif old.is_setting or new.is_setting:
+    if old.is_setting or new.is_setting:
         try:
             _compare_setting(findings, target, old.tensor, new.tensor)
         except Unreadable as error:
-            findings.not_compared += _unread(old.tensor, new.tensor, Category.ATTRIBUTE, error)
+            findings.not_compared += unread(old.tensor, new.tensor, Category.ATTRIBUTE, error)
             _report_if_different(findings, Category.ATTRIBUTE, target, Aspect.VALUE, old.tensor.type, new.tensor.type)
     elif Category.WEIGHTS in policy.ignore:
         findings.unexamined += 1
@@ -35,7 +38,7 @@ def compare_values(findings: Findings, policy: Policy, target: Target, old: Weig
         try:
             _compare_learned(findings, target, old, new, tolerance_for(policy, old, new))
         except Unreadable as error:
-            findings.not_compared += _unread(old.tensor, new.tensor, Category.WEIGHTS, error)
+            findings.not_compared += unread(old.tensor, new.tensor, Category.WEIGHTS, error)
             _report_shape(findings, target, old.tensor, new.tensor)
             _report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, old.tensor.dtype, new.tensor.dtype)
 
@@ -64,7 +67,7 @@ def first_difference(old: Tensor, new: Tensor) -> int | None:
     return None
 
 
-def _unread(old: Tensor, new: Tensor, category: Category, error: Unreadable) -> list[NotCompared]:
+def unread(old: Tensor, new: Tensor, category: Category, error: Unreadable) -> list[NotCompared]:
     found = []
     for side, tensor in (("old", old), ("new", new)):
         try:
@@ -150,40 +153,89 @@ def _compare_learned(findings: Findings, target: Target, old: Weight, new: Weigh
         _report_shape(findings, target, before, after)
         return
 
-    delta = _measured(old, new, tolerance, equal_bytes or 0)
+    values = _values(old, new, tolerance)
+    if values and values[0][0].count != values[0][1].count:
+        _compare_resized(findings, target, *values[0], tolerance)
+        return
+    delta = _measured(old, new, values, tolerance, equal_bytes or 0)
     only_transposed = is_only_transposed(delta) and not is_retyped
     also_transposed = AlsoTransposed(transposed=delta.transposed) if delta and delta.transposed else None
     _report_shape(findings, target, before, after, delta if only_transposed else also_transposed)
 
     if is_retyped:
-        _report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, before.dtype, after.dtype, delta)
-    elif before.shape != after.shape and (only_transposed or before.count != after.count):
-        pass  # The change of shape says it all.
+        change = findings.add(
+            Category.WEIGHTS, Kind.CHANGED, target, Aspect.DTYPE, *map(Unquoted, (before.dtype, after.dtype))
+        )
+    elif before.shape != after.shape and only_transposed:
+        return  # The change of shape says it all.
+    elif before.count != after.count and delta is None:
+        findings.not_compared.append(NotCompared("new", after.name, _RESIZED))
+        return
     elif delta is None:
         _report_unmeasured(findings, target, old, new, tolerance)
+        return
     elif tolerance and not delta.changed and not only_transposed:
         findings.tolerated += 1
+        return
     else:
-        findings.add(Category.WEIGHTS, Kind.CHANGED, target).delta = delta
+        change = findings.add(Category.WEIGHTS, Kind.CHANGED, target)
+    change.delta = delta
+    if delta and (not delta.transposed or (before.shape == after.shape and not is_retyped)):
+        change.values = values[0][0], values[0][1].reshaped(values[0][0].shape)
 
 
-def _measured(old: Weight, new: Weight, tolerance: Tolerance, equal_bytes: int) -> Measured | None:
-    """None where the values cannot be set against each other."""
+def _values(old: Weight, new: Weight, tolerance: Tolerance) -> "list[tuple[Values, Values]]":
+    """Under each scale that has to be checked. Empty where the numbers cannot be had."""
     if not (old.has_numbers() and new.has_numbers()):
+        return []
+    if not _needs_real_units(old, new, tolerance):
+        return [(old.stored_values(), new.stored_values())]
+    scales = range(min(len(old.quantizations), len(new.quantizations)) if tolerance else 0)
+    return [(old.real_values(under), new.real_values(under)) for under in scales or [0]]
+
+
+def _measured(
+    old: Weight, new: Weight, values: "list[tuple[Values, Values]]", tolerance: Tolerance, equal_bytes: int
+) -> Measured | None:
+    """None where the values cannot be set against each other."""
+    if not values:
         return None
     from protodump.compare.measure import measure
 
-    if _needs_real_units(old, new, tolerance):
-        scales = range(min(len(old.quantizations), len(new.quantizations)) if tolerance else 0)
-        pairs = [(old.real_values(under), new.real_values(under)) for under in scales or [0]]
-    else:
-        pairs = [(old.stored_values(), new.stored_values())]
-    if pairs[0][0].count != pairs[0][1].count:
-        return None
-    delta = max((measure(*pair, tolerance, equal_bytes) for pair in pairs), key=lambda each: each.changed)
-    # Integers of an unknown scale say nothing of how far real values moved.
-    is_float_against_int = {dtypes.facts(each.tensor.dtype).kind for each in (old, new)} == {"float", "int"}
-    return None if is_float_against_int and delta.changed and not is_dequantized(delta) else delta
+    is_read = bool(old.uses and new.uses)
+    delta = max((measure(*pair, tolerance, equal_bytes, is_read) for pair in values), key=lambda each: each.changed)
+    return None if delta.changed and is_of_unknown_scale(*values[0]) else delta
+
+
+def is_of_unknown_scale(old: "Values", new: "Values") -> bool:
+    """Such integers say nothing of how far real values moved."""
+    return {"float" if each.is_dequantized else dtypes.facts(each.dtype).kind for each in (old, new)} == {
+        "float",
+        "int",
+    }
+
+
+def _compare_resized(findings: Findings, target: Target, old: "Values", new: "Values", tolerance: Tolerance) -> None:
+    """A change of shape, and the part that was kept."""
+    from protodump.compare.measure import measure_in_place
+    from protodump.compare.resizing import kept_part
+
+    before, after = (each.tensor for each in target.weights if each)
+    can_line_up = len(old.shape) == len(new.shape) and not is_of_unknown_scale(old, new)
+    kept = kept_part(old, new) if can_line_up and old.count and new.count else None
+    _report_shape(findings, target, before, after, kept.delta if kept else None)
+    delta = measure_in_place(kept.old, kept.new, tolerance) if kept else None
+    if kept and delta and delta.max_at is not None:
+        delta = replace(delta, max_at=kept.old.locate(delta.max_at)[1])
+    if before.dtype != after.dtype:
+        _report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, before.dtype, after.dtype, delta)
+    elif kept and delta and delta.changed:
+        change = findings.add(Category.WEIGHTS, Kind.CHANGED, target)
+        change.delta, change.values = delta, (kept.old, kept.new)
+    elif delta and delta.moved_l2:
+        findings.tolerated += 1
+    elif not kept and old.count and new.count:
+        findings.not_compared.append(NotCompared("new", after.name, _RESIZED))
 
 
 def _needs_real_units(old: Weight, new: Weight, tolerance: Tolerance) -> bool:

@@ -8,12 +8,14 @@ from protodump.analysis.weights import Use, Weight
 from protodump.base.progress import progress
 from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
 from protodump.compare.differences.attributes import compare_attribute
-from protodump.compare.differences.findings import Findings, Target, weight_target
+from protodump.compare.differences.findings import Findings, Target, lone_target, weight_target
+from protodump.compare.differences.followed import compare_followed
 from protodump.compare.differences.lost import lost_data
 from protodump.compare.differences.non_finite import count_new_non_finite
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.tensors import compare_values, tolerance_for
 from protodump.compare.pairing.result import Pairing, User
+from protodump.compare.policy.names import tensor_names
 from protodump.compare.policy.rules import Policy
 from protodump.model.categories import Category
 from protodump.model.tensor import Tensor
@@ -21,7 +23,7 @@ from protodump.model.text import small_values
 
 
 def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
-    findings = _unlisted(pairing, policy)
+    findings = _unlisted(pairing, policy) + compare_followed(pairing, policy)
     progress.begin("Comparing weights", sum(old.tensor.nominal_bytes for old, _ in pairing.weights))
     partner_counts = Counter(weight for pair in pairing.weights for weight in pair)
     scales = _Scales(pairing, policy)
@@ -30,6 +32,8 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
         target = weight_target(old, new, pairing.weights[old, new] or _users_of_either(pairing, old, new))
         if scales.are_answered_for(old, new):
             findings.weights_compared += 1
+        elif policy.has_patterns and policy.skips_tensor(*tensor_names(pairing, (old, new), target.sites)):
+            findings.unexamined += 1
         else:
             compare_values(findings, policy, target, old, new)
             if count == len(findings.changes) + len(findings.not_compared) + findings.unexamined:
@@ -40,10 +44,10 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
             _compare_names(findings, target, old, new)
         progress.done = done + old.tensor.nominal_bytes
     for old in pairing.removed_weights:
-        target = weight_target(old, None, [(user, None, slot) for user, slot in old.uses])
+        target = lone_target(old, is_old=True)
         findings.add(Category.STRUCTURE, Kind.REMOVED, target, Aspect.TYPE, _described(old.tensor), None)
     for new in pairing.added_weights:
-        target = weight_target(None, new, [(None, user, slot) for user, slot in new.uses])
+        target = lone_target(new, is_old=False)
         findings.add(Category.STRUCTURE, Kind.ADDED, target, Aspect.TYPE, None, _described(new.tensor))
     if Category.WEIGHTS not in policy.ignore:
         count_new_non_finite(findings.changes)

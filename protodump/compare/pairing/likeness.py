@@ -34,7 +34,7 @@ def _sample(tensor: Tensor, count: int) -> Array:
 
 
 @np.errstate(all="ignore")
-def correlations(olds: list[Tensor], news: list[Tensor]) -> Array:
+def _correlations(olds: list[Tensor], news: list[Tensor]) -> Array:
     """For tensors of one size: a row for each old one, with 0 where values cannot be had."""
     count = min(_SAMPLE, olds[0].count)
     if count < 2:
@@ -47,6 +47,6 @@ def look_alikes(olds: list[Tensor], news: list[Tensor]) -> list[tuple[int, int]]
     """The positions of tensors that resemble each other and nothing else."""
     if olds[0].count < _LEAST_SAMPLE or max(len(olds), len(news)) > _MOST_COMPARED:
         return []
-    alike = correlations(olds, news) > _ALIKE
+    alike = _correlations(olds, news) > _ALIKE
     sole = alike & (alike.sum(0, keepdims=True) == 1) & (alike.sum(1, keepdims=True) == 1)
     return [(int(row), int(column)) for row, column in np.argwhere(sole)]

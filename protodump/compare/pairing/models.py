@@ -12,7 +12,8 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Flow, Vertex
+from protodump.analysis.attributes import attribute_key
+from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.compare.pairing.fingerprints import Fingerprints
 from protodump.compare.pairing.graphs import pair_graphs
 from protodump.compare.pairing.keys import shared_buckets, take_equals
@@ -69,6 +70,7 @@ class _Pairer:
         for key in (_body_and_callees, _name_without_counters):
             self._pair_twin_functions(key)
         self._part_calls_of_other_functions()
+        self._part_strangers()
         return self._pairing
 
     def _follow_calls(self) -> None:
@@ -177,11 +179,33 @@ class _Pairer:
             if callee and new.node and not self._is_same_callee(callee, new.node.calls or ""):
                 del pairing.forward[old], pairing.backward[new]
 
+    def _part_strangers(self) -> None:
+        """Two nodes that share only their op, and neither their attributes nor a neighbour, are not one node."""
+        forward, backward = self._pairing.forward, self._pairing.backward
+        gone = [vertex for flow, _ in self._pairing.flows for vertex in flow.vertices if vertex not in forward]
+        for old in dict.fromkeys(each for vertex in gone for each in _neighbours(vertex)):
+            new = forward.get(old)
+            if new and old.node and new.node and not old.subflows and self._are_strangers(old, new):
+                del forward[old], backward[new]
+
+    def _are_strangers(self, old: Vertex, new: Vertex) -> bool:
+        assert old.node is not None and new.node is not None
+        keys = [{each.name: attribute_key(each) for each in node.attributes} for node in (old.node, new.node)]
+        if all(keys[1].get(name, key) == key for name, key in keys[0].items()) or old.name == new.name:
+            return False
+        if any(isinstance(each, Constant) for each in (*old.inputs, *new.inputs)):
+            return False
+        return set(_neighbours(new)).isdisjoint(map(self._pairing.forward.get, _neighbours(old)))
+
     def _is_same_callee(self, old_key: str, new_key: str) -> bool:
         if self._pairing.functions.get(old_key) != new_key:
             return False
         functions = [side.functions[key].function for side, key in ((self._old, old_key), (self._new, new_key))]
         return old_key == new_key or not any(each and self._old.ops.may_be_kernel(each) for each in functions)
+
+
+def _neighbours(vertex: Vertex) -> list[Vertex]:
+    return [*vertex.sources(), *(user for user, _ in vertex.uses)]
 
 
 def _function_attributes(node: Node) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.weights import Weight
 from protodump.compare.pairing.fingerprints import Fingerprints
+from protodump.compare.pairing.links import Followed
 
 # A user of a weight: its old vertex, its new vertex, and the input at which it reads the weight.
 User = tuple[Vertex | None, Vertex | None, int | None]
@@ -23,6 +24,11 @@ class NodePairing:
     backward: dict[Vertex, Vertex] = field(default_factory=dict)
     flows: list[tuple[Flow, Flow]] = field(default_factory=list)
     functions: dict[str, str] = field(default_factory=dict)  # by key, old to new
+
+    @cached_property
+    def paired_new(self) -> dict[Vertex, Vertex]:
+        """As `forward`, for the new side: each paired vertex in new terms, which is itself."""
+        return {vertex: vertex for vertex in self.backward}
 
     @cached_property
     def _untouched(self) -> set[tuple[str, int]]:
@@ -49,13 +55,23 @@ class NodePairing:
 class Pairing(NodePairing):
     """The pairing of nodes, and that of weights which follows from it."""
 
-    def __init__(self, nodes: NodePairing, weights: WeightPairs, removed: list[Weight], added: list[Weight]) -> None:
+    def __init__(
+        self, nodes: NodePairing, weights: WeightPairs, followed: Followed, removed: list[Weight], added: list[Weight]
+    ) -> None:
         super().__init__(
             nodes.old, nodes.new, nodes.fingerprints, nodes.forward, nodes.backward, nodes.flows, nodes.functions
         )
         self.weights, self.removed_weights, self.added_weights = weights, removed, added
+        self.followed = followed
         # One shared weight may have several partners. This has the first.
         self.partners = dict(reversed(weights.keys()))
+
+    def side_of(self, flow: Flow) -> Analysis:
+        return self.new if flow in self._new_flows else self.old
+
+    @cached_property
+    def _new_flows(self) -> set[Flow]:
+        return set(self.new.all_flows())
 
     def counterpart(self, flow: Flow, name: str) -> str | None:
         """What an old value is called in the new model. A name that names nothing stays as it is."""

@@ -1,44 +1,41 @@
 """Decide which weights stand for each other: constants, variables and a checkpoint's entries alike.
 
-    old: Conv(x, a)  MatMul(x, b)                  unused c     variable d
-    new: Conv(x, p)  MatMulInteger(x, b as int8)   unused r     variable d
+    old: Conv(x, a)  Pow(x, b)     unused c     variable d
+    new: Conv(x, p)  Fused(x, b)   unused r     variable d
 
-a pairs with p, since paired nodes read them at one input. b pairs within its rewrite, by size and likeness.
-c and d have no paired user, and go by their names and values.
+a pairs with p, since paired nodes read them at one input. The setting b pairs within its rewrite, by its value.
+c and d have no paired user, and go by their names and values. The learned weights of a rewrite have been followed.
 """
 
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Flow, Vertex
+from protodump.analysis.flow import Flow
 from protodump.analysis.weights import Weight
-from protodump.compare.pairing.keys import shared_buckets, take_equals
+from protodump.compare.pairing.keys import take_equals
+from protodump.compare.pairing.links import Followed
 from protodump.compare.pairing.result import NodePairing, Pairing, WeightPairs
-
-_MOST_RANKED, _FEW = 400, 8
-_LIKELY = 0.7
 
 Rivals = tuple[Iterable[Weight], Iterable[Weight]]  # the old and the new weights of one rewrite
 Found = list[tuple[Weight, Weight]]
 
 
-def pair_weights(nodes: NodePairing, at_same_input: WeightPairs, rewrites: list[Rivals]) -> Pairing:
-    pairer = _WeightPairer(nodes, at_same_input)
+def pair_weights(nodes: NodePairing, pairs: WeightPairs, followed: Followed, rewrites: list[Rivals]) -> Pairing:
+    pairer = _WeightPairer(nodes, pairs, followed)
     for olds, news in rewrites:
         pairer.pair_within(list(olds), list(news))
     # Unused constants belong to their graph; the others may have moved anywhere.
     for old_flow, new_flow in nodes.flows:
         pairer.pair_unused(old_flow, new_flow)
     pairer.pair_the_rest()
-    return Pairing(nodes, pairer.pairs, *pairer.unpaired())
+    return Pairing(nodes, pairer.pairs, followed, *pairer.unpaired())
 
 
 class _WeightPairer:
-    def __init__(self, nodes: NodePairing, at_same_input: WeightPairs) -> None:
+    def __init__(self, nodes: NodePairing, pairs: WeightPairs, followed: Followed) -> None:
         self._nodes, self._fingerprints = nodes, nodes.fingerprints
-        self.pairs = dict(at_same_input)
-        self._paired = {weight for pair in at_same_input for weight in pair}
+        self.pairs = dict(pairs)
+        self._paired = {weight for pair in pairs for weight in pair} | followed.absorbed
         # Where one side's variables could not be listed, the other's are neither added nor removed.
         are_listed = not (nodes.old.model.unread or nodes.new.model.unread)
         self._old_variables, self._new_variables = (
@@ -68,11 +65,8 @@ class _WeightPairer:
         return self._fingerprints.of(weight.tensor) if is_known else None
 
     def pair_within(self, olds: list[Weight], news: list[Weight]) -> None:
+        olds, news = ([each for each in side if each.is_setting or each not in self._paired] for side in (olds, news))
         self._add(take_equals(olds, news, self._values))
-        converted = _converted(self._nodes, olds, news)
-        self._add(
-            [pair for pair in converted if not (self._paired >= set(pair) or self._nodes.are_other_weights(*pair))]
-        )
 
     def pair_unused(self, old_flow: Flow, new_flow: Flow) -> None:
         def unpaired(old_is_used: bool, new_is_used: bool) -> tuple[list[Weight], list[Weight]]:
@@ -118,63 +112,3 @@ class _WeightPairer:
 
 def _name(weight: Weight) -> str:
     return weight.name
-
-
-def _converted(nodes: NodePairing, olds: list[Weight], news: list[Weight]) -> Found:
-    """Weights of one rewrite that were quantized, cast, transposed or retrained on the way."""
-    olds, news = _proper_weights(olds), _proper_weights(news)
-    old_sizes, new_sizes = (
-        [tuple(sorted(n for n in each.tensor.shape if n != 1)) for each in side] for side in (olds, news)
-    )
-    found: Found = []
-    for rows, columns in shared_buckets(range(len(olds)), range(len(news)), old_sizes, new_sizes):
-        rivals = [olds[row] for row in rows], [news[column] for column in columns]
-        found += (
-            _best_pairs(nodes, *rivals) if 2 < len(rows) + len(columns) <= _MOST_RANKED else zip(*rivals, strict=False)
-        )
-    return found
-
-
-def _best_pairs(nodes: NodePairing, olds: list[Weight], news: list[Weight]) -> Found:
-    alike: Any = None
-    if nodes.fingerprints.read_large:
-        from protodump.compare.pairing.likeness import correlations
-
-        alike = correlations([each.tensor for each in olds], [each.tensor for each in news])
-    old_exits = [{nodes.forward[vertex] for vertex in _exits(each, nodes.forward)} for each in olds]
-    new_exits = [_exits(each, nodes.backward) for each in news]
-    ranked = []
-    for row, old in enumerate(olds):
-        for column, new in enumerate(news):
-            likeness = 0.0 if alike is None else abs(float(alike[row, column]))
-            is_namesake = old.name in new.name or new.name in old.name
-            feeds_the_same = old_exits[row] == new_exits[column]
-            # Among many of one size, the best candidate may still be unrelated.
-            if likeness > _LIKELY or is_namesake or (feeds_the_same and len(olds) + len(news) <= _FEW):
-                ranked.append((-2 * likeness - feeds_the_same - is_namesake / 2, row, column))
-    found: dict[Weight, Weight] = {}
-    for _, row, column in sorted(ranked):
-        if olds[row] not in found and news[column] not in found.values():
-            found[olds[row]] = news[column]
-    return list(found.items())
-
-
-def _proper_weights(weights: list[Weight]) -> list[Weight]:
-    """Without scales and zero points, which can have the shape of a bias."""
-    learned = [each for each in weights if not each.is_setting]
-    quantizations = filter(None, (each.quantization() for each in learned))
-    parameters = {tensor for each in quantizations for tensor in (each.scale, each.zero_point)}
-    return [each for each in learned if each.tensor not in parameters and each.tensor.shape]
-
-
-def _exits(weight: Weight, paired: dict[Vertex, Vertex]) -> set[Vertex]:
-    """The first paired vertices that the weight's value reaches."""
-    exits, seen, pending = set[Vertex](), set[Vertex](), [user for user, _ in weight.uses]
-    while pending and len(seen) < _MOST_RANKED:
-        vertex = pending.pop()
-        if vertex in paired:
-            exits.add(vertex)
-        elif vertex not in seen:
-            seen.add(vertex)
-            pending += [user for user, _ in vertex.uses]
-    return exits

@@ -1,20 +1,39 @@
 """The names by which a pattern can mean a node, a tensor, an attribute or a property."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from protodump.analysis.analysis import Analysis
+from protodump.analysis.layers import Path, repeat_of, shared_path
 from protodump.analysis.weights import Weight
 from protodump.compare.changes import Site
+from protodump.compare.pairing.result import Pairing
 from protodump.model.remainder import PROPERTY_PREFIX
 
 
-def node_names(sites: Iterable[Site]) -> list[str]:
-    return [vertex.name for site in sites for vertex in site if vertex]
+@lru_cache(4096)
+def layer_names(path: Path) -> list[str]:
+    """Of a layer and those around it: whole, and from the numbered one on; with slashes, and with dots."""
+    starts = {0, max(0, len(repeat_of(path)) - 1)}
+    return [mark.join(path[start:end]) for start in starts for end in range(start + 1, len(path) + 1) for mark in "/."]
 
 
-def tensor_names(weights: Iterable[Weight | None], users: Iterable[Site]) -> tuple[list[str], list[list[str]]]:
-    """Its own, and those of each of its users."""
-    return [each.name for each in weights if each], [node_names([site]) for site in users]
+def node_names(pairing: Pairing, sites: Iterable[Site]) -> list[str]:
+    vertices = [vertex for site in sites for vertex in site if vertex]
+    paths = [pairing.side_of(each.flow).layers.of_node(each) for each in vertices]
+    return [*(each.name for each in vertices), *(name for path in paths for name in layer_names(path))]
+
+
+def tensor_names(
+    pairing: Pairing, weights: Iterable[Weight | None], users: Sequence[Site]
+) -> tuple[list[str], list[list[str]]]:
+    """Its own, and those of each of its users. One that several layers share lies in none of them."""
+    names = []
+    for at, (side, weight) in enumerate(zip((pairing.old, pairing.new), weights, strict=True)):
+        paths = [side.layers.of_node(vertex) for site in users if (vertex := site[at])]
+        if weight is not None:
+            names += [weight.name, *layer_names(shared_path(paths) if paths else side.layers.of_weight(weight))]
+    return names, [node_names(pairing, [site]) for site in users]
 
 
 def attribute_names(op: str, attribute: str) -> list[str]:
@@ -26,9 +45,10 @@ def all_names(side: Analysis, option: str) -> Iterator[str]:
     vertices = [vertex for flow in side.all_flows() for vertex in flow.vertices]
     nodes = [(vertex, vertex.node) for vertex in vertices if vertex.node]
     if option == "ignore_nodes":
-        yield from node_names((None, vertex) for vertex in vertices)
+        yield from (vertex.name for vertex in vertices)
+        yield from (name for path in side.layers.node_counts for name in layer_names(path))
     elif option == "ignore_tensors":
-        yield from tensor_names(side.weights, [])[0]
+        yield from (name for each in side.weights for name in (each.name, *layer_names(side.layers.of_weight(each))))
     elif option == "ignore_attributes":
         for vertex, node in nodes:
             for name in (

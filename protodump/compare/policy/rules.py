@@ -1,11 +1,12 @@
 """The policy. Each field is declared here once, and is thereby a flag, a key of the policy file and a keyword."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
 from protodump.compare.changes import Change, Edit, Kind, Lost, NotCompared, Subject
-from protodump.compare.policy.names import attribute_names, node_names, tensor_names
+from protodump.compare.pairing.result import Pairing
+from protodump.compare.policy.names import attribute_names, layer_names, node_names, tensor_names
 from protodump.compare.policy.options import (
     BREAKING,
     Option,
@@ -81,7 +82,7 @@ class Policy:
         by_name = last_match(names, self.ignore_tensors)
         return bool(users) and all(map(self.skips_node, users)) if by_name is None else by_name
 
-    def skips(self, change: Change) -> bool:
+    def skips(self, pairing: Pairing, change: Change) -> bool:
         """Whether a pattern drops the change. No pattern reaches the interface."""
         if not self.has_patterns:
             return False
@@ -90,7 +91,7 @@ class Policy:
         ):
             return True
         if change.subject == Subject.TENSOR:
-            return self.skips_tensor(*tensor_names(change.weights, change.sites))
+            return self.skips_tensor(*tensor_names(pairing, change.weights, change.sites))
         if change.subject not in (Subject.NODE, Subject.VALUE):
             return False
         is_attribute = (change.subject, change.kind) == (
@@ -102,13 +103,14 @@ class Policy:
             if is_attribute
             else None
         )
-        return self.skips_node(node_names(change.sites)) if by_attribute is None else by_attribute
+        layers = [name for path in change.paths for name in layer_names(path)]
+        return self.skips_node(node_names(pairing, change.sites) + layers) if by_attribute is None else by_attribute
 
-    def without_skipped(self, edits: list[Edit]) -> list[Edit]:
+    def without_skipped(self, pairing: Pairing, edits: list[Edit]) -> list[Edit]:
         kept = []
         for edit in edits:
-            shown = Edit([change for change in edit.changes if not self.skips(change)], is_rewrite=edit.is_rewrite)
-            shown.effects = [each for each in edit.effects if not self.skips(each)]
+            shown = replace(edit, changes=[each for each in edit.changes if not self.skips(pairing, each)])
+            shown.effects = [each for each in edit.effects if not self.skips(pairing, each)]
             if not edit.is_rewrite or shown.ops(Kind.ADDED) or shown.ops(Kind.REMOVED):
                 # What only follows from an ignored node or attribute is ignored with it.
                 kept += [shown] if shown.changes else []
@@ -122,7 +124,7 @@ class Policy:
             changes, effects = (
                 [c for c in each if c.category not in self.ignore] for each in (edit.changes, edit.effects)
             )
-            kept += [Edit(changes, effects, edit.is_rewrite)] if changes else [Edit([each]) for each in effects]
+            kept += [replace(edit, changes=changes, effects=effects)] if changes else [Edit([each]) for each in effects]
         return kept
 
 

@@ -3,18 +3,24 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from protodump.analysis.flow import Constant, Flow, Vertex
+from protodump.analysis.forests import Forest
 from protodump.analysis.ops import InferredTypes, Ops, Role
 from protodump.analysis.quantization import Quantization
+from protodump.analysis.usage import Linear, Usage
 from protodump.base.guards import Failure
 from protodump.model.graph import Attribute, AttributeKind, Function, Model, Node
+from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.text import small_values
 from protodump.model.types import ValueType
-from protodump.readers.onnx import library, opsets, quantization
+from protodump.readers.onnx import classical, library, opsets, quantization, usages
 from protodump.readers.onnx.graphs import ATTRIBUTE_TYPES
 from protodump.readers.onnx.ranks import Ranks
+
+if TYPE_CHECKING:
+    from protodump.analysis.values import Values
 
 # Only inputs that may hold floats, or long lists of integers, need listing: the general rule covers the rest.
 _SETTING_SLOTS = {
@@ -36,6 +42,9 @@ _SETTING_SLOTS = {
 _PASSING = {"Cast", "CastLike", "Expand", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
 _PASSING |= {"Ceil", "Flatten", "Floor", "Gather", "Neg", "Reciprocal", "Slice", "Tile", "Transpose"}
 _PASSING_ANY_INPUT = {"Add", "Concat", "Div", "Max", "Min", "Mul", "Sub", "Where"}
+_ARRANGING = (_PASSING | _PASSING_ANY_INPUT) - {"Reciprocal"}
+_ARRANGING |= {"ConstantOfShape", "Equal", "Mod", "Range", "ReduceProd", "Shape", "Size", "Split"}
+_REPLACED = {"epsilon": ("Add",), "alpha": ("Mul", "Div"), "scale": ("Mul", "Div")}
 _WINDOWED = {"AveragePool", "Conv", "ConvInteger", "ConvTranspose", "DeformConv", "LpPool", "MaxPool"}
 _WINDOWED |= {"MaxUnpool", "QLinearConv", "Col2Im"}
 # The schemas give these defaults in prose only, since their length depends on the rank.
@@ -94,6 +103,9 @@ class OnnxOps(Ops):
         op = vertex.node.op if vertex.node else ""
         return quantization.is_quantized_input(op, slot) or (slot == 1 and op.startswith(("Gather", "Scatter")))
 
+    def is_scale(self, vertex: Vertex, slot: int) -> bool:
+        return vertex.node is not None and quantization.is_scale(vertex.node.op, slot)
+
     def reads_only_shape(self, vertex: Vertex) -> bool:
         return vertex.op in ("Shape", "Size")
 
@@ -117,6 +129,50 @@ class OnnxOps(Ops):
 
     def quantizations(self, constant: Constant) -> list[Quantization]:
         return quantization.find(constant)
+
+    def usage(self, vertex: Vertex, slot: int, rank: int) -> Usage:
+        return usages.usage(vertex, slot, rank)
+
+    def linear(self, vertex: Vertex) -> Linear | None:
+        return usages.linear(vertex)
+
+    def computed(self, vertex: Vertex, operands: "list[Values | None]") -> "list[Values] | None":
+        from protodump.readers.onnx import computing
+
+        return computing.computed(vertex, operands)
+
+    def layouts(self, vertex: Vertex, slot: int, stored: "Values") -> "list[Values]":
+        if (vertex.op, slot, len(stored.shape)) != (usages.BLOCKED_CONV, 1, 4):
+            return []
+        from protodump.readers.onnx import computing
+
+        return computing.unblocked(stored)
+
+    def only_arranges(self, vertex: Vertex) -> bool:
+        return vertex.op in _ARRANGING
+
+    def only_casts(self, vertex: Vertex) -> bool:
+        return vertex.op in ("Cast", "Identity")
+
+    def is_commutative(self, vertex: Vertex) -> bool:
+        return vertex.op in ("Add", "And", "Equal", "Max", "Min", "Mul", "Or", "Xor") and not _stated(
+            vertex, "broadcast"
+        )
+
+    def replaced_by(self, attribute: str) -> tuple[str, ...]:
+        return _REPLACED.get(attribute, ())
+
+    def stated_layer(self, node: Node) -> str | None:
+        """PyTorch's dynamo exporter writes `: Net/blocks.1: Block/blocks.1.fc: Linear/linear_1: aten.linear`."""
+        namespace = node.notes.get(f"{PROPERTY_PREFIX}namespace")
+        modules = namespace.split("/")[:-1] if isinstance(namespace, str) else []
+        return modules[-1].partition(":")[0] if modules else None
+
+    def is_learned(self, vertex: Vertex, old: Attribute | None, new: Attribute | None) -> bool:
+        return vertex.node is not None and classical.is_learned(vertex.node, old, new)
+
+    def forest(self, vertex: Vertex) -> Forest | None:
+        return classical.forest(vertex.node) if vertex.node else None
 
     def start_inference(self, flows: list[Flow]) -> Callable[[], InferredTypes | Failure]:
         from protodump.readers.onnx import inference

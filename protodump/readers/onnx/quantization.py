@@ -52,7 +52,8 @@ _REAL_INPUTS = {
     "MatMulNBits": (0, 5),
     "MatMulBnb4": (0,),
 }
-_QUANTIZED_OPS = {op for op, _ in _WEIGHT_INPUTS} | {
+_OPS_WITH_WEIGHTS = {op for op, _ in _WEIGHT_INPUTS}
+_QUANTIZED_OPS = _OPS_WITH_WEIGHTS | {
     "QuantizeLinear",
     "GemmFloat8",
     "MatMulPacked",
@@ -74,6 +75,15 @@ def is_quantized_op(op: str) -> bool:
 def is_quantized_input(op: str, slot: int) -> bool:
     """Quantized numbers, or their scale or zero point."""
     return is_quantized_op(op) and slot not in _REAL_INPUTS.get(op, ())
+
+
+def is_scale(op: str, slot: int) -> bool:
+    """Or a zero point."""
+    holds_values = (
+        (op, slot) in _WEIGHT_INPUTS or (op, slot) in _INTEGER_BIASES or (slot == 0 and op != "QLinearConcat")
+    )
+    is_known = op == "QuantizeLinear" or op.startswith("QLinear") or op in _OPS_WITH_WEIGHTS
+    return is_known and is_quantized_input(op, slot) and not holds_values
 
 
 def find(constant: Constant) -> list[Quantization]:

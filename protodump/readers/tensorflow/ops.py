@@ -1,11 +1,15 @@
 """Facts about TensorFlow's ops. A GraphDef carries no op definitions, so the common ones are listed here."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from protodump.analysis.flow import Flow, Vertex
 from protodump.analysis.ops import Ops, Role
+from protodump.analysis.usage import Linear, Usage
 from protodump.model.graph import Attribute, AttributeKind, Node
+
+if TYPE_CHECKING:
+    from protodump.analysis.values import Values
 
 _NHWC, _UNDILATED = {"data_format": b"NHWC"}, {"dilations": [1, 1, 1, 1]}
 _UNPADDED: dict[str, Any] = {"explicit_paddings": []}
@@ -66,6 +70,7 @@ _SETTING_SLOTS = {"ClipByValue": (1, 2), "Pow": (1,), "Range": (0, 1, 2), "OneHo
 # The ranges of quantized values are weights, as scales and zero points are.
 _WEIGHT_OPS = ("Dequantize", "Quantize", "FakeQuantWithMinMaxVars", "Requantize")
 _PASSING = ("Cast", "Enter", "ExpandDims", "Identity", "Reshape", "Squeeze")
+_ARRANGING = {*_PASSING, "ConcatV2", "GatherV2", "Mul", "Pack", "Prod", "Range", "Shape", "Size", "StridedSlice"}
 
 
 class TensorFlowOps(Ops):
@@ -80,8 +85,32 @@ class TensorFlowOps(Ops):
     def is_exact(self, vertex: Vertex, slot: int) -> bool:
         return (slot > 0 and vertex.op.startswith(_WEIGHT_OPS)) or (slot == 1 and vertex.op.startswith("Gather"))
 
+    def is_scale(self, vertex: Vertex, slot: int) -> bool:
+        return slot > 0 and vertex.op.startswith(_WEIGHT_OPS)
+
     def reads_only_shape(self, vertex: Vertex) -> bool:
         return vertex.op in ("Rank", "Shape", "ShapeN", "Size")
 
     def passes_on(self, vertex: Vertex, slot: int) -> bool:
         return slot == 0 and vertex.op in _PASSING
+
+    def usage(self, vertex: Vertex, slot: int, rank: int) -> Usage:
+        from protodump.readers.tensorflow import usages
+
+        return usages.usage(vertex, slot, rank)
+
+    def linear(self, vertex: Vertex) -> Linear | None:
+        from protodump.readers.tensorflow import usages
+
+        return usages.linear(vertex)
+
+    def computed(self, vertex: Vertex, operands: "list[Values | None]") -> "list[Values] | None":
+        from protodump.readers.tensorflow import usages
+
+        return usages.computed(vertex, operands)
+
+    def only_arranges(self, vertex: Vertex) -> bool:
+        return vertex.op in _ARRANGING
+
+    def is_commutative(self, vertex: Vertex) -> bool:
+        return vertex.op in ("AddV2", "Maximum", "Minimum", "Mul")

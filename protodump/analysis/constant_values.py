@@ -1,0 +1,65 @@
+"""Work out, without reading them, the values of the nodes that read only constants.
+
+    w ─ Transpose ─ Cast ─▶ MatMul       MatMul's input is a view of w, and compares as a stored weight would.
+
+Importing this module imports NumPy.
+"""
+
+from typing import NamedTuple
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Constant, Edge, Vertex
+from protodump.analysis.values import Values
+from protodump.analysis.weights import Weight
+from protodump.base.errors import Unreadable
+
+Input = tuple[Vertex, int]
+
+# A read goes through every node each time that it is used, and a shape can be declared for free.
+_MOST_NODES, _MOST_IMPLIED = 100, 1 << 28
+
+
+class Known(NamedTuple):
+    values: Values
+    sources: tuple[tuple[Weight, Input], ...]  # each stored tensor that goes into it, and where it is read
+    nodes: tuple[Vertex, ...] = ()
+
+
+class ConstantValues:
+    def __init__(self, side: Analysis) -> None:
+        self._side = side
+        self._outputs: dict[Vertex, list[Known]] = {}
+        for vertex in (vertex for flow in side.all_flows() for vertex in flow.vertices):
+            if vertex.node and vertex.inputs and all(source in self._outputs for source in vertex.sources()):
+                self._work_out(vertex)
+
+    def is_constant(self, vertex: Vertex) -> bool:
+        return vertex in self._outputs
+
+    def at(self, vertex: Vertex, slot: int) -> Known | None:
+        operand = vertex.operand(slot)
+        if isinstance(operand, Constant):
+            weight = self._side.constants[operand]
+            under = next((at for at, each in enumerate(weight.quantizations) if (vertex, slot) in each.uses), None)
+            values = weight.stored_values() if under is None else weight.real_values(under)
+            return Known(values, ((weight, (vertex, slot)),)) if min(values.shape, default=0) >= 0 else None
+        if isinstance(operand, Edge) and isinstance(operand.port, int):
+            outputs = self._outputs.get(operand.source, ())
+            return outputs[operand.port] if operand.port < len(outputs) else None
+        return None
+
+    def _work_out(self, vertex: Vertex) -> None:
+        operands = [self.at(vertex, slot) for slot in range(len(vertex.inputs))]
+        given = [each for each in operands if each]
+        nodes = (*(node for each in given for node in each.nodes), vertex)
+        if len(given) < sum(each is not None for each in vertex.inputs) or len(nodes) > _MOST_NODES:
+            return
+        try:
+            outputs = self._side.ops.computed(vertex, [each.values if each else None for each in operands])
+        except (Unreadable, ValueError):
+            # Its constants then count as read by a node of which nothing is known.
+            return
+        most = max(_MOST_IMPLIED, sum(each.values.count for each in given))
+        if outputs and all(0 < each.count <= most for each in outputs):
+            sources = tuple(source for each in given for source in each.sources)
+            self._outputs[vertex] = [Known(each, sources, nodes) for each in outputs]

@@ -1,0 +1,89 @@
+"""Compare the attributes in which a classical model keeps what it learned. They are weights."""
+
+from protodump.analysis.flow import Vertex
+from protodump.analysis.forests import Forest
+from protodump.base.errors import Unreadable
+from protodump.compare.changes import Change, Subject
+from protodump.compare.deltas import NumbersMoved, TreesChanged
+from protodump.compare.differences.findings import Findings
+from protodump.compare.pairing.result import Pairing
+from protodump.compare.policy.rules import Policy, Tolerance
+from protodump.model.categories import Category
+from protodump.model.graph import Attribute, AttributeKind
+from protodump.model.tensor import Tensor, tensor_of
+from protodump.model.text import shortest
+
+
+def as_weights(pairing: Pairing, policy: Policy, findings: Findings) -> Findings:
+    """The same findings, with those attributes' changes measured, and without those that the tolerance covers."""
+    result = Findings(not_compared=findings.not_compared)
+    told: set[Vertex] = set()
+    for change in findings.changes:
+        old, new = (
+            change.sites[0] if (change.category, change.subject) == (Category.ATTRIBUTE, Subject.NODE) else (None, None)
+        )
+        attributes = (_attribute(old, change), _attribute(new, change))
+        if old and new and pairing.new.ops.is_learned(new, *attributes):
+            change.category = Category.WEIGHTS
+            moved = None if Category.WEIGHTS in policy.ignore else _measured(*attributes, policy.tolerance)
+            if moved and policy.tolerance and not moved.changed:
+                result.tolerated += 1
+                continue
+            change.delta = moved
+            if new not in told and (before := pairing.old.ops.forest(old)) and (after := pairing.new.ops.forest(new)):
+                change.delta = _compare_forests(before, after)
+            told.add(new)
+        result.changes.append(change)
+    return result
+
+
+def _attribute(vertex: Vertex | None, change: Change) -> Attribute | None:
+    attributes = vertex.node.attributes if vertex and vertex.node else ()
+    return next((each for each in attributes if each.name == change.field), None)
+
+
+def _tensor_in(attribute: Attribute | None) -> Tensor | None:
+    if attribute and attribute.kind == AttributeKind.FLOATS:
+        return tensor_of(attribute.name, "float32", (len(attribute.value or ()),), attribute.value or [])
+    is_real = attribute and isinstance(attribute.value, Tensor) and attribute.value.dtype.startswith("float")
+    return attribute.value if attribute and is_real else None
+
+
+def _measured(old: Attribute | None, new: Attribute | None, tolerance: Tolerance) -> NumbersMoved | None:
+    before, after = _tensor_in(old), _tensor_in(new)
+    try:
+        if not (before and after and before.type == after.type and before.is_numeric() and after.is_numeric()):
+            return None
+        from protodump.analysis.values import Stored
+        from protodump.compare.measure import measure_in_place
+
+        return measure_in_place(Stored(before), Stored(after), tolerance)
+    except Unreadable:
+        # It is still a change, of an unknown size.
+        return None
+
+
+def _compare_forests(old: Forest, new: Forest) -> TreesChanged:
+    regrown, leaves, moved = 0, 0, []
+    for number in sorted(old.keys() & new.keys()):
+        before, after = old[number], new[number]
+        shapes = [{at: (each.feature, each.rest) for at, each in tree.splits.items()} for tree in (before, after)]
+        if shapes[0] != shapes[1] or before.leaves.keys() != after.leaves.keys():
+            regrown += 1
+            continue
+        leaves += sum(repr(values) != repr(after.leaves[at]) for at, values in before.leaves.items())
+        moved += [(number, at) for at, each in before.splits.items() if repr(each) != repr(after.splits[at])]
+    tree, node = moved[0] if moved else (None, None)
+    splits = [forest[tree].splits[node] for forest in (old, new)] if tree is not None and node is not None else []
+    return TreesChanged(
+        trees=[len(old), len(new)],
+        nodes=[sum(each.size for each in forest.values()) for forest in (old, new)],
+        features=[len({s.feature for each in forest.values() for s in each.splits.values()}) for forest in (old, new)],
+        regrown_trees=regrown,
+        moved_thresholds=len(moved),
+        changed_leaves=leaves,
+        first_tree=tree,
+        first_node=node,
+        first_feature=splits[0].feature if splits else None,
+        first_thresholds=[shortest(each.threshold) for each in splits] or None,
+    )

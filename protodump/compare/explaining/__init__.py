@@ -1,0 +1,1 @@
+"""Name what happened to a weight, where a cheap test shows it."""

@@ -1,0 +1,81 @@
+"""The explanations that name another weight. Importing this module imports NumPy."""
+
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+
+from protodump.analysis.values import Values, boxes_for
+from protodump.analysis.weights import Weight
+from protodump.base.errors import Unreadable
+from protodump.compare.changes import Change
+from protodump.compare.deltas import Cause, Explanation
+from protodump.compare.explaining.alone import Case
+from protodump.compare.measure import exact_transposition
+from protodump.compare.naming import label_of
+from protodump.compare.pairing.result import Pairing
+
+_MOST_TRIED, _LEAST_COUNT = 4, 4
+_FAR = 0.25
+
+
+def _key(values: Values) -> Hashable:
+    """No transposition moves the first value or the last."""
+    try:
+        ends = [range(1)] * len(values.shape), [range(size - 1, size) for size in values.shape]
+        return values.count, *(values.read(box).item() for box in ends)
+    except Unreadable:
+        return values
+
+
+def _are_equal(one: Values, other: Values) -> bool:
+    one, other = one.squeezed(), other.squeezed()
+    is_equal = one.shape == other.shape and all(
+        np.array_equal(one.read(b), other.read(b)) for b in boxes_for(one, other)
+    )
+    return is_equal or exact_transposition(one, other) is not None
+
+
+class Twins:
+    def __init__(self, pairing: Pairing, changes: list[Change]) -> None:
+        self._pairing = pairing
+        self._values = {each: each.values for each in changes if each.values and each.values[0].count >= _LEAST_COUNT}
+        self._kept: dict[int, dict[Hashable, list[tuple[Weight, Weight]]]] = {}
+
+    @cached_property
+    def _by_old_values(self) -> dict[Hashable, list[Change]]:
+        found: dict[Hashable, list[Change]] = {}
+        for change, (old, _) in self._values.items():
+            found.setdefault(_key(old), []).append(change)
+        return found
+
+    def of(self, change: Change, case: Case) -> Explanation | None:
+        # Only an edit of most values can have come from elsewhere.
+        if change not in self._values or case.is_converted or 2 * case.delta.changed <= case.old.count:
+            return None
+        key = _key(case.new)
+        for other in [each for each in self._by_old_values.get(key, ()) if each is not change][:_MOST_TRIED]:
+            if _are_equal(self._values[other][0], case.new):
+                is_mutual = _are_equal(self._values[other][1], case.old)
+                return Explanation(cause=Cause.TRADED if is_mutual else Cause.COPIED, other=other.label)
+        rivals = self._by_new_values(case.new.count).get(key, ()) if case.delta.relative_l2 > _FAR else ()
+        for old, new in [pair for pair in rivals if pair[0] is not change.weights[0]][:_MOST_TRIED]:
+            was_tied = old.has_numbers() and _key(old.real_values()) == _key(case.old)
+            if not was_tied and _are_equal(new.real_values(), case.new):
+                return Explanation(cause=Cause.TIED, other=label_of(self._pairing.old, old))
+        return None
+
+    def _by_new_values(self, count: int) -> dict[Hashable, list[tuple[Weight, Weight]]]:
+        if count not in self._kept:
+            found = self._kept[count] = {}
+            for old, new in self._by_count.get(count, ()):
+                if new.has_numbers():
+                    found.setdefault(_key(new.real_values()), []).append((old, new))
+        return self._kept[count]
+
+    @cached_property
+    def _by_count(self) -> dict[int, list[tuple[Weight, Weight]]]:
+        found: dict[int, list[tuple[Weight, Weight]]] = {}
+        for old, new in self._pairing.weights:
+            found.setdefault(new.tensor.count, []).append((old, new))
+        return found

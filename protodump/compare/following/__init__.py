@@ -1,0 +1,1 @@
+"""Follow weights through a rewrite. run.py has the steps."""

@@ -1,0 +1,209 @@
+"""Link the old model's forms with the new one's, from strong evidence to weak. Importing this module imports NumPy."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+
+from protodump.analysis.constant_values import Input
+from protodump.analysis.flow import Vertex
+from protodump.analysis.forms import Form
+from protodump.compare.following import joins, trades
+from protodump.compare.following.levels import levels_of
+from protodump.compare.following.likeness import AGREES, RELATED, UNKNOWN, Likeness, Rated, alignments
+from protodump.compare.following.neighbours import exits, neighbours
+from protodump.compare.pairing.links import Anchor, Link
+from protodump.compare.pairing.result import NodePairing
+
+_MOST_TWINS = 8
+_NEAR = 1e-5
+
+
+class Matcher:
+    def __init__(self, nodes: NodePairing, olds: list[Form], news: list[Form], rewrite_of: dict[Vertex, int]) -> None:
+        self._nodes, self._rewrite_of = nodes, rewrite_of
+        self._olds, self._news = olds, news
+        self.likeness = Likeness(nodes.fingerprints)
+        self.taken: set[Input] = set()
+        self._linked: set[Form] = set()
+        self._folded: set[Vertex] = set()
+        self._resized: set[Form] = set()  # at one input of paired nodes, with one of another size
+        self._links: list[Link] = []
+
+    def run(self) -> list[Link]:
+        self._at_paired_nodes()
+        settled = len(self._links)
+        self._by_values()
+        self._undo_trades(settled)
+        # Matrices are rarely equal by chance, and once linked they tell the vectors between them apart.
+        for is_wanted in (lambda form: len(form.squeezed.shape) > 1, lambda form: True):
+            self._by_place(is_wanted, is_related=True)
+        self._by_place(lambda form: form not in self._resized, is_related=False)
+        self._undo_trades(settled)
+        return self._links
+
+    def is_free(self, form: Form) -> bool:
+        return form not in self._linked and self.taken.isdisjoint(form.inputs)
+
+    def _add(self, link: Link) -> None:
+        self._links.append(link)
+        for form in (link.old, link.new):
+            self._linked.add(form.whole or form)
+            self.taken |= form.inputs
+            self._folded.update(form.folded_nodes)
+
+    def _add_best(self, candidates: Iterable[Rated]) -> None:
+        rated = list(candidates)
+        # Whether a weight's node was folded is best told by its other weights.
+        for group in ([each for each in rated if each.error < RELATED], [e for e in rated if e.error >= RELATED]):
+            for _, link in sorted(group, key=self._preference):
+                if self.is_free(link.old) and self.is_free(link.new):
+                    self._add(link)
+
+    def _preference(self, rated: Rated) -> tuple[object, ...]:
+        error, link = rated
+        nodes = [node for form in (link.old, link.new) for node in form.folded_nodes]
+        unpaired = [node for node in nodes if node not in self._nodes.forward and node not in self._nodes.backward]
+        explained = len(unpaired) if error < RELATED or error == UNKNOWN else len(self._folded.intersection(unpaired))
+        leads_elsewhere = error >= RELATED and not self._have_same_exits(link)
+        return min(error, RELATED), leads_elsewhere, -explained, len(nodes), link.old.order, link.new.order
+
+    def _have_same_exits(self, link: Link) -> bool:
+        nodes = self._nodes
+        before = exits([link.old.user], nodes.forward, nodes.old.plumbing)
+        return before == exits([link.new.user], nodes.paired_new, nodes.new.plumbing)
+
+    def _rated(self, pairs: Iterable[tuple[Form, Form]]) -> Iterator[Rated]:
+        return filter(None, (self.likeness.rated(old, new) for old, new in pairs))
+
+    def _at_paired_nodes(self) -> None:
+        """They stand for each other whatever their values. Those only choose among the forms."""
+        groups: dict[Hashable, tuple[list[Form], list[Form]]] = {}
+        for side, (forms, partners) in enumerate(
+            ((self._olds, self._nodes.forward), (self._news, self._nodes.paired_new))
+        ):
+            purposes = Counter((form.user, form.usage.purpose) for form in forms if not form.folded_nodes)
+            for form in forms:
+                purpose = form.usage.purpose
+                is_plain_to_tell = purpose and (form.is_relaid or purposes[form.user, purpose] < 2)
+                for vertex in filter(partners.__contains__, form.folded_nodes or [form.user]):
+                    key = partners[vertex], purpose if is_plain_to_tell else form.slot
+                    groups.setdefault(key, ([], []))[side].append(form)
+        contested: dict[tuple[Form, Form], None] = {}
+        for olds, news in groups.values():
+            is_alone = len(olds) == len(news) == 1 and not (olds[0].folded_nodes or news[0].folded_nodes)
+            links = list(alignments(olds[0], news[0])) if is_alone else []
+            if len(links) == 1:
+                self._add(links[0])
+            else:
+                contested |= dict.fromkeys((old, new) for old in olds for new in news)
+        self._add_best(self._rated(contested))
+        self._resized = {form for pair in contested for form in pair if all(each.is_as_stored for each in pair)}
+
+    def _by_values(self) -> None:
+        """Those that agree with one form of the other side and no more, wherever it is."""
+        found = [each for each in self._rated(self._look_alikes()) if each.error <= AGREES]
+        partners: dict[Hashable, set[Hashable]] = {}
+        for _, link in found:
+            old, new = ((form.user, form.slot) for form in (link.old, link.new))
+            partners.setdefault(old, set()).add(new)
+            partners.setdefault(new, set()).add(old)
+        self._add_best(e for e in found if all(len(partners[f.user, f.slot]) == 1 for f in (e.link.old, e.link.new)))
+
+    def _look_alikes(self) -> Iterator[tuple[Form, Form]]:
+        groups: dict[Hashable, tuple[list[tuple[float, Form]], list[tuple[float, Form]]]] = {}
+        sides = [list(filter(self.is_free, forms)) for forms in (self._olds, self._news)]
+        counts = set.intersection(*({form.values.count for form in forms} for forms in sides))
+        for side, forms in enumerate(sides):
+            for form in (each for each in forms if each.values.count in counts):
+                corner = self.likeness.corner(form, form.squeezed)
+                key = self._nodes.fingerprints.of(form.weight.tensor) if corner is None else abs(corner).sum()
+                groups.setdefault(tuple(sorted(form.squeezed.shape)), ([], []))[side].append((float(key), form))
+        for olds, news in groups.values():
+            olds.sort(key=lambda each: each[0])
+            keys = [key for key, _ in olds]
+            for key, new in news:
+                first, last = bisect_left(keys, key * (1 - _NEAR)), bisect_right(keys, key * (1 + _NEAR))
+                yield from ((old, new) for _, old in olds[first : min(last, first + _MOST_TWINS)])
+
+    def _by_place(self, is_wanted: Callable[[Form], bool], is_related: bool) -> None:
+        """Without `is_related`, values have no say, and both must belong to one rewrite."""
+        olds, news = ([f for f in forms if self.is_free(f) and is_wanted(f)] for forms in (self._olds, self._news))
+        if not (olds and news):
+            return
+        near = neighbours(olds, news, levels_of(self._nodes.old, self._nodes.new, map(anchor_of, self._links)))
+        if not is_related:
+            near = {form: [each for each in others if self._share_rewrite(form, each)] for form, others in near.items()}
+        singles = list(self._rated((old, new) for old in olds for new in near[old]))
+        self._add_best(each for each in singles if each.error < RELATED)
+        for is_old, wholes in ((False, news), (True, olds)):
+            for whole in wholes:
+                if self.is_free(whole):
+                    self._join(whole, list(filter(self.is_free, near[whole])), is_old, is_related)
+        if not is_related:
+            self._add_best(each for each in singles if self._is_plausible(each.link, near))
+
+    def _share_rewrite(self, one: Form, other: Form) -> bool:
+        own, others = ({self._rewrite_of.get(v) for v in (f.user, *f.folded_nodes)} - {None} for f in (one, other))
+        return not own.isdisjoint(others)
+
+    def _is_plausible(self, link: Link, near: dict[Form, list[Form]]) -> bool:
+        """Unrelated values of one size may still be different weights, unless their users say otherwise."""
+        old, new = link.old, link.new
+        if sorted(link.old_values.shape) != sorted(new.squeezed.shape) and not (
+            old.usage.is_padded or new.usage.is_padded
+        ):
+            return False
+        if old.usage.purpose and new.usage.purpose:
+            return True
+        rivals = [
+            {
+                (each.user, each.slot)
+                for each in near[form]
+                if self.is_free(each) and each.values.count == form.values.count
+            }
+            for form in (old, new)
+        ]
+        return (
+            all(len(each) == 1 for each in rivals)
+            or old.weight.name in new.weight.name
+            or new.weight.name in old.weight.name
+        )
+
+    def _join(self, whole: Form, others: list[Form], is_old: bool, is_related: bool) -> None:
+        def rate(part: Form, stretch: Form) -> Rated | None:
+            return self.likeness.rated(stretch, part) if is_old else self.likeness.rated(part, stretch)
+
+        def rate_all(axis: int, parts: list[Form]) -> list[Rated]:
+            return list(filter(None, map(rate, parts, joins.stretches(whole, axis, parts))))
+
+        if not (found := joins.find_parts(whole, others, rate)):
+            return
+        axis, parts = found
+        is_evident = any(each.error < RELATED for each in rate_all(axis, parts))
+        if (
+            is_evident
+            or whole.usage.joins_in_order
+            or not (is_related or None in (f.usage.purpose for f in (whole, *parts)))
+        ):
+            paired = (self._nodes.forward, self._nodes.paired_new)[:: 1 if is_old else -1]
+            parts = joins.in_order_of_split(whole, parts, *paired)
+            for _, link in rate_all(axis, parts):
+                link.is_out_of_order = parts != sorted(parts, key=lambda each: each.order)
+                self._add(link)
+
+    def _undo_trades(self, settled: int) -> None:
+        links = self._links[settled:]
+        known = {(each.old, each.new): each for each in links if not (each.old.whole or each.new.whole)}
+        pairs = trades.by_place(self._nodes, list(known))
+        relinked = [known.get(pair) or next(self._rated([pair])).link for pair in pairs]
+        self._links[settled:] = [each for each in links if each.old.whole or each.new.whole] + relinked
+
+
+def anchor_of(link: Link) -> Anchor:
+    def readers(form: Form) -> list[Vertex]:
+        return [
+            form.user,
+            *(user for each in form.weight.quantizations[:1] if len(form.weight.uses) == 1 for user, _ in each.uses),
+        ]
+
+    return readers(link.old), readers(link.new)

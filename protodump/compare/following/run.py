@@ -1,0 +1,131 @@
+"""Follow the weights that no paired node holds unchanged. docs/rewrites.md gives the rules."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Vertex
+from protodump.analysis.weights import Use
+from protodump.base.errors import Unreadable
+from protodump.base.progress import progress
+from protodump.compare.pairing.links import Followed, Link
+from protodump.compare.pairing.result import NodePairing, WeightPairs
+
+if TYPE_CHECKING:
+    from protodump.analysis.forms import Form
+    from protodump.compare.following.matching import Matcher
+
+
+def follow(nodes: NodePairing, held: WeightPairs, rewrite_of: dict[Vertex, int]) -> tuple[WeightPairs, Followed]:
+    """`held` are the weights at one input of paired nodes. Returns those that compare as they are, and the others."""
+    if not _is_needed(nodes, held, bool(rewrite_of)):
+        return held, Followed()
+    from protodump.compare.following.matching import Matcher, anchor_of
+
+    progress.begin("Following weights")
+    olds, news = _forms(nodes.old, nodes.forward), _forms(nodes.new, nodes.backward)
+    matcher = Matcher(nodes, olds, news, rewrite_of)
+    held_inputs = {((old, slot), (new, slot)) for users in held.values() for old, new, slot in users if old and new}
+    found = matcher.run()
+    links = [each for each in found if not (_is_held(each, held_inputs) or _is_rewiring(nodes, each))]
+    plain = {each: (each.old.weight, each.new.weight) for each in links if _is_plain(each, matcher)}
+    pairs: WeightPairs = {pair: [] for pair in plain.values()}
+    pairs |= _still_held(nodes, held, links)
+    followed = _accounted_for([each for each in links if each not in plain], olds + news, matcher)
+    return pairs, replace(followed, anchors=[anchor_of(each) for each in found])
+
+
+def _is_needed(nodes: NodePairing, held: WeightPairs, is_rewritten: bool) -> bool:
+    """Most diffs have nothing to follow, and should not wait for NumPy."""
+    key = nodes.fingerprints.of
+    differing = [pair for pair in held if key(pair[0].tensor) != key(pair[1].tensor) and not pair[0].is_setting]
+    if not is_rewritten:
+        return any(
+            nodes.old.ops.usage(old, slot, len(pair[0].tensor.shape))
+            != nodes.new.ops.usage(new, slot, len(pair[0].tensor.shape))
+            for pair in differing
+            for old, new, slot in held[pair]
+            if old
+            and new
+            and slot is not None
+            and old.node
+            and (old.node.attributes or (new.node and new.node.attributes))
+        )
+    inputs = {(user, slot) for users in held.values() for old, new, slot in users for user in (old, new)}
+    sides = (nodes.old, nodes.forward), (nodes.new, nodes.backward)
+    loose = [[each for each in side.constants.values() if not inputs.issuperset(each.uses)] for side, _ in sides]
+    has_learned = [any(not each.is_setting for each in weights) for weights in loose]
+    has_fill = [any(len(user.inputs) == 1 for each in weights for user, _ in each.uses) for weights in loose]
+    return bool(differing) or (all(map(max, has_learned, has_fill)) and any(has_learned))
+
+
+def _forms(side: Analysis, paired: dict[Vertex, Vertex]) -> list[Form]:
+    from protodump.analysis.constant_values import ConstantValues
+    from protodump.analysis.folding import folded_forms
+    from protodump.analysis.forms import plain_forms
+
+    constants = ConstantValues(side)
+    return plain_forms(side, constants) + folded_forms(side, constants, lambda vertex: vertex not in paired)
+
+
+def _is_held(link: Link, held_inputs: set[tuple[Use, Use]]) -> bool:
+    """Whether both reach paired users by the same way, so that nothing was done to the weight."""
+    old, new = link.old, link.new
+    if link.order or old.folded_nodes or new.folded_nodes or old.whole or new.whole:
+        return False
+    is_same_way = [each.op for each in old.constant_nodes] == [each.op for each in new.constant_nodes]
+    return is_same_way and (old.sources[0][1], new.sources[0][1]) in held_inputs
+
+
+def _is_rewiring(nodes: NodePairing, link: Link) -> bool:
+    old, new = link.old, link.new
+    is_paired = nodes.forward.get(old.user) is new.user and old.is_as_stored and new.is_as_stored
+    return is_paired and nodes.are_other_weights(old.weight, new.weight)
+
+
+def _is_plain(link: Link, matcher: Matcher) -> bool:
+    """Whether the stored tensors can be compared as they are."""
+    old, new = link.old, link.new
+    if old.whole or new.whole or old.weight.tensor.shape != new.weight.tensor.shape:
+        return False
+    if old.is_as_stored and new.is_as_stored:
+        return not (link.order or old.values.is_dequantized or new.values.is_dequantized)
+    # Arithmetic that was added to an untouched weight is a change of structure alone.
+    is_on_the_way = not (old.folded_nodes or new.folded_nodes) and (old.values.is_computed or new.values.is_computed)
+    return is_on_the_way and not link.order and matcher.likeness.are_stored_alike(link)
+
+
+def _still_held(nodes: NodePairing, held: WeightPairs, links: list[Link]) -> WeightPairs:
+    sides = [(side, form) for link in links for side, form in ((nodes.old, link.old), (nodes.new, link.new))]
+    linked = {
+        use
+        for side, form in sides
+        for weight, use in form.sources
+        if weight is form.weight or use in form.inputs or (side.is_parameter(weight) and not form.folded_nodes)
+    }
+    kept = {pair: [u for u in users if linked.isdisjoint([(u[0], u[2]), (u[1], u[2])])] for pair, users in held.items()}
+    return {pair: users for pair, users in kept.items() if users}
+
+
+def _accounted_for(links: list[Link], forms: list[Form], matcher: Matcher) -> Followed:
+    linked = [form for link in links for form in (link.old, link.new)]
+    folded = {node for form in linked for node in form.folded_nodes}
+    left = [form for form in forms if matcher.is_free(form) or not matcher.taken.issuperset(form.inputs)]
+    # A tool leaves out a bias of zeros.
+    linked += [form for form in left if form.folded_nodes and folded.issuperset(form.folded_nodes) and _is_zero(form)]
+    inputs = matcher.taken.union(*(form.inputs for form in linked))
+    # A node before a matrix has no form to stand for its inputs.
+    earlier = {node for form in linked for node in form.folded_nodes if node.index < form.user.index}
+    absorbed = {weight for form in linked for weight, _ in form.sources if not weight.is_setting}
+    halves = [form for form in left if form.user in folded and not form.folded_nodes and inputs.isdisjoint(form.inputs)]
+    half_folded = [form.weight for form in halves if form.user not in earlier or form.weight not in absorbed]
+    return Followed(links, absorbed, half_folded=list(dict.fromkeys(half_folded)))
+
+
+def _is_zero(form: Form) -> bool:
+    try:
+        return len(form.values.shape) == 1 and form.has_numbers and not form.values.whole().any()
+    except Unreadable:
+        return False

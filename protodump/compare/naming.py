@@ -1,0 +1,134 @@
+"""Give each change its layer, and the name that people know its subject by."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Constant, Vertex
+from protodump.analysis.layers import Path, is_generated, repeat_of, role_of, shared_path, text_of
+from protodump.analysis.weights import Weight
+from protodump.compare.changes import Change, Edit, Kind, Repeated, Site, Subject
+from protodump.compare.pairing.result import Pairing
+from protodump.model.categories import Category
+
+_NEARLY_ALL = 0.8
+_LEAST_IN_LAYER, _MOST_ROLES = 2, 7
+
+
+def label_of(side: Analysis, weight: Weight, user: Vertex | None = None) -> str:
+    """Its name or, for one that an exporter made up, its layer."""
+    if weight.is_setting or not is_generated(weight.name):
+        return weight.name
+    path = side.layers.of_node(user) if user else side.layers.of_weight(weight)
+    if not path:
+        return weight.name
+    if not side.is_parameter(weight):
+        return side.layers.short(path) + (" scale" if "float" in weight.tensor.dtype else " zero point")
+    return side.layers.short(path) + (" bias" if len(weight.real_shape) == 1 else "")
+
+
+def name_changes(pairing: Pairing, changes: Iterable[Change]) -> None:
+    for change in changes:
+        if change.subject == Subject.TENSOR:
+            _name_tensor(pairing, change)
+        elif change.sites and change.subject in (Subject.NODE, Subject.VALUE):
+            _name_node(pairing, change)
+
+
+def _name_tensor(pairing: Pairing, change: Change) -> None:
+    link, sides = change.link, [(pairing.old, change.weights[0]), (pairing.new, change.weights[1])]
+    users = (link.old.user, link.new.user) if link else (None, None)
+    named = [(side, weight, user) for (side, weight), user in zip(sides, users, strict=True) if weight]
+    if (link and link.is_new_side_written) or (
+        not link and is_generated(named[0][1].name) and not is_generated(named[-1][1].name)
+    ):
+        named.reverse()
+    paths = [side.layers.of_node(user) if user else side.layers.of_weight(weight) for side, weight, user in named]
+    change.layer, change.label = text_of(paths[0] or paths[-1]), label_of(*named[0])
+    change.paths = (paths[0] or paths[-1],)
+    if change.category == Category.ATTRIBUTE:
+        change.user_labels = tuple(_place_of(pairing, site)[1] for site in change.sites)
+
+
+def _name_node(pairing: Pairing, change: Change) -> None:
+    site = change.sites[0]
+    change.paths = tuple(pairing.side_of(each.flow).layers.of_node(each) for each in site if each)
+    path, label = _place_of(pairing, site)
+    change.layer, change.label = text_of(path), label if change.subject == Subject.NODE else ""
+
+
+def _place_of(pairing: Pairing, site: Site) -> tuple[Path, str]:
+    """A node's layer, and its name or, for one that an exporter made up, its layer and op."""
+    sides = [(pairing.side_of(each.flow).layers, each) for each in site if each]
+    # The new side's word counts, unless only the old side has one of its own.
+    layers, vertex = next((each for each in reversed(sides) if each[0].is_stated(each[1])), sides[-1])
+    path = layers.of_node(vertex)
+    is_spoken = "/" in vertex.name or not (path and is_generated(vertex.name))
+    return path, vertex.name if is_spoken else f"{layers.short(path)}/{vertex.op.rpartition(':')[2]}"
+
+
+def name_rewrite(pairing: Pairing, edit: Edit) -> None:
+    """The nodes that it adds lie where those that it removes did."""
+    olds, news = nodes_of(edit.changes)
+    side, vertices = (pairing.old, olds) if olds else (pairing.new, news)
+    whole = whole_layer(pairing, edit.changes)
+    path = whole or _layer_of(side, vertices)
+    if not path and olds and news:
+        side, path = pairing.new, _layer_of(pairing.new, news)
+    edit.layer, edit.is_whole_layer = side.layers.short(path), bool(whole)
+    for change in edit.changes:
+        if path and (whole or (olds and change.kind == Kind.ADDED)):
+            change.layer, change.paths = text_of(path), (*change.paths, path)
+
+
+def nodes_of(changes: list[Change]) -> tuple[list[Vertex], list[Vertex]]:
+    """Those that were removed, and those that were added."""
+    sites = [each.sites[0] for each in changes if each.subject == Subject.NODE and each.is_added_or_removed]
+    return [old for old, _ in sites if old], [new for _, new in sites if new]
+
+
+def _layer_of(side: Analysis, vertices: list[Vertex]) -> Path:
+    return shared_path(map(side.layers.of_node, vertices)) or shared_path(
+        side.layers.of_node(each) for each in vertices if _has_parameters(side, each)
+    )
+
+
+def _has_parameters(side: Analysis, vertex: Vertex) -> bool:
+    return any(isinstance(each, Constant) and side.is_parameter(side.constants[each]) for each in vertex.inputs)
+
+
+def whole_layer(pairing: Pairing, changes: list[Change]) -> Path:
+    """The layer that these changes add or remove, if they do just that. Its edge may be a neighbour's."""
+    olds, news = nodes_of(changes)
+    side, vertices = (pairing.old, olds) if olds else (pairing.new, news)
+    weighted = [each for each in vertices if _has_parameters(side, each)]
+    absorbed = pairing.followed.absorbed
+    is_folded = any(side.constants[c] in absorbed for each in weighted for c in each.inputs if isinstance(c, Constant))
+    if (olds and news) or len(vertices) < _LEAST_IN_LAYER or not weighted or is_folded:
+        return ()
+    paths = Counter(map(side.layers.of_node, vertices))
+    inside = Counter[Path]()
+    for path, count in paths.items():
+        inside.update({path[: depth + 1]: count for depth in range(len(path))})
+    fitting = [
+        p for p, count in inside.items() if count >= _NEARLY_ALL * max(len(vertices), side.layers.node_counts[p])
+    ]
+    return max(fitting, key=lambda path: (inside[path], len(path)), default=())
+
+
+def repeated_roles(pairing: Pairing, changes: list[Change]) -> Repeated | None:
+    """Whether the changes are to the same few layers in each repeat."""
+    paths = {each.paths[0] for each in changes if each.paths}
+    repeats, roles = {repeat_of(each) for each in paths}, {role_of(each): each for each in sorted(paths, reverse=True)}
+    if () in repeats or len(repeats) < 2 or len(roles) > _MOST_ROLES or len(paths) != len(roles) * len(repeats):
+        return None
+    for side in (pairing.old, pairing.new):
+        known = {*side.layers.node_counts, *map(side.layers.of_weight, side.variables)}
+        if {each for each in known if role_of(each) in roles} == paths:
+            last_steps = Counter(role[-1] for role in {role_of(each) for each in known if repeat_of(each) in repeats})
+            names = [
+                path[-1] if last_steps[role[-1]] == 1 else text_of(path[len(repeat_of(path)) :])
+                for role, path in roles.items()
+            ]
+            return Repeated(sorted(names), len(repeats)) if all(path != repeat_of(path) for path in paths) else None
+    return None

@@ -1,0 +1,64 @@
+"""What TensorFlow's ops do with their weights, and what they make of constants. This imports NumPy."""
+
+from typing import Any
+
+import numpy as np
+
+from protodump.analysis import arranging
+from protodump.analysis.derived_values import Computed
+from protodump.analysis.flow import Vertex
+from protodump.analysis.usage import Linear, Purpose, Usage
+from protodump.analysis.values import Values
+from protodump.model import dtypes
+
+_FACTOR, _SHIFT, _MEAN = Usage(Purpose.FACTOR), Usage(Purpose.SHIFT), Usage(Purpose.MEAN)
+_MATRIX = Usage(Purpose.FACTOR, -1, -2)
+_BY_OPS: dict[str, dict[int, Usage]] = {
+    "Add AddV2 BiasAdd": {0: _SHIFT, 1: _SHIFT},
+    "Mul": {0: _FACTOR, 1: _FACTOR},
+    "Sub": {1: _MEAN},
+    "RealDiv": {1: Usage(Purpose.DIVISOR)},
+    "MatMul _FusedMatMul Conv2D _FusedConv2D Conv3D": {1: _MATRIX, 2: _SHIFT},
+    "DepthwiseConv2dNative": {1: Usage(Purpose.FACTOR, -2, -1)},
+    "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": {1: _FACTOR, 2: _SHIFT, 3: _MEAN, 4: Usage(Purpose.VARIANCE)},
+}
+_USAGES = {op: usages for ops, usages in _BY_OPS.items() for op in ops.split()}
+_UNARY = {"Neg": np.negative, "Rsqrt": lambda x: 1 / np.sqrt(x), "Sqrt": np.sqrt}
+_BINARY = {"Add": np.add, "AddV2": np.add, "Mul": np.multiply, "RealDiv": np.divide, "Sub": np.subtract}
+
+
+def usage(vertex: Vertex, slot: int, rank: int) -> Usage:
+    found = _USAGES.get(vertex.op, {}).get(slot, Usage())
+    if found.out_axis is None or found.in_axis is None or rank < 2:
+        return found._replace(out_axis=None, in_axis=None)
+    axes = (found.out_axis % rank, found.in_axis % rank)[:: -1 if _stated(vertex, "transpose_b") else 1]
+    return found._replace(out_axis=axes[0], in_axis=axes[1])
+
+
+def linear(vertex: Vertex) -> Linear | None:
+    if vertex.op not in _USAGES or vertex.op.startswith("_") or _stated(vertex, "data_format") in (b"NCHW", b"NCDHW"):
+        return None
+    if vertex.op.startswith("FusedBatchNorm"):
+        epsilon = _stated(vertex, "epsilon")
+        is_inference = _stated(vertex, "is_training") is False
+        return Linear(-1, epsilon if isinstance(epsilon, float) else 1e-4) if is_inference else None
+    if vertex.op in _BINARY:
+        return Linear(broadcasts=True)
+    return Linear(-1, pads=_stated(vertex, "padding") not in (None, b"VALID"))
+
+
+def computed(vertex: Vertex, operands: list[Values | None]) -> list[Values] | None:
+    op, given = vertex.op, [each for each in operands if each]
+    if op == "Identity" and given:
+        return given[:1]
+    if len(given) == 2 and op in ("ExpandDims", "Reshape", "Transpose"):
+        step = {"ExpandDims": arranging.unsqueezed, "Reshape": arranging.reshaped, "Transpose": arranging.transposed}
+        return [step[op](given[0], arranging.integers(given[1]))]
+    if op == "ConcatV2" and len(given) > 1 and given[-1].count == 1:
+        return [arranging.joined(given[:-1], arranging.integers(given[-1])[0])]
+    function: Any = _UNARY.get(op) if len(given) == 1 else _BINARY.get(op) if len(given) == 2 else None
+    return [Computed(function, *given)] if function and dtypes.facts(given[0].dtype).kind == "float" else None
+
+
+def _stated(vertex: Vertex, name: str) -> Any:
+    return next((each.value for each in vertex.node.attributes if each.name == name), None) if vertex.node else None

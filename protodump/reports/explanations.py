@@ -1,0 +1,49 @@
+"""The words for what happened to a weight."""
+
+from protodump.compare.changes import Change
+from protodump.compare.deltas import Cause, Explanation
+
+_MOST_STRETCHES = 4
+_WORDS = {
+    Cause.ROUNDING: "only rounding",
+    Cause.TRANSPOSED: "only transposed, and read as before",
+    Cause.ZEROED: "zeroed in part or whole",
+    Cause.PERMUTED: "permuted",
+    Cause.TRADED: "traded places with another",
+    Cause.COPIED: "has the old values of another",
+    Cause.TIED: "now tied to another",
+    Cause.UNRELATED: "unrelated to the old",
+}
+
+
+def in_common(explanation: Explanation) -> str:
+    """What holds for all weights of its group."""
+    if explanation.cause == Cause.NARROWED:
+        return f"rounded to {explanation.dtype}"
+    if explanation.cause == Cause.SCALED:
+        return f"scaled by {explanation.factor:g}"
+    if explanation.cause == Cause.LOW_RANK:
+        return f"a rank-{explanation.rank} update"
+    return _WORDS[explanation.cause]
+
+
+def explained(change: Change) -> str:
+    told = change.explanation
+    if told is None:
+        return ""
+    rank = len(change.values[0].shape) if change.values else 0
+    if told.cause == Cause.ZEROED:
+        part = "some values" if told.axis is None else along(told.axis, rank, told.stretches or [])
+        return "now all zeros" if told.everywhere else f"{part} zeroed"
+    if told.cause == Cause.PERMUTED and told.axis is not None:
+        return f"{along(told.axis, rank, [])} permuted"
+    return in_common(told).replace("another", told.other or "another")
+
+
+def along(axis: int, rank: int, stretches: list[list[int]]) -> str:
+    """rows 16:24"""
+    noun = "values" if rank == 1 else ("rows", "columns")[axis] if rank == 2 else "slices"
+    where = f" of axis {axis}" if rank > 2 else ""
+    if len(stretches) > _MOST_STRETCHES:
+        return f"{sum(stop - start for start, stop in stretches):,} {noun}{where} from {stretches[0][0]} on"
+    return f"{noun} {', '.join(f'{start}:{stop}' for start, stop in stretches)}".rstrip() + where

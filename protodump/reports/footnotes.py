@@ -1,0 +1,106 @@
+"""The last lines of a report: what agreed or was passed over, and the totals."""
+
+from protodump.compare.changes import Aspect, Subject
+from protodump.compare.deltas import Resized
+from protodump.compare.pairing.links import Link, Step
+from protodump.compare.result import Diff, Verdict
+from protodump.model.categories import COSMETIC, Category
+from protodump.model.text import count_of, size_text
+
+_MOST_NAMED = 3
+
+
+def footnotes(diff: Diff) -> list[str]:
+    sentences = ["; ".join(_passed_over(diff)), "; ".join(_followed(diff)), _totals(diff)]
+    return [each[:1].upper() + each[1:] + "." for each in sentences if each]
+
+
+def _passed_over(diff: Diff) -> list[str]:
+    notes = []
+    if diff.tolerated:
+        notes.append(f"{count_of(diff.tolerated, 'tensor')} moved within the tolerance")
+    if diff.ignored:
+        notes.append(f"{count_of(diff.ignored, 'change')} ignored")
+    if diff.unexamined:
+        notes.append(f"the values of {count_of(diff.unexamined, 'tensor')} were ignored")
+    categories = {change.category for change in diff.changes}
+    reshaped = [
+        each.delta for each in diff.changes if (each.category, each.subject) == (Category.SHAPE, Subject.TENSOR)
+    ]
+    is_quiet = not (notes or diff.not_compared or None in reshaped or Category.WEIGHTS in categories)
+    if is_quiet and diff.weights_compared and categories - COSMETIC:
+        which = "value that was kept" if any(isinstance(each, Resized) for each in reshaped) else "weight"
+        unit = count_of(diff.weights_compared, "weight") if which != "weight" else f"{diff.weights_compared:,}"
+        notes.append(f"no {which} changed ({unit} compared)")
+    return notes
+
+
+def followed_by_step(diff: Diff) -> dict[Step, list[Link]]:
+    found: dict[Step, list[Link]] = {step: [] for step in Step if step != Step.MOVED}
+    for link in diff.followed:
+        found.get(link.step, []).append(link)
+    return {step: links for step, links in found.items() if links}
+
+
+def weight_counts(diff: Diff, links: list[Link]) -> tuple[int, int]:
+    """How many old weights, and how many new ones, the links stand for."""
+    olds = {weight for link in links for weight, _ in link.old.sources if diff.pairing.old.is_parameter(weight)}
+    news = {weight for link in links for weight, _ in link.new.sources if diff.pairing.new.is_parameter(weight)}
+    return len(olds) or len(links), len(news) or len(links)
+
+
+def _followed(diff: Diff) -> list[str]:
+    """36 weights joined into 12, all equal"""
+    converted = {change.link for change in diff.changes if change.field is Aspect.DTYPE}
+    notes = []
+    for step, links in followed_by_step(diff).items():
+        if step == Step.TRANSPOSED and converted.issuperset(links):
+            continue
+        before, after = weight_counts(diff, links)
+        verb = {Step.RELAID: "laid out for a processor", Step.COMPUTED: "worked out ahead"}.get(step, step)
+        verb = "unfolded" if step == Step.FOLDED and after > before else verb
+        differing = sum(not diff.followed[each] for each in links)
+        equal = (
+            "equal up to rounding"
+            if any(e.old_values.is_computed or e.new_values.is_computed for e in links)
+            else "equal"
+        )
+        outcome = (
+            f"all {equal}"
+            if not differing
+            else f"all but {differing:,} {equal}"
+            if differing < len(links)
+            else "none equal"
+        )
+        notes.append(f"{count_of(before, 'weight')} {verb}{f' into {after:,}' * (after != before)}, {outcome}")
+    return notes + _unchecked(diff)
+
+
+def _unchecked(diff: Diff) -> list[str]:
+    """Steps that only the values vouch for, since nothing is known of the node that needs them."""
+    notes = []
+    for words, links in (
+        ("joined in another order than they are used", [each for each in diff.followed if each.is_out_of_order]),
+        ("transposed for a node of which nothing is known", [each for each in diff.followed if each.is_guessed]),
+    ):
+        users = list(dict.fromkeys((each.old if each.old.whole else each.new).user.name for each in links))
+        more = f" and {len(users) - _MOST_NAMED:,} more" if len(users) > _MOST_NAMED else ""
+        notes += [f"{len(links):,} {words}, at {', '.join(users[:_MOST_NAMED])}{more}"] if links else []
+    return notes
+
+
+def _totals(diff: Diff) -> str:
+    """size 90.4 MB → 23.0 MB, nodes 637 → 772"""
+    if diff.verdict == Verdict.SAME:
+        return ""
+    old, new = diff.totals
+    # A snapshot's size says nothing of its model's.
+    has_sizes = not (diff.pairing.old.model.snapshot_of or diff.pairing.new.model.snapshot_of)
+    rows = [("size", size_text(old.file_bytes), size_text(new.file_bytes))] if has_sizes else []
+    rows += [
+        ("parameters", f"{old.parameters:,}", f"{new.parameters:,}"),
+        ("nodes", f"{old.nodes:,}", f"{new.nodes:,}"),
+    ]
+    if all(before == after for _, before, after in rows):
+        return ""
+    return ", ".join(f"{name} {before}" + f" → {after}" * (before != after) for name, before, after in rows)

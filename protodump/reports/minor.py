@@ -1,0 +1,48 @@
+"""One line for all the minor edits of a sort."""
+
+from collections import Counter
+
+from protodump.compare.changes import Group, Kind, Minor, Subject
+from protodump.model.text import count_of
+from protodump.reports.values import listed
+
+# Fewer than this are no longer than their summary, and may be the very edit that somebody made.
+_LEAST_SUMMED_UP = {Minor.PLUMBING: 3, Minor.CASTS: 1, Minor.OPERANDS: 2, Minor.OPSETS: 2}
+
+
+def summed_up(groups: list[Group]) -> dict[Minor, list[Group]]:
+    """The sorts that get one line, each with its groups."""
+    found: dict[Minor, list[Group]] = {}
+    for group in groups:
+        if group.minor:
+            found.setdefault(group.minor, []).append(group)
+    is_crowded = sum(not group.minor for group in groups) > 2
+    return {
+        sort: own
+        for sort in Minor
+        if (own := found.get(sort))
+        and (
+            is_crowded
+            or sum(len(each.edits) if sort != Minor.PLUMBING else 1 for each in own) >= _LEAST_SUMMED_UP[sort]
+        )
+    }
+
+
+def minor_line(sort: Minor, groups: list[Group]) -> str:
+    changes = [change for group in groups for change in group.changes]
+    edits = [edit for group in groups for edit in group.edits]
+    if sort == Minor.OPSETS:
+        verbs = Counter(
+            "added" if each.before is None else "removed" if each.after is None else "changed" for each in changes
+        )
+        return f"{sort}: " + listed([f"{count:,} {verb}" for verb, count in verbs.items()])
+    if sort == Minor.OPERANDS:
+        ops = Counter(each.thing["op"] for each in changes)
+        return "operands reordered, which commute: " + listed([f"{count:,} {op}" for op, count in ops.items()])
+    nodes = Counter(each.kind for each in changes if each.subject == Subject.NODE and each.is_added_or_removed)
+    parts = [f"{count_of(nodes[kind], 'node')} {kind}" for kind in (Kind.REMOVED, Kind.ADDED) if nodes[kind]]
+    others = Counter(edit.first.kind for edit in edits if not edit.is_rewrite)
+    parts += [f"{count_of(others[Kind.REWIRED], 'node')} rewired"] if others[Kind.REWIRED] else []
+    verbs_of_settings = (Kind.CHANGED, Kind.REMOVED, Kind.ADDED)
+    parts += [f"{count_of(others[kind], 'setting')} {kind}" for kind in verbs_of_settings if others[kind]]
+    return f"{sort}: {', '.join(parts)}"

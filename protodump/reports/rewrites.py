@@ -1,0 +1,154 @@
+"""The words for a group of rewrites: what went, what came, where, and with which settings."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+from protodump.compare.changes import Edit, Group, Kind, Setting, Subject
+from protodump.compare.settings import WIRING
+from protodump.model.text import count_of
+from protodump.reports import places
+from protodump.reports.lines import Span
+from protodump.reports.phrases import Wording, in_graph
+from protodump.reports.values import arrow, listed, shown
+
+_SPELLED_OUT, _MOST_OPS = 9, 4
+_MOST_SHARED, _MOST_ODD, _MOST_VARIANTS, _MOST_PLACES = 6, 3, 3, 2
+
+
+def rewrite(group: Group, full: bool) -> Wording:
+    """Div, Erf, Add, Mul, Mul → Gelu"""
+    first = group.edits[0]
+    removed, added = first.ops(Kind.REMOVED), first.ops(Kind.ADDED)
+    if first.is_whole_layer:
+        return _whole_layers(group, Kind.REMOVED if removed else Kind.ADDED)
+    # A domain is worth its room only where the op has kept its name.
+    if not full and {_bare(op) for op in removed}.isdisjoint(_bare(op) for op in added if op not in removed):
+        removed, added = [_bare(op) for op in removed], [_bare(op) for op in added]
+    if removed and added:
+        title = arrow(_ops(removed), _ops(added))
+    elif first.is_fold:
+        title = [Span(_ops(removed), "red"), Span(" folded into the weights")]
+    else:
+        title = [Span(f"added {_ops(added)}", "green")] if added else [Span(f"removed {_ops(removed)}", "red")]
+    tensors = listed([text for kind in (Kind.REMOVED, Kind.ADDED) if (text := _tensors_of(group, kind))])
+    shared, odd = _settings(group)
+    brought = ([tensors] if tensors else []) + _at_most(shared, None if full else _MOST_SHARED)
+    details = [[Span(each, "bold yellow")] for each in _at_most(odd, None if full else _MOST_ODD)]
+    remark = [Span(f", with {', '.join(brought)}")] if brought else []
+    return Wording(title, [_place(edit) for edit in group.edits], details, remark)
+
+
+def _at_most(texts: list[str], most: int | None) -> list[str]:
+    left = len(texts[most:]) if most else 0
+    return [*texts[:most], f"and {count_of(left, 'more setting')}"] if left > 1 else texts
+
+
+def _bare(op: str) -> str:
+    return op.partition("::")[2] if op.startswith(("com.", "ai.")) and "::" in op else op
+
+
+def _whole_layers(group: Group, kind: Kind) -> Wording:
+    """layers.1 removed (90 nodes, 10,304 parameters)"""
+    sizes = count_of(sum(len(edit.ops(kind)) for edit in group.edits), "node")
+    sizes += ", " + count_of(sum(edit.parameters[kind] for edit in group.edits), "parameter")
+    names = ", ".join(places.fold([_place(edit) for edit in group.edits]))
+    return Wording([Span(f"{names} {kind}", "green" if kind == Kind.ADDED else "red"), Span(f" ({sizes})")])
+
+
+def _ops(ops: list[str]) -> str:
+    counts = Counter(ops)
+    is_one_op_many_times = len(counts) == 1 and len(ops) > 3
+    if len(ops) <= _SPELLED_OUT and not is_one_op_many_times:
+        return ", ".join(ops)
+    if len(counts) <= _MOST_OPS:
+        return _counted(list(counts.items()))
+    commonest = counts.most_common(_MOST_OPS)
+    others = len(ops) - sum(count for _, count in commonest)
+    return f"{len(ops):,} nodes ({_counted(commonest)} and {count_of(others, 'other')})"
+
+
+def _counted(ops: list[tuple[str, int]]) -> str:
+    return ", ".join(op if count == 1 else f"{count} {op}" for op, count in ops)
+
+
+def _tensors_of(group: Group, kind: Kind) -> str:
+    count = sum(edit.parameters[kind] for edit in group.edits)
+    return f"{count_of(count, 'parameter')} {kind}" if count > 1 else ""
+
+
+def _place(edit: Edit) -> str:
+    nodes = [change for change in edit.changes if change.subject == Subject.NODE]
+    own = [each for each in nodes if each.kind == Kind.REMOVED] or [each for each in nodes if each.kind == Kind.ADDED]
+    has_layer = edit.layer and (len(own) > 1 or edit.is_whole_layer)
+    return in_graph(own[-1], edit.layer if has_layer else own[-1].label or own[-1].name)
+
+
+def has_odd_settings(group: Group) -> bool:
+    return bool(_settings(group)[1])
+
+
+def _settings(group: Group) -> tuple[list[str], list[str]]:
+    """Those that all its rewrites share, and those in which one stands apart."""
+    shared, odd = [], []
+    keys = dict.fromkeys(key for edit in group.edits for key in edit.settings)
+    for key in keys:
+        variants = _variants(group, key)
+        first = next(each for each, _ in variants if each)
+        if len(variants) == 1 and first.replaced is None:
+            shared += [f"{first.name} {shown(first.value)}"] if first.is_notable else []
+        elif len(variants) > _MOST_VARIANTS and not any(each and each.replaced is not None for each, _ in variants):
+            shared += [_range(first.name, variants)] if first.is_notable else []
+        elif first.is_notable or any(each and each.is_notable for each, _ in variants) or _has_stray(variants):
+            odd.append(_apart(first.name, variants, len(group.edits)))
+    return list(dict.fromkeys(shared)), list(dict.fromkeys(odd))
+
+
+Variant = tuple[Setting | None, list[Edit]]  # None where those rewrites do not have it
+
+
+def _variants(group: Group, key: Hashable) -> list[Variant]:
+    """The usual one first."""
+    found: dict[str, Variant] = {}
+    for edit in group.edits:
+        setting = edit.settings.get(key)
+        found.setdefault(repr(setting and (setting.value, setting.replaced)), (setting, []))[1].append(edit)
+    return sorted(found.values(), key=lambda each: (bool(each[0] and each[0].replaced is not None), -len(each[1])))
+
+
+def _has_stray(variants: list[Variant]) -> bool:
+    return len(variants) == 2 and len(variants[1][1]) == 1
+
+
+def _where(edits: list[Edit]) -> str:
+    folded = places.fold([_place(edit) for edit in edits])
+    return ", ".join(folded[:_MOST_PLACES]) + (" and elsewhere" if len(folded) > _MOST_PLACES else "")
+
+
+def _apart(name: str, variants: list[Variant], total: int) -> str:
+    """4 × epsilon 1e-12; 1 × 0.01 at layer.1/output, in place of 1e-12"""
+    if name == WIRING:
+        return f"wired otherwise than the rest at {_where([edit for _, edits in variants[1:] for edit in edits])}"
+    # The odd ones are last, and it is they that must stay.
+    kept = variants if len(variants) <= _MOST_VARIANTS else [variants[0], *variants[1 - _MOST_VARIANTS :]]
+    parts = []
+    for at, (setting, edits) in enumerate(kept):
+        count = f"{len(edits):,} × " if total > 1 else ""
+        value = "as usual" if setting is None else shown(setting.value)
+        before = f", in place of {shown(setting.replaced)}" if setting and setting.replaced is not None else ""
+        parts.append(f"{count}{value} at {_where(edits)}{before}" if at else f"{count}{name} {value}{before}")
+    return "; ".join(parts)
+
+
+def _range(name: str, variants: list[Variant]) -> str:
+    """QuantizeLinear scale 0.0021 (at blocks.1) to 0.09 (at fc)"""
+    numbers = [(each.value, edits) for each, edits in variants if each and isinstance(each.value, int | float)]
+    if len(numbers) < len(variants):
+        return f"{len(variants):,} values of {name}"
+    low, high = (
+        f"{value:.4g} (at {_where(edits[:1])})" for value, edits in (min(numbers, key=_value), max(numbers, key=_value))
+    )
+    return f"{name} {low} to {high}"
+
+
+def _value(number: tuple[float, list[Edit]]) -> float:
+    return number[0]

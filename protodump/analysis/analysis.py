@@ -8,11 +8,17 @@ from protodump.analysis.flow import Constant, Flow, Vertex, model_flows
 from protodump.analysis.layers import Layers
 from protodump.analysis.ops import InferredTypes, Ops
 from protodump.analysis.roles import Roles
+from protodump.analysis.usage import Purpose
 from protodump.analysis.weights import Weight
+from protodump.base.errors import Unreadable
 from protodump.base.guards import Failure
 from protodump.base.registry import imported
 from protodump.model.graph import Attribute, Model
 from protodump.model.tensor import Tensor
+from protodump.model.text import small_values
+
+_MOST_CHANNELS = 1 << 16
+_NEUTRAL: dict[Purpose | None, int] = {Purpose.FACTOR: 1, Purpose.DIVISOR: 1, Purpose.SHIFT: 0, Purpose.MEAN: 0}
 
 
 class Analysis:
@@ -48,13 +54,30 @@ class Analysis:
         quantized = (each for each in self.constants.values() if each.tensor.dtype != "float32")
         return {tensor for weight in quantized for each in weight.quantizations for tensor in each.tensors}
 
+    @cached_property
+    def scales(self) -> set[float]:
+        """The single scales of its activations and weights."""
+        scales = (each for each in self.constants.values() if not (each.is_setting or self.is_parameter(each)))
+        return {value for each in scales if isinstance(value := small_values(each.tensor, 1), float)}
+
     def is_parameter(self, weight: Weight) -> bool:
         """Learned, and no scale or zero point."""
-        if weight.is_setting or weight.tensor in self.quantization_tensors:
+        return not (weight.is_setting or weight.tensor in self.quantization_tensors or weight.is_scale)
+
+    def does_nothing(self, weight: Weight) -> bool:
+        """Whether it only adds zeros or multiplies by ones, so that an optimizer may leave it out."""
+        tensor = weight.tensor
+        if weight.constant is None or tensor.count > _MOST_CHANNELS or tensor.count != max(tensor.shape, default=1):
             return False
-        return not (
-            weight.uses and all(slot is not None and self.ops.is_scale(user, slot) for user, slot in weight.uses)
-        )
+        purposes = {self.ops.usage(user, slot, 1).purpose for user, slot in weight.constant.uses}
+        try:
+            return (
+                len(purposes) == 1
+                and not weight.quantizations
+                and set(tensor.values() or ()) == {_NEUTRAL.get(purposes.pop())}
+            )
+        except Unreadable:
+            return False
 
     @cached_property
     def inferred(self) -> Callable[[], InferredTypes | Failure]:

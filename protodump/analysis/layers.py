@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache, cached_property
 
-from protodump.analysis.flow import Constant, Flow, Vertex
+from protodump.analysis.flow import Constant, Flow, Operand, Vertex
 from protodump.analysis.ops import Ops
 from protodump.analysis.weights import Weight
 
@@ -18,7 +18,7 @@ Path = tuple[str, ...]
 
 _REPEAT = re.compile(r"(.*[._])([0-9]{1,6})\Z")
 # Exporters number what nobody named: onnx::MatMul_667, val_95, /embeddings/Constant_7_output_0.
-_GENERATED = re.compile(r"::|_output_[0-9]|\A[^./]*[0-9][^./]*\Z|\A[^./]*\.[0-9]+\Z")
+_GENERATED = re.compile(r"::|_output_[0-9]|\Anode_|\A[0-9]+\Z|\A[^./]*[_@][0-9]+(_[^./]*)?\Z|\A[^./]*\.[0-9]+\Z")
 _MOST_STEPS, _LONGEST_NAME = 16, 1000
 
 
@@ -70,6 +70,12 @@ class Layers:
         self.are_named_by_nodes = 2 * len(self._stated) > len(vertices)
         if not self.are_named_by_nodes:
             self._stated = {vertex: path for vertex in vertices if (path := _path_by_weights(vertex))} | self._stated
+        with_weights = [each for each in vertices if any(_is_weight(operand) for operand in each.inputs)]
+        # A stray name or two would only spread over nodes that they do not describe.
+        if len(set(self._stated.values())) < 2 or not (
+            self.are_named_by_nodes or 3 * sum(each in self._stated for each in with_weights) > len(with_weights)
+        ):
+            self._stated = {}
         self._wrapper = _wrapper(list(self._stated.values()))
         self._paths = _spread(vertices, {vertex: self._unwrapped(path) for vertex, path in self._stated.items()})
         self.short = cache(self._short)
@@ -115,6 +121,10 @@ class Layers:
         return text_of(path[len(repeat) - 1 :] if repeat and self._repeats_by_name[repeat[-1]] == 1 else path)
 
 
+def _is_weight(operand: Operand) -> bool:
+    return isinstance(operand, Constant) and operand.tensor.count > 1 and operand.tensor.dtype != "int64"
+
+
 def _path_by_weights(vertex: Vertex) -> Path:
     return next((path for each in vertex.inputs if isinstance(each, Constant) and (path := _holder(each.name))), ())
 
@@ -128,20 +138,25 @@ def _wrapper(paths: list[Path]) -> Path:
 
 
 def _spread(vertices: list[Vertex], stated: dict[Vertex, Path]) -> dict[Vertex, Path]:
-    """A node with a weight takes its only user's layer, as a MatMul takes its bias's. Others take their input's."""
+    """A node that nobody named lies in the layer that holds its neighbours on both sides."""
     paths = dict(stated)
-    for vertex in vertices:
-        if vertex not in paths:
-            user = vertex.uses[0][0] if len(vertex.uses) == 1 else None
-            has_matrix = any(isinstance(each, Constant) and len(each.tensor.shape) > 1 for each in vertex.inputs)
-            sources = [source for source in vertex.sources() if source in paths]
-            if has_matrix and user in stated:
-                paths[vertex] = stated[user]
-            elif sources:
-                paths[vertex] = paths[max(sources, key=lambda source: source.index)]
-            elif vertex.flow.holder in paths:
-                paths[vertex] = paths[vertex.flow.holder]
-    for vertex in reversed(vertices):
-        if vertex not in paths and (users := [paths[user] for user, _ in vertex.uses if user in paths]):
-            paths[vertex] = shared_path(users)
+    unnamed = [v for v in vertices if stated and v not in stated and v.node and is_generated(v.node.name)]
+    for vertex in unnamed:
+        # A MatMul goes with its bias.
+        has_matrix = any(isinstance(each, Constant) and len(each.tensor.shape) > 1 for each in vertex.inputs)
+        if has_matrix and len(vertex.uses) == 1 and vertex.uses[0][0] in stated:
+            paths[vertex] = stated[vertex.uses[0][0]]
+    unnamed = [each for each in unnamed if each not in paths]
+    before, after = dict(paths), dict(paths)
+    for vertex in unnamed:
+        if sources := [each for each in vertex.sources() if each in before]:
+            before[vertex] = before[max(sources, key=lambda each: each.index)]
+    for vertex in reversed(unnamed):
+        if users := [user for user, _ in vertex.uses if user in after]:
+            after[vertex] = after[min(users, key=lambda each: each.index)]
+    for vertex in unnamed:
+        if vertex.flow.holder in paths:
+            paths[vertex] = paths[vertex.flow.holder]
+        elif vertex in after and (vertex in before or not vertex.sources()):
+            paths[vertex] = shared_path([after[vertex], before.get(vertex, after[vertex])])
     return paths

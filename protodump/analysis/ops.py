@@ -105,6 +105,10 @@ class Ops:
     def is_commutative(self, vertex: Vertex) -> bool:
         return False
 
+    def restates_size(self, vertex: Vertex, attribute: str) -> bool:
+        """Whether the attribute only says how large a weight or a value is."""
+        return False
+
     def replaced_by(self, attribute: str) -> tuple[str, ...]:
         """The ops whose scalar a fused node takes as this attribute."""
         return ()

@@ -60,6 +60,13 @@ class Weight:
         return self.constant is None or is_fetched
 
     @property
+    def is_scale(self) -> bool:
+        """Whether it is only ever read as a scale or a zero point."""
+        return bool(self.constant and self.uses) and all(
+            self._roles.ops.is_scale(user, slot or 0) for user, slot in self.uses
+        )
+
+    @property
     def quantizations(self) -> list[Quantization]:
         """One for each scale under which it is used."""
         if self._quantizations is None:

@@ -171,6 +171,7 @@ class Edit:
     is_whole_layer: bool = False
     is_fold: bool = False  # its removed nodes live on in the weights of a node that stays
     parameters: Counter[Kind] = dataclasses.field(default_factory=Counter)  # those that it adds, and removes
+    has_idle_parameters: bool = False  # they all add zeros, or multiply by ones
     settings: dict[Hashable, Setting] = dataclasses.field(default_factory=dict)
 
     @property

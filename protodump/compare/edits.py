@@ -39,17 +39,24 @@ def describe_edits(pairing: Pairing, edits: list[Edit], may_infer: bool) -> None
     """Say of each where it is, how much it may matter, and what settings it brings."""
     forms = [form for link in pairing.followed.links for form in (link.old, link.new)]
     folded = {node for form in forms for node in (*form.folded_nodes, *form.constant_nodes)}
-    taken_in = {node for form in forms for node in form.folded_nodes if node is not form.user}
     for edit in (each for each in edits if each.first.category not in COSMETIC):
         edit.minor = minor_sort(pairing, edit, may_infer)
         if edit.is_rewrite:
             name_rewrite(pairing, edit)
-            for change in (each for each in edit.changes if each.subject == Subject.TENSOR):
-                side, weight = (
-                    (pairing.old, change.weights[0]) if change.weights[0] else (pairing.new, change.weights[1])
-                )
-                edit.parameters[change.kind] += parameters_in(side, weight) if weight else 0
+            _count_parameters(pairing, edit)
             olds, news = nodes_of(edit.changes)
-            edit.is_fold = bool(olds) and not news and folded.issuperset(olds) and not taken_in.isdisjoint(olds)
+            edit.is_fold = bool(olds) and not news and folded.issuperset(olds)
             if not (edit.minor or edit.is_whole_layer):
                 edit.settings = settings_of(pairing, edit, folded)
+
+
+def _count_parameters(pairing: Pairing, edit: Edit) -> None:
+    weights = [
+        (change.kind, side, weight)
+        for change in edit.changes
+        for side, weight in zip((pairing.old, pairing.new), change.weights, strict=True)
+        if weight and side.is_parameter(weight)
+    ]
+    for kind, side, weight in weights:
+        edit.parameters[kind] += parameters_in(side, weight)
+    edit.has_idle_parameters = bool(weights) and all(side.does_nothing(weight) for _, side, weight in weights)

@@ -18,7 +18,7 @@ def _signature(edit: Edit) -> Hashable:
     first = edit.first
     if edit.is_rewrite:
         ops = [frozenset(Counter(edit.ops(kind)).items()) for kind in (Kind.REMOVED, Kind.ADDED)]
-        return *ops, edit.is_whole_layer, edit.is_fold
+        return *ops, edit.is_whole_layer, edit.is_fold, edit.has_idle_parameters
     if first.category in COSMETIC:
         return first.category
     if first.is_inner_shape:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Constant, Vertex
 from protodump.analysis.layers import Path, is_generated, repeat_of, role_of, shared_path, text_of
+from protodump.analysis.usage import Purpose
 from protodump.analysis.weights import Weight
 from protodump.compare.changes import Change, Edit, Kind, Repeated, Site, Subject
 from protodump.compare.pairing.result import Pairing
@@ -24,7 +25,8 @@ def label_of(side: Analysis, weight: Weight, user: Vertex | None = None) -> str:
         return weight.name
     if not side.is_parameter(weight):
         return side.layers.short(path) + (" scale" if "float" in weight.tensor.dtype else " zero point")
-    return side.layers.short(path) + (" bias" if len(weight.real_shape) == 1 else "")
+    is_bias = any(side.ops.usage(each, slot or 0, 1).purpose is Purpose.SHIFT for each, slot in weight.uses[:1])
+    return side.layers.short(path) + " bias" * is_bias
 
 
 def name_changes(pairing: Pairing, changes: Iterable[Change]) -> None:
@@ -75,7 +77,9 @@ def name_rewrite(pairing: Pairing, edit: Edit) -> None:
     path = whole or _layer_of(side, vertices)
     if not path and olds and news:
         side, path = pairing.new, _layer_of(pairing.new, news)
-    edit.layer, edit.is_whole_layer = side.layers.short(path), bool(whole)
+    # One node of several is better known by its own name, and so is one in a layer that is only a number.
+    is_telling = len(vertices) > 1 or (side.layers.node_counts[path] == 1 and not text_of(path).isdigit())
+    edit.layer, edit.is_whole_layer = side.layers.short(path) if is_telling else "", bool(whole)
     for change in edit.changes:
         if path and (whole or (olds and change.kind == Kind.ADDED)):
             change.layer, change.paths = text_of(path), (*change.paths, path)
@@ -89,22 +93,23 @@ def nodes_of(changes: list[Change]) -> tuple[list[Vertex], list[Vertex]]:
 
 def _layer_of(side: Analysis, vertices: list[Vertex]) -> Path:
     return shared_path(map(side.layers.of_node, vertices)) or shared_path(
-        side.layers.of_node(each) for each in vertices if _has_parameters(side, each)
+        side.layers.of_node(each) for each in vertices if parameters_of(side, each)
     )
 
 
-def _has_parameters(side: Analysis, vertex: Vertex) -> bool:
-    return any(isinstance(each, Constant) and side.is_parameter(side.constants[each]) for each in vertex.inputs)
+def parameters_of(side: Analysis, vertex: Vertex) -> list[Weight]:
+    weights = (side.constants[each] for each in vertex.inputs if isinstance(each, Constant))
+    return [each for each in weights if side.is_parameter(each)]
 
 
 def whole_layer(pairing: Pairing, changes: list[Change]) -> Path:
     """The layer that these changes add or remove, if they do just that. Its edge may be a neighbour's."""
     olds, news = nodes_of(changes)
     side, vertices = (pairing.old, olds) if olds else (pairing.new, news)
-    weighted = [each for each in vertices if _has_parameters(side, each)]
-    absorbed = pairing.followed.absorbed
-    is_folded = any(side.constants[c] in absorbed for each in weighted for c in each.inputs if isinstance(c, Constant))
-    if (olds and news) or len(vertices) < _LEAST_IN_LAYER or not weighted or is_folded:
+    if (olds and news) or len(vertices) < _LEAST_IN_LAYER:
+        return ()
+    weights = [weight for each in vertices for weight in parameters_of(side, each)]
+    if not pairing.followed.absorbed.isdisjoint(weights) or all(map(side.does_nothing, weights)):
         return ()
     paths = Counter(map(side.layers.of_node, vertices))
     inside = Counter[Path]()

@@ -47,8 +47,13 @@ def settings_of(pairing: Pairing, edit: Edit, folded: set[Vertex]) -> dict[Hasha
             found |= {(is_new, numbers[vertex], each.name): each for each in _attributes(own, other, vertex, is_new)}
         known = [value for _, _, value in other.constants]
         for vertex, slot, value in own.constants:
+            is_scale = own.analysis.ops.is_scale(vertex, slot)
+            # Each activation has a scale of its own, so only a new one is worth a word.
+            if is_scale and not (is_new and isinstance(value, float) and value not in other.analysis.scales):
+                continue
             is_notable = is_new and value not in known and isinstance(value, float)
-            found[is_new, numbers[vertex], slot] = Setting(_constant_name(own, vertex, slot, is_new), value, is_notable)
+            name = "activation scale" if is_scale else f"{'removed ' * (not is_new)}{_short(vertex.op)} input {slot}"
+            found[is_new, numbers[vertex], slot] = Setting(name, value, is_notable)
     return found | {WIRING: Setting(WIRING, _wiring(new), is_notable=False)}
 
 
@@ -76,11 +81,6 @@ def _short(op: str) -> str:
     return op.rpartition(":")[2]
 
 
-def _constant_name(own: _Side, vertex: Vertex, slot: int, is_new: bool) -> str:
-    what = ("scale" if slot % 3 == 1 else "zero point") if own.analysis.ops.is_scale(vertex, slot) else f"input {slot}"
-    return f"{'' if is_new else 'removed '}{_short(vertex.op)} {what}"
-
-
 def _attributes(own: _Side, other: _Side, vertex: Vertex, is_new: bool) -> Iterator[Setting]:
     assert vertex.node is not None
     ops = own.analysis.ops
@@ -90,6 +90,8 @@ def _attributes(own: _Side, other: _Side, vertex: Vertex, is_new: bool) -> Itera
     is_incidental = ops.only_casts(vertex) and not all(map(ops.only_casts, own.nodes))
     for name, attribute in by_name(vertex.node.attributes).items():
         if attribute.kind.item not in _SHOWN or attribute.value is None or name.startswith("_"):
+            continue
+        if ops.restates_size(vertex, name) or (counterpart and ops.restates_size(counterpart, name)):
             continue
         value = _value_of(attribute)
         is_default = own.analysis.is_default(vertex, attribute)

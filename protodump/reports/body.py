@@ -1,5 +1,6 @@
 """All that follows the verdict: causes before their effects, each said once."""
 
+import itertools
 from collections.abc import Iterable
 
 from protodump.compare.changes import Aspect, Change, Group, Kind, NotCompared, Subject
@@ -21,7 +22,9 @@ _TITLES = {
     Category.NAME: "Names",
 }
 _MOST_GROUPS, _PLACE_LINES, _MOST_REASONS = 10, 2, 5
-_LEAST_REWRITES = 3
+_LEAST_REWRITES, _LEAST_GROUPS = 3, 4
+# A section gets 18 lines of a wide terminal, and more of a narrow one.
+_WIDEST, _SECTION_CELLS = 120, 18 * 120
 
 
 def title_of(category: Category) -> str:
@@ -70,13 +73,18 @@ def _section(groups: list[Group], width: int, full: bool) -> list[Line]:
     minor = {} if full else summed_up(groups)
     is_mixed = not mark(groups)
     rest = sorted((each for each in groups if each.minor not in minor), key=_risk)
-    shown = rest
-    if not full and len(rest) > _MOST_GROUPS + 1:
-        # The riskiest and then the largest stay, in their order.
-        kept = sorted(rest, key=lambda group: (_risk(group), -len(group.changes)))[:_MOST_GROUPS]
-        shown = [group for group in rest if group in kept]
-    digits = max(len(f"{len(group.edits):,}") for group in shown) if any(len(g.edits) > 1 for g in shown) else 0
-    lines = [line for group in shown for line in _group(group, digits, width, full, is_mixed)]
+    digits = max(len(f"{len(group.edits):,}") for group in rest) if any(len(g.edits) > 1 for g in rest) else 0
+    # The riskiest and then the largest stay, in their order.
+    candidates = (
+        rest if full else sorted(rest, key=lambda group: (_risk(group), -len(group.changes)))[: _MOST_GROUPS + 1]
+    )
+    said = {group: _group(group, digits, width, full, is_mixed) for group in candidates}
+    room = _SECTION_CELLS // min(width, _WIDEST)
+    if not full and (len(said) < len(rest) or sum(map(len, said.values())) > room):
+        used = itertools.accumulate(map(len, said.values()))
+        candidates = candidates[: min(_MOST_GROUPS, max(_LEAST_GROUPS, sum(each < room for each in used)))]
+    shown = sorted(candidates, key={group: at for at, group in enumerate(rest)}.__getitem__)
+    lines = [line for group in shown for line in said[group]]
     if len(shown) < len(rest):
         left = count_of(sum(len(group.edits) for group in rest if group not in shown), "more edit")
         lines.append([Span(f"  and {left} of {len(rest) - len(shown):,} kinds; --full lists them", "dim")])

@@ -44,9 +44,12 @@ def followed_by_step(diff: Diff) -> dict[Step, list[Link]]:
 
 def weight_counts(diff: Diff, links: list[Link]) -> tuple[int, int]:
     """How many old weights, and how many new ones, the links stand for."""
-    olds = {weight for link in links for weight, _ in link.old.sources if diff.pairing.old.is_parameter(weight)}
-    news = {weight for link in links for weight, _ in link.new.sources if diff.pairing.new.is_parameter(weight)}
-    return len(olds) or len(links), len(news) or len(links)
+    sides = (diff.pairing.old, [each.old for each in links]), (diff.pairing.new, [each.new for each in links])
+    olds, news = (
+        {each for form in forms for each, _ in form.sources if side.is_parameter(each) or each is form.weight}
+        for side, forms in sides
+    )
+    return len(olds), len(news)
 
 
 def _followed(diff: Diff) -> list[str]:
@@ -58,20 +61,17 @@ def _followed(diff: Diff) -> list[str]:
             continue
         before, after = weight_counts(diff, links)
         verb = {Step.RELAID: "laid out for a processor", Step.COMPUTED: "worked out ahead"}.get(step, step)
-        verb = "unfolded" if step == Step.FOLDED and after > before else verb
+        verb = "unfolded" if step == Step.FOLDED and all(each.is_new_side_written for each in links) else verb
         differing = sum(not diff.followed[each] for each in links)
         equal = (
             "equal up to rounding"
             if any(e.old_values.is_computed or e.new_values.is_computed for e in links)
             else "equal"
         )
-        outcome = (
-            f"all {equal}"
-            if not differing
-            else f"all but {differing:,} {equal}"
-            if differing < len(links)
-            else "none equal"
-        )
+        if differing == len(links):
+            outcome = "none equal" if differing > 1 else "not equal"
+        else:
+            outcome = f"all but {differing:,} {equal}" if differing else f"all {equal}" if len(links) > 1 else equal
         notes.append(f"{count_of(before, 'weight')} {verb}{f' into {after:,}' * (after != before)}, {outcome}")
     return notes + _unchecked(diff)
 

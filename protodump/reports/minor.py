@@ -7,7 +7,7 @@ from protodump.model.text import count_of
 from protodump.reports.values import listed
 
 # Fewer than this are no longer than their summary, and may be the very edit that somebody made.
-_LEAST_SUMMED_UP = {Minor.PLUMBING: 3, Minor.CASTS: 1, Minor.OPERANDS: 2, Minor.OPSETS: 2}
+_LEAST_SUMMED_UP = {Minor.PLUMBING: 4, Minor.CASTS: 1, Minor.OPERANDS: 2, Minor.OPSETS: 2}
 
 
 def summed_up(groups: list[Group]) -> dict[Minor, list[Group]]:
@@ -17,15 +17,11 @@ def summed_up(groups: list[Group]) -> dict[Minor, list[Group]]:
         if group.minor:
             found.setdefault(group.minor, []).append(group)
     is_crowded = sum(not group.minor for group in groups) > 2
-    return {
-        sort: own
-        for sort in Minor
-        if (own := found.get(sort))
-        and (
-            is_crowded
-            or sum(len(each.edits) if sort != Minor.PLUMBING else 1 for each in own) >= _LEAST_SUMMED_UP[sort]
-        )
-    }
+    return {sort: found[sort] for sort in Minor if sort in found and (is_crowded or _are_many(sort, found[sort]))}
+
+
+def _are_many(sort: Minor, groups: list[Group]) -> bool:
+    return sum(len(each.edits) for each in groups) >= _LEAST_SUMMED_UP[sort]
 
 
 def minor_line(sort: Minor, groups: list[Group]) -> str:

@@ -21,9 +21,8 @@ def rewrite(group: Group, full: bool) -> Wording:
     removed, added = first.ops(Kind.REMOVED), first.ops(Kind.ADDED)
     if first.is_whole_layer:
         return _whole_layers(group, Kind.REMOVED if removed else Kind.ADDED)
-    # A domain is worth its room only where the op has kept its name.
-    if not full and {_bare(op) for op in removed}.isdisjoint(_bare(op) for op in added if op not in removed):
-        removed, added = [_bare(op) for op in removed], [_bare(op) for op in added]
+    if not full:
+        removed, added = _without_domains(removed, added), _without_domains(added, removed)
     if removed and added:
         title = arrow(_ops(removed), _ops(added))
     elif first.is_fold:
@@ -43,8 +42,11 @@ def _at_most(texts: list[str], most: int | None) -> list[str]:
     return [*texts[:most], f"and {count_of(left, 'more setting')}"] if left > 1 else texts
 
 
-def _bare(op: str) -> str:
-    return op.partition("::")[2] if op.startswith(("com.", "ai.")) and "::" in op else op
+def _without_domains(ops: list[str], others: list[str]) -> list[str]:
+    """A runtime's domain is worth its room only where the op has kept its name."""
+    taken = {each.rpartition("::")[2] for each in set(others).difference(ops)}
+    parts = [op.partition("::") if op.startswith(("com.", "ai.")) else ("", "", op) for op in ops]
+    return [f"{domain.rpartition('.')[2]}{mark}{op}" if op in taken else op or domain for domain, mark, op in parts]
 
 
 def _whole_layers(group: Group, kind: Kind) -> Wording:
@@ -73,14 +75,14 @@ def _counted(ops: list[tuple[str, int]]) -> str:
 
 def _tensors_of(group: Group, kind: Kind) -> str:
     count = sum(edit.parameters[kind] for edit in group.edits)
-    return f"{count_of(count, 'parameter')} {kind}" if count > 1 else ""
+    idle = " that only add 0 or multiply by 1" if group.edits[0].has_idle_parameters else ""
+    return f"{count_of(count, 'parameter')} {kind}{idle}" if count else ""
 
 
 def _place(edit: Edit) -> str:
     nodes = [change for change in edit.changes if change.subject == Subject.NODE]
     own = [each for each in nodes if each.kind == Kind.REMOVED] or [each for each in nodes if each.kind == Kind.ADDED]
-    has_layer = edit.layer and (len(own) > 1 or edit.is_whole_layer)
-    return in_graph(own[-1], edit.layer if has_layer else own[-1].label or own[-1].name)
+    return in_graph(own[-1], edit.layer or own[-1].label or own[-1].name)
 
 
 def has_odd_settings(group: Group) -> bool:
@@ -96,10 +98,10 @@ def _settings(group: Group) -> tuple[list[str], list[str]]:
         first = next(each for each, _ in variants if each)
         if len(variants) == 1 and first.replaced is None:
             shared += [f"{first.name} {shown(first.value)}"] if first.is_notable else []
-        elif len(variants) > _MOST_VARIANTS and not any(each and each.replaced is not None for each, _ in variants):
-            shared += [_range(first.name, variants)] if first.is_notable else []
-        elif first.is_notable or any(each and each.is_notable for each, _ in variants) or _has_stray(variants):
+        elif _stands_out(variants, len(group.edits), first):
             odd.append(_apart(first.name, variants, len(group.edits)))
+        elif first.is_notable:
+            shared.append(_range(first.name, variants))
     return list(dict.fromkeys(shared)), list(dict.fromkeys(odd))
 
 
@@ -115,8 +117,14 @@ def _variants(group: Group, key: Hashable) -> list[Variant]:
     return sorted(found.values(), key=lambda each: (bool(each[0] and each[0].replaced is not None), -len(each[1])))
 
 
-def _has_stray(variants: list[Variant]) -> bool:
-    return len(variants) == 2 and len(variants[1][1]) == 1
+def _stands_out(variants: list[Variant], total: int, first: Setting) -> bool:
+    """Some settings differ from layer to layer by nature. One stands out where most siblings agree on another."""
+    settings = [each for each, _ in variants if each]
+    if any(each.replaced is not None for each in settings):
+        return True
+    if any(each.is_notable for each in settings):
+        return total == 2 or 3 * len(variants[0][1]) >= 2 * total
+    return len(variants[0][1]) == total - 1 and (total > 2 or not first.name.startswith("removed"))
 
 
 def _where(edits: list[Edit]) -> str:
@@ -143,9 +151,11 @@ def _range(name: str, variants: list[Variant]) -> str:
     """QuantizeLinear scale 0.0021 (at blocks.1) to 0.09 (at fc)"""
     numbers = [(each.value, edits) for each, edits in variants if each and isinstance(each.value, int | float)]
     if len(numbers) < len(variants):
-        return f"{len(variants):,} values of {name}"
+        values = [shown(each.value) if each else "as usual" for each, _ in variants]
+        return f"{name} {' or '.join(values)}" if len(values) <= _MOST_VARIANTS else f"{len(values):,} values of {name}"
     low, high = (
-        f"{value:.4g} (at {_where(edits[:1])})" for value, edits in (min(numbers, key=_value), max(numbers, key=_value))
+        f"{value:.4g}" + f" (at {_where(edits[:1])})" * isinstance(value, float)
+        for value, edits in (min(numbers, key=_value), max(numbers, key=_value))
     )
     return f"{name} {low} to {high}"
 

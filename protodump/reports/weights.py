@@ -1,6 +1,7 @@
 """Changed weights, ranked by relative change and rolled up by layer."""
 
 import math
+from collections import Counter
 
 from protodump.analysis.layers import Path, is_generated, repeat_of, text_of
 from protodump.compare.changes import Aspect, Change, Group
@@ -10,7 +11,7 @@ from protodump.compare.pairing.links import Step
 from protodump.model.text import count_of, escape
 from protodump.model.types import shape_text
 from protodump.reports import places
-from protodump.reports.explanations import explained, in_common
+from protodump.reports.explanations import explained
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.values import listed, percent, transition
 
@@ -60,7 +61,7 @@ def is_expected(change: Change) -> bool:
 def is_said_once(group: Group, changed: int) -> bool:
     first = group.first
     is_converted = first.field is Aspect.DTYPE or (is_dequantized(first.delta) and not first.explanation)
-    has_a_story = changed > _DETAILED and bool(first.explanation or group.repeated)
+    has_a_story = changed > _DETAILED and bool(group.repeated or (first.explanation and len(group.edits) > _DETAILED))
     return is_converted or has_a_story or (changed > 1 and needs_no_row(first))
 
 
@@ -100,7 +101,8 @@ def user_of(change: Change) -> str:
     name, op = (users[0].name, users[0].op) if users else ("", "")
     if not users and change.used_by:
         name, op = change.used_by[0]["name"], change.used_by[0]["op"]
-    return "" if name == change.name else name if op in name else f"{name} ({op})"
+    says_the_same = "/" in name and change.layer and change.layer.replace("/", ".") + "." in _own_name(change)
+    return "" if name == change.name or says_the_same else name if op in name else f"{name} ({op})"
 
 
 def _flags(change: Change) -> list[Span]:
@@ -144,8 +146,9 @@ def weight_lines(changes: list[Change], width: int, full: bool) -> list[Line]:
         rest = order[_RANKED:]
         spoiled = sum(map(is_spoiled, rest))
         bound = f", {spoiled} with new NaN or Inf" if spoiled else f", each by at most {percent(relative(rest[0]))}"
-        lines.append([Span(f"  and {len(rest):,} more{bound if spoiled or is_ranked(rest[0]) else ''}", "dim")])
-    return lines + (_by_layer(order, width) if len(order) > _RANKED else [])
+        is_bounded = is_ranked(rest[0]) and relative(rest[0]) < math.inf
+        lines.append([Span(f"  and {len(rest):,} more{bound if spoiled or is_bounded else ''}", "dim")])
+    return lines + _by_layer(order, width)
 
 
 def name_of(change: Change) -> str:
@@ -168,9 +171,12 @@ def _detailed(change: Change, most: float, width: int, full: bool) -> list[Line]
 def _table(changes: list[Change], most: float, width: int) -> list[Line]:
     """Names come first, and whole. The users and the movement get what room is left."""
 
+    stories = Counter(map(explained, changes))
+
     def moved(change: Change) -> str:
         delta = change.delta
-        if change.explanation and explained(change) != in_common(change.explanation):
+        # What most of them have in common is said above the table.
+        if change.explanation and is_ranked(change) and stories[explained(change)] <= _DETAILED:
             return explained(change)
         if isinstance(delta, NumbersMoved) and delta.max_at is not None:
             return f"{delta.changed:,} moved, max {delta.max_abs:.2g} at {shape_text(tuple(delta.max_at))}"

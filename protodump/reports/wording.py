@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
-from protodump.analysis.flow import Edge, Operand
+from protodump.analysis.flow import Constant, Edge, Operand
 from protodump.compare.changes import Aspect, Change, Group, Kind, Subject, Unquoted
 from protodump.compare.deltas import AlsoTransposed, Measured, Resized, is_dequantized, is_only_transposed
 from protodump.model.categories import Category
 from protodump.model.remainder import PROPERTY_PREFIX
-from protodump.model.text import count_of
+from protodump.model.text import count_of, small_values
 from protodump.model.types import ValueType
 from protodump.reports.explanations import along, explained, in_common
 from protodump.reports.learned import learned_attributes
@@ -21,7 +21,7 @@ from protodump.reports.phrases import Wording, in_graph
 from protodump.reports.rewrites import rewrite
 from protodump.reports.values import listed, shown, transition
 
-_MOST_FIELDS = 4
+_MOST_FIELDS, _BRIEF = 4, 30
 # By how a field's name starts.
 _METADATA = {
     "annotation": ("the declared types of {}", "inner value"),
@@ -139,6 +139,7 @@ def _rewiring(group: Group, full: bool) -> Wording:
     before, after, verb = first.before, first.after, f"{first.field} changed"
     if first.field is Aspect.INPUT_ORDER:
         verb = "operands reordered"
+        before, after = ([_brief(each) for each in vertex.inputs] if vertex else [] for vertex in first.sites[0])
     elif first.field is Aspect.INPUTS:
         before, after, slots = _rewired_inputs(first)
         verb = f"input {slots[0]} rewired" if len(slots) == 1 and first.subject == Subject.NODE else "rewired"
@@ -146,6 +147,13 @@ def _rewiring(group: Group, full: bool) -> Wording:
     if len(group.edits) == 1:
         return Wording([Span(f"{title}: "), *change], _places(group))
     return Wording([Span(title)], _places(group), [[Span("the first: "), *change]])
+
+
+def _brief(operand: Operand) -> Any:
+    """A scalar says more than its name, and the end of a long name more than its start."""
+    value = small_values(operand.tensor, 1) if isinstance(operand, Constant) else None
+    name = operand.name if operand else ""
+    return value if isinstance(value, int | float) else Unquoted(name if len(name) <= _BRIEF else "…" + name[-_BRIEF:])
 
 
 def _rewired_inputs(change: Change) -> tuple[Any, Any, tuple[int, ...]]:

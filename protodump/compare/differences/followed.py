@@ -55,15 +55,16 @@ def _is_skipped(pairing: Pairing, policy: Policy, target: Target) -> bool:
 
 def _compare(findings: Findings, pairing: Pairing, policy: Policy, link: Link, target: Target) -> None:
     old, new = link.old_values, link.new_values
-    stored = link.old.weight.tensor, link.new.weight.tensor
+    # A fill is named after its shape.
+    stored = [
+        each.values.dtype if each.weight.is_setting else each.weight.tensor.dtype for each in (link.old, link.new)
+    ]
     delta = _measured(link, policy) if link.old.has_numbers and link.new.has_numbers else None
     is_quantized = new.is_dequantized and not old.is_dequantized
     is_cast = old.dtype != new.dtype and not old.is_dequantized
     differs = delta is None or delta.changed > 0
-    if stored[0].dtype != stored[1].dtype and (differs or is_quantized or is_cast):
-        change = findings.add(
-            Category.WEIGHTS, Kind.CHANGED, target, Aspect.DTYPE, *(Unquoted(t.dtype) for t in stored)
-        )
+    if stored[0] != stored[1] and (differs or is_quantized or is_cast):
+        change = findings.add(Category.WEIGHTS, Kind.CHANGED, target, Aspect.DTYPE, *map(Unquoted, stored))
     elif delta is None:
         findings.not_compared += _without_numbers(link)
         return
@@ -149,7 +150,7 @@ def unfollowed(pairing: Pairing, policy: Policy, rewrites: list[Rewrite]) -> Fin
 
 def _is_parameter(side: Analysis, weight: Weight) -> bool:
     """Exporters each have their own tables of positions and masks."""
-    return side.is_parameter(weight) and weight.tensor.dtype not in ("int64", "bool")
+    return side.is_parameter(weight) and weight.tensor.dtype not in ("int64", "bool") and not side.does_nothing(weight)
 
 
 def _is_activation_scale(side: Analysis, weight: Weight) -> bool:

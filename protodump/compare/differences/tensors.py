@@ -31,6 +31,8 @@ def compare_values(findings: Findings, policy: Policy, target: Target, old: Weig
         except Unreadable as error:
             findings.not_compared += unread(old.tensor, new.tensor, Category.ATTRIBUTE, error)
             _report_if_different(findings, Category.ATTRIBUTE, target, Aspect.VALUE, old.tensor.type, new.tensor.type)
+    elif _is_same_zero_point(old, new):
+        _report_if_different(findings, Category.ATTRIBUTE, target, Aspect.DTYPE, old.tensor.dtype, new.tensor.dtype)
     elif Category.WEIGHTS in policy.ignore:
         findings.unexamined += 1
         _report_shape(findings, target, old.tensor, new.tensor)
@@ -41,6 +43,14 @@ def compare_values(findings: Findings, policy: Policy, target: Target, old: Weig
             findings.not_compared += unread(old.tensor, new.tensor, Category.WEIGHTS, error)
             _report_shape(findings, target, old.tensor, new.tensor)
             _report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, old.tensor.dtype, new.tensor.dtype)
+
+
+def _is_same_zero_point(old: Weight, new: Weight) -> bool:
+    """A runtime may move an activation from int8 to uint8, which shifts its zero point by half the range."""
+    if {old.tensor.dtype, new.tensor.dtype} != {"int8", "uint8"} or not (old.is_scale and new.is_scale):
+        return False
+    signed, unsigned = (small_values(each.tensor, 1) for each in sorted((old, new), key=lambda each: each.tensor.dtype))
+    return isinstance(signed, int) and signed + 128 == unsigned
 
 
 def tolerance_for(policy: Policy, old: Weight, new: Weight) -> Tolerance:

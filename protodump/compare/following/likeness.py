@@ -30,7 +30,7 @@ class Rated(NamedTuple):
 class Likeness:
     def __init__(self, fingerprints: Fingerprints) -> None:
         self._fingerprints = fingerprints
-        self._corners: dict[Values, Array | None] = {}
+        self._corners: dict[tuple[Values, bool], Array | None] = {}
 
     def rated(self, old: Form, new: Form) -> Rated | None:
         """In the best way that their users allow. None if they cannot stand for each other."""
@@ -47,27 +47,37 @@ class Likeness:
         old, new = link.old.weight.tensor, link.new.weight.tensor
         return self._fingerprints.is_known(old) and self._fingerprints.of(old) == self._fingerprints.of(new)
 
-    def corner(self, form: Form, values: Values) -> Array | None:
-        if values not in self._corners:
+    def corner(self, form: Form, values: Values, is_last: bool = False) -> Array | None:
+        if (values, is_last) not in self._corners:
             side = _SIDES[len(values.shape)] if len(values.shape) < len(_SIDES) else 2
-            box = [range(min(size, side if at < 8 else 1)) for at, size in enumerate(values.shape)]
+            lengths = [min(size, side if at < 8 else 1) for at, size in enumerate(values.shape)]
+            box = [range(size)[-n:] if is_last else range(n) for size, n in zip(values.shape, lengths, strict=True)]
             try:
-                read = values.read(box).real.astype(np.float64) if form.has_numbers else None
+                read = (
+                    np.nan_to_num(values.read(box).real.astype(np.float64), posinf=1e38, neginf=-1e38)
+                    if form.has_numbers
+                    else None
+                )
             except Unreadable:
                 read = None
-            self._corners[values] = read if read is None else np.nan_to_num(read, posinf=1e38, neginf=-1e38)
-        return self._corners[values]
+            self._corners[values, is_last] = read
+        return self._corners[values, is_last]
 
-    @np.errstate(all="ignore")
     def _error(self, link: Link) -> float:
         if self.are_identical(link):
             return IDENTICAL
-        old = self.corner(link.old, link.old_values)
+        # Layouts that differ only in their padding start alike.
+        ends = (False, True) if link.old.is_relaid or link.new.is_relaid else (False,)
+        return max(self._error_at(link, is_last) for is_last in ends)
+
+    @np.errstate(all="ignore")
+    def _error_at(self, link: Link, is_last: bool) -> float:
+        old = self.corner(link.old, link.old_values, is_last)
         if link.order and link.new_values.count == link.new.values.count:
-            new = self.corner(link.new, link.new.squeezed)
+            new = self.corner(link.new, link.new.squeezed, is_last)
             new = new if new is None else new.transpose(np.argsort(link.order))
         else:
-            new = self.corner(link.new, link.new_values)
+            new = self.corner(link.new, link.new_values, is_last)
         if old is None or new is None or old.shape != new.shape:
             return UNKNOWN
         distance, size = np.abs(old - new), np.maximum(np.abs(old), np.abs(new))

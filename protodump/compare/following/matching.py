@@ -38,6 +38,7 @@ class Matcher:
         for is_wanted in (lambda form: len(form.squeezed.shape) > 1, lambda form: True):
             self._by_place(is_wanted, is_related=True)
         self._by_place(lambda form: form not in self._resized, is_related=False)
+        self._add_best(each for each in self._rated(self._look_alikes()) if each.error <= AGREES)
         self._undo_trades(settled)
         return self._links
 

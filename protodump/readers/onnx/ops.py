@@ -159,6 +159,11 @@ class OnnxOps(Ops):
             vertex, "broadcast"
         )
 
+    def restates_size(self, vertex: Vertex, attribute: str) -> bool:
+        if vertex.op.startswith("com.microsoft.nchwc::"):
+            return attribute in ("channels", "group")
+        return attribute in ("K", "N") and vertex.op.startswith("com.microsoft::MatMul")
+
     def replaced_by(self, attribute: str) -> tuple[str, ...]:
         return _REPLACED.get(attribute, ())
 

@@ -32,6 +32,7 @@ bench: $(VENV)/.test .venv-peers/.ready
 	$(BIN)/python -m benchmarks.speed --peers .venv-peers $(ARGS)
 	$(BIN)/python -m benchmarks.page
 	$(BIN)/python -m benchmarks.recovery
+	$(BIN)/python -m benchmarks.following
 
 fuzz: $(VENV)/.test
 	$(INSTALL) atheris

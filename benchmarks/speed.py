@@ -13,6 +13,7 @@ import onnx
 
 from benchmarks import large
 from benchmarks.inputs import ROOT, hub_model
+from benchmarks.optimizing import fuse_minilm
 
 GIB = 1 << 30
 PROGRAM = Path(sys.executable).with_name("protodump")
@@ -80,6 +81,15 @@ def contests(peers, folder):
     onnx.save(edited, new)
     yield Contest(
         "`diff`, MiniLM, one attribute", [PROGRAM, "diff", minilm, new], [*compare, minilm, new], (1, 0), 0.8, 0.5
+    )
+    fuse_minilm(minilm, old)
+    yield Contest(
+        "`diff`, MiniLM against fused MiniLM",
+        [PROGRAM, "diff", minilm, old],
+        [PROGRAM, "diff", minilm, new],
+        (1, 1),
+        2,
+        2,
     )
     yield Contest("`diff` of the two voices", [PROGRAM, "diff", *voices], [*compare, *voices], (1, 0), 0.4, 0.5)
     diff, small = [PROGRAM, "diff", old, new], [folder / "old-small.onnx", folder / "new-small.onnx"]

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import protodump
 from tests.running import cli, rows, strict_json
 from tests.test_corpus import SCHEMAS
 
@@ -32,3 +33,18 @@ def test_answer(shared, row):
     SCHEMAS["report"].validate(report)
     if row["weights"]:
         assert sum(change["category"] == "weights" for change in report["changes"]) == int(row["weights"])
+
+
+@pytest.mark.parametrize("row", rows("answers.tsv", name_of, lambda row: row["topic"] == "rewrite"))
+def test_a_rewrite_fits_one_screen(shared, row):
+    lines = diff(shared, row, columns=120).out.splitlines()
+    assert len(lines) <= 40 and max(map(len, lines)) <= 120
+
+
+def test_no_two_twins_read_alike(shared):
+    """Against each original, the first screens of all the models that were made from it."""
+    for original in ("bert", "bert_op14", "llama", "resnet", "resnet_bn", "forest"):
+        old, screens = shared / f"rewrites/{original}.onnx", {}
+        for new in sorted(shared.glob(f"rewrites/{original.partition('_')[0]}*.onnx")):
+            screen = "\n".join(protodump.diff(old, new).report(width=120).splitlines()[1:40])
+            assert screens.setdefault(screen, new.name) == new.name, f"{old.name} against {new.name}"

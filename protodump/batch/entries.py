@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from protodump.analysis.analysis import Analysis
 from protodump.analysis.missing import missing_data
+from protodump.analysis.totals import Totals, totals_of
 from protodump.base.errors import ProtodumpError
 from protodump.batch.discovery import Job
 from protodump.batch.models import Opened
@@ -40,6 +42,8 @@ def presence_entry(model: Model, status: Status, policy: Policy) -> Entry:
     fails = bool((policy.fail_on - policy.ignore) & counts_as)
     headline = f"{status.capitalize()}, which {'fails' if fails else 'is allowed'}: {summary_of(model)}."
     entry = Entry("", "", status, Verdict.DIFFERENT if fails else Verdict.ALLOWED, headline)
+    own, nothing = totals_of(Analysis(model)), Totals(0, 0, 0)
+    entry.totals = (nothing, own) if status == Status.ADDED else (own, nothing)
     missing = missing_data(model) if status == Status.ADDED and Category.WEIGHTS not in policy.ignore else {}
     if missing:
         entry.not_compared = {Lost("new", name, reason): policy.can_fail for name, reason in missing.items()}

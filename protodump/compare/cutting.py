@@ -10,6 +10,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
 
+from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Vertex
 from protodump.compare.changes import Change
 from protodump.compare.following.levels import Levels, levels_of
@@ -37,16 +38,40 @@ def _stages(pairing: Pairing, changes: list[Change], levels: Callable[[], tuple[
     sides = nodes_of(changes)
     if not pairing.followed.anchors or min(map(len, sides)) < 2:
         return {}
+    old, new = (_Side(*each) for each in zip((pairing.old, pairing.new), sides, levels(), strict=True))
     # A stage ends at a node that brings a weight, once both sides have come as far.
-    own = [
-        {by.after[each] for each in nodes if by.after[each] > by.before[each]}
-        for nodes, by in zip(sides, levels(), strict=True)
-    ]
-    by_side = zip(sides, levels(), (pairing.old, pairing.new), strict=True)
-    found = {each: by.after[_user_of(each, side.plumbing)] for nodes, by, side in by_side for each in nodes}
-    reached = [{found[each] for each in nodes} for nodes in sides]
-    ends = sorted(reached[0] & reached[1] & (own[0] | own[1]))
-    return {each: min(bisect_left(ends, level), len(ends) - 1) for each, level in found.items()}
+    weighted = {side.level_of[each] for side in (old, new) for each in side.nodes if side.has_weight(each)}
+    ends = sorted(weighted.intersection(old.level_of.values(), new.level_of.values()))
+    stages = {
+        each: min(bisect_left(ends, level), len(ends) - 1) for each, level in (old.level_of | new.level_of).items()
+    }
+    early = [*_early_starters(old, new, stages, ends), *_early_starters(new, old, stages, ends)]
+    return stages | {each: stages[each] + 1 for each in early if each not in pairing.followed.nodes}
+
+
+class _Side:
+    def __init__(self, analysis: Analysis, nodes: list[Vertex], levels: Levels) -> None:
+        self.analysis, self.nodes, self._levels = analysis, nodes, levels
+        self.level_of = {each: levels.after[_user_of(each, analysis.plumbing)] for each in nodes}
+
+    def has_weight(self, vertex: Vertex) -> bool:
+        return self._levels.after[vertex] > self._levels.before[vertex]
+
+
+def _early_starters(side: _Side, other: _Side, stages: dict[Vertex, int], ends: list[int]) -> list[Vertex]:
+    """Nodes after a stage's last weight may be its activation, or the start of the next stage."""
+    could_take_more = {stages[each] for each in other.nodes if not other.analysis.ops.linear(each)}
+    layer_of = side.analysis.layers.of_node
+    layers = {(stages[each], layer_of(each)) for each in side.nodes if side.has_weight(each)}
+
+    def starts_the_next(vertex: Vertex, stage: int) -> bool:
+        is_after = stage < len(ends) - 1 and side.level_of[vertex] == ends[stage]
+        if not is_after or side.has_weight(vertex) or vertex in side.analysis.plumbing:
+            return False
+        is_named_so = (stage + 1, layer_of(vertex)) in layers and (stage, layer_of(vertex)) not in layers
+        return is_named_so or stage not in could_take_more
+
+    return [each for each in side.nodes if starts_the_next(each, stages[each])]
 
 
 def _user_of(vertex: Vertex, plumbing: set[Vertex]) -> Vertex:

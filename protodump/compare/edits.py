@@ -37,8 +37,7 @@ def gather_edits(rewrites: list[Rewrite], changes: list[Change]) -> list[Edit]:
 
 def describe_edits(pairing: Pairing, edits: list[Edit], may_infer: bool) -> None:
     """Say of each where it is, how much it may matter, and what settings it brings."""
-    forms = [form for link in pairing.followed.links for form in (link.old, link.new)]
-    folded = {node for form in forms for node in (*form.folded_nodes, *form.constant_nodes)}
+    folded = pairing.followed.nodes
     for edit in (each for each in edits if each.first.category not in COSMETIC):
         edit.minor = minor_sort(pairing, edit, may_infer)
         if edit.is_rewrite:
@@ -47,7 +46,7 @@ def describe_edits(pairing: Pairing, edits: list[Edit], may_infer: bool) -> None
             olds, news = nodes_of(edit.changes)
             edit.is_fold = bool(olds) and not news and folded.issuperset(olds)
             if not (edit.minor or edit.is_whole_layer):
-                edit.settings = settings_of(pairing, edit, folded)
+                edit.settings = settings_of(pairing, edit)
 
 
 def _count_parameters(pairing: Pairing, edit: Edit) -> None:

@@ -75,7 +75,7 @@ def name_rewrite(pairing: Pairing, edit: Edit) -> None:
     side, vertices = (pairing.old, olds) if olds else (pairing.new, news)
     whole = whole_layer(pairing, edit.changes)
     path = whole or _layer_of(side, vertices)
-    if not path and olds and news:
+    if not path and olds and news and pairing.new.layers.are_named_by_nodes:
         side, path = pairing.new, _layer_of(pairing.new, news)
     # One node of several is better known by its own name, and so is one in a layer that is only a number.
     is_telling = len(vertices) > 1 or (side.layers.node_counts[path] == 1 and not text_of(path).isdigit())

@@ -32,8 +32,9 @@ class _Side(NamedTuple):
         return [(user.op, value) for user, _, value in self.constants if user.op in ops and isinstance(value, float)]
 
 
-def settings_of(pairing: Pairing, edit: Edit, folded: set[Vertex]) -> dict[Hashable, Setting]:
-    """By keys that are the same for its siblings. What `folded` nodes had is compared as weights."""
+def settings_of(pairing: Pairing, edit: Edit) -> dict[Hashable, Setting]:
+    """By keys that are the same for its siblings. What folded nodes had is compared as weights."""
+    folded = pairing.followed.nodes
     sides = zip((pairing.old, pairing.new), nodes_of(edit.changes), strict=True)
     old, new = (_side(side, [each for each in nodes if each not in folded]) for side, nodes in sides)
     if len(old.nodes) + len(new.nodes) > _MOST_NODES:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import auto
 from typing import Any, NamedTuple
 
+from protodump.analysis.totals import Totals
 from protodump.base.words import Word
 from protodump.compare.changes import NotCompared
 from protodump.compare.result import Diff, Verdict
@@ -47,6 +48,7 @@ class Entry:
     not_compared: dict[NotCompared, bool] = field(
         default_factory=dict
     )  # where there is no Diff; and whether each fails
+    totals: tuple[Totals, Totals] | None = None  # of an added or removed model
     # A format fills the one of these that it needs.
     body: list[Line] = field(default_factory=list)
     data: dict[str, Any] = field(default_factory=dict)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from protodump.analysis.totals import Totals
 from protodump.base.json_text import json_text, portable
 from protodump.compare.changes import Change, Kind, Subject
 from protodump.compare.differences.findings import describe
@@ -57,7 +58,7 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
         "groups": groups,
         "ignored": diff.ignored + diff.unexamined,
         "tolerated": diff.tolerated,
-        "totals": {"old": diff.totals[0]._asdict(), "new": diff.totals[1]._asdict()},
+        "totals": _totals_data(*diff.totals),
     }
     if diff.followed:
         data["followed"] = [_followed_data(diff, step, links) for step, links in followed_by_step(diff).items()]
@@ -69,6 +70,10 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
         ]
     result: dict[str, Any] = portable(data)
     return result
+
+
+def _totals_data(old: Totals, new: Totals) -> dict[str, Any]:
+    return {"old": old._asdict(), "new": new._asdict()}
 
 
 def _followed_data(diff: Diff, step: Step, links: list[Link]) -> dict[str, Any]:
@@ -101,7 +106,7 @@ def _model_data(entry: Entry) -> dict[str, Any]:
     parts = [each._asdict() | {"fails": fails} for each, fails in entry.not_compared.items()]
     own = {"path": entry.path, "status": entry.status, "format_version": FORMAT_VERSION, "verdict": entry.verdict}
     data: dict[str, Any] = portable(own | {"summary": entry.headline, "changes": changes, "not_compared": parts})
-    return data | entry.data
+    return data | ({"totals": _totals_data(*entry.totals)} if entry.totals else {}) | entry.data
 
 
 def _write(report: Report) -> str:

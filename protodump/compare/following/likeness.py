@@ -16,6 +16,7 @@ from protodump.model.widening import Array
 
 # Errors that stand for what was not measured. The others are relative, and unrelated values have about 1.4.
 IDENTICAL, AGREES, UNKNOWN = -1.0, 0.0, 2.0
+MOSTLY = 0.005  # below this, most values agree
 RELATED = 0.5  # two bits a value cost less than this
 _CLOSE = 2e-6
 _SIDES = (1, 256, 16, 6, 4)  # of a corner, by rank
@@ -83,8 +84,8 @@ class Likeness:
         distance, size = np.abs(old - new), np.maximum(np.abs(old), np.abs(new))
         apart = float((distance > _CLOSE * (size + size.mean())).sum() / (np.count_nonzero(size) or 1))
         # A few values that moved far do not make it another weight.
-        if apart < RELATED:
-            return apart / 100
+        if 2 * apart < 1:
+            return 2 * apart * MOSTLY
         return float(np.fmin(np.linalg.norm(distance) / max(np.linalg.norm(old), np.linalg.norm(new)), UNKNOWN))
 
 

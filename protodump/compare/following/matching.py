@@ -9,7 +9,7 @@ from protodump.analysis.flow import Vertex
 from protodump.analysis.forms import Form
 from protodump.compare.following import joins, trades
 from protodump.compare.following.levels import levels_of
-from protodump.compare.following.likeness import AGREES, RELATED, UNKNOWN, Likeness, Rated, alignments
+from protodump.compare.following.likeness import AGREES, MOSTLY, RELATED, UNKNOWN, Likeness, Rated, alignments
 from protodump.compare.following.neighbours import exits, neighbours
 from protodump.compare.pairing.links import Anchor, Link
 from protodump.compare.pairing.result import NodePairing
@@ -66,7 +66,8 @@ class Matcher:
         unpaired = [node for node in nodes if node not in self._nodes.forward and node not in self._nodes.backward]
         explained = len(unpaired) if error < RELATED or error == UNKNOWN else len(self._folded.intersection(unpaired))
         leads_elsewhere = error >= RELATED and not self._have_same_exits(link)
-        return min(error, RELATED), leads_elsewhere, -explained, len(nodes), link.old.order, link.new.order
+        grade = AGREES if AGREES < error < MOSTLY else min(error, RELATED)
+        return grade, leads_elsewhere, -explained, min(error, RELATED), len(nodes), link.old.order, link.new.order
 
     def _have_same_exits(self, link: Link) -> bool:
         nodes = self._nodes

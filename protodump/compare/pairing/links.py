@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import auto
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from protodump.analysis.flow import Vertex
@@ -69,3 +70,9 @@ class Followed:
     absorbed: set[Weight] = field(default_factory=set)  # all that the links account for
     anchors: list[Anchor] = field(default_factory=list)  # of all weights that both have, followed or not
     half_folded: list[Weight] = field(default_factory=list)  # the rest of a node of which only some weights were found
+
+    @cached_property
+    def nodes(self) -> set[Vertex]:
+        """Those whose work lives on in a weight."""
+        forms = (form for link in self.links for form in (link.old, link.new))
+        return {node for form in forms for node in (*form.folded_nodes, *form.constant_nodes)}

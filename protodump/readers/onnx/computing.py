@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from protodump.analysis import arranging
-from protodump.analysis.derived_values import Broadcast, Cast, Computed, Summed
+from protodump.analysis.derived_values import Broadcast, Computed, Summed
 from protodump.analysis.flow import Vertex
 from protodump.analysis.values import Stored, Values
 from protodump.model import dtypes
@@ -18,6 +18,7 @@ _UNARY = {"Abs": np.abs, "Exp": np.exp, "Log": np.log, "Neg": np.negative, "Reci
 _UNARY |= {"Cos": np.cos, "Sin": np.sin, "Sqrt": np.sqrt, "Tanh": np.tanh}
 _BINARY = {"Add": np.add, "Div": np.divide, "Mul": np.multiply, "Pow": np.power, "Sub": np.subtract}
 _RANGES = {"int8": (-128, 127), "uint8": (0, 255), "int16": (-32768, 32767), "uint16": (0, 65535)}
+_RANGES |= {"int4": (-8, 7), "uint4": (0, 15)}
 _CHANNEL_BLOCKS = (8, 16)  # ONNX Runtime takes the width of the processor's registers, and does not record it
 
 
@@ -125,7 +126,9 @@ def _quantize(call: _Call, first: Values) -> Values:
     def stored(real: Any, scale: Any, zero_point: Any) -> Any:
         return np.clip(np.rint(np.float32(real) / np.float32(scale)) + zero_point, *_RANGES[zero.dtype])
 
-    return Cast(Computed(stored, first, scale, zero), zero.dtype)
+    quantized = Computed(stored, first, scale, zero)
+    quantized.dtype = zero.dtype
+    return quantized
 
 
 def _dequantize(call: _Call, first: Values) -> Values:

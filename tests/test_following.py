@@ -174,7 +174,7 @@ def test_a_folded_batch_norm():
 @pytest.mark.parametrize("edit", [lambda w, b: (KERNEL, b), lambda w, b: (w, BIAS)], ids=["kernel", "bias"])
 def test_half_a_fold_does_not_pass(edit):
     old = built(NORMED, IMAGE, w=KERNEL, b=BIAS, **NORM)
-    assert protodump.diff(old, folded_conv(edit=edit), fail_on="weights").exit_code != 0
+    assert len(weight_changes(old, folded_conv(edit=edit))) == 1
 
 
 def test_a_batch_norm_that_is_only_removed_is_structure():

@@ -51,7 +51,7 @@ class Analysis:
     @cached_property
     def quantization_tensors(self) -> set[Tensor]:
         """The scales and zero points of its weights."""
-        quantized = (each for each in self.constants.values() if each.tensor.dtype != "float32")
+        quantized = (each for each in self.constants.values() if not each.is_setting and each.tensor.dtype != "float32")
         return {tensor for weight in quantized for each in weight.quantizations for tensor in each.tensors}
 
     @cached_property

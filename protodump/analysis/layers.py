@@ -8,7 +8,7 @@ node_MatMul_168, which feeds that bias        a neighbour            or layer.1/
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from protodump.analysis.flow import Constant, Flow, Operand, Vertex
 from protodump.analysis.ops import Ops
@@ -51,8 +51,9 @@ def _dotted(name: str) -> Path:
     return tuple(re.findall(r"[^./]+(?:\.[0-9]+(?![^./]))*", name[:_LONGEST_NAME]))[:_MOST_STEPS]
 
 
+@lru_cache(1024)
 def _scope(name: str) -> Path:
-    steps = [step for step in name[:_LONGEST_NAME].split("/") if step][:-1][:_MOST_STEPS]
+    steps = [step for step in name[:_LONGEST_NAME].split("/") if step][:_MOST_STEPS]
     # PyTorch names a list and then its entry: /blocks/blocks.0/conv1.
     return tuple(step for step, inner in zip(steps, [*steps[1:], ""], strict=False) if not inner.startswith(f"{step}."))
 
@@ -70,22 +71,21 @@ class Layers:
         self.are_named_by_nodes = 2 * len(self._stated) > len(vertices)
         if not self.are_named_by_nodes:
             self._stated = {vertex: path for vertex in vertices if (path := _path_by_weights(vertex))} | self._stated
-        with_weights = [each for each in vertices if any(_is_weight(operand) for operand in each.inputs)]
         # A stray name or two would only spread over nodes that they do not describe.
-        if len(set(self._stated.values())) < 2 or not (
-            self.are_named_by_nodes or 3 * sum(each in self._stated for each in with_weights) > len(with_weights)
-        ):
+        if len(set(self._stated.values())) < 2 or not (self.are_named_by_nodes or _are_many(vertices, self._stated)):
             self._stated = {}
         self._wrapper = _wrapper(list(self._stated.values()))
-        self._paths = _spread(vertices, {vertex: self._unwrapped(path) for vertex, path in self._stated.items()})
+        unwrapped = {path: self._unwrapped(path) for path in set(self._stated.values())}
+        self._paths = _spread(vertices, {vertex: unwrapped[path] for vertex, path in self._stated.items()})
         self.short = cache(self._short)
 
     @staticmethod
     def _own_path(vertex: Vertex, ops: Ops) -> Path | None:
         assert vertex.node is not None
-        if (stated := ops.stated_layer(vertex.node)) is not None:
+        if vertex.node.notes and (stated := ops.stated_layer(vertex.node)) is not None:
             return _dotted(stated)
-        return _scope(vertex.name) if "/" in vertex.name else None
+        scope, slash, _ = vertex.name.rstrip("/").rpartition("/")
+        return _scope(scope) if slash else None
 
     def _unwrapped(self, path: Path) -> Path:
         return path[len(self._wrapper) :] if path[: len(self._wrapper)] == self._wrapper else path
@@ -119,6 +119,11 @@ class Layers:
         """From its numbered layer on, if no other has that name."""
         repeat = repeat_of(path)
         return text_of(path[len(repeat) - 1 :] if repeat and self._repeats_by_name[repeat[-1]] == 1 else path)
+
+
+def _are_many(vertices: list[Vertex], stated: dict[Vertex, Path]) -> bool:
+    with_weights = [each for each in vertices if any(map(_is_weight, each.inputs))]
+    return 3 * sum(each in stated for each in with_weights) > len(with_weights)
 
 
 def _is_weight(operand: Operand) -> bool:

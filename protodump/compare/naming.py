@@ -45,9 +45,9 @@ def _name_tensor(pairing: Pairing, change: Change) -> None:
         not link and is_generated(named[0][1].name) and not is_generated(named[-1][1].name)
     ):
         named.reverse()
-    paths = [side.layers.of_node(user) if user else side.layers.of_weight(weight) for side, weight, user in named]
-    change.layer, change.label = text_of(paths[0] or paths[-1]), label_of(*named[0])
-    change.paths = (paths[0] or paths[-1],)
+    paths = (side.layers.of_node(user) if user else side.layers.of_weight(weight) for side, weight, user in named)
+    path = next(filter(None, paths), ())
+    change.layer, change.label, change.paths = text_of(path), label_of(*named[0]), (path,)
     if change.category == Category.ATTRIBUTE:
         change.user_labels = tuple(_place_of(pairing, site)[1] for site in change.sites)
 

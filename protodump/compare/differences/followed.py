@@ -15,6 +15,7 @@ from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import tensor_names
 from protodump.compare.policy.rules import Policy
 from protodump.compare.rewrites import Rewrite
+from protodump.model import dtypes
 from protodump.model.categories import Category
 
 _UNFOLLOWED = "a rewrite removes some weights and adds others, and these could not be followed"
@@ -63,7 +64,8 @@ def _compare(findings: Findings, pairing: Pairing, policy: Policy, link: Link, t
     is_quantized = new.is_dequantized and not old.is_dequantized
     is_cast = old.dtype != new.dtype and not old.is_dequantized
     differs = delta is None or delta.changed > 0
-    if stored[0] != stored[1] and (differs or is_quantized or is_cast):
+    is_narrowed = delta is None or dtypes.facts(stored[1]).bits <= dtypes.facts(stored[0]).bits
+    if stored[0] != stored[1] and (is_quantized or is_cast or (differs and is_narrowed)):
         change = findings.add(Category.WEIGHTS, Kind.CHANGED, target, Aspect.DTYPE, *map(Unquoted, stored))
     elif delta is None:
         findings.not_compared += _without_numbers(link)

@@ -19,7 +19,8 @@ from protodump.model.widening import Array
 
 _CORNER = 256
 _ROUNDING_STEPS = 8
-_SMALL_SQUARE, _LARGE_SQUARE, _LARGE_TRIES = 24, 160, 4
+# The side of a corner, and after how many weights of full rank in a row it is no longer tried.
+_SQUARES = {24: 32, 160: 3}
 _SPARE_RANKS = 4
 _LEAST_JUDGED = 16
 
@@ -148,14 +149,15 @@ class Ranks:
         if case.is_converted or len(sizes) != 2 or 2 * case.delta.changed <= case.old.count or unrelated(case):
             return None
         old, new = case.old.squeezed(), case.new.squeezed()
-        # A large corner costs a hundred times more, and most retraining is of full rank everywhere.
-        sides = [_SMALL_SQUARE, *([_LARGE_SQUARE] * (self._misses < _LARGE_TRIES and min(sizes) > _SMALL_SQUARE))]
-        for side in sides:
+        for side in (side for side, most in _SQUARES.items() if self._misses < most):
             corner = [range(min(size, side)) for size in sizes]
             rank = _rank(new.read(corner).astype(np.float64) - old.read(corner), self._noise(case))
             if rank and 2 * rank <= min(sizes) and rank == self._rank_of_whole(case, old, new, rank + _SPARE_RANKS):
+                self._misses = 0
                 return Explanation(cause=Cause.LOW_RANK, rank=rank)
-        self._misses += len(sides) - 1
+            if side >= min(sizes):
+                break
+        self._misses += 1
         return None
 
     @staticmethod

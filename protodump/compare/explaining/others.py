@@ -1,5 +1,6 @@
 """The explanations that name another weight. Importing this module imports NumPy."""
 
+from bisect import bisect_left
 from collections.abc import Hashable
 from functools import cached_property
 
@@ -9,14 +10,14 @@ from protodump.analysis.values import Values, boxes_for
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
 from protodump.compare.changes import Change
-from protodump.compare.deltas import Cause, Explanation
-from protodump.compare.explaining.alone import Case
+from protodump.compare.deltas import Cause, Explanation, NumbersMoved
+from protodump.compare.explaining.alone import Case, unrelated
 from protodump.compare.measure import exact_transposition
 from protodump.compare.naming import label_of
 from protodump.compare.pairing.result import Pairing
 
 _MOST_TRIED, _LEAST_COUNT = 4, 4
-_FAR = 0.25
+_NEAR = 1e-5
 
 
 def _key(values: Values) -> Hashable:
@@ -37,28 +38,23 @@ def _are_equal(one: Values, other: Values) -> bool:
 
 
 class Twins:
-    def __init__(self, pairing: Pairing, changes: list[Change]) -> None:
+    def __init__(self, pairing: Pairing, moved: dict[Change, NumbersMoved]) -> None:
         self._pairing = pairing
-        self._values = {each: each.values for each in changes if each.values and each.values[0].count >= _LEAST_COUNT}
+        # Measuring gave each one's norm, so most candidates are ruled out without a read.
+        self._changes = sorted(moved, key=lambda each: moved[each].old_l2)
+        self._old_norms = [moved[each].old_l2 for each in self._changes]
         self._kept: dict[int, dict[Hashable, list[tuple[Weight, Weight]]]] = {}
-
-    @cached_property
-    def _by_old_values(self) -> dict[Hashable, list[Change]]:
-        found: dict[Hashable, list[Change]] = {}
-        for change, (old, _) in self._values.items():
-            found.setdefault(_key(old), []).append(change)
-        return found
 
     def of(self, change: Change, case: Case) -> Explanation | None:
         # Only an edit of most values can have come from elsewhere.
-        if change not in self._values or case.is_converted or 2 * case.delta.changed <= case.old.count:
+        if case.old.count < _LEAST_COUNT or case.is_converted or 2 * case.delta.changed <= case.old.count:
             return None
-        key = _key(case.new)
-        for other in [each for each in self._by_old_values.get(key, ()) if each is not change][:_MOST_TRIED]:
-            if _are_equal(self._values[other][0], case.new):
-                is_mutual = _are_equal(self._values[other][1], case.old)
+        first, last = (bisect_left(self._old_norms, case.delta.new_l2 * each) for each in (1 - _NEAR, 1 + _NEAR))
+        for other in self._changes[first : min(last, first + _MOST_TRIED)]:
+            if other is not change and other.values and _are_equal(other.values[0], case.new):
+                is_mutual = _are_equal(other.values[1], case.old)
                 return Explanation(cause=Cause.TRADED if is_mutual else Cause.COPIED, other=other.label)
-        rivals = self._by_new_values(case.new.count).get(key, ()) if case.delta.relative_l2 > _FAR else ()
+        rivals = self._by_new_values(case.new.count).get(_key(case.new), ()) if unrelated(case) else ()
         for old, new in [pair for pair in rivals if pair[0] is not change.weights[0]][:_MOST_TRIED]:
             was_tied = old.has_numbers() and _key(old.real_values()) == _key(case.old)
             if not was_tied and _are_equal(new.real_values(), case.new):

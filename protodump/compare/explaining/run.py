@@ -13,7 +13,7 @@ def explain(pairing: Pairing, changes: list[Change]) -> None:
         return
     from protodump.compare.explaining import alone, others
 
-    twins, ranks = others.Twins(pairing, list(moved)), alone.Ranks()
+    twins, ranks = others.Twins(pairing, moved), alone.Ranks()
     for change, delta in moved.items():
         assert change.values is not None
         if not delta.changed or delta.new_nan or delta.new_inf or not alone.are_real(*change.values):

@@ -40,6 +40,7 @@ class Matcher:
         self._by_place(lambda form: form not in self._resized, is_related=False)
         self._add_best(each for each in self._rated(self._look_alikes()) if each.error <= AGREES)
         self._undo_trades(settled)
+        self._complete_folds()
         return self._links
 
     def is_free(self, form: Form) -> bool:
@@ -192,6 +193,25 @@ class Matcher:
             for _, link in rate_all(axis, parts):
                 link.is_out_of_order = parts != sorted(parts, key=lambda each: each.order)
                 self._add(link)
+
+    def _complete_folds(self) -> None:
+        """If a node was folded into one weight, it belongs in the other too, however well that agrees without it."""
+        longer: dict[Input, list[Form]] = {}
+        for form in (*self._olds, *self._news):
+            if form.folded_nodes and self._folded.issuperset(form.folded_nodes) and not self.taken >= form.inputs:
+                for each in form.inputs:
+                    longer.setdefault(each, []).append(form)
+
+        def completed(form: Form) -> Form:
+            rivals = [] if form.whole else longer.get(next(iter(form.inputs), (form.user, form.slot)), [])
+            fitting = [each for each in rivals if each.inputs & self.taken == form.inputs]
+            return max(fitting, key=lambda each: len(each.inputs), default=form)
+
+        for at, link in enumerate(self._links if longer else ()):
+            old, new = completed(link.old), completed(link.new)
+            if (old, new) != (link.old, link.new) and (rated := self.likeness.rated(old, new)):
+                self._links[at] = rated.link
+                self.taken |= old.inputs | new.inputs
 
     def _undo_trades(self, settled: int) -> None:
         links = self._links[settled:]

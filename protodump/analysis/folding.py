@@ -84,9 +84,10 @@ def _form(side: Analysis, user: Vertex, chain: _Step, purpose: Purpose, term: _T
     values = term.values if is_matrix else Broadcast(term.values, (chain.channels,))
     usage = chain.usage if is_matrix else Usage(purpose, is_padded=chain.usage.is_padded)
     slot = 1 if purpose is Purpose.FACTOR else 2
-    return Form(
-        values, usage, user, slot, named_first(side, term.sources), term.inputs, term.constant_nodes, chain.nodes
-    )
+    sources = named_first(side, term.sources)
+    earlier = chain.nodes[: chain.nodes.index(user)]
+    borrowed = frozenset((node, at) for node in earlier for at in range(len(node.inputs)))
+    return Form(values, usage, user, slot, sources, term.inputs, term.constant_nodes, chain.nodes, borrowed)
 
 
 def _step_of(side: Analysis, constants: ConstantValues, vertex: Vertex) -> _Step | None:

@@ -28,6 +28,7 @@ class Form:
     inputs: frozenset[Input]  # those that it stands for. Each can be followed in one form only
     constant_nodes: tuple[Vertex, ...] = ()
     folded_nodes: tuple[Vertex, ...] = ()  # with its user, if that is not read as it is
+    borrowed: frozenset[Input] = frozenset()  # those of earlier nodes, which several matrices may take in
     is_relaid: bool = False  # out of an order that its user wants
     whole: "Form | None" = None  # for a part of a joined weight
 

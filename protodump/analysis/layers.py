@@ -70,7 +70,8 @@ class Layers:
         # Where few nodes say where they are, it is the weights that were named.
         self.are_named_by_nodes = 2 * len(self._stated) > len(vertices)
         if not self.are_named_by_nodes:
-            self._stated = {vertex: path for vertex in vertices if (path := _path_by_weights(vertex))} | self._stated
+            users = (user for flow in flows for each in flow.constants for user, _ in each.uses if user.node)
+            self._stated = {vertex: path for vertex in users if (path := _path_by_weights(vertex))} | self._stated
         # A stray name or two would only spread over nodes that they do not describe.
         if len(set(self._stated.values())) < 2 or not (self.are_named_by_nodes or _are_many(vertices, self._stated)):
             self._stated = {}

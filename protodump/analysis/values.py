@@ -17,6 +17,8 @@ Place = tuple[Tensor, list[int]]
 _TILE_COUNT = 1 << 18
 # Reading this much too much is quicker than reading each row on its own.
 _MOST_WASTE = 4
+# This many values are read in the time that starting a read takes, so a few such rows are read whole too.
+_ONE_READ, _FEW_ROWS = 2048, 512
 
 
 class Values:
@@ -81,7 +83,11 @@ class Stored(Values):
             return read_range(self.tensor, 0, math.prod(sizes)).reshape(sizes)
         strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(box))]
         # Axes before `axis` are walked. From it on, whole rows are read in one go and cut to size.
-        axis = next(at for at in range(len(box)) if strides[at] <= _MOST_WASTE * math.prod(sizes[at + 1 :]))
+        axis = next(
+            at
+            for at, stride in enumerate(strides)
+            if stride <= _MOST_WASTE * math.prod(sizes[at + 1 :]) or (stride <= _ONE_READ and sizes[at] <= _FEW_ROWS)
+        )
         length, first = sizes[axis] * strides[axis], box[axis].start * strides[axis]
         starts = [first + sum(map(int.__mul__, index, strides)) for index in itertools.product(*box[:axis])]
         runs = [read_range(self.tensor, start, length) for start in starts]

@@ -1,5 +1,6 @@
 """Compare the attributes in which a classical model keeps what it learned. They are weights."""
 
+from protodump.analysis.attributes import by_name
 from protodump.analysis.flow import Vertex
 from protodump.analysis.forests import Forest
 from protodump.base.errors import Unreadable
@@ -19,11 +20,9 @@ def as_weights(pairing: Pairing, policy: Policy, findings: Findings) -> Findings
     result = Findings(not_compared=findings.not_compared)
     told: set[Vertex] = set()
     for change in findings.changes:
-        old, new = (
-            change.sites[0] if (change.category, change.subject) == (Category.ATTRIBUTE, Subject.NODE) else (None, None)
-        )
-        attributes = (_attribute(old, change), _attribute(new, change))
-        if old and new and pairing.new.ops.is_learned(new, *attributes):
+        is_attribute = change.category == Category.ATTRIBUTE and change.subject == Subject.NODE
+        old, new = change.sites[0] if is_attribute else (None, None)
+        if old and new and pairing.new.ops.is_learned(new, *(attributes := _attributes(old, new, change))):
             change.category = Category.WEIGHTS
             moved = None if Category.WEIGHTS in policy.ignore else _measured(*attributes, policy.tolerance)
             if moved and policy.tolerance and not moved.changed:
@@ -37,9 +36,9 @@ def as_weights(pairing: Pairing, policy: Policy, findings: Findings) -> Findings
     return result
 
 
-def _attribute(vertex: Vertex | None, change: Change) -> Attribute | None:
-    attributes = vertex.node.attributes if vertex and vertex.node else ()
-    return next((each for each in attributes if each.name == change.field), None)
+def _attributes(old: Vertex, new: Vertex, change: Change) -> tuple[Attribute | None, Attribute | None]:
+    before, after = (by_name(each.node.attributes if each.node else []).get(f"{change.field}") for each in (old, new))
+    return before, after
 
 
 def _tensor_in(attribute: Attribute | None) -> Tensor | None:

@@ -32,19 +32,26 @@ class Matcher:
     def run(self) -> list[Link]:
         self._at_paired_nodes()
         settled = len(self._links)
-        self._by_values()
+        # Folded forms cost more to read, and most of them are ruled out once the plain ones are linked.
+        self._by_values(lambda form: not form.folded_nodes)
+        self._by_values(lambda form: True)
         self._undo_trades(settled)
         # Matrices are rarely equal by chance, and once linked they tell the vectors between them apart.
         for is_wanted in (lambda form: len(form.squeezed.shape) > 1, lambda form: True):
             self._by_place(is_wanted, is_related=True)
         self._by_place(lambda form: form not in self._resized, is_related=False)
-        self._add_best(each for each in self._rated(self._look_alikes()) if each.error <= AGREES)
+        self._add_best(each for each in self._rated(self._look_alikes(lambda form: True)) if each.error <= AGREES)
         self._undo_trades(settled)
         self._complete_folds()
         return self._links
 
     def is_free(self, form: Form) -> bool:
-        return form not in self._linked and self.taken.isdisjoint(form.inputs)
+        return form not in self._linked and self.taken.isdisjoint(form.inputs | form.borrowed)
+
+    def _free(self, is_wanted: Callable[[Form], bool]) -> list[list[Form]]:
+        return [
+            [each for each in forms if is_wanted(each) and self.is_free(each)] for forms in (self._olds, self._news)
+        ]
 
     def _add(self, link: Link) -> None:
         self._links.append(link)
@@ -99,12 +106,17 @@ class Matcher:
                 self._add(links[0])
             else:
                 contested |= dict.fromkeys((old, new) for old in olds for new in news)
-        self._add_best(self._rated(contested))
+        # Identical weights need no reading, and rule out the other forms of their inputs.
+        self._add_best(self._rated(pair for pair in contested if self._are_twins(*pair)))
+        self._add_best(self._rated(pair for pair in contested if all(map(self.is_free, pair))))
         self._resized = {form for pair in contested for form in pair if all(each.is_as_stored for each in pair)}
 
-    def _by_values(self) -> None:
+    def _are_twins(self, old: Form, new: Form) -> bool:
+        return old.is_as_stored and new.is_as_stored and any(map(self.likeness.are_identical, alignments(old, new)))
+
+    def _by_values(self, is_wanted: Callable[[Form], bool]) -> None:
         """Those that agree with one form of the other side and no more, wherever it is."""
-        found = [each for each in self._rated(self._look_alikes()) if each.error <= AGREES]
+        found = [each for each in self._rated(self._look_alikes(is_wanted)) if each.error <= AGREES]
         partners: dict[Hashable, set[Hashable]] = {}
         for _, link in found:
             old, new = ((form.user, form.slot) for form in (link.old, link.new))
@@ -112,9 +124,9 @@ class Matcher:
             partners.setdefault(new, set()).add(old)
         self._add_best(e for e in found if all(len(partners[f.user, f.slot]) == 1 for f in (e.link.old, e.link.new)))
 
-    def _look_alikes(self) -> Iterator[tuple[Form, Form]]:
+    def _look_alikes(self, is_wanted: Callable[[Form], bool]) -> Iterator[tuple[Form, Form]]:
         groups: dict[Hashable, tuple[list[tuple[float, Form]], list[tuple[float, Form]]]] = {}
-        sides = [list(filter(self.is_free, forms)) for forms in (self._olds, self._news)]
+        sides = self._free(is_wanted)
         counts = set.intersection(*({form.values.count for form in forms} for forms in sides))
         for side, forms in enumerate(sides):
             for form in (each for each in forms if each.values.count in counts):
@@ -130,7 +142,7 @@ class Matcher:
 
     def _by_place(self, is_wanted: Callable[[Form], bool], is_related: bool) -> None:
         """Without `is_related`, values have no say, and both must belong to one rewrite."""
-        olds, news = ([f for f in forms if self.is_free(f) and is_wanted(f)] for forms in (self._olds, self._news))
+        olds, news = self._free(is_wanted)
         if not (olds and news):
             return
         near = neighbours(olds, news, levels_of(self._nodes.old, self._nodes.new, map(anchor_of, self._links)))

@@ -112,7 +112,7 @@ def _still_held(nodes: NodePairing, held: WeightPairs, links: list[Link]) -> Wei
 def _accounted_for(links: list[Link], forms: list[Form], matcher: Matcher) -> Followed:
     linked = [form for link in links for form in (link.old, link.new)]
     folded = {node for form in linked for node in form.folded_nodes}
-    left = [form for form in forms if matcher.is_free(form) or not matcher.taken.issuperset(form.inputs)]
+    left = [form for form in forms if not matcher.taken.issuperset(form.inputs)]
     # A tool leaves out a bias of zeros.
     linked += [form for form in left if form.folded_nodes and folded.issuperset(form.folded_nodes) and _is_zero(form)]
     inputs = matcher.taken.union(*(form.inputs for form in linked))

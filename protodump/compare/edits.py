@@ -6,8 +6,8 @@ from protodump.compare.changes import Change, Edit, Site, Subject
 from protodump.compare.minor_edits import minor_sort
 from protodump.compare.naming import name_rewrite, nodes_of
 from protodump.compare.pairing.result import Pairing
+from protodump.compare.rewrite_settings import settings_of
 from protodump.compare.rewrites import Rewrite
-from protodump.compare.settings import settings_of
 from protodump.model.categories import COSMETIC, Category
 
 

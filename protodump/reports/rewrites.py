@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from protodump.compare.changes import Edit, Group, Kind, Setting, Subject
-from protodump.compare.settings import WIRING
+from protodump.compare.rewrite_settings import WIRING
 from protodump.model.text import count_of
 from protodump.reports import places
 from protodump.reports.lines import Span

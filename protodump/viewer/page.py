@@ -132,9 +132,10 @@ class _Page:
         summary: list[Json] = []
         steps: list[Json] = []
         order = by_risk(diff)
-        for group in sorted(diff.groups, key=lambda each: (order.index(each.category), bool(each.minor))):
+        for group in sorted(diff.groups, key=lambda each: (order.index(each.category), each.minor or "")):
             said, edits = wording.describe(group, full=False), group.edits
-            section = title_of(group.category) + (words(mark([group])) if diff.verdict != Verdict.SAME else "")
+            section = title_of(group.category) + (f": {group.minor}" if group.minor else "")
+            section += words(mark([group])) if diff.verdict != Verdict.SAME else ""
             entry: Json = {"section": section, "text": words(said.title), "steps": []}
             effects = wording.effects(group)
             notes = [

@@ -9,7 +9,8 @@ from protodump.base.errors import Unreadable
 from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
 from protodump.compare.deltas import NumbersMoved
 from protodump.compare.differences.findings import Findings, Target, lone_target, weight_target
-from protodump.compare.differences.tensors import is_of_unknown_scale, tolerance_for, unread
+from protodump.compare.differences.stored import unread
+from protodump.compare.differences.tensors import is_of_unknown_scale, tolerance_for
 from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import tensor_names

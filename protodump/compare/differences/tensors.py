@@ -1,22 +1,21 @@
 """Compare the values of two weights that stand for each other: as a setting, or as learned values."""
 
-import struct
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
-from protodump.base.progress import progress
 from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
-from protodump.compare.deltas import AlsoTransposed, Delta, Measured, StringsChanged, is_only_transposed
+from protodump.compare.deltas import AlsoTransposed, Measured, StringsChanged, is_only_transposed
 from protodump.compare.differences.findings import Findings, Target
+from protodump.compare.differences.settings import compare_setting
+from protodump.compare.differences.stored import first_difference, report_if_different, report_shape, unread
 from protodump.compare.policy.rules import Policy, Tolerance
 from protodump.model import dtypes
-from protodump.model.blob import CHUNK, Missing, OnlyDigest
+from protodump.model.blob import Missing, OnlyDigest
 from protodump.model.categories import Category
 from protodump.model.tensor import Tensor
-from protodump.model.text import decode, small_values, tensor_text
-from protodump.model.types import shape_text
+from protodump.model.text import small_values, tensor_text
 
 if TYPE_CHECKING:
     from protodump.analysis.values import Values
@@ -27,22 +26,22 @@ _RESIZED = "it has another number of values, and they cannot be lined up with th
 def compare_values(findings: Findings, policy: Policy, target: Target, old: Weight, new: Weight) -> None:
     if old.is_setting or new.is_setting:
         try:
-            _compare_setting(findings, target, old.tensor, new.tensor)
+            compare_setting(findings, target, old.tensor, new.tensor)
         except Unreadable as error:
             findings.not_compared += unread(old.tensor, new.tensor, Category.ATTRIBUTE, error)
-            _report_if_different(findings, Category.ATTRIBUTE, target, Aspect.VALUE, old.tensor.type, new.tensor.type)
+            report_if_different(findings, Category.ATTRIBUTE, target, Aspect.VALUE, old.tensor.type, new.tensor.type)
     elif _is_same_zero_point(old, new):
-        _report_if_different(findings, Category.ATTRIBUTE, target, Aspect.DTYPE, old.tensor.dtype, new.tensor.dtype)
+        report_if_different(findings, Category.ATTRIBUTE, target, Aspect.DTYPE, old.tensor.dtype, new.tensor.dtype)
     elif Category.WEIGHTS in policy.ignore:
         findings.unexamined += 1
-        _report_shape(findings, target, old.tensor, new.tensor)
+        report_shape(findings, target, old.tensor, new.tensor)
     else:
         try:
             _compare_learned(findings, target, old, new, tolerance_for(policy, old, new))
         except Unreadable as error:
             findings.not_compared += unread(old.tensor, new.tensor, Category.WEIGHTS, error)
-            _report_shape(findings, target, old.tensor, new.tensor)
-            _report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, old.tensor.dtype, new.tensor.dtype)
+            report_shape(findings, target, old.tensor, new.tensor)
+            report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, old.tensor.dtype, new.tensor.dtype)
 
 
 def _is_same_zero_point(old: Weight, new: Weight) -> bool:
@@ -60,99 +59,6 @@ def tolerance_for(policy: Policy, old: Weight, new: Weight) -> Tolerance:
     return policy.tolerance if old.has_real_units() and new.has_real_units() else None
 
 
-def first_difference(old: Tensor, new: Tensor) -> int | None:
-    """An offset before which the data agree, or None if they agree throughout."""
-    if old.data is None or new.data is None:
-        return None if old.data is new.data else 0
-    if old.known_digest or new.known_digest:
-        return None if old.digest() == new.digest() else 0
-    if old.data.size != new.data.size:
-        return 0
-    if old.data.identity is not None and old.data.identity == new.data.identity:
-        return None
-    for index, (old_chunk, new_chunk) in enumerate(zip(old.data.chunks(), new.data.chunks(), strict=True)):
-        if old_chunk != new_chunk:
-            return index * CHUNK
-        progress.advance(len(old_chunk))
-    return None
-
-
-def unread(old: Tensor, new: Tensor, category: Category, error: Unreadable) -> list[NotCompared]:
-    found = []
-    for side, tensor in (("old", old), ("new", new)):
-        try:
-            if tensor.data is not None and not tensor.known_digest:
-                tensor.data.head(1)
-        except Unreadable as own:
-            found.append(NotCompared(side, tensor.name, str(own), category))
-    if not found:
-        side = "old" if _fails_to_digest(old) else "new"
-        found.append(NotCompared(side, old.name if side == "old" else new.name, str(error), category))
-    return found
-
-
-def _fails_to_digest(tensor: Tensor) -> bool:
-    try:
-        tensor.digest()
-    except Unreadable:
-        return True
-    return False
-
-
-def _report_if_different(
-    findings: Findings,
-    category: Category,
-    target: Target,
-    aspect: Aspect,
-    old: Any,
-    new: Any,
-    delta: Delta | None = None,
-) -> None:
-    if old != new:
-        findings.add(category, Kind.CHANGED, target, aspect, Unquoted(old), Unquoted(new)).delta = delta
-
-
-def _report_shape(findings: Findings, target: Target, old: Tensor, new: Tensor, delta: Delta | None = None) -> None:
-    if old.shape != new.shape:
-        _report_if_different(
-            findings, Category.SHAPE, target, Aspect.SHAPE, shape_text(old.shape), shape_text(new.shape), delta
-        )
-
-
-def _compare_setting(findings: Findings, target: Target, old: Tensor, new: Tensor) -> None:
-    if first_difference(old, new) is None and old.type == new.type:
-        return
-    if old.dtype != new.dtype and old.shape == new.shape and _is_cast(old, new):
-        _report_if_different(findings, Category.ATTRIBUTE, target, Aspect.DTYPE, old.dtype, new.dtype)
-        return
-    before, after = small_values(old), small_values(new)
-    values_show_it = None not in (before, after) and repr(before) != repr(after) and len(old.shape) <= 1
-    if old.dtype != new.dtype or not values_show_it:
-        before, after = Unquoted(tensor_text(old)), Unquoted(tensor_text(new))
-    findings.add(Category.ATTRIBUTE, Kind.CHANGED, target, Aspect.VALUE, _as_text(before), _as_text(after))
-
-
-def _as_text(values: Any) -> Any:
-    if isinstance(values, list):
-        return [_as_text(each) for each in values]
-    return decode(values) if isinstance(values, bytes) else values
-
-
-def _is_cast(old: Tensor, new: Tensor) -> bool:
-    """Whether the values are the same but for rounding."""
-    if small_values(old) is None or small_values(new) is None:
-        return False
-    old_values, new_values = old.values() or [], new.values() or []
-    narrow = min((old, new), key=lambda tensor: dtypes.facts(tensor.dtype).bits).dtype
-    if narrow not in ("float16", "float32"):
-        return old_values == new_values
-    layout = f"<{len(old_values)}{dtypes.facts(narrow).struct_code}"
-    try:
-        return struct.pack(layout, *old_values) == struct.pack(layout, *new_values)
-    except (struct.error, OverflowError):
-        return False
-
-
 def _compare_learned(findings: Findings, target: Target, old: Weight, new: Weight, tolerance: Tolerance) -> None:
     before, after = old.tensor, new.tensor
     equal_bytes = first_difference(before, after) if before.count == after.count else 0
@@ -160,7 +66,7 @@ def _compare_learned(findings: Findings, target: Target, old: Weight, new: Weigh
     is_retyped = before.dtype != after.dtype
     # Under a tolerance a scale is not judged on its own, so the real values have to answer for it.
     if equal_bytes is None and not is_retyped and not (tolerance and _is_rescaled(old, new)):
-        _report_shape(findings, target, before, after)
+        report_shape(findings, target, before, after)
         return
 
     values = _values(old, new, tolerance)
@@ -170,7 +76,7 @@ def _compare_learned(findings: Findings, target: Target, old: Weight, new: Weigh
     delta = _measured(old, new, values, tolerance, equal_bytes or 0)
     only_transposed = is_only_transposed(delta) and not is_retyped
     also_transposed = AlsoTransposed(transposed=delta.transposed) if delta and delta.transposed else None
-    _report_shape(findings, target, before, after, delta if only_transposed else also_transposed)
+    report_shape(findings, target, before, after, delta if only_transposed else also_transposed)
 
     if is_retyped:
         change = findings.add(
@@ -233,12 +139,12 @@ def _compare_resized(findings: Findings, target: Target, old: "Values", new: "Va
     before, after = (each.tensor for each in target.weights if each)
     can_line_up = len(old.shape) == len(new.shape) and not is_of_unknown_scale(old, new)
     kept = kept_part(old, new) if can_line_up and old.count and new.count else None
-    _report_shape(findings, target, before, after, kept.delta if kept else None)
+    report_shape(findings, target, before, after, kept.delta if kept else None)
     delta = measure_in_place(kept.old, kept.new, tolerance) if kept else None
     if kept and delta and delta.max_at is not None:
         delta = replace(delta, max_at=kept.old.locate(delta.max_at)[1])
     if before.dtype != after.dtype:
-        _report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, before.dtype, after.dtype, delta)
+        report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, before.dtype, after.dtype, delta)
     elif kept and delta and delta.changed:
         change = findings.add(Category.WEIGHTS, Kind.CHANGED, target)
         change.delta, change.values = delta, (kept.old, kept.new)

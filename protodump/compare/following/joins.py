@@ -6,15 +6,17 @@ new: Attention([ q | k | v ])                  most like. If its user fixes the 
 
 import itertools
 from collections.abc import Callable, Mapping
+from functools import cache
 
+from protodump.analysis.constant_values import Input
 from protodump.analysis.flow import Edge, Vertex
 from protodump.analysis.forms import Form
 from protodump.analysis.values import whole_box
-from protodump.compare.following.likeness import RELATED, Rated
+from protodump.compare.following.likeness import AGREES, RELATED, Rated
 from protodump.compare.following.neighbours import exits
 
 Rate = Callable[[Form, Form], Rated | None]  # a part, and a stretch of the whole
-_MOST_REORDERED, _MOST_TO_SPLIT = 4, 3
+_MOST_TRIED, _MOST_REORDERED, _MOST_TO_SPLIT = 32, 4, 3
 
 
 def find_parts(whole: Form, others: list[Form], rate: Rate) -> tuple[int, list[Form]] | None:
@@ -50,18 +52,24 @@ def _length(part: Form, whole: Form, axis: int) -> int:
 
 def _greedily(whole: Form, axis: int, others: list[Form], rate: Rate) -> list[tuple[float, Form]]:
     lengths = {each: length for each in others if (length := _length(each, whole, axis))}
+    size = whole.squeezed.shape[axis]
     chosen: list[tuple[float, Form]] = []
-    start, size = 0, whole.squeezed.shape[axis]
-    while start < size <= start + sum(lengths.values()):
-        cuts = {n: _stretch(whole, axis, start, start + n) for n in set(lengths.values()) if start + n <= size}
-        rated = [(found.error, each) for each, n in lengths.items() if n in cuts and (found := rate(each, cuts[n]))]
+    start, taken = 0, set[Input]()
+    stretch = cache(lambda start, length: _stretch(whole, axis, start, start + length))
+    while start < size and (chosen or sum(lengths.values()) >= size):
+        fitting = (each for each, length in lengths.items() if start + length <= size and taken.isdisjoint(each.inputs))
+        rated = []
+        for each in itertools.islice(fitting, _MOST_TRIED):
+            if found := rate(each, stretch(start, lengths[each])):
+                rated.append((found.error, each))
+                if found.error <= AGREES:
+                    break
         if not rated:
             break
         # Among those that it is not like, the first in the dataflow is the likeliest.
         chosen.append(min(rated, key=lambda each: min(each[0], RELATED)))
-        part = chosen[-1][1]
-        start += lengths[part]
-        lengths = {each: n for each, n in lengths.items() if each is not part and each.inputs.isdisjoint(part.inputs)}
+        start += lengths.pop(chosen[-1][1])
+        taken |= chosen[-1][1].inputs
     return chosen if start == size else []
 
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cache
 
 from protodump.analysis.constant_values import Input
 from protodump.analysis.flow import Vertex
@@ -28,6 +29,8 @@ class Matcher:
         self._folded: set[Vertex] = set()
         self._resized: set[Form] = set()  # at one input of paired nodes, with one of another size
         self._links: list[Link] = []
+        self._old_flows = set(nodes.old.all_flows())
+        self._exits, self._rating = cache(self._exits_of), cache(self.likeness.rated)
 
     def run(self) -> list[Link]:
         self._at_paired_nodes()
@@ -73,17 +76,18 @@ class Matcher:
         nodes = [node for form in (link.old, link.new) for node in form.folded_nodes]
         unpaired = [node for node in nodes if node not in self._nodes.forward and node not in self._nodes.backward]
         explained = len(unpaired) if error < RELATED or error == UNKNOWN else len(self._folded.intersection(unpaired))
-        leads_elsewhere = error >= RELATED and not self._have_same_exits(link)
+        leads_elsewhere = error >= RELATED and self._exits(link.old.user) != self._exits(link.new.user)
         grade = AGREES if AGREES < error < MOSTLY else min(error, RELATED)
         return grade, leads_elsewhere, -explained, min(error, RELATED), len(nodes), link.old.order, link.new.order
 
-    def _have_same_exits(self, link: Link) -> bool:
+    def _exits_of(self, user: Vertex) -> frozenset[Vertex]:
         nodes = self._nodes
-        before = exits([link.old.user], nodes.forward, nodes.old.plumbing)
-        return before == exits([link.new.user], nodes.paired_new, nodes.new.plumbing)
+        if user.flow in self._old_flows:
+            return exits([user], nodes.forward, nodes.old.plumbing)
+        return exits([user], nodes.paired_new, nodes.new.plumbing)
 
     def _rated(self, pairs: Iterable[tuple[Form, Form]]) -> Iterator[Rated]:
-        return filter(None, (self.likeness.rated(old, new) for old, new in pairs))
+        return filter(None, (self._rating(old, new) for old, new in pairs))
 
     def _at_paired_nodes(self) -> None:
         """They stand for each other whatever their values. Those only choose among the forms."""

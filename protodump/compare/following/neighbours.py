@@ -7,7 +7,7 @@ from protodump.analysis.flow import Edge, Vertex
 from protodump.analysis.forms import Form
 from protodump.compare.following.levels import Levels
 
-_MOST_NEIGHBOURS, _MOST_WALKED = 96, 64
+_MOST_NEIGHBOURS, _MOST_WALKED = 24, 64
 
 
 def neighbours(olds: list[Form], news: list[Form], levels: tuple[Levels, Levels]) -> dict[Form, list[Form]]:

@@ -1,6 +1,6 @@
 """Weights that are equal and yet in each other's places have changed. Link them by place, so that it shows."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 from protodump.analysis.flow import Vertex
 from protodump.analysis.forms import Form
@@ -8,7 +8,8 @@ from protodump.compare.following.neighbours import exits
 from protodump.compare.pairing.result import NodePairing
 
 Pair = tuple[Form, Form]
-_MOST_STEPS = 200_000
+# After so many swaps the check has long failed, and more would only lengthen the report.
+_MOST_SWAPS, _MOST_WALKED = 1000, 5000
 
 
 def by_place(nodes: NodePairing, pairs: list[Pair]) -> list[Pair]:
@@ -16,18 +17,18 @@ def by_place(nodes: NodePairing, pairs: list[Pair]) -> list[Pair]:
     for old, new in pairs:
         key = old.user.flow, new.user.flow, old.squeezed.shape, new.squeezed.shape, old.usage.purpose, new.usage.purpose
         rivals.setdefault(key, []).append((old, new))
-    precedes = _Precedence().precedes
-    return [pair for each in rivals.values() for pair in _side_by_side(nodes, _one_after_another(each, precedes))]
+    return [pair for each in rivals.values() for pair in _side_by_side(nodes, _one_after_another(each))]
 
 
-def _one_after_another(pairs: list[Pair], precedes: Callable[[Form, Form], bool]) -> list[Pair]:
+def _one_after_another(pairs: list[Pair]) -> list[Pair]:
     """No rewrite turns the order of two weights on one path around."""
     olds, news = map(list, zip(*sorted(pairs, key=lambda pair: pair[0].order), strict=True))
+    swaps = 0
     for last in range(1, len(olds)):
         at = last
-        while at and precedes(news[at], news[at - 1]) and precedes(olds[at - 1], olds[at]):
+        while at and swaps < _MOST_SWAPS and _precedes(news[at], news[at - 1]) and _precedes(olds[at - 1], olds[at]):
             news[at - 1], news[at] = news[at], news[at - 1]
-            at -= 1
+            at, swaps = at - 1, swaps + 1
     return list(zip(olds, news, strict=True))
 
 
@@ -46,19 +47,14 @@ def _side_by_side(nodes: NodePairing, pairs: list[Pair]) -> list[Pair]:
     ]
 
 
-class _Precedence:
-    def __init__(self) -> None:
-        self._steps = 0
-
-    def precedes(self, first: Form, then: Form) -> bool:
-        if first.user is then.user or first.order > then.order:
-            return first.user is then.user and first.usage.turn < then.usage.turn
-        seen, pending = set[Vertex](), [then.user]
-        while pending and self._steps < _MOST_STEPS:
-            self._steps += 1
-            fresh = {each for each in pending.pop().sources() if each.index >= first.user.index} - seen
-            if first.user in fresh:
-                return True
-            seen |= fresh
-            pending += sorted(fresh, key=lambda each: -each.index)
-        return False
+def _precedes(first: Form, then: Form) -> bool:
+    if first.user is then.user or first.order > then.order:
+        return first.user is then.user and first.usage.turn < then.usage.turn
+    seen, pending = set[Vertex](), [then.user]
+    while pending and len(seen) < _MOST_WALKED:
+        fresh = {each for each in pending.pop().sources() if each.index >= first.user.index} - seen
+        if first.user in fresh:
+            return True
+        seen |= fresh
+        pending += sorted(fresh, key=lambda each: -each.index)
+    return False

@@ -1,0 +1,72 @@
+"""Compare two tensors as they are stored: their bytes, dtypes and shapes."""
+
+from typing import Any
+
+from protodump.base.errors import Unreadable
+from protodump.base.progress import progress
+from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
+from protodump.compare.deltas import Delta
+from protodump.compare.differences.findings import Findings, Target
+from protodump.model.blob import CHUNK
+from protodump.model.categories import Category
+from protodump.model.tensor import Tensor
+from protodump.model.types import shape_text
+
+
+def first_difference(old: Tensor, new: Tensor) -> int | None:
+    """An offset before which the data agree, or None if they agree throughout."""
+    if old.data is None or new.data is None:
+        return None if old.data is new.data else 0
+    if old.known_digest or new.known_digest:
+        return None if old.digest() == new.digest() else 0
+    if old.data.size != new.data.size:
+        return 0
+    if old.data.identity is not None and old.data.identity == new.data.identity:
+        return None
+    for index, (old_chunk, new_chunk) in enumerate(zip(old.data.chunks(), new.data.chunks(), strict=True)):
+        if old_chunk != new_chunk:
+            return index * CHUNK
+        progress.advance(len(old_chunk))
+    return None
+
+
+def unread(old: Tensor, new: Tensor, category: Category, error: Unreadable) -> list[NotCompared]:
+    found = []
+    for side, tensor in (("old", old), ("new", new)):
+        try:
+            if tensor.data is not None and not tensor.known_digest:
+                tensor.data.head(1)
+        except Unreadable as own:
+            found.append(NotCompared(side, tensor.name, str(own), category))
+    if not found:
+        side = "old" if _fails_to_digest(old) else "new"
+        found.append(NotCompared(side, old.name if side == "old" else new.name, str(error), category))
+    return found
+
+
+def _fails_to_digest(tensor: Tensor) -> bool:
+    try:
+        tensor.digest()
+    except Unreadable:
+        return True
+    return False
+
+
+def report_if_different(
+    findings: Findings,
+    category: Category,
+    target: Target,
+    aspect: Aspect,
+    old: Any,
+    new: Any,
+    delta: Delta | None = None,
+) -> None:
+    if old != new:
+        findings.add(category, Kind.CHANGED, target, aspect, Unquoted(old), Unquoted(new)).delta = delta
+
+
+def report_shape(findings: Findings, target: Target, old: Tensor, new: Tensor, delta: Delta | None = None) -> None:
+    if old.shape != new.shape:
+        report_if_different(
+            findings, Category.SHAPE, target, Aspect.SHAPE, shape_text(old.shape), shape_text(new.shape), delta
+        )

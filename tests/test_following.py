@@ -373,3 +373,58 @@ def test_fused_minilm(hub):
     onnx.save(edited, "fused.onnx")
     done = cli("diff", hub("minilm"), "fused.onnx", "--fail-on", "weights")
     assert done.returncode == 1 and "layer.3/attention/self/query" in done.out.splitlines()[4]
+
+
+def batch_norm(data, out, channels, seed=None):
+    """Without a seed, as it is before training."""
+    names = [f"{out}_{each}" for each in ("scale", "shift", "mean", "variance")]
+    values = [np.full(channels, each, np.float32) for each in (1, 0, 0, 1)]
+    if seed is not None:
+        values = [np.abs(noise(channels, seed=seed + at)) + 0.5 for at in range(4)]
+    scale, shift, mean, variance = values
+    factor = scale / np.sqrt(variance + np.float32(1e-5))
+    made = node("BatchNormalization", " ".join([data, *names]), out)
+    return made, dict(zip(names, values, strict=True)), factor, shift - mean * factor
+
+
+IMAGE = (1, 4, 5, 5)
+
+
+def test_a_fold_into_a_grouped_transposed_convolution():
+    kernel, (norm, tensors, factor, shift) = noise(4, 3, 2, 2), batch_norm("c", "y", 6, seed=5)
+    old = built([node("ConvTranspose", "x w", "c", group=2), norm], IMAGE, w=kernel, **tensors)
+    folded = (kernel.reshape(2, 2, 3, 2, 2) * factor.reshape(2, 1, 3, 1, 1)).reshape(kernel.shape)
+    nodes = [node("ConvTranspose", "x f b", "y", group=2)]
+    assert_harmless(old, built(nodes, IMAGE, f=folded, b=shift), "folded into 2")
+    assert_harmful(old, built(nodes, IMAGE, f=moved(folded, (3, 1, 0, 0)), b=shift), "w")
+
+
+def test_a_fold_under_a_bias_of_zeros_that_the_exporter_works_out():
+    kernel, (norm, tensors, factor, shift) = noise(6, 4, 1, 1), batch_norm("c", "y", 6, seed=5)
+    zeros = [node("Shape", "w", "size", end=1), node("CastLike", "zero x", "z"), node("Expand", "z size", "b")]
+    old = built([*zeros, node("Conv", "x w b", "c"), norm], IMAGE, w=kernel, zero=np.float32(0), **tensors)
+    folded, nodes = kernel * factor.reshape(6, 1, 1, 1), [node("Conv", "x f b", "y")]
+    assert_harmless(old, built(nodes, IMAGE, f=folded, b=shift), "folded into 2")
+    assert_harmful(old, built(nodes, IMAGE, f=moved(folded, (3, 1, 0, 0)), b=shift), "w")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_norm_that_barely_does_anything_is_folded_only_once(seed):
+    first, second = noise(8, 4, 1, 1, seed=seed), noise(8, 8, 1, 1, seed=seed + 10) * 1e-3 + 1e-3 * (seed % 2)
+    (one, ones, factor, zeros), (two, twos, _, _) = batch_norm("c", "n", 8), batch_norm("d", "y", 8)
+    old = built(
+        [node("Conv", "x v", "c"), one, node("Conv", "n w", "d"), two], IMAGE, v=first, w=second, **ones, **twos
+    )
+    nodes = [node("Conv", "x f a", "c"), node("Conv", "c g b", "y")]
+    assert_harmless(old, built(nodes, IMAGE, f=first * factor[0], g=second * factor[0], a=zeros, b=zeros), "folded")
+
+
+def test_slices_at_places_that_are_worked_out():
+    sizes = {"zero": [0], "two": [2], "half": np.zeros(4, np.int64)}
+    cuts = [node("Shape", "half", "mid"), node("Mul", "mid two", "end")]
+    cuts += [node("Slice", "w zero mid", "top"), node("Slice", "w mid end", "bottom")]
+    old = built([*cuts, node("Concat", "bottom top", "t", axis=0), node("MatMul", "x t", "y")], w=W, **sizes)
+    rolled, nodes = np.roll(W, 4, 0), [node("MatMul", "x r", "y")]
+    assert weight_changes(old, built(nodes, r=rolled)) == []
+    (edited,) = assert_harmful(old, built(nodes, r=moved(rolled, (1, 2))), "w")
+    assert edited["delta"]["max_at"] == [5, 2]

@@ -14,12 +14,12 @@ from protodump.analysis.values import Stored, Values, whole_box
 from protodump.base import limits
 from protodump.model import dtypes
 
-_MOST_LISTED = 1 << 16
+MOST_LISTED = 1 << 16
 
 
 def integers(values: Values | None) -> list[int]:
     """Of a shape, or a list of axes or places."""
-    if values is None or values.count > _MOST_LISTED or dtypes.facts(values.dtype).kind != "int":
+    if values is None or values.count > MOST_LISTED or dtypes.facts(values.dtype).kind != "int":
         raise ValueError("no short list of integers")
     if isinstance(values, Stored) and not values.tensor.is_numeric():
         raise ValueError("the data is not as long as its shape says")
@@ -71,7 +71,7 @@ def sliced(values: Values, axis: int, cut: slice) -> Values:
 
 def taken(values: Values, axis: int, places: Sequence[int]) -> Values:
     size = values.shape[axis_of(axis, len(values.shape))]
-    if not 0 < len(places) <= _MOST_LISTED or not -size <= min(places) <= max(places) < size:
+    if not 0 < len(places) <= MOST_LISTED or not -size <= min(places) <= max(places) < size:
         raise ValueError("no such places")
     return Taken(values, axis % len(values.shape), np.array(places) % size)
 

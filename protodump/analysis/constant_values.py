@@ -8,6 +8,7 @@ Importing this module imports NumPy.
 from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
+from protodump.analysis.derived_values import Listed
 from protodump.analysis.flow import Constant, Edge, Vertex
 from protodump.analysis.values import Values
 from protodump.analysis.weights import Weight
@@ -16,13 +17,14 @@ from protodump.base.errors import Unreadable
 Input = tuple[Vertex, int]
 
 # A read goes through every node each time that it is used, and a shape can be declared for free.
-_MOST_NODES, _MOST_IMPLIED = 100, 1 << 28
+_MOST_COST, _MOST_NODES, _MOST_IMPLIED = 100, 400, 1 << 28
 
 
 class Known(NamedTuple):
     values: Values
     sources: tuple[tuple[Weight, Input], ...]  # each stored tensor that goes into it, and where it is read
     nodes: tuple[Vertex, ...] = ()
+    cost: int = 0  # the nodes that a read goes through
 
 
 class ConstantValues:
@@ -30,7 +32,7 @@ class ConstantValues:
         self._side = side
         self._outputs: dict[Vertex, list[Known]] = {}
         for vertex in (vertex for flow in side.all_flows() for vertex in flow.vertices):
-            if vertex.node and vertex.inputs and all(source in self._outputs for source in vertex.sources()):
+            if vertex.node and vertex.inputs:
                 self._work_out(vertex)
 
     def is_constant(self, vertex: Vertex) -> bool:
@@ -49,17 +51,26 @@ class ConstantValues:
         return None
 
     def _work_out(self, vertex: Vertex) -> None:
+        ops = self._side.ops
+        slots = [slot for slot, each in enumerate(vertex.inputs) if each and not ops.reads_only_dtype(vertex, slot)]
+        if any(isinstance(each := vertex.inputs[slot], Edge) and each.source not in self._outputs for slot in slots):
+            return
         operands = [self.at(vertex, slot) for slot in range(len(vertex.inputs))]
-        given = [each for each in operands if each]
-        nodes = (*(node for each in given for node in each.nodes), vertex)
-        if len(given) < sum(each is not None for each in vertex.inputs) or len(nodes) > _MOST_NODES:
+        given = [known for slot in slots if (known := operands[slot])]
+        nodes = (*dict.fromkeys(node for each in given for node in each.nodes), vertex)
+        cost = 1 + sum(each.cost for each in given)
+        if len(given) < len(slots) or cost > _MOST_COST or len(nodes) > _MOST_NODES:
             return
         try:
-            outputs = self._side.ops.computed(vertex, [each.values if each else None for each in operands])
+            outputs = ops.computed(vertex, [each.values if each else None for each in operands]) or []
         except (Unreadable, ValueError):
             # Its constants then count as read by a node of which nothing is known.
             return
         most = max(_MOST_IMPLIED, sum(each.values.count for each in given))
-        if outputs and all(0 < each.count <= most for each in outputs):
-            sources = tuple(source for each in given for source in each.sources)
-            self._outputs[vertex] = [Known(each, sources, nodes) for each in outputs]
+        sources = tuple(dict.fromkeys(source for each in given for source in each.sources))
+        if outputs and all(isinstance(each, Listed) for each in outputs):
+            self._outputs[vertex] = [
+                Known(each, () if ops.reads_only_shape(vertex) else sources, nodes) for each in outputs
+            ]
+        elif outputs and all(0 < each.count <= most and (sources or each.dtype == "int64") for each in outputs):
+            self._outputs[vertex] = [Known(each, sources, nodes, cost) for each in outputs]

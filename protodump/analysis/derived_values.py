@@ -6,9 +6,17 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from protodump.analysis.quantization import Sizes
-from protodump.analysis.values import Box, Place, Values, View, boxes_for
+from protodump.analysis.values import Box, Place, Stored, Values, View, boxes_for
 from protodump.model import dtypes
+from protodump.model.tensor import tensor_of
 from protodump.model.widening import Array
+
+
+class Listed(Stored):
+    """A few integers that were worked out at once, such as a shape."""
+
+    def __init__(self, values: Array, dtype: str = "int64") -> None:
+        super().__init__(tensor_of("", dtype, values.shape, values.ravel().tolist()))
 
 
 class Joined(Values):
@@ -126,6 +134,8 @@ class Computed(Values):
     def terms(self) -> Values:
         if self._function in (np.add, np.subtract):
             return Computed(lambda one, other: np.abs(one) + np.abs(other), *(each.terms() for each in self._operands))
+        if self._function in (np.sin, np.cos):
+            return Computed(lambda angle: 1 + np.abs(angle), self._operands[0].terms())
         if self._function is np.multiply:
             return Computed(np.multiply, *(each.terms() for each in self._operands))
         return self

@@ -16,6 +16,7 @@ from protodump.analysis.constant_values import ConstantValues, Input, Known
 from protodump.analysis.derived_values import Broadcast, Computed, Summed
 from protodump.analysis.flow import Edge, Vertex
 from protodump.analysis.forms import Form, named_first
+from protodump.analysis.quantization import Sizes
 from protodump.analysis.usage import Linear, Purpose, Usage
 from protodump.analysis.values import Values
 from protodump.analysis.weights import Weight
@@ -59,6 +60,7 @@ class _Step(NamedTuple):
     channel_axis: int | None  # from the end
     data_slot: int = 0
     pads: bool = False
+    groups: int = 1
 
 
 def folded_forms(side: Analysis, constants: ConstantValues, is_unpaired: Callable[[Vertex], bool]) -> list[Form]:
@@ -105,11 +107,15 @@ def _step_of(side: Analysis, constants: ConstantValues, vertex: Vertex) -> _Step
     if matrix is None:
         return _by_channel(vertex, linear, terms, data_slots[0])
     factor, shift = terms[Purpose.FACTOR], terms.get(Purpose.SHIFT)
-    channels, rank = factor.values.shape[matrix.out_axis or 0], len(factor.values.shape)
+    channels, rank = factor.values.shape[matrix.out_axis or 0] * linear.groups, len(factor.values.shape)
+    if linear.groups < 1 or factor.values.shape[0] % linear.groups:
+        return None
     if data_slots != [0] or matrix.is_padded or (shift and shift.values.count not in (1, channels)):
         return None
     axis = linear.channel_axis or 1 - rank
-    return _Step((vertex,), factor, shift and shift.along(0, 1), matrix, channels, axis, pads=linear.pads)
+    return _Step(
+        (vertex,), factor, shift and shift.along(0, 1), matrix, channels, axis, pads=linear.pads, groups=linear.groups
+    )
 
 
 def _term(vertex: Vertex, slot: int, known: Known) -> _Term:
@@ -158,18 +164,26 @@ def _followed_by(first: _Step, then: _Step) -> _Step | None:
         return None
     factor, shift = first.factor, first.shift
     if scale := then.factor:
-        spread = scale.along(first.usage.out_axis or 0, len(factor.values.shape)) if factor else scale
-        factor = factor.combined(np.multiply, spread) if factor else scale
+        factor = factor.combined(np.multiply, _over(first, factor.values.shape, scale)) if factor else scale
         shift = shift and shift.combined(np.multiply, scale, owns=False)
     if then.shift:
         shift = shift.combined(np.add, then.shift) if shift else then.shift
     channels = max(first.channels, then.channels)
-    return _Step(first.nodes + then.nodes, factor, shift, first.usage, channels, next(iter(axes), first.channel_axis))
+    axis = next(iter(axes), first.channel_axis)
+    return _Step(first.nodes + then.nodes, factor, shift, first.usage, channels, axis, groups=first.groups)
+
+
+def _over(step: _Step, shape: Sizes, scale: _Term) -> _Term:
+    """A scale for each channel that leaves, lined up with the step's factor."""
+    if step.groups == 1 or scale.values.count == 1:
+        return scale.along(step.usage.out_axis or 0, len(shape))
+    by_group = Broadcast(scale.values.reshaped((step.groups, 1, shape[1])), (shape[0] // step.groups, 1))
+    return scale._replace(values=by_group.reshaped((*shape[:2], *[1] * (len(shape) - 2))))
 
 
 def _with_earlier(steps: dict[Vertex, _Step], own: _Step, is_unpaired: Callable[[Vertex], bool]) -> Iterator[_Step]:
     """A matrix can also take in the nodes before it: w * scale along its inputs, and w @ shift in its bias."""
-    chain: _Step | None = own if own.usage.out_axis is not None else None
+    chain: _Step | None = own if own.usage.out_axis is not None and own.groups == 1 else None
     earliest = own
     while chain and len(chain.nodes) < _LONGEST_CHAIN:
         operand = earliest.nodes[0].operand(earliest.data_slot)

@@ -75,6 +75,9 @@ class Ops:
     def reads_only_shape(self, vertex: Vertex) -> bool:
         return False
 
+    def reads_only_dtype(self, vertex: Vertex, slot: int) -> bool:
+        return False
+
     def quantizations(self, constant: Constant) -> list[Quantization]:
         """One for each scale under which it is used."""
         return []

@@ -32,4 +32,5 @@ class Linear(NamedTuple):
     channel_axis: int | None = None  # of its output, from the end, if that is known
     epsilon: float = 0.0
     broadcasts: bool = False  # its weights line up with the last axes. Otherwise they are lists by channel
+    groups: int = 1  # if its kernel lists the leaving channels of one group only
     pads: bool = False  # with zeros, which a shift of its input does not reach

@@ -18,7 +18,7 @@ from protodump.compare.pairing.result import Pairing
 from protodump.model.graph import Attribute, AttributeKind
 from protodump.model.text import attribute_value, decode, small_values
 
-WIRING = "wiring"
+WIRING, ACTIVATION_SCALE = "wiring", "activation scale"
 _MOST_NODES, _MOST_VALUES = 200, 8
 _SHOWN = (AttributeKind.FLOAT, AttributeKind.INT, AttributeKind.BOOL, AttributeKind.STRING, AttributeKind.SYMBOL)
 
@@ -53,7 +53,7 @@ def settings_of(pairing: Pairing, edit: Edit) -> dict[Hashable, Setting]:
             if is_scale and not (is_new and isinstance(value, float) and value not in other.analysis.scales):
                 continue
             is_notable = is_new and value not in known and isinstance(value, float)
-            name = "activation scale" if is_scale else f"{'removed ' * (not is_new)}{_short(vertex.op)} input {slot}"
+            name = ACTIVATION_SCALE if is_scale else f"{'removed ' * (not is_new)}{_short(vertex.op)} input {slot}"
             found[is_new, numbers[vertex], slot] = Setting(name, value, is_notable)
     return found | {WIRING: Setting(WIRING, _wiring(new), is_notable=False)}
 

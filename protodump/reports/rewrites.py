@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 
 from protodump.compare.changes import Edit, Group, Kind, Setting, Subject
-from protodump.compare.rewrite_settings import WIRING
+from protodump.compare.rewrite_settings import ACTIVATION_SCALE, WIRING
 from protodump.model.text import count_of
 from protodump.reports import places
 from protodump.reports.lines import Span
@@ -12,7 +12,9 @@ from protodump.reports.phrases import Wording, in_graph
 from protodump.reports.values import arrow, listed, shown
 
 _SPELLED_OUT, _MOST_OPS = 9, 4
-_MOST_SHARED, _MOST_ODD, _MOST_VARIANTS, _MOST_PLACES = 6, 3, 3, 2
+_MOST_SHARED, _MOST_ODD, _MOST_VARIANTS, _MOST_PLACES, _MOST_SCALES = 6, 3, 3, 2, 2
+
+Variant = tuple[Setting | None, list[Edit]]  # None where those rewrites do not have it
 
 
 def rewrite(group: Group, full: bool) -> Wording:
@@ -93,9 +95,14 @@ def _settings(group: Group) -> tuple[list[str], list[str]]:
     """Those that all its rewrites share, and those in which one stands apart."""
     shared, odd = [], []
     keys = dict.fromkeys(key for edit in group.edits for key in edit.settings)
-    for key in keys:
-        variants = _variants(group, key)
-        first = next(each for each, _ in variants if each)
+    settings = [_variants(group, key) for key in keys]
+    # Calibration gives each activation a scale of its own, and many of them read best as one range.
+    scales = [each for each in settings if _first(each).name == ACTIVATION_SCALE and not _has_one_odd(each)]
+    if len(scales) > _MOST_SCALES:
+        settings = [each for each in settings if each not in scales]
+        shared.append(_range(f"{ACTIVATION_SCALE}s", [each for variants in scales for each in variants if each[0]]))
+    for variants in settings:
+        first = _first(variants)
         if len(variants) == 1 and first.replaced is None:
             shared += [f"{first.name} {shown(first.value)}"] if first.is_notable else []
         elif _stands_out(variants, len(group.edits), first):
@@ -105,9 +112,6 @@ def _settings(group: Group) -> tuple[list[str], list[str]]:
     return list(dict.fromkeys(shared)), list(dict.fromkeys(odd))
 
 
-Variant = tuple[Setting | None, list[Edit]]  # None where those rewrites do not have it
-
-
 def _variants(group: Group, key: Hashable) -> list[Variant]:
     """The usual one first."""
     found: dict[str, Variant] = {}
@@ -115,6 +119,14 @@ def _variants(group: Group, key: Hashable) -> list[Variant]:
         setting = edit.settings.get(key)
         found.setdefault(repr(setting and (setting.value, setting.replaced)), (setting, []))[1].append(edit)
     return sorted(found.values(), key=lambda each: (bool(each[0] and each[0].replaced is not None), -len(each[1])))
+
+
+def _first(variants: list[Variant]) -> Setting:
+    return next(each for each, _ in variants if each)
+
+
+def _has_one_odd(variants: list[Variant]) -> bool:
+    return len(variants) == 2 and len(variants[0][1]) > 1
 
 
 def _stands_out(variants: list[Variant], total: int, first: Setting) -> bool:

@@ -78,7 +78,10 @@ class Matcher:
         explained = len(unpaired) if error < RELATED or error == UNKNOWN else len(self._folded.intersection(unpaired))
         leads_elsewhere = error >= RELATED and self._exits(link.old.user) != self._exits(link.new.user)
         grade = AGREES if AGREES < error < MOSTLY else min(error, RELATED)
-        return grade, leads_elsewhere, -explained, min(error, RELATED), len(nodes), link.old.order, link.new.order
+        # A node between two matrices usually goes into the first, so the second takes it only on good evidence.
+        borrows = bool(link.old.borrowed or link.new.borrowed)
+        fit = borrows and AGREES < error < MOSTLY, -explained, min(error, RELATED), borrows, len(nodes)
+        return grade, leads_elsewhere, *fit, link.old.order, link.new.order
 
     def _exits_of(self, user: Vertex) -> frozenset[Vertex]:
         nodes = self._nodes

@@ -50,7 +50,7 @@ class Link:
         steps = {
             Step.JOINED: new.whole,
             Step.SPLIT: old.whole,
-            Step.FOLDED: old.folded_nodes or new.folded_nodes,
+            Step.FOLDED: any(each.folded_nodes and each.values.is_computed for each in (old, new)),
             Step.RELAID: old.is_relaid or new.is_relaid,
             Step.COMPUTED: old.values.is_computed or new.values.is_computed,
             Step.TRANSPOSED: bool(self.order) != (old.values.reads_across_rows != new.values.reads_across_rows),

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from protodump.analysis import arranging
-from protodump.analysis.derived_values import Broadcast, Computed, Summed
+from protodump.analysis.derived_values import Broadcast, Computed, Listed, Summed
 from protodump.analysis.flow import Vertex
 from protodump.analysis.values import Stored, Values
 from protodump.model import dtypes
 from protodump.model.graph import AttributeKind
 from protodump.model.tensor import Tensor, tensor_of
+from protodump.model.widening import Array
 
 _UNARY = {"Abs": np.abs, "Exp": np.exp, "Log": np.log, "Neg": np.negative, "Reciprocal": np.reciprocal}
 _UNARY |= {"Cos": np.cos, "Sin": np.sin, "Sqrt": np.sqrt, "Tanh": np.tanh}
 _BINARY = {"Add": np.add, "Div": np.divide, "Mul": np.multiply, "Pow": np.power, "Sub": np.subtract}
+_ON_SIZES = {"Add": np.add, "Mul": np.multiply, "Sub": np.subtract}
 _RANGES = {"int8": (-128, 127), "uint8": (0, 255), "int16": (-32768, 32767), "uint16": (0, 65535)}
 _RANGES |= {"int4": (-8, 7), "uint4": (0, 15)}
 _CHANNEL_BLOCKS = (8, 16)  # ONNX Runtime takes the width of the processor's registers, and does not record it
@@ -54,6 +56,8 @@ class _Call:
 def computed(vertex: Vertex, operands: list[Values | None]) -> list[Values] | None:
     op, call = vertex.op, _Call(vertex, operands)
     first = call.operand(0)
+    if op in _ON_SIZES and first.dtype == "int64" and call.number("axis", -1) == -1:
+        return [Listed(_ON_SIZES[op](_sizes(first), _sizes(call.operand(1))))]
     if op in _UNARY or op in _BINARY:
         # Integers would need their own rounding, and the oldest opsets line operands up by an axis.
         if not (dtypes.facts(first.dtype).kind == "float" or first.is_dequantized) or call.number("axis", -1) != -1:
@@ -65,6 +69,34 @@ def computed(vertex: Vertex, operands: list[Values | None]) -> list[Values] | No
         return arranging.split(first, axis, call.integers("split") or equal_parts)
     step = _STEPS.get(op.removeprefix("com.microsoft::"))
     return [step(call, first)] if step else None
+
+
+def _sizes(values: Values) -> Array:
+    """Only a list, since two of them could broadcast to any size."""
+    if values.count != max(values.shape, default=1) or (values.count > 1 and values.shape[-1] == 1):
+        raise ValueError("no list")
+    return np.array(arranging.integers(values), np.int64).reshape(values.shape)
+
+
+def _shape(call: _Call, first: Values) -> Values:
+    return Listed(np.array(first.shape[call.number("start", 0) : call.number("end", len(first.shape))], np.int64))
+
+
+def _range(call: _Call, first: Values) -> Values:
+    (start,), (stop,), (step,) = (arranging.integers(call.operand(slot)) for slot in range(3))
+    places = range(start, stop, step)
+    if places[arranging.MOST_LISTED :]:
+        raise ValueError("too long a range")
+    return Listed(np.array(places), first.dtype)
+
+
+def _cast_like(call: _Call, first: Values) -> Values:
+    if like := call.optional(1):
+        return arranging.cast(first, like.dtype)
+    # The exporter's bias for a Conv that has none. Only zero is the same in every dtype.
+    if first.count != 1 or first.whole().any():
+        raise ValueError("the dtype is not known")
+    return first
 
 
 def _reshape(call: _Call, first: Values) -> Values:
@@ -141,7 +173,7 @@ def _dequantize(call: _Call, first: Values) -> Values:
 
 _STEPS: dict[str, Callable[[_Call, Values], Values]] = {
     "Cast": lambda call, first: arranging.cast(first, dtypes.from_number(call.number("to", 0))),
-    "CastLike": lambda call, first: arranging.cast(first, call.operand(1).dtype),
+    "CastLike": _cast_like,
     "Concat": lambda call, _: arranging.joined([*map(call.operand, range(len(call.operands)))], call.number("axis", 1)),
     "ConstantOfShape": _filled,
     "DequantizeLinear": _dequantize,
@@ -150,8 +182,10 @@ _STEPS: dict[str, Callable[[_Call, Values], Values]] = {
     "Gather": _gather,
     "Identity": lambda _, first: first,
     "QuantizeLinear": _quantize,
+    "Range": _range,
     "ReduceL2": _norm,
     "Reshape": _reshape,
+    "Shape": _shape,
     "Slice": _slice,
     "Squeeze": lambda call, first: arranging.squeezed(first, call.integers("axes")),
     "Transpose": lambda call, first: arranging.transposed(

@@ -106,6 +106,9 @@ class OnnxOps(Ops):
     def is_scale(self, vertex: Vertex, slot: int) -> bool:
         return vertex.node is not None and quantization.is_scale(vertex.node.op, slot)
 
+    def reads_only_dtype(self, vertex: Vertex, slot: int) -> bool:
+        return (vertex.op, slot) == ("CastLike", 1)
+
     def reads_only_shape(self, vertex: Vertex) -> bool:
         return vertex.op in ("Shape", "Size")
 

@@ -70,7 +70,9 @@ def linear(vertex: Vertex) -> Linear | None:
         pads = any(_stated(vertex, "pads", AttributeKind.INTS) or ())
         pads |= (_stated(vertex, "auto_pad", AttributeKind.STRING) or b"").startswith(b"SAME")
         has_activation = _stated(vertex, "activation", AttributeKind.STRING)
-        return None if has_activation else Linear(pads=pads or op == "ConvTranspose")
+        if op == "ConvTranspose":
+            return Linear(pads=True, groups=_stated(vertex, "group", AttributeKind.INT) or 1)
+        return None if has_activation else Linear(pads=pads)
     if op in ("Gemm", "MatMul") and all(
         _stated(vertex, n, AttributeKind.FLOAT) in (None, 1) for n in ("alpha", "beta")
     ):

@@ -243,7 +243,7 @@ def packed_cases():
         yield pytest.param("MatMulBnb4", {"q": octets[:120], "s": scales[:15]}, attributes, id=f"bitsandbytes {kind}")
 
 
-@pytest.mark.parametrize(("op", "tensors", "attributes"), packed_cases())
+@pytest.mark.parametrize(("op", "tensors", "attributes"), list(packed_cases()))
 def test_packed_weights_have_the_runtimes_values(op, tensors, attributes):
     import onnxruntime
 
@@ -428,3 +428,14 @@ def test_slices_at_places_that_are_worked_out():
     assert weight_changes(old, built(nodes, r=rolled)) == []
     (edited,) = assert_harmful(old, built(nodes, r=moved(rolled, (1, 2))), "w")
     assert edited["delta"]["max_at"] == [5, 2]
+
+
+def test_an_edit_that_quantizing_hides_is_still_a_change():
+    def quantizing(zero_point):
+        nodes = [node("QuantizeLinear", f"w s {zero_point}", "q"), node("DequantizeLinear", f"q s {zero_point}", "d")]
+        return [*nodes, node("MatMul", "x d", "y")]
+
+    scales = {"s": np.float32(1), "z": np.int8(0)}
+    old = built([node("Identity", "z", "i"), *quantizing("i")], w=np.rint(W), **scales)
+    (edited,) = weight_changes(old, built(quantizing("z"), w=moved(np.rint(W), (1, 2), 0.25), **scales))
+    assert edited["delta"]["max_at"] == [1, 2]

@@ -29,7 +29,7 @@ def follow(nodes: NodePairing, held: WeightPairs, rewrite_of: dict[Vertex, int])
     matcher = Matcher(nodes, olds, news, rewrite_of)
     held_inputs = {((old, slot), (new, slot)) for users in held.values() for old, new, slot in users if old and new}
     found = matcher.run()
-    links = [each for each in found if not (_is_held(each, held_inputs) or _is_rewiring(nodes, each))]
+    links = [each for each in found if not (_is_held(nodes, each, held_inputs) or _is_rewiring(nodes, each))]
     plain = {each: (each.old.weight, each.new.weight) for each in links if _is_plain(each, matcher)}
     pairs: WeightPairs = {pair: [] for pair in plain.values()}
     pairs |= _still_held(nodes, held, links)
@@ -70,13 +70,13 @@ def _forms(side: Analysis, paired: dict[Vertex, Vertex]) -> list[Form]:
     return plain_forms(side, constants) + folded_forms(side, constants, lambda vertex: vertex not in paired)
 
 
-def _is_held(link: Link, held_inputs: set[tuple[Use, Use]]) -> bool:
+def _is_held(nodes: NodePairing, link: Link, held_inputs: set[tuple[Use, Use]]) -> bool:
     """Whether both reach paired users by the same way, so that nothing was done to the weight."""
     old, new = link.old, link.new
     if link.order or old.folded_nodes or new.folded_nodes or old.whole or new.whole:
         return False
-    is_same_way = [each.op for each in old.constant_nodes] == [each.op for each in new.constant_nodes]
-    return is_same_way and (old.sources[0][1], new.sources[0][1]) in held_inputs
+    before, after = ([v.op for v in form.constant_nodes if not nodes.old.ops.only_casts(v)] for form in (old, new))
+    return before == after and (old.sources[0][1], new.sources[0][1]) in held_inputs
 
 
 def _is_rewiring(nodes: NodePairing, link: Link) -> bool:

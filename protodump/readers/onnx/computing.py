@@ -96,7 +96,7 @@ def _cast_like(call: _Call, first: Values) -> Values:
     # The exporter's bias for a Conv that has none. Only zero is the same in every dtype.
     if first.count != 1 or first.whole().any():
         raise ValueError("the dtype is not known")
-    return first
+    return arranging.cast(first, "float32")
 
 
 def _reshape(call: _Call, first: Values) -> Values:

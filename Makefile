@@ -47,7 +47,7 @@ $(VENV)/.demo: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.test: pyproject.toml | $(BIN)/python
-	$(INSTALL) -e '.[html,test,lint]'
+	$(INSTALL) -e '.[all,test,lint]'
 	$(BIN)/python -m compileall -q protodump
 	touch $@
 
@@ -55,5 +55,5 @@ $(VENV)/.test: pyproject.toml | $(BIN)/python
 .venv-peers/.ready:
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check \
-		'ml_dtypes<0.6' onnx polygraphy colored onnx-diagnostic
+		'ml_dtypes<0.6' onnx onnxruntime polygraphy colored onnx-diagnostic
 	touch $@

@@ -10,8 +10,7 @@ from protodump.base.saving import save
 from protodump.base.spelling import suggestion
 from protodump.compare import result
 from protodump.compare.changes import Change, NotCompared
-from protodump.compare.policy.rules import OPTIONS, Policy, parse_settings
-from protodump.compare.run import compare
+from protodump.compare.policy.rules import OPTIONS, Policy, idle_options, parse_settings
 from protodump.model.graph import Model
 from protodump.model.text import encode
 from protodump.printers.styles import STYLES, DumpOptions, ModelStyle, dump_pieces
@@ -22,6 +21,7 @@ from protodump.readers.torch_graph.reader import is_torch_graph, read_torch_grap
 from protodump.reports.entries import Report, ReportOptions
 from protodump.reports.formats import entry_of, written
 from protodump.reports.json_report import report_data
+from protodump.run.run import compare_and_run
 from protodump.sources.source import Source
 from protodump.sources.streams import from_bytes
 
@@ -99,8 +99,10 @@ def diff(old: Any, new: Any, **options: Any) -> Diff:
         raise TypeError(
             f"diff() got an unexpected keyword argument {min(unknown)!r}; {suggestion(min(unknown), OPTIONS)}"
         )
-    policy = Policy(**parse_settings(options))
-    found = compare(load(old), load(new), policy)
+    settings = parse_settings(options)
+    found = compare_and_run(load(old), load(new), policy := Policy(**settings))
+    for warning in [*idle_options(settings, policy.runs), *(found.run.warnings if found.run else ())]:
+        warnings.warn(warning, stacklevel=2)
     for pattern in (pattern for pattern, is_hit in found.pattern_hits.items() if not is_hit):
         warnings.warn(f"{pattern} matches nothing in either model", stacklevel=2)
     return Diff(found)

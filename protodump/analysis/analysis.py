@@ -126,6 +126,14 @@ class Analysis:
         keys = vertex.node.callees() if vertex.node and self.functions else []
         return [self.functions[key] for key in keys if key in self.functions]
 
+    @cached_property
+    def callers(self) -> dict[Flow, list[Vertex]]:
+        found: dict[Flow, list[Vertex]] = {}
+        for vertex in (vertex for flow in self.all_flows() for vertex in flow.vertices):
+            for callee in self.callees(vertex):
+                found.setdefault(callee, []).append(vertex)
+        return found
+
     def defaults(self, vertex: Vertex) -> Mapping[str, Attribute]:
         """What the node's attributes are when it leaves them out: its function or its op says."""
         node = vertex.node

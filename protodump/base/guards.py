@@ -17,6 +17,10 @@ class Failure(NamedTuple):
     reason: str
 
 
+class TimedOut(Failure):
+    __slots__ = ()
+
+
 def failure_of(error: Exception) -> Failure:
     if isinstance(error, MemoryError):
         return Failure("it ran out of memory")
@@ -27,7 +31,7 @@ def failure_of(error: Exception) -> Failure:
 def failure_of_exit(exit_code: int | None, seconds: int) -> Failure:
     """For a process that ended without an answer."""
     ran_out_of_time = hasattr(signal, "SIGALRM") and exit_code == -signal.SIGALRM
-    return Failure(f"it took over {seconds} s" if ran_out_of_time else "it crashed")
+    return TimedOut(f"it took over {seconds} s") if ran_out_of_time else Failure("it crashed")
 
 
 def silence() -> None:
@@ -40,10 +44,10 @@ def silence() -> None:
         signal.signal(number, signal.SIG_DFL)
 
 
-def pickled_outcome(work: Callable[[], object], seconds: int) -> bytes:
+def pickled_outcome(work: Callable[[], object], seconds: int, memory: int = limits.NATIVE_BYTES) -> bytes:
     with _time_limit(seconds):
         try:
-            _limit_memory()
+            _limit_memory(memory)
             return pickle.dumps(work())
         except Exception as error:
             return pickle.dumps(failure_of(error))
@@ -63,7 +67,7 @@ def _time_limit(seconds: int) -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _limit_memory() -> None:
+def _limit_memory(memory: int) -> None:
     """Only Linux says how much is in use already."""
     with contextlib.suppress(OSError, ValueError), open("/proc/self/statm") as statm:
         import resource
@@ -71,4 +75,4 @@ def _limit_memory() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         in_use = int(statm.read().split()[0]) * resource.getpagesize()
         hard_limit = resource.getrlimit(resource.RLIMIT_AS)[1]
-        resource.setrlimit(resource.RLIMIT_AS, (in_use + limits.NATIVE_BYTES, hard_limit))
+        resource.setrlimit(resource.RLIMIT_AS, (in_use + memory, hard_limit))

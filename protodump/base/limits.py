@@ -16,3 +16,7 @@ MAX_INDEX_BYTES = 256 * MIB
 # For native code, which runs in a child process.
 NATIVE_SECONDS = 20
 NATIVE_BYTES = 2 * GIB
+
+# For one run of a model, unless --run-timeout says otherwise.
+RUN_SECONDS, RUN_SECONDS_A_GIB = 60, 30
+MAX_INPUT_BYTES = 1 * GIB  # of the inputs that are made for it

@@ -38,7 +38,8 @@ def unseen_entry(path: str, job: Job, opened: list[Opened], policy: Policy) -> E
 
 
 def presence_entry(model: Model, status: Status, policy: Policy) -> Entry:
-    counts_as = {Category.STRUCTURE} if status == Status.ADDED else {Category.STRUCTURE, Category.INTERFACE, BREAKING}
+    lost = {Category.INTERFACE, Category.OUTPUTS, BREAKING} if status == Status.REMOVED else set()
+    counts_as = {Category.STRUCTURE, *lost}
     fails = bool((policy.fail_on - policy.ignore) & counts_as)
     headline = f"{status.capitalize()}, which {'fails' if fails else 'is allowed'}: {summary_of(model)}."
     entry = Entry("", "", status, Verdict.DIFFERENT if fails else Verdict.ALLOWED, headline)

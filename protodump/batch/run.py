@@ -3,6 +3,7 @@
 import os
 import posixpath
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from protodump.base.errors import ProtodumpError
@@ -12,10 +13,10 @@ from protodump.batch.entries import error_entry, presence_entry, unseen_entry
 from protodump.batch.models import Models, Opened, have_equal_bytes
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.rules import Policy
-from protodump.compare.run import compare
 from protodump.readers import registry
 from protodump.reports.entries import Entry, Report, ReportOptions, Status
 from protodump.reports.formats import REPORT_FORMATS, entry_of
+from protodump.run.run import compare_and_run, compare_without_running
 
 
 class BatchResult(NamedTuple):
@@ -35,10 +36,12 @@ class Batch(NamedTuple):
     new: Models
     config: Config
     options: ReportOptions
+    may_run: bool = True
 
     def run(self, jobs: list[Job]) -> BatchResult:
-        keeps_diff = REPORT_FORMATS[self.options.format].keeps_diff
-        outcomes = (workers.map_in_turn if keeps_diff else workers.map_on_all_cores)(self._outcome, jobs)
+        # A run takes all the cores, and the memory of a whole model.
+        in_turn = REPORT_FORMATS[self.options.format].keeps_diff or (self.may_run and self.config.may_run)
+        outcomes = (workers.map_in_turn if in_turn else workers.map_on_all_cores)(self._outcome, jobs)
         side_files = frozenset(path for outcome in outcomes for path in outcome.side_files)
         entries = []
         for job, outcome in zip(jobs, outcomes, strict=True):
@@ -89,5 +92,6 @@ class Batch(NamedTuple):
         if len(models) < len(opened):
             return unseen_entry(path, job, opened, policy)
         if len(models) == 2:
+            compare = partial(compare_and_run, even_if_same=False) if self.may_run else compare_without_running
             return entry_of(compare(models[0], models[1], policy), self.options)
         return presence_entry(models[0], Status.ADDED if job.new else Status.REMOVED, policy)

@@ -9,11 +9,18 @@ import typer
 from protodump.cli.groups import OptionGroup
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.finding import find_config
-from protodump.compare.policy.rules import OPTIONS, Settings, parse_settings
+from protodump.compare.policy.options import Option
+from protodump.compare.policy.rules import OPTIONS, RUN_OPTIONS, Settings, parse_settings
 
 
-def _flag(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
-    return Annotated[kind, typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Policy")]
+def _flag(kind: Any, flag: str, metavar: str | None, text: str, panel: str = "Policy") -> Any:
+    return Annotated[kind, typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)]
+
+
+def _flag_for(name: str, option: Option) -> Any:
+    kind = list[str] if option.takes is list else option.takes
+    panel = "Running" if name in ("run", *RUN_OPTIONS) else "Policy"
+    return _flag(kind | None, option.flag, option.metavar or None, option.help, panel)
 
 
 class PolicyChoice(NamedTuple):
@@ -33,13 +40,7 @@ def _choice(config: str | None, no_config: bool, **flags: Any) -> PolicyChoice:
 
 POLICY = OptionGroup(
     {
-        **{
-            name: (
-                _flag(float | None if each.is_number else list[str] | None, each.flag, each.metavar, each.help),
-                None,
-            )
-            for name, each in OPTIONS.items()
-        },
+        **{name: (_flag_for(name, each), None) for name, each in OPTIONS.items()},
         "config": (_flag(str | None, "--config", "FILE", "The policy file, in place of the nearest one."), None),
         "no_config": (_flag(bool, "--no-config", None, "Read no policy file."), False),
     },

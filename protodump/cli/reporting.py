@@ -29,7 +29,7 @@ class Reporter(NamedTuple):
 
     def deliver(self, report: Report, config: Config, inputs: list[str]) -> int:
         """Returns the exit code. No file of `inputs` is written over."""
-        name, inputs = self.options.format, [config.path, *inputs]
+        name, inputs = self.options.format, [config.path, config.flags.get("inputs", ""), *inputs]
         if name == "html":
             deliver_page(written(report), self.output, inputs, self.open_it)
         else:
@@ -38,7 +38,7 @@ class Reporter(NamedTuple):
             with open(summary, "a", encoding="utf-8") as file:
                 file.write(REPORT_FORMATS["markdown"].write(report))
         terminal.warn([*config.warnings, *unmatched_overrides(config, [entry.path for entry in report.entries])])
-        terminal.warn(report.warnings)
+        terminal.warn([*config.idle_flags, *report.warnings])
         # Exit 2 always has its reason on standard error, unless the reader has just seen it in the report.
         if name != "text" or self.output or not terminal.is_terminal():
             for problem in [problem for entry in report.entries for problem in entry.problems][:_MOST_PROBLEMS]:

@@ -128,7 +128,7 @@ class NotCompared(NamedTuple):
 
 
 class Lost(NotCompared):
-    """Data that only the new model lacks. It stops every check, whichever categories that covers."""
+    """Data that only the new model lacks, or a run that failed. It stops every check, whatever that covers."""
 
     __slots__ = ()
 

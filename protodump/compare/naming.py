@@ -74,9 +74,9 @@ def name_rewrite(pairing: Pairing, edit: Edit) -> None:
     olds, news = nodes_of(edit.changes)
     side, vertices = (pairing.old, olds) if olds else (pairing.new, news)
     whole = whole_layer(pairing, edit.changes)
-    path = whole or _layer_of(side, vertices)
+    path = whole or layer_of(side, vertices)
     if not path and olds and news and pairing.new.layers.are_named_by_nodes:
-        side, path = pairing.new, _layer_of(pairing.new, news)
+        side, path = pairing.new, layer_of(pairing.new, news)
     # One node of several is better known by its own name, and so is one in a layer that is only a number.
     is_telling = len(vertices) > 1 or (side.layers.node_counts[path] == 1 and not text_of(path).isdigit())
     edit.layer, edit.is_whole_layer = side.layers.short(path) if is_telling else "", bool(whole)
@@ -91,7 +91,7 @@ def nodes_of(changes: list[Change]) -> tuple[list[Vertex], list[Vertex]]:
     return [old for old, _ in sites if old], [new for _, new in sites if new]
 
 
-def _layer_of(side: Analysis, vertices: list[Vertex]) -> Path:
+def layer_of(side: Analysis, vertices: list[Vertex]) -> Path:
     return shared_path(map(side.layers.of_node, vertices)) or shared_path(
         side.layers.of_node(each) for each in vertices if parameters_of(side, each)
     )

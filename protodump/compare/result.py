@@ -9,6 +9,7 @@ from protodump.analysis.totals import Totals, totals_of
 from protodump.base.words import Word
 from protodump.compare.changes import Change, Group, NotCompared
 from protodump.compare.differences.non_finite import new_non_finite
+from protodump.compare.outputs import Run
 from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.rules import Policy
@@ -43,6 +44,7 @@ class Diff:
     weights_compared: int = 0
     followed: dict[Link, bool] = field(default_factory=dict)  # and whether each agrees
     warnings: list[str] = field(default_factory=list)
+    run: Run | None = None
 
     @cached_property
     def verdict(self) -> Verdict:

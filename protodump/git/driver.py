@@ -12,7 +12,6 @@ from protodump.batch.models import Models
 from protodump.batch.run import Batch
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.finding import find_config
-from protodump.compare.run import compare
 from protodump.git import hooks
 from protodump.git.owners import may_be_side_file
 from protodump.model.blob import Blob
@@ -22,6 +21,7 @@ from protodump.reports.entries import Report, ReportOptions
 from protodump.reports.formats import entry_of
 from protodump.reports.lines import Span, render
 from protodump.reports.text import text_report
+from protodump.run.run import compare_without_running
 from protodump.sources.disk import DiskFolder, DiskTree, from_path
 from protodump.sources.files import FileBlob
 from protodump.sources.source import Source
@@ -82,7 +82,7 @@ def _compare(title: str, path: str, old: Source | None, new: Source | None, opti
     models, warnings = [each for each in loaded if isinstance(each, Model)], list[str]()
     if len(models) == 2:
         try:
-            entry = entry_of(compare(models[0], models[1], _config(warnings).policy(path)), options)
+            entry = entry_of(compare_without_running(models[0], models[1], _config(warnings).policy(path)), options)
             yield text_report(Report([replace(entry, title=title)], options))
             yield from (_line(warning, options, "dim") for warning in (*warnings, *entry.warnings))
             return
@@ -136,7 +136,7 @@ def difftool(arguments: list[str], options: ReportOptions) -> Iterator[str]:
         yield from _compare(path, path, old, new, options)
         return
     sides, warnings = (Models(_LentTree(left)), Models(_LentTree(right))), list[str]()
-    result = Batch(*sides, _config(warnings), options).run(folder_jobs(*sides))
+    result = Batch(*sides, _config(warnings), options, may_run=False).run(folder_jobs(*sides))
     accounted = {*result.side_files, *(entry.path for entry in result.report.entries)}
     strays = sorted(
         {path for side in sides for path in set(side.paths.values()) - accounted if may_be_side_file(side, path)}

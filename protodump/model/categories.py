@@ -8,6 +8,7 @@ from protodump.base.words import Word
 class Category(Word):
     """In the order of a report."""
 
+    OUTPUTS = auto()  # only when the models are run
     INTERFACE = auto()
     VERSION = auto()
     STRUCTURE = auto()

@@ -12,6 +12,7 @@ from protodump.reports.footnotes import footnotes
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.minor import minor_line, summed_up
 from protodump.reports.rewrites import has_odd_settings
+from protodump.reports.run import run_lines
 from protodump.reports.values import transition
 
 _TITLES = {
@@ -33,9 +34,12 @@ def title_of(category: Category) -> str:
 
 def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
     lines: list[Line] = []
+    if diff.run:
+        lines = run_lines(diff, mark([each for each in diff.groups if each.category == Category.OUTPUTS]), width, full)
+        lines += [[]] if lines and (diff.changes or diff.not_compared) else []
     for category in by_risk(diff):
         groups = [group for group in diff.groups if group.category == category]
-        if not groups:
+        if not groups or category == Category.OUTPUTS:
             continue
         title = [Span(title_of(category), "bold"), *(mark(groups) if diff.verdict != Verdict.SAME else [])]
         if category in COSMETIC and not full:
@@ -54,7 +58,7 @@ def by_risk(diff: Diff) -> list[Category]:
         return list(Category)
     surprises = {group.category for group in diff.groups if not (group.minor or weights.is_expected(group.first))}
     first = [each for each in (Category.WEIGHTS, Category.ATTRIBUTE) if each in surprises]
-    return list(dict.fromkeys([Category.INTERFACE, *first, Category.STRUCTURE, *Category]))
+    return list(dict.fromkeys([Category.OUTPUTS, Category.INTERFACE, *first, Category.STRUCTURE, *Category]))
 
 
 def _mark(fails: Iterable[bool]) -> list[Span]:

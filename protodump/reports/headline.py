@@ -3,6 +3,7 @@
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of
+from protodump.reports.run import sentence
 from protodump.reports.values import listed
 
 _NOUNS = {
@@ -18,16 +19,23 @@ _ARCHITECTURE = {Category.STRUCTURE, Category.ATTRIBUTE, Category.SHAPE}
 def headline(diff: Diff) -> str:
     nouns = {"NaN": ("new NaN", "new NaNs"), "Inf": ("new infinity", "new infinities")}
     alarms = [count_of(diff.new_non_finite[word], *nouns[word]) for word in nouns if diff.new_non_finite[word]]
-    return _verdict(diff) + (f" It has {listed(alarms)}." if alarms else "")
+    return (
+        _verdict(diff)
+        + (f" {sentence(diff.run)}" if diff.run else "")
+        + (f" It has {listed(alarms)}." if alarms else "")
+    )
 
 
 def _verdict(diff: Diff) -> str:
     found = {change.category for change in diff.changes}
     if diff.verdict == Verdict.SAME:
         return f"Same, apart from {_nouns(found)}." if found else "Same."
+    found -= {Category.OUTPUTS} if found - COSMETIC != {Category.OUTPUTS} else set()
     changed = _nouns({each for each in found if each not in COSMETIC or each in diff.policy.fail_on})
     if diff.verdict == Verdict.INCOMPLETE:
-        parts = count_of(len({each.name for each in diff.not_compared}), "part")
+        names = {each.name for each in diff.not_compared}
+        are_outputs = names == {"outputs"} and diff.not_compared[0].category == Category.OUTPUTS
+        parts = "outputs" if are_outputs else count_of(len(names), "part")
         rest = f"Of the rest, {changed} changed, which is allowed." if changed else "Nothing else differs."
         return f"Incomplete: {parts} not compared. {rest}"
     if diff.verdict == Verdict.DIFFERENT:
@@ -46,7 +54,7 @@ def _consequence(diff: Diff, found: set[Category]) -> str:
         return "Old callers may break."
     if Category.INTERFACE in found:
         return "Old callers still fit."
-    if diff.pairing.old.model.graph is None or Category.INTERFACE in diff.policy.ignore:
+    if diff.run or diff.pairing.old.model.graph is None or Category.INTERFACE in diff.policy.ignore:
         return ""
     nothing_is_hidden = not (diff.ignored or diff.policy.ignore - COSMETIC)
     if nothing_is_hidden and Category.WEIGHTS in found and not found & _ARCHITECTURE:

@@ -15,6 +15,7 @@ from protodump.reports.entries import Entry, Report, ReportOptions, Status, bare
 from protodump.reports.footnotes import followed_by_step, weight_counts
 from protodump.reports.formats import ReportFormat
 from protodump.reports.headline import headline
+from protodump.reports.run_data import run_data
 
 FORMAT_VERSION = 1
 
@@ -62,6 +63,8 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
     }
     if diff.followed:
         data["followed"] = [_followed_data(diff, step, links) for step, links in followed_by_step(diff).items()]
+    if diff.run:
+        data["run"] = run_data(diff, diff.run)
     if with_pairing:
         data["pairing"] = [
             {"graph": new.flow.path, "old": describe(old), "new": describe(new)}

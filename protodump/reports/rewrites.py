@@ -24,13 +24,13 @@ def rewrite(group: Group, full: bool) -> Wording:
     if first.is_whole_layer:
         return _whole_layers(group, Kind.REMOVED if removed else Kind.ADDED)
     if not full:
-        removed, added = _without_domains(removed, added), _without_domains(added, removed)
+        removed, added = without_domains(removed, added), without_domains(added, removed)
     if removed and added:
-        title = arrow(_ops(removed), _ops(added))
+        title = arrow(ops_text(removed), ops_text(added))
     elif first.is_fold:
-        title = [Span(_ops(removed), "red"), Span(" folded into the weights")]
+        title = [Span(ops_text(removed), "red"), Span(" folded into the weights")]
     else:
-        title = [Span(f"added {_ops(added)}", "green")] if added else [Span(f"removed {_ops(removed)}", "red")]
+        title = [Span(f"added {ops_text(added)}", "green")] if added else [Span(f"removed {ops_text(removed)}", "red")]
     tensors = listed([text for kind in (Kind.REMOVED, Kind.ADDED) if (text := _tensors_of(group, kind))])
     shared, odd = _settings(group)
     brought = ([tensors] if tensors else []) + _at_most(shared, None if full else _MOST_SHARED)
@@ -44,7 +44,7 @@ def _at_most(texts: list[str], most: int | None) -> list[str]:
     return [*texts[:most], f"and {count_of(left, 'more setting')}"] if left > 1 else texts
 
 
-def _without_domains(ops: list[str], others: list[str]) -> list[str]:
+def without_domains(ops: list[str], others: list[str]) -> list[str]:
     """A runtime's domain is worth its room only where the op has kept its name."""
     taken = {each.rpartition("::")[2] for each in set(others).difference(ops)}
     parts = [op.partition("::") if op.startswith(("com.", "ai.")) else ("", "", op) for op in ops]
@@ -59,7 +59,7 @@ def _whole_layers(group: Group, kind: Kind) -> Wording:
     return Wording([Span(f"{names} {kind}", "green" if kind == Kind.ADDED else "red"), Span(f" ({sizes})")])
 
 
-def _ops(ops: list[str]) -> str:
+def ops_text(ops: list[str]) -> str:
     counts = Counter(ops)
     is_one_op_many_times = len(counts) == 1 and len(ops) > 3
     if len(ops) <= _SPELLED_OUT and not is_one_op_many_times:
@@ -89,6 +89,30 @@ def _place(edit: Edit) -> str:
 
 def has_odd_settings(group: Group) -> bool:
     return bool(_settings(group)[1])
+
+
+def what_sets_apart(group: Group, edit: Edit) -> list[str]:
+    """num_heads is 2, and 4 in the other 5"""
+    found = []
+    for key, own in edit.settings.items():
+        usual, siblings = max(
+            (each for each in _variants(group, key) if edit not in each[1]), key=_size, default=(None, [])
+        )
+        is_odd = 3 * len(siblings) >= 2 * (len(group.edits) - 1) > 0
+        others = "the other one" if len(siblings) == 1 else f"{len(siblings):,} others"
+        if own.replaced is not None:
+            found.append(f"{own.name} is {shown(own.value)}, in place of {shown(own.replaced)}")
+        elif is_odd and own.name == WIRING:
+            found.append(f"it is wired otherwise than {others} of its kind")
+        elif is_odd and own.name != ACTIVATION_SCALE:
+            found.append(
+                f"{own.name} is {shown(own.value)}, and {shown(usual.value) if usual else 'as usual'} in {others}"
+            )
+    return found
+
+
+def _size(variant: Variant) -> int:
+    return len(variant[1])
 
 
 def _settings(group: Group) -> tuple[list[str], list[str]]:

@@ -75,13 +75,13 @@ def extent(group: Group) -> list[Span]:
     return largest + ([Span(": " + ", ".join(folded), "cyan")] if 0 < sum(map(len, folded)) <= _LONGEST_LIST else [])
 
 
-def _bar(ratio: float, most: float) -> Span:
+def bar(ratio: float, most: float) -> Span:
     eighths = 0 if not ratio else max(1, round(min(1.0, ratio / most) * _BAR * 8))
     return Span(("█" * (eighths // 8) + _EIGHTHS[eighths % 8].strip()).ljust(_BAR), "yellow")
 
 
 def _own_bar(change: Change, most: float) -> Span:
-    return Span("unrelated ", "yellow") if _cause(change) == Cause.UNRELATED else _bar(relative(change), most)
+    return Span("unrelated ", "yellow") if _cause(change) == Cause.UNRELATED else bar(relative(change), most)
 
 
 def _scale(ratios: list[float]) -> float:
@@ -226,5 +226,5 @@ def _by_layer(changes: list[Change], width: int) -> list[Line]:
     for layer in sorted(ratios, key=lambda each: -ratios[each]):
         label = Span(" " + labels[layer].ljust(max(map(len, labels.values()))))
         count = Span(f"  {count_of(int(totals[layer][2]), 'tensor')}", "dim")
-        lines.append([Span(f"  {percent(ratios[layer]):>8} "), _bar(ratios[layer], most), label, count])
+        lines.append([Span(f"  {percent(ratios[layer]):>8} "), bar(ratios[layer], most), label, count])
     return lines

@@ -37,6 +37,8 @@ def describe(group: Group, full: bool) -> Wording:
     first = group.first
     if group.edits[0].is_rewrite:
         return rewrite(group, full)
+    if group.category == Category.OUTPUTS:
+        return Wording([Span("output differs")], _places(group))
     if group.category == Category.NAME:
         return _renames(group)
     if group.category == Category.METADATA:

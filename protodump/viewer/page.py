@@ -16,12 +16,13 @@ from protodump.analysis.weights import Weight
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
 from protodump.compare.changes import Change, Edit, Kind, Subject
+from protodump.compare.outputs import Run
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import escape, summary_of
-from protodump.reports import places, weights, wording
+from protodump.reports import causes, places, run, weights, wording
 from protodump.reports.body import by_risk, change_spans, effects_mark, mark, title_of
 from protodump.reports.footnotes import footnotes
 from protodump.reports.headline import headline
@@ -33,7 +34,7 @@ MOST_BOXES = 50_000
 _SCRIPTS = ("elements.js", "folds.js", "canvas.js", "panel.js", "sidebar.js", "main.js")
 # Rows kept open around a change, and the fewest that are worth folding.
 _CONTEXT, _LEAST_FOLDED = 2, 4
-_MOST_NOTES = 12
+_MOST_NOTES, _FEW_CAUSES = 12, 4
 
 Json = dict[str, Any]
 Place = tuple[int, int]
@@ -88,6 +89,7 @@ class _Page:
         self._panels = Panels(drawing, value_types([side for side in (drawing.old, drawing.new) if side]), read_weights)
         self._changes: dict[Box, list[Change]] = {}
         self._variables: dict[Box, list[str]] = {}
+        self._cause_notes: dict[Box, str] = {}
 
     def _box(self, place: Place) -> Box:
         return self._drawing.scenes[place[0]].boxes[place[1]]
@@ -127,12 +129,37 @@ class _Page:
                     found.append(place)
         return list(dict.fromkeys(found))
 
+    def _causes(self, diff: Diff, found: Run, steps: list[Json]) -> list[Json]:
+        """Adds a step for each. A few get an entry each, and many share one."""
+        marks = words(mark([each for each in diff.groups if each.category == Category.OUTPUTS]))
+        entries = []
+        for cause in found.causes:
+            nodes = [*filter(None, [causes.main_node(cause)]), *cause.new, *cause.old]
+            boxes = list(dict.fromkeys(self._drawing.place_of[each] for each in nodes))
+            figure, label = causes.figure(cause.error), escape(causes.place(cause))
+            for box in map(self._box, boxes):
+                box.status = box.status or "changed"
+                self._cause_notes.setdefault(box, f"Part of a cause. Fed the same values, its result differs: {figure}")
+            notes = [words(each) for each in (causes.title(cause), *causes.details(diff, cause)[:_MOST_NOTES])]
+            entry = {"section": f"Causes{marks}", "text": f"{figure} at {label}", "count": 1, "notes": notes}
+            entries.append(entry | {"steps": [len(steps)] if boxes else []})
+            steps += [{"label": label, "boxes": boxes}] if boxes else []
+            if boxes and len(found.causes) > _FEW_CAUSES:
+                steps[-1]["figure"] = figure
+        if len(entries) <= _FEW_CAUSES:
+            return entries
+        text = "the error that each adds itself"
+        return [entries[0] | {"text": text, "notes": [], "steps": list(range(len(steps)))}]
+
     def summarise(self, diff: Diff) -> tuple[list[Json], list[Json]]:
         """The terminal's groups, and a step for each of their edits."""
         summary: list[Json] = []
         steps: list[Json] = []
         order = by_risk(diff)
-        for group in sorted(diff.groups, key=lambda each: (order.index(each.category), each.minor or "")):
+        if diff.run:
+            summary += self._causes(diff, diff.run, steps) + _remarks("Run", run.notes(diff, full=False))
+        groups = [each for each in diff.groups if each.category != Category.OUTPUTS]
+        for group in sorted(groups, key=lambda each: (order.index(each.category), each.minor or "")):
             said, edits = wording.describe(group, full=False), group.edits
             section = title_of(group.category) + (f": {group.minor}" if group.minor else "")
             section += words(mark([group])) if diff.verdict != Verdict.SAME else ""
@@ -196,7 +223,7 @@ class _Page:
     def _box_data(self, box: Box) -> Json:
         drawing, changes = self._drawing, self._changes.get(box, [])
         rows = self._panels.rows(box) + ([self._variables[box]] if box in self._variables else [])
-        notes = []
+        notes: list[Json] = [{"text": self._cause_notes[box]}] if box in self._cause_notes else []
         for change in changes[:_MOST_NOTES]:
             if (change.category, change.subject) == (Category.WEIGHTS, Subject.TENSOR):
                 text = f"{escape(weights.name_of(change))}: {words(weights.movement(change))}"

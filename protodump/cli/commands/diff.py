@@ -8,10 +8,10 @@ from protodump.base.errors import ProtodumpError
 from protodump.cli.policy import POLICY, PolicyChoice
 from protodump.cli.reading import READING_TWO_SIDES, Reading
 from protodump.cli.reporting import REPORTING, Reporter
-from protodump.compare.run import compare
 from protodump.readers.load import files_of, find_source, load
 from protodump.reports.entries import Report
 from protodump.reports.formats import entry_of
+from protodump.run.run import compare_and_run
 
 
 def diff(
@@ -39,6 +39,6 @@ def diff(
             batch = Batch(old_folder, new_folder, config, reporter.options)
             return reporter.deliver_batch(batch, folder_jobs(old_folder, new_folder))
     old_model, new_model = (load(source, choices) for source, choices in sides)
-    found = compare(old_model, new_model, config.policy(new_model.source.path))
+    found = compare_and_run(old_model, new_model, config.policy(new_model.source.path))
     inputs = [*readings[0].files, *readings[1].files, *files_of(old_model), *files_of(new_model)]
     return reporter.deliver(Report([entry_of(found, reporter.options)], reporter.options), config, inputs)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from protodump.base.errors import ProtodumpError
 from protodump.base.spelling import suggestion
+from protodump.compare.policy.options import EVERYTHING
 from protodump.compare.policy.patterns import matches_path
-from protodump.compare.policy.rules import OPTIONS, Policy, Settings, key_of, parse_settings
+from protodump.compare.policy.rules import OPTIONS, Policy, Settings, idle_options, key_of, parse_settings
 from protodump.model.categories import Category
 
 OPTION_NAMES = {key_of(name): name for name in OPTIONS}
@@ -33,6 +34,16 @@ class Config:
     def relative(self, paths: Iterable[str]) -> list[str]:
         return [relative_path(path, self.folder).replace(os.sep, "/") for path in paths if path]
 
+    @property
+    def may_run(self) -> bool:
+        """For any model."""
+        layers = [self.base, *(each.settings for each in self.overrides), self.flags]
+        return any(each.get("run") or Category.OUTPUTS in each.get("fail_on", ()) for each in layers)
+
+    @property
+    def idle_flags(self) -> list[str]:
+        return idle_options(self.flags, self.may_run)
+
     def policy(self, *paths: str) -> Policy:
         """Later overrides win over earlier ones, and flags over all. `paths` are names for the one model."""
         settings = dict(self.base)
@@ -40,8 +51,11 @@ class Config:
         for override in self.overrides:
             if matches_path(relative, override.patterns):
                 settings |= override.settings
+        if "inputs" in settings:
+            settings["inputs"] = relative_path(os.path.join(self.folder, settings["inputs"].replace("\\", "/")))
         # What a flag says must fail cannot be ignored by the file.
-        settings["ignore"] = settings.get("ignore", frozenset()) - self.flags.get("fail_on", frozenset())
+        asked = self.flags.get("fail_on", frozenset()) | ({Category.OUTPUTS} if self.flags.get("run") else set())
+        settings["ignore"] = settings.get("ignore", frozenset()) - asked
         return Policy(**(settings | self.flags))
 
 
@@ -59,7 +73,7 @@ def parse_config(table: Any, path: str) -> Config:
         raise ProtodumpError("overrides is a list of tables; write each under [[overrides]], in double brackets")
     path = relative_path(path)
     contradicted = sorted(base.get("ignore", frozenset()) & base.get("fail_on", frozenset()))
-    is_all = base.get("fail_on") == frozenset(Category)
+    is_all = base.get("fail_on", frozenset()) >= EVERYTHING
     warnings = [f"{path}: {each} is in fail-on and in ignore, so it never fails" for each in contradicted if not is_all]
     folder = os.path.dirname(os.path.abspath(path))
     return Config(folder, base, [_override(each) for each in overrides], path=path, warnings=warnings)
@@ -78,15 +92,18 @@ def _settings(table: Any, other_key: str) -> Settings:
     given = {}
     for key, value in table.items():
         if key in OPTION_NAMES:
-            given[OPTION_NAMES[key]] = (_number if OPTIONS[OPTION_NAMES[key]].is_number else _strings)(value, key)
+            given[OPTION_NAMES[key]] = _checked(value, key, OPTIONS[OPTION_NAMES[key]].takes)
         elif key != other_key:
             raise ProtodumpError(f"{key!r} is not a setting; {suggestion(key, (*OPTION_NAMES, other_key))}")
     return parse_settings(given)
 
 
-def _number(value: Any, key: str) -> Any:
-    if type(value) not in (int, float):
-        raise ProtodumpError(f"{key} is {value!r}; give a number, without quotes")
+def _checked(value: Any, key: str, takes: type) -> Any:
+    if takes is list:
+        return _strings(value, key)
+    if type(value) not in ((int, float) if takes in (int, float) else (takes,)):
+        wanted = {str: "a string", bool: "true or false, without quotes"}.get(takes, "a number, without quotes")
+        raise ProtodumpError(f"{key} is {value!r}; give {wanted}")
     return value
 
 

@@ -1,7 +1,8 @@
 """How an option of the policy is declared, and how its value is read from a flag, a file or Python."""
 
+import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from protodump.base.errors import ProtodumpError
@@ -10,6 +11,9 @@ from protodump.model.categories import Category
 
 Words = str | Iterable[str]
 BREAKING = "breaking"
+# Stands for `outputs` in the default and in `all`, neither of which asks for a run.
+OUTPUTS_IF_RUN = "outputs if run"
+EVERYTHING = frozenset(Category) - {Category.OUTPUTS} | {OUTPUTS_IF_RUN}
 
 
 class Option(NamedTuple):
@@ -17,7 +21,7 @@ class Option(NamedTuple):
     metavar: str
     help: str
     parse: Callable[[Any, str], Any]  # takes a value, and the option's name for messages
-    is_number: bool = False  # otherwise it takes a string, or several
+    takes: type = list  # of strings; or else one str, int, float or bool
 
 
 def _words(words: Words, known: tuple[str, ...], option: str) -> frozenset[str]:
@@ -33,7 +37,7 @@ def parse_fail_on(words: Words, option: str) -> frozenset[str]:
     # An unset variable in a script must not turn the check off.
     if not found:
         raise ProtodumpError(f"{option} is empty; name a category, or say 'none'")
-    return frozenset(Category) if "all" in found else found - {"none"}
+    return EVERYTHING | (found & {Category.OUTPUTS}) if "all" in found else found - {"none"}
 
 
 def parse_categories(words: Words, option: str) -> frozenset[str]:
@@ -48,3 +52,36 @@ def parse_amount(value: float, option: str) -> float:
     if not 0 <= value <= sys.float_info.max:
         raise ProtodumpError(f"{option} is {str(value)[:20]}; give a finite number, zero or more")
     return float(value)
+
+
+def parse_switch(value: bool, option: str) -> bool:
+    return bool(value)
+
+
+def parse_whole(value: int, option: str) -> int:
+    if not 0 <= value < 1 << 31 or value != int(value):
+        raise ProtodumpError(f"{option} is {str(value)[:20]}; give a whole number, from 0 to {(1 << 31) - 1:,}")
+    return int(value)
+
+
+def parse_seconds(value: int, option: str) -> int:
+    if not value:
+        raise ProtodumpError(f"{option} is 0; give a whole number of seconds, at least 1")
+    return parse_whole(value, option)
+
+
+def parse_arrays(value: Any, option: str) -> Any:
+    """A path or, in Python, the arrays by name."""
+    return value if isinstance(value, Mapping) else os.fsdecode(value)
+
+
+def parse_sizes(words: Words | Mapping[str, int], option: str) -> tuple[tuple[str, int], ...]:
+    if isinstance(words, Mapping):
+        words = [f"{name}={size}" for name, size in words.items()]
+    found = []
+    for word in parse_patterns(words, option):
+        name, _, size = (part.strip() for part in word.rpartition("="))
+        if not (name and size.isascii() and size.isdecimal() and len(size) < 10):
+            raise ProtodumpError(f"{option} is {word!r}; give a name and a size, such as batch=1")
+        found.append((name, int(size)))
+    return tuple(found)

@@ -9,11 +9,18 @@ from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import attribute_names, layer_names, node_names, tensor_names
 from protodump.compare.policy.options import (
     BREAKING,
+    EVERYTHING,
+    OUTPUTS_IF_RUN,
     Option,
     parse_amount,
+    parse_arrays,
     parse_categories,
     parse_fail_on,
     parse_patterns,
+    parse_seconds,
+    parse_sizes,
+    parse_switch,
+    parse_whole,
 )
 from protodump.compare.policy.patterns import last_match
 from protodump.model.categories import COSMETIC, Category
@@ -22,9 +29,18 @@ from protodump.model.remainder import PROPERTY_PREFIX
 _FAIL_ON = Option("--fail-on", "LIST", f"What fails: {', '.join(Category)}; or breaking, all, none.", parse_fail_on)
 _IGNORE = Option("--ignore", "LIST", "Categories to leave out of the report and the work.", parse_categories)
 
+_RUN = Option("--run", "", "Run both ONNX models, and find what makes their outputs differ.", parse_switch, bool)
+_INPUTS = Option("--inputs", "FILE.npz", "Inputs to run them on, in place of made ones.", parse_arrays, str)
+_DIMS = Option("--dim", "NAME=N", "The size of a named dimension of the made inputs.", parse_sizes)
+_SEED = Option("--seed", "N", "For the made inputs, and for random ops. The default is 0.", parse_whole, int)
+_TIMEOUT = Option("--run-timeout", "SECONDS", "How long one run may take.", parse_seconds, int)
+
+RUN_TOLERANCE = 1e-5
+RUN_OPTIONS = ("inputs", "dims", "seed", "run_tolerance", "run_timeout")
+
 
 def _amount(flag: str, text: str) -> Option:
-    return Option(flag, "X", text, parse_amount, is_number=True)
+    return Option(flag, "X", text, parse_amount, float)
 
 
 def _patterns(flag: str, text: str) -> Option:
@@ -43,7 +59,7 @@ Tolerance = Allowance | None
 
 @dataclass(frozen=True)
 class Policy:
-    fail_on: Annotated[frozenset[str], _FAIL_ON] = frozenset(Category) - COSMETIC
+    fail_on: Annotated[frozenset[str], _FAIL_ON] = EVERYTHING - COSMETIC
     ignore: Annotated[frozenset[str], _IGNORE] = frozenset()
     atol: Annotated[float | None, _amount("--atol", "How far a weight may move.")] = None
     rtol: Annotated[float | None, _amount("--rtol", "How far a weight may move, relative to its old value.")] = None
@@ -55,6 +71,23 @@ class Policy:
     ignore_properties: Annotated[
         tuple[str, ...], _patterns("--ignore-property", "Ignore metadata properties, by key.")
     ] = ()
+    run: Annotated[bool, _RUN] = False
+    inputs: Annotated[str | Mapping[str, Any] | None, _INPUTS] = None
+    dims: Annotated[tuple[tuple[str, int], ...], _DIMS] = ()
+    seed: Annotated[int, _SEED] = 0
+    run_tolerance: Annotated[
+        float, _amount("--run-tolerance", "The relative error that an output may have. The default is 1e-5.")
+    ] = RUN_TOLERANCE
+    run_timeout: Annotated[int | None, _TIMEOUT] = None
+
+    def __post_init__(self) -> None:
+        if OUTPUTS_IF_RUN in self.fail_on:
+            outputs = {Category.OUTPUTS} if self.run else set()
+            object.__setattr__(self, "fail_on", self.fail_on - {OUTPUTS_IF_RUN} | outputs)
+
+    @property
+    def runs(self) -> bool:
+        return (self.run or Category.OUTPUTS in self.fail_on) and Category.OUTPUTS not in self.ignore
 
     @property
     def has_patterns(self) -> bool:
@@ -141,6 +174,11 @@ Settings = dict[str, Any]  # parsed values, by the same names
 def key_of(name: str) -> str:
     """What the policy file calls an option."""
     return name.replace("_", "-")
+
+
+def idle_options(given: Settings, runs: bool) -> list[str]:
+    """Warnings of those that only a run would use."""
+    return [f"{OPTIONS[name].flag} does nothing without --run" for name in RUN_OPTIONS if name in given and not runs]
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:

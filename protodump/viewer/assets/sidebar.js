@@ -12,7 +12,7 @@ function showSummary(data, current, goToStep) {
     const notes = group.notes.map((note) => html("small", {}, ...breakable(note)));
     const isSingle = group.steps.length === 1 && !data.steps[group.steps[0]].figure;
     parts.push(html("button", { class: `entry group ${position >= 0 && isSingle ? "current" : ""}`, ...action }, text, ...notes));
-    if (isSingle || (position < 0 && !group.section.startsWith("Weights"))) return;
+    if (isSingle || (position < 0 && !/^(Weights|Causes)/.test(group.section))) return;
     const start = Math.max(0, Math.min(position - STEPS_SHOWN / 2, group.steps.length - STEPS_SHOWN));
     for (const step of group.steps.slice(start, start + STEPS_SHOWN)) {
       const { label, figure } = data.steps[step];

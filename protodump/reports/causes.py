@@ -1,0 +1,73 @@
+"""The words for a cause: where it is, what it computes with, and what changed there."""
+
+from protodump.analysis.flow import Vertex
+from protodump.compare.changes import Edit, Group, Subject
+from protodump.compare.naming import nodes_of
+from protodump.compare.outputs import Cause, Error, Mismatch
+from protodump.compare.result import Diff
+from protodump.model.categories import Category
+from protodump.reports import weights, wording
+from protodump.reports.lines import Span
+from protodump.reports.rewrites import ops_text, what_sets_apart, without_domains
+from protodump.reports.values import arrow, percent
+
+_SMALLEST_PERCENT, _CLIPPED = 1e-4, 0.8
+
+
+def amount(ratio: float) -> str:
+    """1.3%, or 2e-7"""
+    return percent(ratio) if ratio >= _SMALLEST_PERCENT else f"{ratio:.0e}".replace("e-0", "e-") if ratio else "0"
+
+
+def figure(error: Error) -> str:
+    return (
+        {Mismatch.SHAPE: "shape", Mismatch.NON_FINITE: "NaN/Inf"}[error.mismatch]
+        if error.mismatch
+        else amount(error.size)
+    )
+
+
+def main_node(cause: Cause) -> Vertex | None:
+    """The new node to look at first: one with a change of its own, or else the last that was added."""
+    changed = {new for change in cause.changes for _, new in change.sites}
+    changed |= {change.link.new.user for change in cause.changes if change.link}
+    changed = changed.intersection(cause.new) or {new for edit in cause.edits for new in nodes_of(edit.changes)[1]}
+    return next((each for each in reversed(cause.new) if each in changed), cause.new[-1] if cause.new else None)
+
+
+def place(cause: Cause) -> str:
+    node = main_node(cause)
+    return cause.short_layer or (node.name if node else "a constant output")
+
+
+def new_ops(cause: Cause) -> str:
+    return ops_text(without_domains([each.op for each in cause.new], []))
+
+
+def title(cause: Cause) -> list[Span]:
+    """MatMul, Softmax, MatMul → Attention (Attention_1)"""
+    before, after = ([each.op for each in nodes] for nodes in (cause.old, cause.new))
+    old, new = ops_text(without_domains(before, after)), ops_text(without_domains(after, before))
+    spans = [Span(new)] if before == after else arrow(old, new) if before and after else [Span(f"added {new}", "green")]
+    node = main_node(cause)
+    return spans + ([Span(f" ({node.name})", "dim")] if node and node.name != place(cause) else [])
+
+
+def details(diff: Diff, cause: Cause) -> list[list[Span]]:
+    """What the static diff found in its nodes."""
+    found = [arrow(*map(str, cause.types))] if cause.error.mismatch == Mismatch.SHAPE else []
+    if rounded := cause.quantizing:
+        clips = f", which cuts off at {rounded.new_reach:.3g} values that reach {rounded.old_reach:.3g}"
+        found.append(
+            [Span(f"activation scale {rounded.scale:.4g}{clips * (rounded.new_reach < _CLIPPED * rounded.old_reach)}")]
+        )
+    groups = {edit: group for group in diff.groups for edit in group.edits if edit in cause.edits}
+    found += [[Span(text, "bold yellow")] for edit, group in groups.items() for text in what_sets_apart(group, edit)]
+    tensors = [each for each in cause.changes if (each.category, each.subject) == (Category.WEIGHTS, Subject.TENSOR)]
+    for change in (each for each in cause.changes if each not in tensors):
+        said = wording.describe(Group(change.category, [Edit([change])]), full=False)
+        found.append(said.title + ([Span(f" in {change.graph}")] if change.graph else []))
+    for change in weights.ranked(tensors):
+        size = f" by {weights.figure(change).strip()}" if weights.is_ranked(change) else ""
+        found.append([Span(weights.name_of(change), "bold"), Span(f" changed{size}: "), *weights.movement(change)])
+    return found

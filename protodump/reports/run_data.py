@@ -1,0 +1,50 @@
+"""The `run` of the JSON report."""
+
+from typing import Any
+
+from protodump.compare.outputs import Cause, Error, Output, Run
+from protodump.compare.result import Diff
+from protodump.reports import causes
+from protodump.reports.lines import plain
+from protodump.reports.run import place_of, sentence
+
+
+def run_data(diff: Diff, run: Run) -> dict[str, Any]:
+    positions = {change: at for at, change in enumerate(diff.changes)}
+    rewrites = [
+        {"place": place_of(each), "change": positions[each.edit.first], "relative_l2": each.error}
+        for each in run.tried
+        if each.edit.is_rewrite or each.error is None
+    ]
+    data = {
+        "verdict": run.verdict,
+        "summary": sentence(run),
+        "inputs": {name: list((each.element or each).shape or ()) for name, each in run.inputs.items()},
+        "seed": diff.policy.seed,
+        "tolerance": diff.policy.run_tolerance,
+        "outputs": [_output_data(each) for each in run.outputs],
+        "causes": [_cause_data(diff, each) | {"changes": [positions[c] for c in each.changes]} for each in run.causes],
+        "others": rewrites,
+    }
+    optional = {"reason": run.reason, "given": run.given, "amplified_rounding": run.is_amplified_rounding}
+    return data | {key: value for key, value in optional.items() if value}
+
+
+def _error_data(error: Error) -> dict[str, Any]:
+    optional = {"unequal": error.unequal, "mismatch": error.mismatch}
+    data = {"relative_l2": error.relative_l2, "max_abs": error.max_abs}
+    return data | {key: value for key, value in optional.items() if value is not None}
+
+
+def _output_data(output: Output) -> dict[str, Any]:
+    stand_in = {"stand_in": _error_data(output.stand_in)} if output.stand_in else {}
+    return {"name": output.new.name} | _error_data(output.error) | stand_in
+
+
+def _cause_data(diff: Diff, cause: Cause) -> dict[str, Any]:
+    return _error_data(cause.error) | {
+        "layer": cause.layer,
+        "old": [each.name for each in cause.old],
+        "new": [each.name for each in cause.new],
+        "details": [plain(each) for each in causes.details(diff, cause)],
+    }

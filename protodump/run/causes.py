@@ -1,0 +1,132 @@
+"""From the values that went astray to the nodes that made them, and to what the static diff knows of those."""
+
+from collections.abc import Container
+
+import numpy as np
+
+from protodump.analysis.flow import Constant, Vertex
+from protodump.analysis.layers import Path, text_of
+from protodump.compare.changes import Change, Edit
+from protodump.compare.naming import layer_of, parameters_of
+from protodump.compare.outputs import Cause, Quantizing
+from protodump.compare.result import Diff
+from protodump.model.text import small_values
+from protodump.run.edits import edits_of, in_main_graph, vertices_of
+from protodump.run.hints import Hint
+from protodump.run.search import Found
+from protodump.run.side import Side
+from protodump.run.values import Value
+
+
+class Causes:
+    def __init__(self, diff: Diff, old: Side, new: Side, found: Found, hints: dict[str, Hint]) -> None:
+        self._diff, self._old, self._new, self._found, self._hints = diff, old, new, found, hints
+        self._edits: dict[Vertex, dict[Edit, None]] = {}
+        self._changes: dict[Vertex, list[Change]] = {}
+        for edit in edits_of(diff) if found.astray else ():
+            for change in edit.changes:
+                for vertex in (each for own in vertices_of(change) for each in in_main_graph(diff.pairing, own)):
+                    if edit.is_rewrite:
+                        self._edits.setdefault(vertex, {})[edit] = None
+                    else:
+                        self._changes.setdefault(vertex, []).append(change)
+        self._partners = {twin for pair in found.pairs.values() if pair.is_sure for twin in pair.twins}
+
+    def worst_first(self, cleared: Container[Vertex]) -> list[Cause]:
+        """`cleared` are the nodes that have a say in a value which agrees."""
+        found: dict[object, Cause] = {}
+        for name in sorted(self._found.astray, key=lambda each: -self._found.pairs[each].error.size):
+            # The outputs of one node are one cause.
+            if (key := self._new.maker.get(name, name)) not in found:
+                found[key] = self._cause(name, cleared)
+        return list(found.values())
+
+    def _cause(self, name: str, cleared: Container[Vertex]) -> Cause:
+        old, new, pairs = self._old, self._new, self._found.pairs
+        pair = pairs[name]
+        news, ends = _region(new, name, pairs)
+        starts = {twin for each in ends for twin in pairs[each].twins}
+        olds = set[Vertex]() if pair.old in starts else _region(old, pair.old, _Beside(self._partners, pair.twins))[0]
+        for each in filter(self._stops_short, ends):
+            news.add(new.maker[each])
+            olds.update(filter(None, [old.maker.get(pairs[each].old)]))
+        values = old.values[pair.old], self._found.values[name]
+        cause = Cause(
+            pair.error, (values[0].type, values[1].type), self._kept(old, olds, cleared), self._kept(new, news, cleared)
+        )
+        nodes = (*cause.new, *cause.old)
+        cause.changes = list(dict.fromkeys(change for each in nodes for change in self._changes.get(each, ())))
+        cause.edits = list(dict.fromkeys(edit for each in nodes for edit in self._edits.get(each, ())))
+        cause.quantizing = _quantizing(new, cause.new, *values)
+        _name(cause, old, new, old.maker.get(pair.old))
+        return cause
+
+    def _stops_short(self, name: str) -> bool:
+        """A new node whose value is right for an earlier place than its user needs, as when a fusion loses a scale."""
+        hint, maker, pair = self._hints.get(name), self._new.maker.get(name), self._found.pairs[name]
+        is_new = maker is not None and maker not in self._diff.pairing.backward
+        return is_new and hint is not None and pair.is_sure and self._partners.isdisjoint(hint.names)
+
+    def _kept(self, side: Side, nodes: set[Vertex], cleared: Container[Vertex]) -> list[Vertex]:
+        """Without unchanged shape plumbing, and without a mask that serves other layers well."""
+        *others, last = sorted(nodes, key=lambda each: each.index) or [None]
+
+        def matters(vertex: Vertex) -> bool:
+            values = [side.values[name] for name in vertex.outputs if name in side.values]
+            if vertex in cleared and values and not any(each.is_distinctive for each in values):
+                return False
+            return vertex not in side.analysis.shape_plumbing or vertex in self._changes
+
+        return [each for each in (*others, last) if each and (each is last or matters(each))]
+
+
+def _quantizing(side: Side, nodes: list[Vertex], old: Value, new: Value) -> Quantizing | None:
+    """Of the region's result, if its last node but one, or itself, rounds that with a stored scale."""
+    for vertex in nodes[-2:]:
+        operand = vertex.operand(1)
+        if (
+            vertex.op.rpartition(":")[2] == "QuantizeLinear"
+            and isinstance(operand, Constant)
+            and old.count
+            and new.count
+        ):
+            scale = small_values(operand.tensor, 1)
+            reach = [max(float(np.abs(chunk.astype(float)).max()) for chunk in each.chunks()) for each in (old, new)]
+            return Quantizing(scale[0] if isinstance(scale, list) else scale, *reach) if scale else None
+    return None
+
+
+class _Beside:
+    """Some values, without a few."""
+
+    def __init__(self, names: set[str], left_out: list[str]) -> None:
+        self._names, self._left_out = names, set(left_out)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names and name not in self._left_out
+
+
+def _region(side: Side, name: str, paired: Container[str]) -> tuple[set[Vertex], set[str]]:
+    """The nodes that make a value from the paired ones before it, and those values."""
+    nodes, ends, pending = set[Vertex](), set[str](), [side.maker[name]] if name in side.maker else []
+    while pending:
+        if (vertex := pending.pop()) not in nodes:
+            nodes.add(vertex)
+            ends.update(each for each in side.reads[vertex] if each in paired)
+            pending += [side.maker[each] for each in side.reads[vertex] if each in side.maker and each not in paired]
+    return nodes, ends
+
+
+def _name(cause: Cause, old: Side, new: Side, partners_maker: Vertex | None) -> None:
+    """Its layer is that of the old nodes, which people are the likelier to have named."""
+    choices = [(old, cause.old or list(filter(None, [partners_maker]))), (new, cause.new)]
+    for side, nodes in choices:
+        if path := _layer(side, nodes):
+            cause.layer, cause.short_layer = text_of(path), side.analysis.layers.short(path)
+            return
+
+
+def _layer(side: Side, nodes: list[Vertex]) -> Path:
+    computing = [each for each in nodes if each not in side.analysis.plumbing] or nodes
+    weighted = [each for each in computing if parameters_of(side.analysis, each)]
+    return layer_of(side.analysis, weighted or computing) or (side.analysis.layers.of_node(nodes[-1]) if nodes else ())

@@ -1,0 +1,114 @@
+"""Make values that an input could really have."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from protodump.analysis.flow import Constant
+from protodump.model.text import decode
+from protodump.model.widening import Array
+from protodump.run import uses
+from protodump.run.ports import Port
+from protodump.run.sizes import Meaning, Sizes, is_cache, is_length, is_mask
+
+_WORDS = ("the", "model", "was", "changed", "and", "still", "gives", "a", "good", "answer")
+_SAMPLE_RATE, _FEW, _PADDED = 16000, 8, 3
+# For integers of which nothing is known, in each attempt.
+_UNKNOWN_LIMITS = (10, 2, 1)
+
+
+class Filler:
+    def __init__(
+        self,
+        shapes: Mapping[Port, Sizes],
+        sizes: Mapping[Meaning, int],
+        changed_rows: Mapping[Constant | None, int],
+        seed: int,
+        attempt: int,
+    ) -> None:
+        """`changed_rows` are those in which a table changed most. Random indices would hardly ever meet them."""
+        self._shapes, self._changed_rows, self._unknown_limit = shapes, changed_rows, _UNKNOWN_LIMITS[attempt]
+        self._past = sizes[Meaning.PAST] if any(map(is_cache, shapes)) else 0
+        self._rng = np.random.default_rng(seed)
+        self._tables = {port: [] if port.is_float else uses.tables(port) for port in shapes}
+
+    def values(self, port: Port) -> Array:
+        shape, dtype = self._shapes[port], port.tensor_type.dtype
+        if dtype == "string":
+            words = [decode(each) for each in uses.categories(port) if isinstance(each, bytes)] or _WORDS
+            return np.array(words, object)[self._rng.integers(len(words), size=shape), ...]
+        if is_mask(port) and shape:
+            return ~self._mask(shape) if "pad" in port.words else self._mask(shape)
+        if dtype == "bool":
+            return self._rng.random(shape) < 0.5 if np.prod(shape) > 1 else np.ones(shape, bool)
+        return self._floats(port, shape) if port.is_float else self._integers(port, shape)
+
+    def mapping(self, port: Port, key_dtype: str | None) -> dict[Any, float]:
+        keys = [decode(each) if isinstance(each, bytes) else each for each in uses.categories(port)]
+        keys = keys or list(_WORDS if key_dtype == "string" else range(_FEW))
+        return {key: float(np.float32(self._rng.standard_normal())) for key in keys}
+
+    def _mask(self, shape: Sizes) -> Array:
+        """The last row ends in padding. Beside a cache there is none, since fused ops then count the ones."""
+        mask = np.ones(shape, bool)
+        if not self._past and shape[-1] > _PADDED + 1 and mask.size:
+            mask[(-1, ..., slice(-_PADDED, None)) if len(shape) > 1 else slice(-_PADDED, None)] = False
+        return mask
+
+    def _floats(self, port: Port, shape: Sizes) -> Array:
+        if len(shape) < 2 and np.prod(shape) <= _FEW and all(isinstance(n, int) for n in port.tensor_type.shape or ()):
+            # Probably scales or rates, of which a negative one makes no sense.
+            return np.asarray(self._rng.uniform(0.5, 1, shape), np.float32)
+        values = self._rng.standard_normal(shape, np.float32)
+        for feature, thresholds in uses.thresholds(port).items() if len(shape) == 2 else ():
+            if 0 <= feature < shape[1]:
+                spread = np.ptp(thresholds) / 20 or abs(thresholds[0]) / 20 or 1
+                values[:, feature] = values[:, feature] * spread + self._rng.choice(thresholds, shape[0])
+        return values
+
+    def _integers(self, port: Port, shape: Sizes) -> Array:
+        tables, words = self._tables[port], port.words
+        if re.search(r"\bsr\b|sampl\w*_rate", words):
+            return np.full(shape, _SAMPLE_RATE)
+        if "position" in words and shape:
+            return np.broadcast_to(self._past + np.arange(shape[-1]), shape).copy()
+        if is_length(port) and not tables:
+            return self._lengths(port, shape)
+        if tables:
+            limit = min(each.rows for each in tables)
+            values = np.asarray(self._rng.integers(limit, size=shape))
+            rows = [self._changed_rows[each.constant] for each in tables if each.constant in self._changed_rows]
+            rows = [row for row in dict.fromkeys(rows) if row < limit][: values.size]
+            values.flat[: len(rows)] = rows
+            return values
+        if known := [each for each in uses.categories(port) if isinstance(each, int)]:
+            return np.asarray(self._rng.choice(known, shape))
+        if port.tensor_type.dtype in ("int8", "uint8"):
+            return np.asarray(self._rng.integers(256, size=shape)).astype(port.tensor_type.dtype)
+        if len(shape) > 1 and any(self._tables[each] and other == shape for each, other in self._shapes.items()):
+            return self._mask(shape)
+        # One alone is likely a count, and with none of something nothing would run.
+        return (
+            self._rng.integers(self._unknown_limit, size=shape)
+            if np.prod(shape) > 1
+            else np.full(shape, min(3, self._unknown_limit))
+        )
+
+    def _lengths(self, port: Port, shape: Sizes) -> Array:
+        others = [(each, own) for each, own in self._shapes.items() if len(own) > 1 and not is_cache(each)]
+        longest = _sequence_length(*others[0]) if others else _FEW
+        if "past" in port.words:
+            return np.full(shape, self._past)
+        lengths = np.full(shape, longest + self._past * ("total" in port.words))
+        if lengths.size > 1 and longest > _PADDED and not self._past:
+            lengths[-1] -= _PADDED
+        return lengths
+
+
+def _sequence_length(port: Port, shape: Sizes) -> int:
+    declared = port.tensor_type.shape or (None,) * len(shape)
+    free = [at for at, dim in enumerate(declared[: len(shape)]) if not (isinstance(dim, int) and dim >= 0)]
+    named = [at for at in free if re.search("seq|len|time", str(declared[at]).lower())]
+    return shape[next(iter([*named, *filter(None, free)]), 1)]

@@ -1,0 +1,162 @@
+"""Pair the new model's values with the old one's: by their contents, and where those are no help, by the graphs."""
+
+import math
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from protodump.compare.outputs import Error
+from protodump.model.widening import Array
+from protodump.run.hints import Hint
+from protodump.run.measuring import error_of
+from protodump.run.side import Side
+from protodump.run.values import Value
+
+# Distances between samples, relative to the old one. Unrelated values have about 1.4.
+_EQUAL, _ROUNDED, _ROUGH, ALIKE = 1e-6, 1e-4, 0.1, 0.5
+_FEWEST_TO_BE_ALIKE = 16
+_MOST_COMPARED, _MOST_TWINS = 256, 4
+_NO_HINT = Hint([], False)
+
+
+class Pair(NamedTuple):
+    old: str
+    error: Error
+    twins: list[str]  # old values that hold the same, as far as their samples say
+    is_sure: bool = True  # otherwise it is a shape or a mask that equals some old one, perhaps by chance
+
+
+class _Nearest(NamedTuple):
+    distance: float
+    twins: list[str]
+
+
+class _Shelf:
+    """The old values of one sort, ordered by the size of their samples."""
+
+    def __init__(self, values: dict[str, Value]) -> None:
+        self._values = values
+
+    @cached_property
+    def _sorted(self) -> tuple[list[str], Array, Array]:
+        names, samples = list(self._values), np.stack([each.sample for each in self._values.values()])
+        norms = _norms(samples)
+        order = np.argsort(norms, kind="stable")
+        return [names[at] for at in order], samples[order], norms[order]
+
+    @np.errstate(all="ignore")
+    def nearest(self, sample: Array) -> _Nearest:
+        names, samples, norms = self._sorted
+        start = max(0, int(np.searchsorted(norms, _norms(sample))) - _MOST_COMPARED // 2)
+        span = slice(start, start + _MOST_COMPARED)
+        distances = np.nan_to_num(_norms(samples[span] - sample) / np.maximum(norms[span], 1e-300), nan=math.inf)
+        best = float(distances.min())
+        return _Nearest(best, [names[start + at] for at in np.flatnonzero(distances <= best * 1.001 + _EQUAL)])
+
+
+def _norms(samples: Array) -> Array:
+    norms: Array = np.sqrt(np.einsum("...i,...i", samples, samples))
+    return norms
+
+
+def _sort_of(value: Value) -> Hashable:
+    """Equal for values of which one could be fed in place of the other."""
+    return value.kind, value.is_float or value.dtype, value.count
+
+
+class Matcher:
+    def __init__(self, old: Side, new: Side, hints: dict[str, Hint], outputs: Mapping[str, str]) -> None:
+        """`outputs` are pairs whatever they hold, from new to old."""
+        self._old, self._new, self._hints, self._outputs = old, new, hints, outputs
+        shelves: dict[Hashable, dict[str, Value]] = {}
+        for name, value in old.values.items():
+            if value.kind == "tensor" and len(value.sample):
+                shelves.setdefault(_sort_of(value), {})[name] = value
+        self._shelves = {sort: _Shelf(values) for sort, values in shelves.items()}
+        self._nearest: dict[Value, _Nearest] = {}
+        self._errors: dict[tuple[str, Value, bool, bool], Error] = {}
+
+    def pairs(self, values: Mapping[str, Value], rejected: set[tuple[str, str]]) -> dict[str, Pair]:
+        """By the name of the new value. `rejected` has new and old names that are known to be no pair."""
+        nearest = {name: self._nearest_to(value) for name, value in values.items()}
+        claims: dict[str, float] = {}
+        for distance, twins in nearest.values():
+            claims |= {each: distance for each in twins if distance < claims.get(each, math.inf)}
+        found = {}
+        for name, value in values.items():
+            if name in self._outputs:
+                old = self._outputs[name]
+                found[name] = Pair(old, self._error(old, value, is_output=True), [old])
+            elif value.kind == "tensor" and (pair := self._pair(name, values, nearest, claims, rejected)):
+                found[name] = pair
+        return found
+
+    def _nearest_to(self, value: Value) -> _Nearest:
+        if value not in self._nearest:
+            shelf = self._shelves.get(_sort_of(value))
+            self._nearest[value] = shelf.nearest(value.sample) if shelf else _Nearest(math.inf, [])
+        return self._nearest[value]
+
+    def _pair(
+        self,
+        name: str,
+        values: Mapping[str, Value],
+        nearest: dict[str, _Nearest],
+        claims: dict[str, float],
+        rejected: set[tuple[str, str]],
+    ) -> Pair | None:
+        value, hint, (distance, twins) = values[name], self._hints.get(name, _NO_HINT), nearest[name]
+        twins = [] if any((name, each) in rejected for each in twins) else twins
+        hinted = [each for each in hint.names if (name, each) not in rejected and self._fits(each, value, hint)]
+        if agreed := [each for each in hinted if each in twins]:
+            return self._best(agreed, value, twins, hint.is_firm)
+        # A node that now does nothing gives its input again, which has an old partner, and the wrong one.
+        is_idle = any(each in nearest and nearest[each].twins == twins for each in self._new.sources(name))
+        is_exact = distance <= _ROUNDED and not (is_idle and hint.is_firm and hinted)
+        by_hint = self._best(hinted, value, [], hint.is_firm) if hinted else None
+        if twins and value.is_distinctive and (is_exact or self._is_alike(name, value, nearest[name], claims, is_idle)):
+            found = self._best(twins, value, twins)
+            # Where both are far off, the graph is the better guide.
+            return by_hint if by_hint and _ROUGH < by_hint.error.size < 2 * found.error.size else found
+        if by_hint:
+            return by_hint
+        return self._best(twins, value, twins)._replace(is_sure=False) if twins and distance <= _EQUAL else None
+
+    def _fits(self, name: str, value: Value, hint: Hint) -> bool:
+        old = self._old.values.get(name)
+        if old is None or (old.kind, old.is_float or old.dtype) != (value.kind, value.is_float or value.dtype):
+            return False
+        return hint.is_firm or old.shape == value.shape
+
+    def _is_alike(self, name: str, value: Value, own: _Nearest, claims: dict[str, float], is_idle: bool) -> bool:
+        """x - mean is much like x. It does not stand for it, since another value does that better."""
+        if not _ROUNDED < own.distance < ALIKE or value.count < _FEWEST_TO_BE_ALIKE:
+            return False
+        maker = self._new.maker.get(name)
+        if maker and (self._new.analysis.ops.only_casts(maker) or maker.op.endswith("DequantizeLinear")):
+            return True
+        is_firm = self._hints.get(name, _NO_HINT).is_firm
+        return own.distance <= claims[own.twins[0]] * 1.001 + _EQUAL and not (is_idle and is_firm)
+
+    def _best(self, names: list[str], value: Value, twins: list[str], is_shape_fixed: bool = False) -> Pair:
+        """Samples miss a difference in a few places, so the whole values decide."""
+        best = None
+        for name in sorted(names, key=lambda each: self._old.values[each].shape != value.shape)[:_MOST_TWINS]:
+            error = self._error(name, value, is_shape_fixed=is_shape_fixed)
+            best = best if best and best.error.size <= error.size else Pair(name, error, twins or [name])
+            if error.size <= _EQUAL:
+                break
+        assert best is not None
+        return best
+
+    def error(self, name: str, old: str, value: Value) -> Error:
+        """Of a pair from an earlier round, now that its new value is another."""
+        return self._error(old, value, name in self._outputs)
+
+    def _error(self, old: str, value: Value, is_output: bool = False, is_shape_fixed: bool = False) -> Error:
+        key = old, value, is_output, is_shape_fixed
+        if key not in self._errors:
+            self._errors[key] = error_of(self._old.values[old], value, is_output, is_shape_fixed)
+        return self._errors[key]

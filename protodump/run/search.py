@@ -1,0 +1,181 @@
+"""Find where the new model goes astray, by feeding it the old one's values.
+
+    old: a ─ b ─ c ─ d        Going back from the output, d, c and b differ and a agrees. So cut at b, feed the old
+    new: a ─ b'─ c'─ d'       b there, and run again. If c and d now agree, the step from a to b is the one cause.
+
+Cutting only at the first values that differ leaves harmless differences further on alone. After a few rounds of that,
+errors are taken to be everywhere, as under quantization, and every pair is cut at once.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from protodump.base.progress import progress
+from protodump.run.matching import ALIKE, Matcher, Pair
+from protodump.run.runtime import RunFailed
+from protodump.run.side import Rejected, Side
+from protodump.run.values import Value
+
+_CAREFUL_ROUNDS, _MOST_ROUNDS = 4, 12
+_WORSE, _UNMOVED, _FEWEST_TO_TELL = 2, 0.01, 32
+
+
+class Found(NamedTuple):
+    astray: list[str]  # new values that differ, though all that they are made from is right
+    pairs: dict[str, Pair]  # their errors are local, wherever anything differed
+    values: dict[str, Value]
+    reason: str = ""  # why it ended early
+
+
+class Search:
+    def __init__(self, old: Side, new: Side, matcher: Matcher, judges: list[str], threshold: float) -> None:
+        """`judges` are the new values that ought to agree."""
+        self._old, self._new, self._matcher, self._judges, self._threshold = old, new, matcher, judges, threshold
+        self._rejected: set[tuple[str, str]] = set()
+        self._values = dict(new.values)
+        self._pairs = matcher.pairs(self._values, self._rejected)
+        self._cuts: dict[str, str] = {}  # new values, and the old ones that were fed in their place
+        self._scope = set(self._walk()[0])
+        self._uncut: dict[str, float] = {}  # the error of each, before it was cut
+        self._least: dict[str, float] = {}  # and the least that each has had
+
+    def run(self, is_careful: bool) -> Found:
+        for number in range(_MOST_ROUNDS):
+            cuts = self._next_cuts(is_careful and number < _CAREFUL_ROUNDS)
+            if number and self._differing(cuts) == self._differing(self._cuts):
+                return self._found()
+            progress.begin(f"Looking for causes, round {number + 1}")
+            try:
+                self._try(cuts)
+            except RunFailed as error:
+                return self._found(str(error))
+        return self._found(f"it had not settled after {_MOST_ROUNDS} rounds")
+
+    def _differs(self, name: str) -> bool:
+        return name in self._pairs and self._pairs[name].error.size > self._threshold
+
+    def _differing(self, cuts: dict[str, str]) -> dict[str, str]:
+        """Also those that stand for a pair no more."""
+        pairs = self._pairs
+        return {n: old for n, old in cuts.items() if n not in pairs or old not in pairs[n].twins or self._differs(n)}
+
+    def _walk(self) -> tuple[list[str], set[str]]:
+        """Back from all that differs: the values on the way, in dataflow order, and the agreeing ones where it ends."""
+        suspects, ends = set[str](), set[str]()
+        pending = [name for name in (*self._judges, *self._cuts) if self._differs(name)]
+        while pending:
+            name = pending.pop()
+            if name in self._pairs and not self._differs(name):
+                ends.add(name)
+            elif name not in suspects and name in self._new.maker:
+                suspects.add(name)
+                pending += self._new.sources(name)
+        return sorted(suspects, key=lambda name: (self._new.maker[name].index, name)), ends
+
+    def _first_astray(self, suspects: list[str]) -> list[str]:
+        """Those that differ, and that no difference reaches unless it was cut."""
+        spoiled, found = set[str](), []
+        for name in suspects:
+            is_reached = not spoiled.isdisjoint(self._new.sources(name))
+            if self._differs(name) and not is_reached:
+                found.append(name)
+            if name not in self._cuts and (is_reached or self._differs(name)):
+                spoiled.add(name)
+        return found
+
+    def _next_cuts(self, is_careful: bool) -> dict[str, str]:
+        suspects, ends = self._walk()
+        chosen = self._first_astray(suspects) if is_careful else filter(self._differs, suspects)
+        names = [name for name in (*self._cuts, *chosen, *ends) if self._can_feed(name)]
+        pairs = self._pairs
+        return {n: self._cuts[n] if self._cuts.get(n) in pairs[n].twins else pairs[n].old for n in names}
+
+    def _can_feed(self, name: str) -> bool:
+        pair = self._pairs.get(name)
+        if pair is None or not pair.is_sure or name not in self._new.maker:
+            return False
+        return self._values[name].kind == self._old.values[pair.old].kind == "tensor"
+
+    def _try(self, cuts: dict[str, str]) -> None:
+        # Outside the scope nothing changes, so there the old values save running the new nodes again.
+        outside = {name for each in self._scope for name in self._new.sources(each)} - self._scope
+        cuts = {n: self._pairs[n].old for n in outside if self._can_feed(n) and not self._differs(n)} | cuts
+        fresh = {name for name, old in self._differing(cuts).items() if self._cuts.get(name) != old}
+        fed = {name: self._fed(name, old) for name, old in cuts.items()}
+        self._scope.update(self._walk()[0])
+        try:
+            self._values = self._values | self._new.run_part(self._scope, fed)
+        except Rejected:
+            # The new nodes cannot take what the old ones did, so those values were never meant to be equal.
+            misfits = [name for name in fresh if self._pairs[name].error.mismatch] or list(fresh)
+            if not self._reject(misfits):
+                raise
+            return
+        before, self._cuts = self._pairs, cuts
+        for name in self._scope & before.keys():
+            self._least[name] = min(before[name].error.size, self._least.get(name, math.inf))
+        self._uncut |= {name: before[name].error.size for name in fresh}
+        self._pairs = self._matcher.pairs(self._values, self._rejected)
+        self._reject([*self._misleading(before), *self._without_effect(before, fresh)], before)
+
+    def _fed(self, name: str, old: str) -> Value:
+        value, own = self._old.values[old], self._values[name]
+        return value if self._pairs[name].error.mismatch and value.dtype == own.dtype else value.in_place_of(own)
+
+    def _reject(self, names: Iterable[str], pairs: dict[str, Pair] | None = None) -> bool:
+        wrong = {(name, (pairs or self._pairs)[name].old) for name in names if name not in self._judges}
+        if is_news := bool(wrong - self._rejected):
+            self._rejected |= wrong
+            self._pairs = self._matcher.pairs(self._values, self._rejected)
+        return is_news
+
+    def _error_now(self, name: str, before: Pair) -> float:
+        """Against its earlier partner, or a better one."""
+        earlier = self._matcher.error(name, before.old, self._values[name]).size
+        return min(earlier, self._pairs[name].error.size) if name in self._pairs else earlier
+
+    def _misleading(self, before: dict[str, Pair]) -> set[str]:
+        """Cuts that made a later value worse. Permuted neurons differ, and the next layer needs them so."""
+        found: set[str] = set()
+        for name in self._scope & before.keys():
+            is_telling = before[name].is_sure and (self._values[name].count >= _FEWEST_TO_TELL or name in self._judges)
+            if is_telling and self._error_now(name, before[name]) > _WORSE * self._least[name] + self._threshold:
+                blamed = self._cuts_before(name, self._least[name])
+                # One that has found another partner meanwhile explains it, and is mended already.
+                if all(each not in self._pairs or self._cuts[each] in self._pairs[each].twins for each in blamed):
+                    found |= blamed
+        return found
+
+    def _cuts_before(self, name: str, error: float) -> set[str]:
+        """The nearest that replaced more than this error, and before those any run of wholly unlike values."""
+        found, seen, pending = set[str](), set[str](), list(self._new.sources(name))
+        while pending:
+            if (each := pending.pop()) in seen or each not in self._scope:
+                continue
+            seen.add(each)
+            replaced = self._uncut.get(each, 0) if each in self._cuts else None
+            found.update([each] if replaced and replaced > error else ())
+            if replaced is None or replaced > max(error, ALIKE):
+                pending += self._new.sources(each)
+        return found
+
+    def _without_effect(self, before: dict[str, Pair], fresh: set[str]) -> set[str]:
+        """Cuts of which the next pairs took no notice, as a softmax takes none of a shift."""
+        noticed, reached = set[str](), set[str]()
+        feeding: dict[str, set[str]] = {}  # for each value, the fresh cuts that reach it with no pair between
+        for name in sorted(self._scope, key=lambda each: self._new.maker[each].index) if fresh else ():
+            cuts = set[str]().union(*(feeding.get(each, ()) for each in self._new.sources(name)))
+            if name in before and cuts:
+                error, now = before[name].error.size, self._error_now(name, before[name])
+                reached |= cuts
+                is_unmoved = abs(now - error) < _UNMOVED * error
+                noticed |= {each for each in cuts if not is_unmoved or before[each].error.size <= _WORSE * error}
+            feeding[name] = {name} & fresh if name in before else cuts
+        return reached - noticed
+
+    def _found(self, reason: str = "") -> Found:
+        astray = self._first_astray(self._walk()[0])
+        # An output that no node makes is a constant, or an input.
+        astray += [name for name in self._judges if self._differs(name) and name not in self._new.maker]
+        return Found(astray, self._pairs, self._values, reason)

@@ -1,0 +1,149 @@
+"""The run, step by step. docs/running.md gives the method."""
+
+from dataclasses import replace
+
+from protodump.compare.changes import Aspect, Edit, Group, Kind, Lost, NotCompared
+from protodump.compare.differences.findings import Findings, vertex_target
+from protodump.compare.outputs import Error, Output, Run, RunVerdict
+from protodump.compare.policy.rules import RUN_TOLERANCE
+from protodump.compare.result import Diff
+from protodump.model.categories import Category
+from protodump.run import noise
+from protodump.run.causes import Causes
+from protodump.run.coverage import errors_by_node, tried_edits
+from protodump.run.hints import hints_of
+from protodump.run.inputs import Inputs
+from protodump.run.judges import stand_ins
+from protodump.run.matching import Matcher, Pair
+from protodump.run.measuring import error_of, has_numbers
+from protodump.run.ports import output_ports
+from protodump.run.runtime import RunFailed, Runtime
+from protodump.run.search import Found, Search
+from protodump.run.side import Rejected, Side
+
+# What one step may err by, from float32's rounding alone.
+_ROUNDING = 2e-6
+# With more changed weights than this, errors are everywhere.
+_FEW_WEIGHTS = 8
+
+
+def with_run(diff: Diff, runtime: Runtime) -> Diff:
+    trial = _Trial(diff, runtime)
+    run = trial.carry_out()
+    findings = Findings()
+    for each in run.outputs if run.verdict == RunVerdict.DIFFER else ():
+        if each.judged_error.size > diff.policy.run_tolerance:
+            target = vertex_target(each.old, each.new)
+            change = findings.add(Category.OUTPUTS, Kind.CHANGED, target, Aspect.VALUE, *map(str, each.types))
+            change.fails = diff.policy.fails(change)
+    groups = [Group(Category.OUTPUTS, [Edit([each]) for each in findings.changes])] if findings.changes else []
+    return replace(
+        diff,
+        run=run,
+        changes=findings.changes + diff.changes,
+        groups=groups + diff.groups,
+        not_compared=trial.not_compared + diff.not_compared,
+        warnings=diff.warnings + run.warnings,
+    )
+
+
+class _Trial:
+    def __init__(self, diff: Diff, runtime: Runtime) -> None:
+        self._diff, self._tolerance, seconds = diff, diff.policy.run_tolerance, diff.policy.run_timeout
+        self._old = Side("old", diff.pairing.old, runtime, seconds)
+        self._new = Side("new", diff.pairing.new, runtime, seconds)
+        self._run = Run(RunVerdict.FAILED)
+        self.not_compared: list[NotCompared] = []
+
+    def carry_out(self) -> Run:
+        run = self._run
+        if not self._run_both():
+            return run
+        run.outputs = self._outputs()
+        if not run.outputs:
+            self._fail(self._new, "it has no output that can be compared with one of the old model")
+            return run
+        names = {each.new.name: each.old.name for each in run.outputs}
+        sides, hints = (self._old, self._new), hints_of(self._diff.pairing)
+        matcher = Matcher(*sides, hints, names)
+        pairs = matcher.pairs(self._new.values, set())
+        judges = self._judges(pairs)
+        differ = any(each.judged_error.size > self._tolerance for each in run.outputs)
+        if not differ and not self._have_numbers():
+            return run
+        found = self._search(matcher, judges) if differ else Found([], pairs, self._new.values)
+        errors = errors_by_node(
+            sides, found.pairs, judges, min(self._tolerance, RUN_TOLERANCE) if differ else self._tolerance
+        )
+        run.causes, run.reason = Causes(self._diff, *sides, found, hints).worst_first(errors), found.reason
+        run.tried = tried_edits(self._diff, sides, errors, run.causes)
+        run.is_amplified_rounding = differ and not (run.causes or found.reason) and self._tolerance >= RUN_TOLERANCE
+        run.verdict = RunVerdict.DIFFER if differ and not run.is_amplified_rounding else RunVerdict.AGREE
+        return run
+
+    def _fail(self, side: Side, reason: str) -> None:
+        self._run.reason = f"the {side.word} model: {reason}"
+        self.not_compared.append(Lost(side.word, "outputs", reason, Category.OUTPUTS))
+
+    def _run_both(self) -> bool:
+        run, side = self._run, self._new
+        old_seeds, new_seeds = noise.seeds_of(self._diff.pairing, self._diff.policy.seed)
+        try:
+            inputs = Inputs(self._diff)
+            run.given, run.warnings = inputs.given, inputs.warnings
+            attempts = inputs.attempts()
+            run.inputs, side = attempts[0].types, self._old
+            taken = attempts[side.run([each.old for each in attempts], old_seeds)]
+            run.inputs, side = taken.types, self._new
+            side.run([taken.new], new_seeds)
+        except Rejected as error:
+            which = "inputs that the old model takes" if side is self._new else "its inputs"
+            self._fail(side, f"it rejects {which} ({error}); {inputs.advice}")
+        except RunFailed as error:
+            self._fail(side, str(error))
+        return not run.reason
+
+    def _outputs(self) -> list[Output]:
+        found = []
+        for port in output_ports(self._diff.pairing):
+            if port.old is None:
+                continue
+            old, new = self._old.values.get(port.old.name), port.new and self._new.values.get(port.new.name)
+            if port.new and old and new:
+                found.append(Output(port.old, port.new, (old.type, new.type), error_of(old, new, is_output=True)))
+            else:
+                reason = (
+                    "its type cannot be fetched from the runtime" if port.new else "the new model lacks this output"
+                )
+                self.not_compared.append(NotCompared("old", port.name, reason, Category.OUTPUTS))
+        return found
+
+    def _judges(self, pairs: dict[str, Pair]) -> list[str]:
+        judges, outputs = [], self._run.outputs
+        for at, each in enumerate(outputs):
+            others = stand_ins(self._old, self._new, (each.old.name, each.new.name), each.error, pairs)
+            outputs[at] = each._replace(stand_in=max((pairs[name].error for name in others), key=_size, default=None))
+            judges += others or [each.new.name]
+        return judges
+
+    def _have_numbers(self) -> bool:
+        """NaN on both sides is no agreement."""
+        spoiled = [each.old.name for each in self._run.outputs if not has_numbers(self._old.values[each.old.name])]
+        if spoiled:
+            self._fail(
+                self._old, f"{spoiled[0]} is all NaN or infinite on these inputs; give real ones with --inputs FILE.npz"
+            )
+        return not spoiled
+
+    def _search(self, matcher: Matcher, judges: list[str]) -> Found:
+        threshold = min(self._tolerance, RUN_TOLERANCE)
+        is_careful = sum(each.category == Category.WEIGHTS for each in self._diff.changes) <= _FEW_WEIGHTS
+        found = Search(self._old, self._new, matcher, judges, threshold).run(is_careful)
+        if found.astray or found.reason or threshold <= _ROUNDING:
+            return found
+        # Several errors, each within the tolerance, may add up.
+        return Search(self._old, self._new, matcher, judges, _ROUNDING).run(is_careful=False)
+
+
+def _size(error: Error) -> float:
+    return error.size

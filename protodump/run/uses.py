@@ -1,0 +1,117 @@
+"""What the nodes that read an input say of the values that it may have."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Constant, Edge, Operand, Vertex
+from protodump.model.text import small_values
+from protodump.run.ports import Port, tensor_type_of
+
+# By op: an input that holds indices, and the one that holds their table.
+_LOOKUPS = {
+    "Gather": {1: 0},
+    "GatherBlockQuantized": {1: 0},
+    "EmbedLayerNormalization": {0: 2, 1: 4, 8: 3},
+    "QEmbedLayerNormalization": {0: 2, 1: 4},
+}
+_PASSING = {"Abs", "Add", "Cast", "Clip", "Concat", "Expand", "Flatten", "Gather", "Identity", "Max", "Min", "Pad"}
+_PASSING |= {"Reshape", "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze", "Where", "ArrayFeatureExtractor"}
+_CATEGORIES = ("keys_", "cats_", "string_vocabulary", "int64_vocabulary", "pool_strings")
+_MOST_WALKED = 256
+
+
+class Table(NamedTuple):
+    rows: int
+    constant: Constant | None
+
+
+def readers(port: Port) -> Iterator[tuple[Vertex, int]]:
+    """The nodes that its values reach, also when rearranged or inside a function."""
+    for side, start in ((side, vertex) for side, vertex in zip(port.sides, port.both, strict=True) if vertex):
+        pending = [start]
+        for vertex in pending:
+            for user, slot in vertex.uses if len(pending) < _MOST_WALKED else ():
+                yield user, slot
+                op = _op(user)
+                if op in _PASSING and slot not in _LOOKUPS.get(op, ()) and user not in pending:
+                    pending.append(user)
+                pending += [each for callee in side.callees(user) for each in callee.inputs[slot : slot + 1]]
+
+
+def _op(vertex: Vertex) -> str:
+    return vertex.node.op if vertex.node else ""
+
+
+def _attribute(vertex: Vertex, name: str, default: int) -> int:
+    stated = (each.value for each in (vertex.node.attributes if vertex.node else ()) if each.name == name)
+    return next((each for each in stated if isinstance(each, int)), default)
+
+
+def _stored(side: Analysis, operand: Operand) -> Constant | None:
+    """The constant behind an operand, through casts, dequantizing and a function's arguments."""
+    for _ in range(_MOST_WALKED):
+        if not isinstance(operand, Edge):
+            return operand
+        source = operand.source
+        callers = side.callers.get(source.flow, []) if source.kind == "input" else []
+        if callers:
+            operand = callers[0].operand(source.flow.inputs.index(source))
+        elif _op(source) in ("Cast", "DequantizeLinear", "Identity"):
+            operand = source.operand(0)
+        else:
+            break
+    return None
+
+
+def tables(port: Port) -> list[Table]:
+    """Those that it indexes."""
+    found = []
+    for user, slot in readers(port):
+        side, at = port.side_of(user), _LOOKUPS.get(_op(user), {}).get(slot)
+        if at is not None and (table := _stored(side, user.operand(at))):
+            shape, axis = table.tensor.shape, _attribute(user, "axis", _attribute(user, "gather_axis", 0))
+            found += [Table(shape[axis], table)] if -len(shape) <= axis < len(shape) and shape[axis] > 0 else []
+        elif (_op(user), slot) == ("OneHot", 0) and (depth := _stored(side, user.operand(1))):
+            size = small_values(depth.tensor, 1)
+            size = size[0] if isinstance(size, list) and size else size
+            found += [Table(int(size), None)] if isinstance(size, int | float) and 1 <= size < 1 << 31 else []
+    return found
+
+
+def size_needed(port: Port, axis: int) -> list[int]:
+    """That of the channels which a weight expects, where the input goes straight to it."""
+    found = []
+    for vertex in port.vertices:
+        rank = len(tensor_type_of(vertex).shape or ())
+        for user, slot in vertex.uses:
+            side = port.side_of(user)
+            weight = _stored(side, user.operand(1)) if slot == 0 else None
+            shape = weight.tensor.shape if weight else ()
+            in_axis = side.ops.usage(user, 1, len(shape)).in_axis
+            if (
+                in_axis is not None
+                and _op(user) in ("Conv", "ConvTranspose", "Gemm", "MatMul")
+                and axis == (1 if "Conv" in user.op else rank - 1)
+            ):
+                found.append(shape[in_axis] * (_attribute(user, "group", 1) if in_axis else 1))
+    return [each for each in found if each > 0]
+
+
+def categories(port: Port) -> list[Any]:
+    """The words or numbers that its encoders know."""
+    attributes = (each for user, _ in readers(port) if user.node for each in user.node.attributes)
+    lists = (each.value for each in attributes if each.name.startswith(_CATEGORIES) and isinstance(each.value, list))
+    return [value for each in lists for value in each]
+
+
+def thresholds(port: Port) -> dict[int, list[float]]:
+    """By feature, those at which the trees that read it as it is decide."""
+    found: dict[int, list[float]] = {}
+    users = [user for vertex in port.vertices for user, _ in vertex.uses]
+    users += [user for each in users if _op(each) in ("Cast", "Identity") for user, _ in each.uses]
+    for user in users:
+        for tree in (port.side_of(user).ops.forest(user) or {}).values():
+            for split in tree.splits.values():
+                found.setdefault(split.feature, []).append(split.threshold)
+    return found

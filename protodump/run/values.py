@@ -1,0 +1,113 @@
+"""What flowed along an edge. Large values wait in a file, and only a sample of each is kept at hand."""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import IO, Any
+
+import numpy as np
+
+from protodump.model.types import ValueType
+from protodump.model.widening import Array
+
+# Masks are made of -10000, the lowest float, or minus infinity.
+MASKED = -9000.0
+_SAMPLED, _HELD, _CHUNK = 128, 1024, 1 << 18
+_LEAST_DISTINCT_INTEGERS = 8
+
+
+@dataclass(eq=False)
+class Value:
+    dtype: str  # "object" for text
+    shape: tuple[int, ...]
+    sample: Array  # the same places of every value of its count, in float64, with 0 for a mask
+    held: Array | None = None
+    place: tuple[str, int] = ("", 0)  # otherwise, its file and offset
+    # A sequence or a map is kept as one list of all its values.
+    kind: str = "tensor"
+    layout: Hashable = None
+    stored_dtype: str = ""
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.startswith("float")
+
+    @property
+    def type(self) -> ValueType:
+        tensor = ValueType("string" if self.dtype == "object" else self.dtype, self.shape)
+        return tensor if self.kind == "tensor" else ValueType(kind=self.kind, element=tensor)
+
+    @cached_property
+    def is_distinctive(self) -> bool:
+        """Whether another value is unlikely to equal it by chance, as shapes, masks and zeros do."""
+        if self.is_float and (self.sample != np.rint(self.sample)).any():
+            return True
+        return len(set(self.sample.tolist())) >= _LEAST_DISTINCT_INTEGERS
+
+    def chunks(self) -> Iterator[Array]:
+        for start in range(0, self.count, _CHUNK):
+            yield self._read(start, min(_CHUNK, self.count - start))
+
+    def whole(self) -> Array:
+        return self._read(0, self.count).astype(self.dtype, copy=False).reshape(self.shape)
+
+    def _read(self, start: int, count: int) -> Array:
+        if self.held is not None:
+            return self.held[start : start + count]
+        dtype = np.dtype(self.stored_dtype)
+        read: Array = np.fromfile(self.place[0], dtype, count, offset=self.place[1] + start * dtype.itemsize)
+        return read
+
+    def in_place_of(self, other: "Value") -> "Value":
+        """To feed where the other would flow."""
+        return replace(self, dtype=other.dtype, shape=other.shape if other.count == self.count else self.shape)
+
+
+@lru_cache(256)
+def _places(count: int) -> Array:
+    """Steps of the golden ratio spread over every axis, whatever the shape."""
+    if count <= _SAMPLED:
+        return np.arange(count)
+    return np.array(np.arange(_SAMPLED) * (1 + math.sqrt(5)) / 2 % 1 * count, np.int64)
+
+
+def value_of(output: Any, file: IO[bytes] | None = None) -> Value:
+    """From an array, a sequence or a map, as the runtime gives and takes them."""
+    if not isinstance(output, np.ndarray):
+        parts = list(_arrays_in(output))
+        joined = np.concatenate([each.ravel() for each in parts]) if parts else np.zeros(0, np.float32)
+        kind = "optional" if output is None else "map" if isinstance(output, dict) else "sequence"
+        return replace(value_of(joined, file), kind=kind, layout=_layout(output))
+    output = output.astype(object) if output.dtype.kind in "US" else output
+    flat, dtype = output.reshape(-1), output.dtype.name
+    if dtype == "object":
+        return Value(dtype, output.shape, np.zeros(0), flat)
+    sample = flat[_places(flat.size)].astype(np.float64)
+    if output.dtype.kind == "f":
+        sample[~np.isfinite(sample) | (sample <= MASKED)] = 0
+    if file is None or flat.size <= _HELD:
+        return Value(dtype, output.shape, sample, flat.copy() if file else flat)
+    offset = file.tell()
+    file.write(np.ascontiguousarray(flat).data)
+    return Value(dtype, output.shape, sample, place=(file.name, offset), stored_dtype=dtype)
+
+
+def _arrays_in(output: Any) -> Iterator[Array]:
+    if isinstance(output, dict):
+        yield np.array([output[key] for key in sorted(output)])
+    elif isinstance(output, list):
+        for each in output:
+            yield from _arrays_in(each)
+    elif output is not None:
+        yield output
+
+
+def _layout(output: Any) -> Hashable:
+    if isinstance(output, dict):
+        return tuple(sorted(output))
+    return tuple(map(_layout, output)) if isinstance(output, list) else output if output is None else output.shape

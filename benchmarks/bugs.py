@@ -52,7 +52,7 @@ def weight(graph, rng):
 
 def scalar(graph, rng):
     tensor, users = rng.choice([each for each in _floats(graph).values() if np.prod(each[0].dims) == 1])
-    _rewrite(tensor, numpy_helper.to_array(tensor) * 1.5 + 0.01)
+    _rewrite(tensor, np.clip(numpy_helper.to_array(tensor), -1e38, 1e38) * 1.5 + 0.01)
     return users
 
 

@@ -439,3 +439,10 @@ def test_an_edit_that_quantizing_hides_is_still_a_change():
     old = built([node("Identity", "z", "i"), *quantizing("i")], w=np.rint(W), **scales)
     (edited,) = weight_changes(old, built(quantizing("z"), w=moved(np.rint(W), (1, 2), 0.25), **scales))
     assert edited["delta"]["max_at"] == [1, 2]
+
+
+def test_a_changed_weight_among_nodes_that_pair_crosswise():
+    old = [node("Sqrt", "x", "s"), node("Div", "one s", "r"), node("Mul", "x r", "n"), node("Mul", "w n", "y")]
+    new = [node("Sqrt", "x", "s"), node("Div", "x s", "r"), node("Mul", "v r", "y")]
+    old, new = built(old, w=B, one=np.float32(1)), built(new, v=np.zeros(8, np.float32))
+    assert verdict(old, new, fail_on="weights") in ("different", "incomplete")

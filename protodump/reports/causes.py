@@ -64,7 +64,7 @@ def details(diff: Diff, cause: Cause) -> list[list[Span]]:
     groups = {edit: group for group in diff.groups for edit in group.edits if edit in cause.edits}
     found += [[Span(text, "bold yellow")] for edit, group in groups.items() for text in what_sets_apart(group, edit)]
     tensors = [each for each in cause.changes if (each.category, each.subject) == (Category.WEIGHTS, Subject.TENSOR)]
-    for change in (each for each in cause.changes if each not in tensors):
+    for change in (each for each in cause.changes if each not in tensors and not each.is_added_or_removed):
         said = wording.describe(Group(change.category, [Edit([change])]), full=False)
         found.append(said.title + ([Span(f" in {change.graph}")] if change.graph else []))
     for change in weights.ranked(tensors):

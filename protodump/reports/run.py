@@ -2,6 +2,7 @@
 
 import statistics
 
+from protodump.compare.changes import Aspect
 from protodump.compare.outputs import Cause, Error, Mismatch, Output, Run, RunVerdict, Tried
 from protodump.compare.policy.rules import RUN_TOLERANCE
 from protodump.compare.result import Diff
@@ -10,7 +11,7 @@ from protodump.reports import causes, places
 from protodump.reports.causes import amount
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.values import listed
-from protodump.reports.weights import bar
+from protodump.reports.weights import bar, is_expected
 
 _DETAILED, _RANKED, _MOST_DETAILS, _MOST_NAMED = 4, 10, 3, 4
 _STANDS_OUT = 4  # times the median
@@ -97,7 +98,8 @@ def _ranking(diff: Diff, found: list[Cause], width: int) -> list[Line]:
         room = width - margin - max(map(cells, names)) - 2
         what = shortened(causes.new_ops(cause), room) if room > 2 * _FIGURE else ""
         lines.append([*line, Span(name, "bold"), Span(" " * (max(map(cells, names)) - cells(name) + 2) + what, "dim")])
-        if at < _MOST_DETAILS and cause.error.size > _STANDS_OUT * usual:
+        is_surprise = not at and not all(map(is_expected, cause.changes))
+        if is_surprise or (at < _MOST_DETAILS and cause.error.size > _STANDS_OUT * usual):
             lines += _details(diff, cause, " " * margin, width, full=False)
     if rest:
         lines.append([Span(f"  and {len(rest):,} more, each by at most {causes.figure(rest[0].error)}", "dim")])
@@ -110,7 +112,8 @@ def notes(diff: Diff, full: bool) -> list[str]:
     found = [_agreeing(run), _unreached(run, full), _outputs(diff, run, full), _hidden(run, full)]
     if run.verdict == RunVerdict.DIFFER and run.reason:
         found.append(f"The search ended early, so there may be more causes: {run.reason}.")
-    if len(run.causes) > _DETAILED and diff.policy.run_tolerance == RUN_TOLERANCE:
+    is_converted = any(each.field is Aspect.DTYPE for cause in run.causes for each in cause.changes)
+    if len(run.causes) > _DETAILED and is_converted and diff.policy.run_tolerance == RUN_TOLERANCE:
         found.append("If errors of this size are expected, as after quantizing, allow them with --run-tolerance.")
     return [each for each in (*found, _fed(diff, run, full)) if each]
 

@@ -1,6 +1,6 @@
 """From the values that went astray to the nodes that made them, and to what the static diff knows of those."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 import numpy as np
 
@@ -47,7 +47,8 @@ class Causes:
         news, ends = _region(new, name, pairs)
         starts = {twin for each in ends for twin in pairs[each].twins}
         olds = set[Vertex]() if pair.old in starts else _region(old, pair.old, _Beside(self._partners, pair.twins))[0]
-        for each in filter(self._stops_short, ends):
+        edits = {change for each in olds for change in self._changes.get(each, ())}
+        for each in (found for end in ends for found in self._passed_on(end) if self._stops_short(found, edits)):
             news.add(new.maker[each])
             olds.update(filter(None, [old.maker.get(pairs[each].old)]))
         values = old.values[pair.old], self._found.values[name]
@@ -61,15 +62,27 @@ class Causes:
         _name(cause, old, new, old.maker.get(pair.old))
         return cause
 
-    def _stops_short(self, name: str) -> bool:
-        """A new node whose value is right for an earlier place than its user needs, as when a fusion loses a scale."""
-        hint, maker, pair = self._hints.get(name), self._new.maker.get(name), self._found.pairs[name]
-        is_new = maker is not None and maker not in self._diff.pairing.backward
-        return is_new and hint is not None and pair.is_sure and self._partners.isdisjoint(hint.names)
+    def _passed_on(self, name: str) -> Iterator[str]:
+        """A value, and those before it that hold the same."""
+        pairs, pending = self._found.pairs, [name]
+        for each in pending:
+            if each in self._new.maker:
+                yield each
+                same = (n for n in self._new.sources(each) if n in pairs and pairs[n].old in pairs[name].twins)
+                pending += [n for n in same if n not in pending]
+
+    def _stops_short(self, name: str, changes: set[Change]) -> bool:
+        """Whether it is right for an earlier place than its user needs, as when a fusion loses a scale or a bias."""
+        hint, maker = self._hints.get(name), self._new.maker[name]
+        if not self._found.pairs[name].is_sure:
+            return False
+        is_new = maker not in self._diff.pairing.backward
+        is_missed = is_new and hint is not None and self._partners.isdisjoint(hint.names)
+        return is_missed or not changes.isdisjoint(self._changes.get(maker, ()))
 
     def _kept(self, side: Side, nodes: set[Vertex], cleared: Container[Vertex]) -> list[Vertex]:
         """Without unchanged shape plumbing, and without a mask that serves other layers well."""
-        *others, last = sorted(nodes, key=lambda each: each.index) or [None]
+        ordered = sorted(nodes, key=lambda each: each.index)
 
         def matters(vertex: Vertex) -> bool:
             values = [side.values[name] for name in vertex.outputs if name in side.values]
@@ -77,7 +90,7 @@ class Causes:
                 return False
             return vertex not in side.analysis.shape_plumbing or vertex in self._changes
 
-        return [each for each in (*others, last) if each and (each is last or matters(each))]
+        return [each for each in ordered if each is ordered[-1] or matters(each)]
 
 
 def _quantizing(side: Side, nodes: list[Vertex], old: Value, new: Value) -> Quantizing | None:

@@ -26,11 +26,20 @@ class Pair(NamedTuple):
     error: Error
     twins: list[str]  # old values that hold the same, as far as their samples say
     is_sure: bool = True  # otherwise it is a shape or a mask that equals some old one, perhaps by chance
+    is_loose: bool = False  # only a rough likeness speaks for it
 
 
 class _Nearest(NamedTuple):
     distance: float
     twins: list[str]
+
+
+class _Claims(NamedTuple):
+    """Of the new values, on the old ones."""
+
+    least: dict[str, float]  # the distance to the nearest
+    settled: set[str]  # those that are equalled where the graphs say they should be
+    repeating: set[str]  # new values that work out again what an earlier one did
 
 
 class _Shelf:
@@ -78,12 +87,19 @@ class Matcher:
         self._nearest: dict[Value, _Nearest] = {}
         self._errors: dict[tuple[str, Value, bool, bool], Error] = {}
 
-    def pairs(self, values: Mapping[str, Value], rejected: set[tuple[str, str]]) -> dict[str, Pair]:
-        """By the name of the new value. `rejected` has new and old names that are known to be no pair."""
+    def pairs(
+        self, values: Mapping[str, Value], rejected: set[tuple[str, str]], cuts: Mapping[str, str]
+    ) -> dict[str, Pair]:
+        """By the name of the new value. `rejected` and `cuts` have new and old names: no pairs, and pairs so far."""
         nearest = {name: self._nearest_to(value) for name, value in values.items()}
-        claims: dict[str, float] = {}
-        for distance, twins in nearest.values():
-            claims |= {each: distance for each in twins if distance < claims.get(each, math.inf)}
+        claims = _Claims({}, set(), set())
+        for name in sorted(nearest, key=lambda each: self._new.maker[each].index if each in self._new.maker else -1):
+            distance, twins = nearest[name]
+            if distance <= _ROUNDED and twins and not self._is_idle(name, nearest):
+                claims.repeating.update([name] if claims.least.get(twins[0], math.inf) <= _ROUNDED else ())
+            claims.least.update({each: distance for each in twins if distance < claims.least.get(each, math.inf)})
+            if distance <= _ROUNDED and not set(twins).isdisjoint(self._hints.get(name, _NO_HINT).names):
+                claims.settled.update(twins)
         found = {}
         for name, value in values.items():
             if name in self._outputs:
@@ -91,7 +107,21 @@ class Matcher:
                 found[name] = Pair(old, self._error(old, value, is_output=True), [old])
             elif value.kind == "tensor" and (pair := self._pair(name, values, nearest, claims, rejected)):
                 found[name] = pair
+        for name, old in cuts.items():
+            if (name, old) not in rejected and name not in self._outputs:
+                found[name] = self._kept_or_bettered(name, values[name], old, found.get(name))
         return found
+
+    def _kept_or_bettered(self, name: str, value: Value, old: str, rival: Pair | None) -> Pair:
+        """Once the old value is fed, the next nodes pass it on and would seem the better partners for it."""
+        if rival and old in rival.twins:
+            return rival
+        hint = self._hints.get(name, _NO_HINT)
+        kept = self._best(
+            [old], value, self._nearest_to(self._old.values[old]).twins, hint.is_firm and old in hint.names
+        )
+        is_bettered = rival and rival.is_sure and 2 * rival.error.size < min(kept.error.size, 2 * _ROUGH)
+        return rival if rival and is_bettered else kept
 
     def _nearest_to(self, value: Value) -> _Nearest:
         if value not in self._nearest:
@@ -104,7 +134,7 @@ class Matcher:
         name: str,
         values: Mapping[str, Value],
         nearest: dict[str, _Nearest],
-        claims: dict[str, float],
+        claims: _Claims,
         rejected: set[tuple[str, str]],
     ) -> Pair | None:
         value, hint, (distance, twins) = values[name], self._hints.get(name, _NO_HINT), nearest[name]
@@ -113,16 +143,23 @@ class Matcher:
         if agreed := [each for each in hinted if each in twins]:
             return self._best(agreed, value, twins, hint.is_firm)
         # A node that now does nothing gives its input again, which has an old partner, and the wrong one.
-        is_idle = any(each in nearest and nearest[each].twins == twins for each in self._new.sources(name))
-        is_exact = distance <= _ROUNDED and not (is_idle and hint.is_firm and hinted)
+        is_idle = self._is_idle(name, nearest)
+        is_unmet = any(claims.least.get(each, math.inf) > _ROUNDED for each in hinted)
+        is_taken = name in claims.repeating or not claims.settled.isdisjoint(twins) or (is_idle and hint.is_firm)
+        is_exact = distance <= _ROUNDED and not (is_taken and is_unmet)
         by_hint = self._best(hinted, value, [], hint.is_firm) if hinted else None
         if twins and value.is_distinctive and (is_exact or self._is_alike(name, value, nearest[name], claims, is_idle)):
             found = self._best(twins, value, twins)
             # Where both are far off, the graph is the better guide.
-            return by_hint if by_hint and _ROUGH < by_hint.error.size < 2 * found.error.size else found
+            if found.error.size <= _ROUGH:
+                return found
+            return by_hint if by_hint and by_hint.error.size < 2 * found.error.size else found._replace(is_loose=True)
         if by_hint:
             return by_hint
         return self._best(twins, value, twins)._replace(is_sure=False) if twins and distance <= _EQUAL else None
+
+    def _is_idle(self, name: str, nearest: dict[str, _Nearest]) -> bool:
+        return any(each in nearest and nearest[each].twins == nearest[name].twins for each in self._new.sources(name))
 
     def _fits(self, name: str, value: Value, hint: Hint) -> bool:
         old = self._old.values.get(name)
@@ -130,15 +167,19 @@ class Matcher:
             return False
         return hint.is_firm or old.shape == value.shape
 
-    def _is_alike(self, name: str, value: Value, own: _Nearest, claims: dict[str, float], is_idle: bool) -> bool:
+    def _is_alike(self, name: str, value: Value, own: _Nearest, claims: _Claims, is_idle: bool) -> bool:
         """x - mean is much like x. It does not stand for it, since another value does that better."""
         if not _ROUNDED < own.distance < ALIKE or value.count < _FEWEST_TO_BE_ALIKE:
+            return False
+        # Any two values that lie close to one mean are close to each other.
+        old = self._old.values[own.twins[0]].sample
+        if _norms(old - value.sample) >= ALIKE * _norms(old - old.mean()):
             return False
         maker = self._new.maker.get(name)
         if maker and (self._new.analysis.ops.only_casts(maker) or maker.op.endswith("DequantizeLinear")):
             return True
         is_firm = self._hints.get(name, _NO_HINT).is_firm
-        return own.distance <= claims[own.twins[0]] * 1.001 + _EQUAL and not (is_idle and is_firm)
+        return own.distance <= claims.least[own.twins[0]] * 1.001 + _EQUAL and not (is_idle and is_firm)
 
     def _best(self, names: list[str], value: Value, twins: list[str], is_shape_fixed: bool = False) -> Pair:
         """Samples miss a difference in a few places, so the whole values decide."""

@@ -17,7 +17,7 @@ from protodump.run.runtime import RunFailed
 from protodump.run.side import Rejected, Side
 from protodump.run.values import Value
 
-_CAREFUL_ROUNDS, _MOST_ROUNDS = 4, 12
+_CAREFUL_ROUNDS, _MOST_ROUNDS = 10, 20
 _WORSE, _UNMOVED, _FEWEST_TO_TELL = 2, 0.01, 32
 
 
@@ -34,7 +34,7 @@ class Search:
         self._old, self._new, self._matcher, self._judges, self._threshold = old, new, matcher, judges, threshold
         self._rejected: set[tuple[str, str]] = set()
         self._values = dict(new.values)
-        self._pairs = matcher.pairs(self._values, self._rejected)
+        self._pairs = matcher.pairs(self._values, self._rejected, {})
         self._cuts: dict[str, str] = {}  # new values, and the old ones that were fed in their place
         self._scope = set(self._walk()[0])
         self._uncut: dict[str, float] = {}  # the error of each, before it was cut
@@ -42,7 +42,7 @@ class Search:
 
     def run(self, is_careful: bool) -> Found:
         for number in range(_MOST_ROUNDS):
-            cuts = self._next_cuts(is_careful and number < _CAREFUL_ROUNDS)
+            cuts = self._next_cuts(number < (_CAREFUL_ROUNDS if is_careful else 1))
             if number and self._differing(cuts) == self._differing(self._cuts):
                 return self._found()
             progress.begin(f"Looking for causes, round {number + 1}")
@@ -86,7 +86,8 @@ class Search:
 
     def _next_cuts(self, is_careful: bool) -> dict[str, str]:
         suspects, ends = self._walk()
-        chosen = self._first_astray(suspects) if is_careful else filter(self._differs, suspects)
+        chosen = self._first_astray(suspects)
+        chosen += [] if is_careful else [n for n in suspects if self._differs(n) and not self._pairs[n].is_loose]
         names = [name for name in (*self._cuts, *chosen, *ends) if self._can_feed(name)]
         pairs = self._pairs
         return {n: self._cuts[n] if self._cuts.get(n) in pairs[n].twins else pairs[n].old for n in names}
@@ -113,10 +114,10 @@ class Search:
                 raise
             return
         before, self._cuts = self._pairs, cuts
-        for name in self._scope & before.keys():
+        for name in (each for each in self._scope & before.keys() if not before[each].is_loose):
             self._least[name] = min(before[name].error.size, self._least.get(name, math.inf))
         self._uncut |= {name: before[name].error.size for name in fresh}
-        self._pairs = self._matcher.pairs(self._values, self._rejected)
+        self._pairs = self._matcher.pairs(self._values, self._rejected, self._cuts)
         self._reject([*self._misleading(before), *self._without_effect(before, fresh)], before)
 
     def _fed(self, name: str, old: str) -> Value:
@@ -127,7 +128,7 @@ class Search:
         wrong = {(name, (pairs or self._pairs)[name].old) for name in names if name not in self._judges}
         if is_news := bool(wrong - self._rejected):
             self._rejected |= wrong
-            self._pairs = self._matcher.pairs(self._values, self._rejected)
+            self._pairs = self._matcher.pairs(self._values, self._rejected, self._cuts)
         return is_news
 
     def _error_now(self, name: str, before: Pair) -> float:
@@ -138,7 +139,7 @@ class Search:
     def _misleading(self, before: dict[str, Pair]) -> set[str]:
         """Cuts that made a later value worse. Permuted neurons differ, and the next layer needs them so."""
         found: set[str] = set()
-        for name in self._scope & before.keys():
+        for name in self._least.keys() & before.keys():
             is_telling = before[name].is_sure and (self._values[name].count >= _FEWEST_TO_TELL or name in self._judges)
             if is_telling and self._error_now(name, before[name]) > _WORSE * self._least[name] + self._threshold:
                 blamed = self._cuts_before(name, self._least[name])

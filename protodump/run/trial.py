@@ -66,7 +66,7 @@ class _Trial:
         names = {each.new.name: each.old.name for each in run.outputs}
         sides, hints = (self._old, self._new), hints_of(self._diff.pairing)
         matcher = Matcher(*sides, hints, names)
-        pairs = matcher.pairs(self._new.values, set())
+        pairs = matcher.pairs(self._new.values, set(), {})
         judges = self._judges(pairs)
         differ = any(each.judged_error.size > self._tolerance for each in run.outputs)
         if not differ and not self._have_numbers():

@@ -1,6 +1,6 @@
 """Compare the weights that were followed through a rewrite, and name those that could not be."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import replace
 
 from protodump.analysis.analysis import Analysis
@@ -143,12 +143,30 @@ def unfollowed(pairing: Pairing, policy: Policy, rewrites: list[Rewrite]) -> Fin
         for sort in (_is_parameter, _is_activation_scale):
             olds, news = ([each for each in weights if each in left and sort(side, each)] for side, weights in sides)
             parts |= dict.fromkeys(olds + news if olds and news else [], _UNFOLLOWED)
+    parts |= dict.fromkeys(_perhaps_moved(pairing, parts), _UNFOLLOWED)
     findings = Findings()
     for weight, reason in parts.items():
         is_old = pairing.side_of(weight.flow) is pairing.old
         if not _is_skipped(pairing, policy, lone_target(weight, is_old)):
             findings.not_compared.append(NotCompared("old" if is_old else "new", weight.name, reason))
     return findings
+
+
+def _perhaps_moved(pairing: Pairing, listed: Container[Weight]) -> list[Weight]:
+    """Where two like nodes were paired crosswise, a changed weight leaves one rewrite and joins another."""
+    by_size: dict[int, tuple[list[Weight], list[Weight]]] = {}
+    for at, (side, weights) in enumerate(
+        ((pairing.old, pairing.removed_weights), (pairing.new, pairing.added_weights))
+    ):
+        for weight in weights:
+            if weight.constant and weight.uses and weight not in listed and _is_parameter(side, weight):
+                by_size.setdefault(weight.tensor.count, ([], []))[at].append(weight)
+
+    def is_read_by_paired(weight: Weight) -> bool:
+        return any(user in pairing.forward or user in pairing.backward for user, _ in weight.uses)
+
+    rivals = (olds + news for olds, news in by_size.values() if olds and news)
+    return [weight for weights in rivals if any(map(is_read_by_paired, weights)) for weight in weights]
 
 
 def _is_parameter(side: Analysis, weight: Weight) -> bool:

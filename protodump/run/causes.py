@@ -81,12 +81,12 @@ class Causes:
         return is_missed or not changes.isdisjoint(self._changes.get(maker, ()))
 
     def _kept(self, side: Side, nodes: set[Vertex], cleared: Container[Vertex]) -> list[Vertex]:
-        """Without unchanged shape plumbing, and without a mask that serves other layers well."""
+        """Without unchanged shape plumbing, and without a mask or a table that serves other layers well."""
         ordered = sorted(nodes, key=lambda each: each.index)
 
         def matters(vertex: Vertex) -> bool:
             values = [side.values[name] for name in vertex.outputs if name in side.values]
-            if vertex in cleared and values and not any(each.is_distinctive for each in values):
+            if vertex in cleared and not any(each.is_distinctive for each in values):
                 return False
             return vertex not in side.analysis.shape_plumbing or vertex in self._changes
 

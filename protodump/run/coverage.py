@@ -1,6 +1,6 @@
 """What the run shows of each edit that is in no cause: how well the values after it agree, or that it shows nothing."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from protodump.analysis.flow import Edge, Vertex
 from protodump.compare.outputs import Cause, Tried
@@ -26,15 +26,30 @@ def errors_by_node(
 
 
 def tried_edits(
-    diff: Diff, sides: tuple[Side, Side], errors: Mapping[Vertex, float], causes: list[Cause]
+    diff: Diff, sides: tuple[Side, Side], errors: Mapping[Vertex, float], causes: list[Cause], hidden: Container[Vertex]
 ) -> list[Tried]:
+    """Those of which something can be said. `hidden` nodes have a say only in outputs that barely vary."""
     accused = {vertex for cause in causes for vertex in (*cause.old, *cause.new)}
     found = []
-    for edit in edits_of(diff):
-        own = [vertex for change in edit.changes for vertex in vertices_of(change)]
+    for edit in (each for each in edits_of(diff) if not each.minor):
+        own = [vertex for change in edit.changes for vertex in vertices_of(change) if vertex.node]
         outer = [each for vertex in own if _may_have_run(vertex, sides) for each in in_main_graph(diff.pairing, vertex)]
-        if own and not edit.minor and accused.isdisjoint(outer):
-            found.append(Tried(edit, max((errors[each] for each in outer if each in errors), default=None)))
+        known = [errors[each] for each in outer if each in errors]
+        if own and accused.isdisjoint(outer) and (known or not outer or any(each in hidden for each in outer)):
+            found.append(Tried(edit, max(known, default=None)))
+    return found
+
+
+def hidden_nodes(side: Side, outputs: Iterable[str], judges: Iterable[str]) -> set[Vertex]:
+    return _makers(side, outputs) - _makers(side, judges) - side.analysis.plumbing
+
+
+def _makers(side: Side, names: Iterable[str]) -> set[Vertex]:
+    found, pending = set[Vertex](), list(names)
+    while pending:
+        if (vertex := side.maker.get(pending.pop())) and vertex not in found:
+            found.add(vertex)
+            pending += side.reads[vertex]
     return found
 
 

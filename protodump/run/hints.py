@@ -9,6 +9,7 @@ from protodump.compare.pairing.result import Pairing
 class Hint(NamedTuple):
     names: list[str]  # old values, the likeliest first
     is_firm: bool  # its maker and its users all point to one
+    by_maker: str | None = None  # this one should have its shape too
 
 
 def hints_of(pairing: Pairing) -> dict[str, Hint]:
@@ -25,15 +26,23 @@ def hints_of(pairing: Pairing) -> dict[str, Hint]:
         if not pairing.old.ops.reads_only_shape(old):
             for before, after in edges:
                 by_users.setdefault(after.value_name, {})[before.value_name] = None
-    # Nodes that compute with one weight read the same values, though they may be of other ops.
-    for (old, *_), (new, *_) in pairing.followed.anchors:
+    for old, new in _first_anchors(pairing):
         if (first := _first_edge(pairing, old)) and (second := _first_edge(pairing, new)):
             by_users.setdefault(second.value_name, {})[first.value_name] = None
     found = {}
     for name in by_maker.keys() | by_users.keys():
         names = list(dict.fromkeys([*by_users.get(name, ()), *filter(None, [by_maker.get(name)])]))
-        found[name] = Hint(names, len(names) == 1 and name in by_maker and name in by_users)
+        found[name] = Hint(names, len(names) == 1 and name in by_maker and name in by_users, by_maker.get(name))
     return found
+
+
+def _first_anchors(pairing: Pairing) -> list[tuple[Vertex, Vertex]]:
+    """Nodes that compute with one weight read the same values, unless one of them has had another weight first."""
+    anchors = [(old, new) for (old, *_), (new, *_) in pairing.followed.anchors]
+    earliest: dict[Vertex, int] = {}
+    for one, other in (*anchors, *(each[::-1] for each in anchors)):
+        earliest[one] = min(other.index, earliest.get(one, other.index))
+    return [(old, new) for old, new in anchors if (earliest[old], earliest[new]) == (new.index, old.index)]
 
 
 def _were_operands_swapped(pairing: Pairing, old: Vertex, new: Vertex) -> bool:

@@ -106,7 +106,7 @@ class Matcher:
                 old = self._outputs[name]
                 found[name] = Pair(old, self._error(old, value, is_output=True), [old])
             elif value.kind == "tensor" and (pair := self._pair(name, values, nearest, claims, rejected)):
-                found[name] = pair
+                found |= {name: pair} if self._could_be_fed(name, pair) else {}
         for name, old in cuts.items():
             if (name, old) not in rejected and name not in self._outputs:
                 found[name] = self._kept_or_bettered(name, values[name], old, found.get(name))
@@ -117,9 +117,7 @@ class Matcher:
         if rival and old in rival.twins:
             return rival
         hint = self._hints.get(name, _NO_HINT)
-        kept = self._best(
-            [old], value, self._nearest_to(self._old.values[old]).twins, hint.is_firm and old in hint.names
-        )
+        kept = self._best([old], value, self._nearest_to(self._old.values[old]).twins, hint.by_maker)
         is_bettered = rival and rival.is_sure and 2 * rival.error.size < min(kept.error.size, 2 * _ROUGH)
         return rival if rival and is_bettered else kept
 
@@ -141,13 +139,13 @@ class Matcher:
         twins = [] if any((name, each) in rejected for each in twins) else twins
         hinted = [each for each in hint.names if (name, each) not in rejected and self._fits(each, value, hint)]
         if agreed := [each for each in hinted if each in twins]:
-            return self._best(agreed, value, twins, hint.is_firm)
+            return self._best(agreed, value, twins, hint.by_maker)
         # A node that now does nothing gives its input again, which has an old partner, and the wrong one.
         is_idle = self._is_idle(name, nearest)
         is_unmet = any(claims.least.get(each, math.inf) > _ROUNDED for each in hinted)
         is_taken = name in claims.repeating or not claims.settled.isdisjoint(twins) or (is_idle and hint.is_firm)
         is_exact = distance <= _ROUNDED and not (is_taken and is_unmet)
-        by_hint = self._best(hinted, value, [], hint.is_firm) if hinted else None
+        by_hint = self._best(hinted, value, [], hint.by_maker) if hinted else None
         if twins and value.is_distinctive and (is_exact or self._is_alike(name, value, nearest[name], claims, is_idle)):
             found = self._best(twins, value, twins)
             # Where both are far off, the graph is the better guide.
@@ -158,6 +156,11 @@ class Matcher:
             return by_hint
         return self._best(twins, value, twins)._replace(is_sure=False) if twins and distance <= _EQUAL else None
 
+    def _could_be_fed(self, name: str, pair: Pair) -> bool:
+        """If its scale cannot hold the old values, the next node would be blamed for that too."""
+        coding, old = self._new.codings.get(name), self._old.values[pair.old].sample
+        return coding is None or bool(_norms(coding.real(coding.stored(old)) - old) <= _ROUGH * _norms(old))
+
     def _is_idle(self, name: str, nearest: dict[str, _Nearest]) -> bool:
         return any(each in nearest and nearest[each].twins == nearest[name].twins for each in self._new.sources(name))
 
@@ -165,7 +168,7 @@ class Matcher:
         old = self._old.values.get(name)
         if old is None or (old.kind, old.is_float or old.dtype) != (value.kind, value.is_float or value.dtype):
             return False
-        return hint.is_firm or old.shape == value.shape
+        return hint.is_firm or old.shape == value.shape or (name == hint.by_maker and old.count == value.count)
 
     def _is_alike(self, name: str, value: Value, own: _Nearest, claims: _Claims, is_idle: bool) -> bool:
         """x - mean is much like x. It does not stand for it, since another value does that better."""
@@ -176,21 +179,23 @@ class Matcher:
         if _norms(old - value.sample) >= ALIKE * _norms(old - old.mean()):
             return False
         maker = self._new.maker.get(name)
-        if maker and (self._new.analysis.ops.only_casts(maker) or maker.op.endswith("DequantizeLinear")):
+        if maker and (self._new.analysis.ops.only_casts(maker) or maker.op.lower().endswith("quantizelinear")):
             return True
-        is_firm = self._hints.get(name, _NO_HINT).is_firm
-        return own.distance <= claims.least[own.twins[0]] * 1.001 + _EQUAL and not (is_idle and is_firm)
+        return own.distance <= claims.least[own.twins[0]] * 1.001 + _EQUAL and not (is_idle and self.is_firm(name))
 
-    def _best(self, names: list[str], value: Value, twins: list[str], is_shape_fixed: bool = False) -> Pair:
+    def _best(self, names: list[str], value: Value, twins: list[str], with_shape: str | None = None) -> Pair:
         """Samples miss a difference in a few places, so the whole values decide."""
         best = None
         for name in sorted(names, key=lambda each: self._old.values[each].shape != value.shape)[:_MOST_TWINS]:
-            error = self._error(name, value, is_shape_fixed=is_shape_fixed)
+            error = self._error(name, value, is_shape_fixed=name == with_shape)
             best = best if best and best.error.size <= error.size else Pair(name, error, twins or [name])
             if error.size <= _EQUAL:
                 break
         assert best is not None
         return best
+
+    def is_firm(self, name: str) -> bool:
+        return self._hints.get(name, _NO_HINT).is_firm
 
     def error(self, name: str, old: str, value: Value) -> Error:
         """Of a pair from an earlier round, now that its new value is another."""

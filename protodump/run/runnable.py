@@ -14,10 +14,10 @@ from protodump.base.progress import progress
 from protodump.model import dtypes
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
+from protodump.model.types import ValueType
 from protodump.readers.onnx import library
 from protodump.readers.protobuf.skeleton import LARGE, Document
 from protodump.run import noise
-from protodump.run.values import Value
 
 _EXTERNAL, _PAGE = 1, 4096
 _DATA_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data", "external_data")
@@ -85,7 +85,7 @@ class Runnable:
         names = {each.name: each.name for each in graph.output}
         return Part(message.SerializeToString(), names, {each.name for each in graph.input})
 
-    def part(self, wanted: Iterable[str], fed: Mapping[str, Value]) -> Part:
+    def part(self, wanted: Iterable[str], fed: Mapping[str, ValueType]) -> Part:
         """Whoever reads a fed value gets it from outside. If it is also wanted, its node still makes its own."""
         pending, needed, read = [self._makers[name] for name in wanted if name in self._makers], set[int](), set[str]()
         while pending:
@@ -108,9 +108,9 @@ class Runnable:
         graph.input.extend(each for each in self._inputs if each.name in read)
         for name in sorted(read & fed.keys() & self._makers.keys()):
             tensor_type = graph.input.add(name=name).type.tensor_type
-            tensor_type.elem_type = dtypes.to_number(fed[name].type.dtype or "")
+            tensor_type.elem_type = dtypes.to_number(fed[name].dtype or "")
             tensor_type.shape.SetInParent()
-            for _ in fed[name].shape:
+            for _ in fed[name].shape or ():
                 tensor_type.shape.dim.add()
         return Part(message.SerializeToString(), names, {each.name for each in graph.input})
 

@@ -7,7 +7,6 @@ Cutting only at the first values that differ leaves harmless differences further
 errors are taken to be everywhere, as under quantization, and every pair is cut at once.
 """
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -37,8 +36,8 @@ class Search:
         self._pairs = matcher.pairs(self._values, self._rejected, {})
         self._cuts: dict[str, str] = {}  # new values, and the old ones that were fed in their place
         self._scope = set(self._walk()[0])
-        self._uncut: dict[str, float] = {}  # the error of each, before it was cut
-        self._least: dict[str, float] = {}  # and the least that each has had
+        self._uncut: dict[str, float] = {}  # the error that each last had uncut, with no cut before it in doubt
+        self._note_errors()
 
     def run(self, is_careful: bool) -> Found:
         for number in range(_MOST_ROUNDS):
@@ -47,7 +46,7 @@ class Search:
                 return self._found()
             progress.begin(f"Looking for causes, round {number + 1}")
             try:
-                self._try(cuts)
+                self._try(cuts, is_careful)
             except RunFailed as error:
                 return self._found(str(error))
         return self._found(f"it had not settled after {_MOST_ROUNDS} rounds")
@@ -98,7 +97,7 @@ class Search:
             return False
         return self._values[name].kind == self._old.values[pair.old].kind == "tensor"
 
-    def _try(self, cuts: dict[str, str]) -> None:
+    def _try(self, cuts: dict[str, str], is_careful: bool) -> None:
         # Outside the scope nothing changes, so there the old values save running the new nodes again.
         outside = {name for each in self._scope for name in self._new.sources(each)} - self._scope
         cuts = {n: self._pairs[n].old for n in outside if self._can_feed(n) and not self._differs(n)} | cuts
@@ -114,11 +113,13 @@ class Search:
                 raise
             return
         before, self._cuts = self._pairs, cuts
-        for name in (each for each in self._scope & before.keys() if not before[each].is_loose):
-            self._least[name] = min(before[name].error.size, self._least.get(name, math.inf))
-        self._uncut |= {name: before[name].error.size for name in fresh}
         self._pairs = self._matcher.pairs(self._values, self._rejected, self._cuts)
-        self._reject([*self._misleading(before), *self._without_effect(before, fresh)], before)
+        if not self._reject([*self._misleading(before), *self._of_no_help(before, fresh, is_careful)], before):
+            self._note_errors()
+
+    def _note_errors(self) -> None:
+        pairs = ((name, self._pairs.get(name)) for name in self._scope - self._cuts.keys())
+        self._uncut |= {name: pair.error.size for name, pair in pairs if pair and pair.is_sure and not pair.is_loose}
 
     def _fed(self, name: str, old: str) -> Value:
         value, own = self._old.values[old], self._values[name]
@@ -139,10 +140,10 @@ class Search:
     def _misleading(self, before: dict[str, Pair]) -> set[str]:
         """Cuts that made a later value worse. Permuted neurons differ, and the next layer needs them so."""
         found: set[str] = set()
-        for name in self._least.keys() & before.keys():
-            is_telling = before[name].is_sure and (self._values[name].count >= _FEWEST_TO_TELL or name in self._judges)
-            if is_telling and self._error_now(name, before[name]) > _WORSE * self._least[name] + self._threshold:
-                blamed = self._cuts_before(name, self._least[name])
+        for name in self._uncut.keys() & before.keys():
+            is_telling = self._values[name].count >= _FEWEST_TO_TELL or name in self._judges
+            if is_telling and self._error_now(name, before[name]) > _WORSE * self._uncut[name] + self._threshold:
+                blamed = self._cuts_before(name, self._uncut[name])
                 # One that has found another partner meanwhile explains it, and is mended already.
                 if all(each not in self._pairs or self._cuts[each] in self._pairs[each].twins for each in blamed):
                     found |= blamed
@@ -155,25 +156,33 @@ class Search:
             if (each := pending.pop()) in seen or each not in self._scope:
                 continue
             seen.add(each)
-            replaced = self._uncut.get(each, 0) if each in self._cuts else None
+            replaced = self._uncut.get(each, ALIKE) if each in self._cuts else None
             found.update([each] if replaced and replaced > error else ())
             if replaced is None or replaced > max(error, ALIKE):
                 pending += self._new.sources(each)
         return found
 
-    def _without_effect(self, before: dict[str, Pair], fresh: set[str]) -> set[str]:
-        """Cuts of which the next pairs took no notice, as a softmax takes none of a shift."""
-        noticed, reached = set[str](), set[str]()
+    def _of_no_help(self, before: dict[str, Pair], fresh: set[str], is_careful: bool) -> set[str]:
+        """Fresh cuts that the next pairs give no reason to believe in."""
+        helping, reached = set[str](), set[str]()
         feeding: dict[str, set[str]] = {}  # for each value, the fresh cuts that reach it with no pair between
         for name in sorted(self._scope, key=lambda each: self._new.maker[each].index) if fresh else ():
             cuts = set[str]().union(*(feeding.get(each, ()) for each in self._new.sources(name)))
-            if name in before and cuts:
-                error, now = before[name].error.size, self._error_now(name, before[name])
+            passes_on = name not in before or any(before[name].old in before[each].twins for each in cuts)
+            feeding[name] = cuts if passes_on and name not in fresh else {name} & fresh
+            if cuts and not passes_on:
+                earlier, now = before[name].error.size, self._error_now(name, before[name])
                 reached |= cuts
-                is_unmoved = abs(now - error) < _UNMOVED * error
-                noticed |= {each for each in cuts if not is_unmoved or before[each].error.size <= _WORSE * error}
-            feeding[name] = {name} & fresh if name in before else cuts
-        return reached - noticed
+                for each in cuts:
+                    own = before[each].error.size
+                    # A softmax takes no notice of a shift.
+                    is_ignored = abs(now - earlier) < _UNMOVED * earlier and own > _WORSE * earlier
+                    # A tanh of small values is much like those values, and yet belongs further on.
+                    is_by_chance = is_careful and now > _WORSE * own and not self._matcher.is_firm(each)
+                    helping.update([] if is_ignored or is_by_chance else [each])
+        idle = reached - helping
+        # Those that only pass such a value on would take its place.
+        return idle | {name for name, cuts in feeding.items() if name in before and cuts and cuts <= idle}
 
     def _found(self, reason: str = "") -> Found:
         astray = self._first_astray(self._walk()[0])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from protodump.model.widening import Array
-from protodump.run.values import Value, value_of
+from protodump.run.values import Coding, Value, value_of
 
 _NUMPY_HAS = re.compile(r"(optional\()?tensor\((float|float16|double|bool|string|u?int(8|16|32|64))\)")
 # The runtime's messages carry places in its own source.
@@ -27,8 +27,9 @@ class Job(NamedTuple):
     values: str
     attempts: list[dict[str, Any]]  # feeds, to try in turn
     outputs: frozenset[str]  # those to keep whatever their type. Of the others, only tensors are kept
-    blocked: frozenset[str] = frozenset()  # values whose channels the runtime keeps in blocks
-    block_probe: bytes = b""
+    codings: dict[str, Coding]
+    blocked: frozenset[str]  # values whose channels the runtime keeps in blocks
+    block_probe: bytes
 
 
 class Done(NamedTuple):
@@ -55,12 +56,14 @@ def execute(job: Job) -> Done | Refused:
     for attempt, given in enumerate(job.attempts):
         feeds = {name: each.whole() if isinstance(each, Value) else each for name, each in given.items()}
         feeds |= {name: _relaid(feeds[name], block, to_blocks=True) for name in job.blocked & feeds.keys()}
+        feeds |= {name: job.codings[name].stored(feeds[name]) for name in job.codings.keys() & feeds.keys()}
         try:
             found = dict(zip(names, session.run(names, feeds), strict=True)) if names else {}
         except Exception as error:
             reasons.append(_plain(error))
             continue
         found |= {name: _relaid(found[name], block, to_blocks=False) for name in job.blocked & found.keys()}
+        found |= {name: job.codings[name].real(found[name]) for name in job.codings.keys() & found.keys()}
         with open(job.values, "wb") as file:
             kept = (name for name in names if isinstance(found[name], np.ndarray) or name in job.outputs)
             return Done(attempt, {name: value_of(found.pop(name), file) for name in kept})

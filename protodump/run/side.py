@@ -11,6 +11,7 @@ from protodump.base import limits
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
 from protodump.run import session
+from protodump.run.codings import codings_of
 from protodump.run.runnable import Part, Runnable, block_probe
 from protodump.run.runtime import RunFailed, Runtime
 from protodump.run.values import Value, value_of
@@ -28,6 +29,7 @@ class Side:
         self.nodes = [each for each in analysis.main.vertices if each.node]
         self.maker = {name: each for each in self.nodes for name in each.outputs if name}
         self.reads = {each: _names_read(each) for each in self.nodes}
+        self.codings = codings_of(analysis)
         self.feeds: dict[str, Any] = {}
         self.values: dict[str, Value] = {}  # of the whole model, run on those
         self._runs = itertools.count()
@@ -55,7 +57,9 @@ class Side:
 
     def run_part(self, wanted: Iterable[str], fed: Mapping[str, Value]) -> dict[str, Value]:
         """The values of the run before last are lost."""
-        part = self._runnable.part(wanted, fed)
+        dtypes = {name: each.dtype for name, each in self.codings.items()}
+        types = {name: each.type._replace(dtype=dtypes.get(name, each.type.dtype)) for name, each in fed.items()}
+        part = self._runnable.part(wanted, types)
         feeds = {**fed, **self.feeds}
         return self._execute(part, [feeds], f"part{next(self._runs) % 2}")[1] if part.names else {}
 
@@ -68,7 +72,8 @@ class Side:
             frozenset(own for own, name in part.names.items() if name in names)
             for names in (whole.outputs, whole.blocked)
         )
-        job = session.Job(model, values, attempts, outputs, blocked | whole.blocked, block_probe())
+        codings = self.codings | {own: self.codings[name] for own, name in part.names.items() if name in self.codings}
+        job = session.Job(model, values, attempts, outputs, codings, blocked | whole.blocked, block_probe())
         outcome = self._runtime.call(session.execute, (job,), self._seconds)
         os.remove(model)
         if isinstance(outcome, session.Refused):

@@ -10,7 +10,7 @@ from protodump.compare.result import Diff
 from protodump.model.categories import Category
 from protodump.run import noise
 from protodump.run.causes import Causes
-from protodump.run.coverage import errors_by_node, tried_edits
+from protodump.run.coverage import errors_by_node, hidden_nodes, tried_edits
 from protodump.run.hints import hints_of
 from protodump.run.inputs import Inputs
 from protodump.run.judges import stand_ins
@@ -76,7 +76,7 @@ class _Trial:
             sides, found.pairs, judges, min(self._tolerance, RUN_TOLERANCE) if differ else self._tolerance
         )
         run.causes, run.reason = Causes(self._diff, *sides, found, hints).worst_first(errors), found.reason
-        run.tried = tried_edits(self._diff, sides, errors, run.causes)
+        run.tried = tried_edits(self._diff, sides, errors, run.causes, hidden_nodes(self._new, names, judges))
         run.is_amplified_rounding = differ and not (run.causes or found.reason) and self._tolerance >= RUN_TOLERANCE
         run.verdict = RunVerdict.DIFFER if differ and not run.is_amplified_rounding else RunVerdict.AGREE
         return run

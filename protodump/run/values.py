@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,23 @@ from protodump.model.widening import Array
 MASKED = -9000.0
 _SAMPLED, _HELD, _CHUNK = 128, 1024, 1 << 18
 _LEAST_DISTINCT_INTEGERS = 8
+
+
+class Coding(NamedTuple):
+    """Of a quantized activation, which is kept as the real numbers that it stands for."""
+
+    scale: float
+    zero_point: int
+    dtype: str
+
+    def real(self, stored: Array) -> Array:
+        return (stored.astype(np.float32) - self.zero_point) * np.float32(self.scale)
+
+    @np.errstate(all="ignore")
+    def stored(self, real: Array) -> Array:
+        limits = np.iinfo(self.dtype)
+        steps = np.rint(np.nan_to_num(real / self.scale)) + self.zero_point
+        return np.array(np.clip(steps, limits.min, limits.max), self.dtype)
 
 
 @dataclass(eq=False)

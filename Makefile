@@ -33,6 +33,7 @@ bench: $(VENV)/.test .venv-peers/.ready
 	$(BIN)/python -m benchmarks.page
 	$(BIN)/python -m benchmarks.recovery
 	$(BIN)/python -m benchmarks.following
+	$(BIN)/python -m benchmarks.causes
 
 fuzz: $(VENV)/.test
 	$(INSTALL) atheris

@@ -13,7 +13,7 @@ import onnx
 
 from benchmarks import large
 from benchmarks.inputs import ROOT, hub_model
-from benchmarks.optimizing import fuse_minilm
+from benchmarks.optimizing import fuse_minilm, zero_one_attention
 
 GIB = 1 << 30
 PROGRAM = Path(sys.executable).with_name("protodump")
@@ -91,6 +91,15 @@ def contests(peers, folder):
         2,
         2,
     )
+    marked = f"{peers}/bin/polygraphy run --onnxrt --onnx-outputs mark all"
+    shapes = " ".join(f"{name}:[2,11]" for name in ("input_ids", "attention_mask", "token_type_ids"))
+    both = f"cd {folder} && {marked} --input-shapes {shapes} --save-inputs in.json --save-outputs out.json -- {minilm}"
+    both += f" && {marked} --load-inputs in.json --load-outputs out.json -- "
+    zeroed = folder / "zeroed.onnx"
+    zero_one_attention(old, zeroed)
+    for title, path, peers_code in (("fused MiniLM", old, 1), ("the same with a zeroed weight", zeroed, 1)):
+        ours, theirs = [PROGRAM, "diff", minilm, path, "--run"], ["sh", "-fc", f"{both}{path}"]
+        yield Contest(f"`diff --run`, MiniLM against {title}", ours, theirs, (1, peers_code), 2 / 3, 1)
     yield Contest("`diff` of the two voices", [PROGRAM, "diff", *voices], [*compare, *voices], (1, 0), 0.4, 0.5)
     diff, small = [PROGRAM, "diff", old, new], [folder / "old-small.onnx", folder / "new-small.onnx"]
     large.deep_pair(old, new, 100_000)
@@ -108,13 +117,15 @@ def contests(peers, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a virtual environment with the peers")
+    parser.add_argument("--only", default="", help="a part of the titles of the contests to hold")
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     # pip compiled the peers. An editable install may have no bytecode, and would compile on every run.
     compileall.compile_dir(ROOT / "protodump", quiet=1)
     print("| Work | Time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        met = [hold(each, arguments.rounds) for each in contests(arguments.peers.resolve(), Path(folder))]
+        all_of_them = contests(arguments.peers.resolve(), Path(folder))
+        met = [hold(each, arguments.rounds) for each in all_of_them if arguments.only in each.title]
     sys.exit(0 if all(met) else 1)
 
 

@@ -40,7 +40,7 @@ def test_the_readmes_other_commands():
     commands = [
         line for block in blocks("sh", PAGES[:1]) for line in block.splitlines() if line.startswith("protodump")
     ]
-    assert [run("sh", "-c", command).returncode for command in commands] == [0, 0, 1]
+    assert [run("sh", "-c", command).returncode for command in commands] == [0, 0, 1, 1]
     with open("protodump.toml", "w") as policy:
         policy.write(blocks("toml")[0])
     assert run("sh", "-c", blocks("sh", [ROOT / "docs/ci.md"])[0]).returncode == 1

@@ -68,13 +68,13 @@ def test_a_toy_format_in_git(toy, repo):
     assert "1.0 → 7.0" in git("diff", "HEAD~", "HEAD") and "+tensor w: float32[1] [7.0]" in git("show")
 
 
-@pytest.mark.filterwarnings("ignore:.*matches nothing")
+@pytest.mark.filterwarnings("ignore:.*(matches nothing|without --run)")
 @pytest.mark.parametrize("name", OPTIONS)
 def test_each_option_is_a_flag_a_key_and_a_keyword(name):
     option = OPTIONS[name]
     for command in (["diff"], ["git", "diff"]):
         assert option.flag in cli(*command, "--help", env={"COLUMNS": "200"}).out
-    given = 0.25 if option.is_number else "shape"
+    given = "n=1" if name == "dims" else {float: 0.25, int: 3, bool: True}.get(option.takes, "shape")
     Path("protodump.toml").write_text(f"{key_of(name)} = {json.dumps(given)}")
     from_file = find_config().policy()
     assert from_file == protodump.diff(BEFORE, BEFORE, **{name: given})._found.policy != Policy()

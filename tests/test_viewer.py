@@ -15,6 +15,7 @@ from protodump.viewer import layout, page
 from tests.building import model, node, noise, weighted
 from tests.running import AFTER, BEFORE, cli, need, rows
 from tests.test_pairing import blocks, branching
+from tests.test_run import mlp, scaled
 
 
 @pytest.fixture(scope="module")
@@ -225,3 +226,10 @@ def test_the_page_does_not_call_unseen_weights_unchanged(show, option, says):
 def test_the_page_marks_what_fails(show):
     text = show(BEFORE, AFTER, fail_on="attribute").inner_text("body").lower()
     assert "attributes (fails)" in text and "structure (allowed)" in text
+
+
+@pytest.mark.external
+def test_a_cause_comes_first(show):
+    tab = show(mlp(), mlp(fused=True, w2=scaled(1.1)), run=True)
+    assert "from one cause" in tab.inner_text("#headline") and "at layers.2" in tab.inner_text(".entry.current")
+    assert "gemm2" in panel(tab) and "Part of a cause" in panel(tab)

@@ -82,15 +82,16 @@ class Causes:
 
     def _kept(self, side: Side, nodes: set[Vertex], cleared: Container[Vertex]) -> list[Vertex]:
         """Without unchanged shape plumbing, and without a mask or a table that serves other layers well."""
-        ordered = sorted(nodes, key=lambda each: each.index)
-
-        def matters(vertex: Vertex) -> bool:
-            values = [side.values[name] for name in vertex.outputs if name in side.values]
-            if vertex in cleared and not any(each.is_distinctive for each in values):
-                return False
-            return vertex not in side.analysis.shape_plumbing or vertex in self._changes
-
-        return [each for each in ordered if each is ordered[-1] or matters(each)]
+        kept: list[Vertex] = []
+        needed, read = set[str](), {name for each in nodes for name in side.reads[each]}
+        for vertex in sorted(nodes, key=lambda each: -each.index):
+            values = [side.values[name] for name in needed.intersection(vertex.outputs) if name in side.values]
+            is_end = read.isdisjoint(vertex.outputs)
+            if is_end or vertex not in cleared or any(each.is_distinctive for each in values):
+                needed.update(side.reads[vertex])
+                is_plumbing = vertex in side.analysis.shape_plumbing and vertex not in self._changes
+                kept += [vertex] if is_end or not is_plumbing else []
+        return kept[::-1]
 
 
 def _quantizing(side: Side, nodes: list[Vertex], old: Value, new: Value) -> Quantizing | None:

@@ -70,7 +70,7 @@ class Inputs:
             if 4 * sum(math.prod(shapes[port]) for port in made) > limits.MAX_INPUT_BYTES:
                 if not found:
                     raise RunFailed(
-                        f"its inputs would take over {limits.MAX_INPUT_BYTES // limits.GIB} GiB; {self.advice}"
+                        f"the inputs would take over {limits.MAX_INPUT_BYTES // limits.GIB} GiB; {self.advice}"
                     )
             # With the same shapes again, only integers can come out otherwise.
             elif (key := (*shapes.values(), all(each.is_float for each in made) or number)) not in found:

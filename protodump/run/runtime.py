@@ -32,7 +32,7 @@ class Runtime:
     def path(self, name: str) -> str:
         return os.path.join(self._folder.name, name)
 
-    def call(self, work: Callable[..., Any], arguments: tuple[Any, ...], seconds: int) -> Any:
+    def call(self, work: Callable[..., Any], arguments: tuple[Any, ...], seconds: int, what: str) -> Any:
         if not self._is_started:
             self._is_started = True
             if isinstance(outcome := self._helper.receive(_SECONDS_TO_START), Failure):
@@ -43,7 +43,7 @@ class Runtime:
         outcome = self._helper.receive(seconds)
         if isinstance(outcome, Failure):
             fix = "; raise --run-timeout, or give smaller sizes with --dim" if isinstance(outcome, TimedOut) else ""
-            raise RunFailed(f"the run failed: {outcome.reason}{fix}")
+            raise RunFailed(f"running {what} failed: {outcome.reason}{fix}")
         return outcome
 
 

@@ -46,9 +46,9 @@ class Side:
             with open(self._runtime.path(name), "wb") as weights:
                 self._runnable = Runnable(self.analysis.original, weights, name, seeds)
         except Unreadable as error:
-            raise RunFailed(f"it cannot be run without its weights: {error}") from None
+            raise RunFailed(f"the {self.word} model cannot be run without its weights: {error}") from None
         except OSError as error:
-            raise RunFailed(f"no room for a copy of its weights ({error.strerror}); set TMPDIR") from None
+            raise RunFailed(f"no room for a copy of the weights ({error.strerror}); set TMPDIR") from None
         progress.begin(f"Running the {self.word} model")
         attempt, values = self._execute(self._runnable.whole(), attempts, "all")
         self.feeds = attempts[attempt]
@@ -74,12 +74,12 @@ class Side:
         )
         codings = self.codings | {own: self.codings[name] for own, name in part.names.items() if name in self.codings}
         job = session.Job(model, values, attempts, outputs, codings, blocked | whole.blocked, block_probe())
-        outcome = self._runtime.call(session.execute, (job,), self._seconds)
+        outcome = self._runtime.call(session.execute, (job,), self._seconds, f"the {self.word} model")
         os.remove(model)
         if isinstance(outcome, session.Refused):
             if outcome.was_loaded:
                 raise Rejected(outcome.reason)
-            raise RunFailed(f"ONNX Runtime cannot load it: {outcome.reason}")
+            raise RunFailed(f"ONNX Runtime cannot load the {self.word} model: {outcome.reason}")
         return outcome.attempt, {part.names[own]: value for own, value in outcome.values.items()}
 
 

@@ -39,6 +39,7 @@ _BY_NAME = {
     Meaning.CHANNELS: re.compile(r"channel"),
 }
 _SEQUENCE = re.compile(r"seq|len|time|token")
+_STATE = re.compile(r"state|hidden|\b[hc]_?[0n]?\b")  # of a recurrent layer: [layers, batch, size]
 _UNNAMED = ("", "?", "None", "-1")
 
 
@@ -125,6 +126,8 @@ class Axes:
             return named[0]
         if at == 0 and (is_length(port) or (rank > 1 and not (is_named and _SEQUENCE.search(words)))):
             return Meaning.BATCH
+        if (at, rank) == (1, 3) and _STATE.search(port.words) and self._stated((port, 0)):
+            return Meaning.BATCH
         if is_cache(port):
             return Meaning.PAST
         if rank > 3 and not is_mask(port) and not re.search("past|cache", port.words):
@@ -142,7 +145,7 @@ class Axes:
         # What one input fixes holds for the others too, if their axes mean the same and are not named alike.
         for axis in reversed(self._names):
             root, meaning = self._union.root(axis), self._meaning(axis)
-            is_shared = meaning is Meaning.BATCH or len(self._stated(axis)) < len(self._declared[axis[0]])
+            is_shared = len(self._stated(axis)) < len(self._declared[axis[0]])
             if root in self._fixed and not self._is_total(axis) and (is_shared or not axis[0].is_float):
                 guess[meaning] = self._fixed[root]
         found = {axis: self._size(axis, guess) for axis in self._names}

@@ -61,7 +61,7 @@ class _Trial:
             return run
         run.outputs = self._outputs()
         if not run.outputs:
-            self._fail(self._new, "it has no output that can be compared with one of the old model")
+            self._fail(self._new, "the models have no output that can be compared")
             return run
         names = {each.new.name: each.old.name for each in run.outputs}
         sides, hints = (self._old, self._new), hints_of(self._diff.pairing)
@@ -82,7 +82,7 @@ class _Trial:
         return run
 
     def _fail(self, side: Side, reason: str) -> None:
-        self._run.reason = f"the {side.word} model: {reason}"
+        self._run.reason = reason
         self.not_compared.append(Lost(side.word, "outputs", reason, Category.OUTPUTS))
 
     def _run_both(self) -> bool:
@@ -97,8 +97,8 @@ class _Trial:
             run.inputs, side = taken.types, self._new
             side.run([taken.new], new_seeds)
         except Rejected as error:
-            which = "inputs that the old model takes" if side is self._new else "its inputs"
-            self._fail(side, f"it rejects {which} ({error}); {inputs.advice}")
+            which = "inputs that the old one takes" if side is self._new else "its inputs"
+            self._fail(side, f"the {side.word} model rejects {which} ({error}); {inputs.advice}")
         except RunFailed as error:
             self._fail(side, str(error))
         return not run.reason

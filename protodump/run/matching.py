@@ -168,7 +168,8 @@ class Matcher:
         old = self._old.values.get(name)
         if old is None or (old.kind, old.is_float or old.dtype) != (value.kind, value.is_float or value.dtype):
             return False
-        return hint.is_firm or old.shape == value.shape or (name == hint.by_maker and old.count == value.count)
+        is_resized = old.count == value.count or (old.is_distinctive and len(old.shape) == len(value.shape))
+        return hint.is_firm or old.shape == value.shape or (name == hint.by_maker and is_resized)
 
     def _is_alike(self, name: str, value: Value, own: _Nearest, claims: _Claims, is_idle: bool) -> bool:
         """x - mean is much like x. It does not stand for it, since another value does that better."""

@@ -15,7 +15,6 @@ from protodump.model import dtypes
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.types import ValueType
-from protodump.readers.onnx import library
 from protodump.readers.protobuf.skeleton import LARGE, Document
 from protodump.run import noise
 
@@ -35,7 +34,7 @@ class Part(NamedTuple):
 class Runnable:
     def __init__(self, model: Model, weights: IO[bytes], weights_name: str, seeds: Mapping[str, int]) -> None:
         """Raises Unreadable for a weight that cannot be had."""
-        self._frame = frame = library.schema().ModelProto()
+        self._frame = frame = type(model.document.message)()
         frame.CopyFrom(model.document.message)
         frame.ClearField("metadata_props")
         frame.ClearField("training_info")
@@ -45,7 +44,7 @@ class Runnable:
         noise.plant_seeds(nodes, seeds)
         for message, may_stay_outside in _tensors_in(frame.graph, nodes):
             _place(message, model.document, weights if may_stay_outside else None, weights_name)
-        self._graph = graph = library.schema().GraphProto()
+        self._graph = graph = type(frame.graph)()
         graph.CopyFrom(frame.graph)
         frame.ClearField("graph")
         stored = {each.name for each in graph.initializer} if frame.ir_version < _OLDEST_IR else set()
@@ -114,20 +113,20 @@ class Runnable:
                 tensor_type.shape.dim.add()
         return Part(message.SerializeToString(), names, {each.name for each in graph.input})
 
+    def block_probe(self) -> bytes:
+        """A model that shows how many channels the runtime puts in a block."""
+        message = type(self._frame)(ir_version=_OLDEST_IR)
+        message.opset_import.add(domain=_BLOCKED_DOMAIN, version=1)
+        message.graph.node.add(op_type="ReorderInput", domain=_BLOCKED_DOMAIN, input=["x"], output=["y"])
+        message.graph.input.add(name="x").type.tensor_type.elem_type = dtypes.to_number("float32")
+        message.graph.output.add(name="y")
+        content: bytes = message.SerializeToString()
+        return content
+
     def _message(self) -> Any:
         message = type(self._frame)()
         message.CopyFrom(self._frame)
         return message
-
-
-def block_probe() -> bytes:
-    message = library.schema().ModelProto(ir_version=_OLDEST_IR)
-    message.opset_import.add(domain=_BLOCKED_DOMAIN, version=1)
-    message.graph.node.add(op_type="ReorderInput", domain=_BLOCKED_DOMAIN, input=["x"], output=["y"])
-    message.graph.input.add(name="x").type.tensor_type.elem_type = dtypes.to_number("float32")
-    message.graph.output.add(name="y")
-    content: bytes = message.SerializeToString()
-    return content
 
 
 def _graphs_of(node: Any) -> list[Any]:

@@ -12,7 +12,7 @@ from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
 from protodump.run import session
 from protodump.run.codings import codings_of
-from protodump.run.runnable import Part, Runnable, block_probe
+from protodump.run.runnable import Part, Runnable
 from protodump.run.runtime import RunFailed, Runtime
 from protodump.run.values import Value, value_of
 
@@ -73,7 +73,7 @@ class Side:
             for names in (whole.outputs, whole.blocked)
         )
         codings = self.codings | {own: self.codings[name] for own, name in part.names.items() if name in self.codings}
-        job = session.Job(model, values, attempts, outputs, codings, blocked | whole.blocked, block_probe())
+        job = session.Job(model, values, attempts, outputs, codings, blocked | whole.blocked, whole.block_probe())
         outcome = self._runtime.call(session.execute, (job,), self._seconds, f"the {self.word} model")
         os.remove(model)
         if isinstance(outcome, session.Refused):

@@ -303,3 +303,41 @@ def test_minilm(hub):
 def test_a_voice_agrees_with_its_optimized_copy(hub):
     OPTIMIZERS["ONNX Runtime, extended"](hub("ljspeech"), "optimized.onnx")
     assert blamed(hub("ljspeech"), "optimized.onnx") == []
+
+
+def test_an_empty_output_hides_nothing():
+    def selecting(**options):
+        return mlp(
+            last=[node("Greater", "h4 two", "g"), node("NonZero", "g", "y")], two=lambda _: np.float32(2), **options
+        )
+
+    old, new = selecting(), selecting(w3=scaled(-1))
+    old.graph.output[0].type.tensor_type.elem_type = new.graph.output[0].type.tensor_type.elem_type = TensorProto.INT64
+    assert blamed(old, new) == [["/layers.3/MatMul"]]
+    assert "every output is empty" in run_of(mlp(), mlp(w3=scaled(-1)), dims={"batch": 0})["reason"]
+
+
+def test_an_edit_behind_a_saturated_output_is_not_said_to_agree():
+    def clipped(op):
+        return mlp(last=[node("Sub", "h4 far", "low"), node(op, "low", "y", name="end")], far=lambda _: np.float32(40))
+
+    assert "do not try 1 edit, at end" in protodump.diff(clipped("Relu"), clipped("HardSigmoid"), run=True).report()
+
+
+def test_a_small_part_of_an_output_is_not_drowned():
+    def detector(**options):
+        last = [node("Mul", "h1 wide", "boxes"), node("Concat", "boxes h4", "y", axis=1)]
+        return mlp(last=last, wide=lambda _: np.float32(1e7), **options)
+
+    assert blamed(detector(), detector(fused=True)) == []
+    assert blamed(detector(), detector(w3=scaled(-1))) == [["/layers.3/MatMul"]]
+
+
+def test_both_values_of_a_flag_are_tried_and_an_output_may_come_twice():
+    def flagged(else_op):
+        ops = {"then_branch": "Neg", "else_branch": else_op}
+        arms = {name: graph([node(op, "x", name)], [], [value(name, None)]) for name, op in ops.items()}
+        return model([node("If", "c", "y", name="if", **arms)], [*X, value("c", [1], TensorProto.BOOL)], Y * 2)
+
+    report = protodump.diff(flagged("Abs"), flagged("Relu"), fail_on="outputs").report()
+    assert "from one cause" in report and "Abs → Relu in if:else_branch" in report and "c as false" in report

@@ -53,7 +53,8 @@ def test_a_cache_is_consistent(total):
     for dims, past, tokens in (({}, 5, 11), ({"dims": {"past_sequence_length": 0, "sequence_length": 3}}, 0, 3)):
         fed = made(taking(*inputs), **dims)
         assert fed["past_key_values.0.key"].shape == (2, 2, past, 4) and fed["input_ids"].shape == (2, tokens)
-        assert fed["attention_mask"].shape == (2, past + tokens) and fed["attention_mask"].all()
+        assert fed["attention_mask"].shape == (2, past + tokens)
+        assert fed["attention_mask"].sum(1).tolist() == [past + tokens, past + tokens - past // 2]
         assert fed["position_ids"][1].tolist() == list(range(past, past + tokens))
 
 
@@ -150,3 +151,11 @@ def test_bad_inputs(write, says):
     onnx.save(mlp(), "m.onnx")
     write()
     assert says in refusal("diff", "m.onnx", "m.onnx", "--run", "--inputs", "in.npz")
+
+
+def test_features_lie_where_a_scaler_expects_them():
+    ml = {"domain": "ai.onnx.ml"}
+    nodes = [node("Imputer", "x", "i", replaced_value_float=-1.0, imputed_value_floats=[0.0], **ml)]
+    nodes += [node("Scaler", "i", "s", offset=[50.0, 1000.0], scale=[0.1, 0.01], **ml)]
+    fed = made(taking(value("x", (None, 2)), nodes=nodes))["x"]
+    assert (fed == -1).any() and np.median(fed, 0) == pytest.approx([50, 1000], rel=0.1)

@@ -40,6 +40,7 @@ class Output(NamedTuple):
     types: tuple[ValueType, ValueType]  # as they came out
     error: Error
     stand_in: Error | None = None  # if it barely varies: that of the last values before it that do
+    is_joined: bool = False  # then the stand-in is a small part of it, whose error the rest drowns
 
     @property
     def judged_error(self) -> Error:
@@ -80,6 +81,7 @@ class Tried(NamedTuple):
 class Run:
     verdict: RunVerdict
     inputs: dict[str, ValueType] = field(default_factory=dict)
+    flags: dict[str, bool] = field(default_factory=dict)  # the values of those that are one truth value
     given: list[str] = field(default_factory=list)  # those of the inputs that were not made
     outputs: list[Output] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)  # the worst first

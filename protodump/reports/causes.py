@@ -55,7 +55,9 @@ def title(cause: Cause) -> list[Span]:
 
 def details(diff: Diff, cause: Cause) -> list[list[Span]]:
     """What the static diff found in its nodes."""
-    found = [arrow(*map(str, cause.types))] if cause.error.mismatch == Mismatch.SHAPE else []
+    found = (
+        [arrow(*map(str, cause.types))] if cause.error.mismatch == Mismatch.SHAPE and len(set(cause.types)) > 1 else []
+    )
     if rounded := cause.quantizing:
         clips = f", which cuts off at {rounded.new_reach:.3g} values that reach {rounded.old_reach:.3g}"
         found.append(
@@ -63,6 +65,9 @@ def details(diff: Diff, cause: Cause) -> list[list[Span]]:
         )
     groups = {edit: group for group in diff.groups for edit in group.edits if edit in cause.edits}
     found += [[Span(text, "bold yellow")] for edit, group in groups.items() for text in what_sets_apart(group, edit)]
+    for edit in (each for each in cause.edits if each.first.graph):
+        said = wording.describe(Group(edit.first.category, [edit]), full=False)
+        found.append([*said.title, Span(f" in {edit.first.graph}")])
     tensors = [each for each in cause.changes if (each.category, each.subject) == (Category.WEIGHTS, Subject.TENSOR)]
     for change in (each for each in cause.changes if each not in tensors and not each.is_added_or_removed):
         said = wording.describe(Group(change.category, [Edit([change])]), full=False)

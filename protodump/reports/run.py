@@ -32,8 +32,15 @@ def sentence(run: Run) -> str:
     if run.verdict == RunVerdict.AGREE:
         return f"Outputs agree {'to ' + amount(worst.size) if worst.size else 'exactly'}."
     count = {0: "", 1: ", from one cause"}.get(len(run.causes), f", from {len(run.causes):,} causes")
-    is_hidden = all(each.stand_in for each in run.outputs if each.judged_error is worst)
-    return f"{'The values before the outputs' if is_hidden else 'Outputs'} differ {_extent(worst)}{count}."
+    output = next(each for each in run.outputs if each.judged_error is worst)
+    what = (
+        "Parts of the outputs"
+        if output.is_joined
+        else "The values before the outputs"
+        if output.stand_in
+        else "Outputs"
+    )
+    return f"{what} differ {_extent(worst)}{count}."
 
 
 def _extent(error: Error) -> str:
@@ -46,8 +53,8 @@ def output_text(output: Output) -> str:
     """logits by 1.3%, at most 0.03"""
     error, name = output.error, output.new.name
     if output.stand_in:
-        return f"{name} {_extent(output.stand_in)} before it is squashed"
-    if error.mismatch == Mismatch.SHAPE:
+        return f"{name} {_extent(output.stand_in)} {'in one part' if output.is_joined else 'before it is squashed'}"
+    if error.mismatch == Mismatch.SHAPE and output.types[0] != output.types[1]:
         return f"{name} in shape, {output.types[0]} → {output.types[1]}"
     return f"{name} {_extent(error)}" + ("" if error.mismatch or error.unequal else f", at most {error.max_abs:.2g}")
 
@@ -166,7 +173,7 @@ def _outputs(diff: Diff, run: Run, full: bool) -> str:
 
 
 def _hidden(run: Run, full: bool) -> str:
-    names = [each.new.name for each in run.outputs if each.stand_in]
+    names = [each.new.name for each in run.outputs if each.stand_in and not each.is_joined]
     verb = "vary" if len(names) > 1 else "varies"
     return (
         f"Since {_some(names, full)} barely {verb} on these inputs, the last values that do were judged."
@@ -181,7 +188,7 @@ def _fed(diff: Diff, run: Run, full: bool) -> str:
         return ""
     by_type: dict[str, list[str]] = {}
     for name, value_type in run.inputs.items():
-        by_type.setdefault(str(value_type), []).append(name)
+        by_type.setdefault(str(run.flags[name]).lower() if name in run.flags else str(value_type), []).append(name)
     texts = [f"{_some(places.fold(names), full)} as {value_type}" for value_type, names in by_type.items()]
     left = 0 if full else len(texts[_MOST_NAMED:])
     given = f"from {diff.policy.inputs}" if isinstance(diff.policy.inputs, str) else "as given"

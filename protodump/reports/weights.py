@@ -120,6 +120,8 @@ def movement(change: Change) -> list[Span]:
     text = f"{delta.changed:,} of {count_of(delta.total, 'value')} changed"
     if isinstance(delta, StringsChanged):
         return [Span(f"{text}, the first at index {delta.first_at}")]
+    if change.link and _cause(change) == Cause.TRANSPOSED:
+        return [Span(f"it now reaches its node transposed; {text}")]
     story = explained(change) or ("transposed" if delta.transposed and not change.link else "")
     story = ", ".join(
         filter(

@@ -55,7 +55,7 @@ class Causes:
         cause = Cause(
             pair.error, (values[0].type, values[1].type), self._kept(old, olds, cleared), self._kept(new, news, cleared)
         )
-        nodes = (*cause.new, *cause.old)
+        nodes = (*cause.new, *cause.old, *(each for each in new.analysis.main.outputs if each.name == name))
         cause.changes = list(dict.fromkeys(change for each in nodes for change in self._changes.get(each, ())))
         cause.edits = list(dict.fromkeys(edit for each in nodes for edit in self._edits.get(each, ())))
         cause.quantizing = _quantizing(new, cause.new, *values)

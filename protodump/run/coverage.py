@@ -34,7 +34,7 @@ def tried_edits(
     for edit in (each for each in edits_of(diff) if not each.minor):
         own = [vertex for change in edit.changes for vertex in vertices_of(change) if vertex.node]
         outer = [each for vertex in own if _may_have_run(vertex, sides) for each in in_main_graph(diff.pairing, vertex)]
-        known = [errors[each] for each in outer if each in errors]
+        known = [errors[each] for each in outer if each in errors] if not any(each in hidden for each in outer) else []
         if own and accused.isdisjoint(outer) and (known or not outer or any(each in hidden for each in outer)):
             found.append(Tried(edit, max(known, default=None)))
     return found

@@ -1,5 +1,6 @@
 """Make values that an input could really have."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +15,7 @@ from protodump.run.ports import Port
 from protodump.run.sizes import Meaning, Sizes, is_cache, is_length, is_mask
 
 _WORDS = ("the", "model", "was", "changed", "and", "still", "gives", "a", "good", "answer")
-_SAMPLE_RATE, _FEW, _PADDED = 16000, 8, 3
+_SAMPLE_RATE, _FEW, _PADDED, _MISSING_EVERY = 16000, 8, 3, 17
 # For integers of which nothing is known, in each attempt.
 _UNKNOWN_LIMITS = (10, 2, 1)
 
@@ -27,10 +28,12 @@ class Filler:
         changed_rows: Mapping[Constant | None, int],
         seed: int,
         attempt: int,
+        flag: bool,
     ) -> None:
         """`changed_rows` are those in which a table changed most. Random indices would hardly ever meet them."""
         self._shapes, self._changed_rows, self._unknown_limit = shapes, changed_rows, _UNKNOWN_LIMITS[attempt]
         self._past = sizes[Meaning.PAST] if any(map(is_cache, shapes)) else 0
+        self._flag = flag  # for a single truth value
         self._rng = np.random.default_rng(seed)
         self._tables = {port: [] if port.is_float else uses.tables(port) for port in shapes}
 
@@ -40,9 +43,9 @@ class Filler:
             words = [decode(each) for each in uses.categories(port) if isinstance(each, bytes)] or _WORDS
             return np.array(words, object)[self._rng.integers(len(words), size=shape), ...]
         if is_mask(port) and shape:
-            return ~self._mask(shape) if "pad" in port.words else self._mask(shape)
+            return ~self._mask(port, shape) if "pad" in port.words else self._mask(port, shape)
         if dtype == "bool":
-            return self._rng.random(shape) < 0.5 if np.prod(shape) > 1 else np.ones(shape, bool)
+            return self._rng.random(shape) < 0.5 if np.prod(shape) > 1 else np.full(shape, self._flag)
         return self._floats(port, shape) if port.is_float else self._integers(port, shape)
 
     def mapping(self, port: Port, key_dtype: str | None) -> dict[Any, float]:
@@ -50,11 +53,13 @@ class Filler:
         keys = keys or list(_WORDS if key_dtype == "string" else range(_FEW))
         return {key: float(np.float32(self._rng.standard_normal())) for key in keys}
 
-    def _mask(self, shape: Sizes) -> Array:
-        """The last row ends in padding. Beside a cache there is none, since fused ops then count the ones."""
-        mask = np.ones(shape, bool)
-        if not self._past and shape[-1] > _PADDED + 1 and mask.size:
-            mask[(-1, ..., slice(-_PADDED, None)) if len(shape) > 1 else slice(-_PADDED, None)] = False
+    def _mask(self, port: Port, shape: Sizes) -> Array:
+        """The last row ends in padding or, beside a cache, starts with it, as generating has it."""
+        mask, row = np.ones(shape, bool), (-1, ...) if len(shape) > 1 else ()
+        if mask.size and not self._past and shape[-1] > _PADDED + 1:
+            mask[(*row, slice(-_PADDED, None))] = False
+        elif mask.size and 1 < self._past < shape[-1] and not uses.is_counted(port):
+            mask[(*row, slice(self._past // 2))] = False
         return mask
 
     def _floats(self, port: Port, shape: Sizes) -> Array:
@@ -62,6 +67,11 @@ class Filler:
             # Probably scales or rates, of which a negative one makes no sense.
             return np.asarray(self._rng.uniform(0.5, 1, shape), np.float32)
         values = self._rng.standard_normal(shape, np.float32)
+        with contextlib.suppress(ValueError):  # A list that fits no row is the runtime's to refuse.
+            for offset, scale in uses.scalings(port):
+                values = np.array(values / np.where(np.equal(scale, 0), 1, scale) + offset, np.float32).reshape(shape)
+        for missing in uses.missing_values(port):
+            values.flat[::_MISSING_EVERY] = missing
         for feature, thresholds in uses.thresholds(port).items() if len(shape) == 2 else ():
             if 0 <= feature < shape[1]:
                 spread = np.ptp(thresholds) / 20 or abs(thresholds[0]) / 20 or 1
@@ -88,7 +98,7 @@ class Filler:
         if port.tensor_type.dtype in ("int8", "uint8"):
             return np.asarray(self._rng.integers(256, size=shape)).astype(port.tensor_type.dtype)
         if len(shape) > 1 and any(self._tables[each] and other == shape for each, other in self._shapes.items()):
-            return self._mask(shape)
+            return self._mask(port, shape)
         # One alone is likely a count, and with none of something nothing would run.
         return (
             self._rng.integers(self._unknown_limit, size=shape)

@@ -31,6 +31,7 @@ class Attempt(NamedTuple):
     old: dict[str, Any]
     new: dict[str, Any]
     types: dict[str, ValueType]
+    flags: dict[str, bool]  # its single truth values
 
 
 class Inputs:
@@ -61,7 +62,7 @@ class Inputs:
         sizes = f"set {', '.join(names[:_MOST_NAMED])} with --dim NAME=N, or " if names else ""
         return f"{sizes}give real inputs with --inputs FILE.npz"
 
-    def attempts(self) -> list[Attempt]:
+    def attempts(self, flag: bool = True) -> list[Attempt]:
         found: dict[object, Attempt] = {}
         rows = _changed_rows(self._diff)
         for number, guess in enumerate(GUESSES):
@@ -74,7 +75,7 @@ class Inputs:
                     )
             # With the same shapes again, only integers can come out otherwise.
             elif (key := (*shapes.values(), all(each.is_float for each in made) or number)) not in found:
-                filler = Filler(shapes, sizes, rows, self._diff.policy.seed, number)
+                filler = Filler(shapes, sizes, rows, self._diff.policy.seed, number, flag)
                 found[key] = _attempt({port: self._value(port, filler) for port in self._ports})
         return list(found.values())
 
@@ -92,13 +93,19 @@ class Inputs:
 
 
 def _attempt(values: dict[Port, Any]) -> Attempt:
-    attempt = Attempt({}, {}, {})
+    attempt = Attempt({}, {}, {}, {})
     for port, value in values.items():
         # Both get what the narrower can hold, so that no difference comes with the input.
         for vertex in sorted(port.vertices, key=lambda each: -dtypes.facts(tensor_type_of(each).dtype).bits):
             value = _cast(value, vertex)
+        ranks = [len(shape) for each in port.vertices if (shape := tensor_type_of(each).shape) is not None]
+        is_array = isinstance(value, np.ndarray)
         for feeds, each in zip((attempt.old, attempt.new), port.both, strict=True):
-            feeds |= {each.name: _reshaped(_cast(value, each), each)} if each else {}
+            if each:
+                own = _cast(value, each)
+                feeds[each.name] = _reshaped(own, each) if is_array and value.ndim in ranks else own
+        if is_array and value.dtype == bool and value.size == 1:
+            attempt.flags[port.name] = bool(value.item())
         attempt.types[port.name] = value_of((attempt.old if port.old else attempt.new)[port.name]).type
     return attempt
 
@@ -115,10 +122,10 @@ def _cast(value: Any, vertex: Vertex) -> Any:
         return value.astype(str).astype(object) if dtype == "string" else value.astype(dtype)
 
 
-def _reshaped(value: Any, vertex: Vertex) -> Any:
+def _reshaped(value: Array, vertex: Vertex) -> Array:
     """For an input that has gained or lost an axis."""
     declared = tensor_type_of(vertex).shape
-    if not isinstance(value, np.ndarray) or declared is None or len(declared) == value.ndim:
+    if declared is None or len(declared) == value.ndim:
         return value
     shape = [dim if isinstance(dim, int) and dim >= 0 else -1 for dim in declared]
     fixed = math.prod(size for size in shape if size != -1)

@@ -11,25 +11,47 @@ from protodump.run.side import Side
 from protodump.run.values import Value
 
 _MOST_WALKED = 64
+_JOINING = ("Cast", "Concat", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
 
 
-def stand_ins(old: Side, new: Side, names: tuple[str, str], error: Error, pairs: Mapping[str, Pair]) -> list[str]:
-    """For an output that barely varies on both sides: the last new values before it that do, and have a partner."""
+def hides(old: Side, new: Side, names: tuple[str, str], error: Error) -> bool:
+    """Whether an output barely varies on both sides, so that it can neither clear nor accuse."""
     values = old.values[names[0]], new.values[names[1]]
     if error.mismatch or error.unequal or error.max_abs > NEAR_A_LIMIT or not all(map(barely_varies, values)):
-        return []
-    is_float = values[0].is_float
+        return False
     # Values that are merely small still show a relative error.
-    if is_float and not (is_constant(values[0]) or _was_squashed(old, names[0]) or _was_squashed(new, names[1])):
-        return []
-    found, seen, pending = [], set[str](), list(new.sources(names[1]))
+    if not values[0].is_float or is_constant(values[0]) or max(map(_reach, values)) > NEAR_A_LIMIT:
+        return True
+    return _was_squashed(old, names[0]) or _was_squashed(new, names[1])
+
+
+def _reach(value: Value) -> float:
+    return float(abs(value.sample).max(initial=0))
+
+
+def joined_parts(old: Side, new: Side, output: str, pairs: Mapping[str, Pair]) -> list[str]:
+    """Boxes and their scores may share an output, and lie at such different scales that one hides the other."""
+    found, pending = [], [output]
+    for name in pending:
+        maker = new.maker.get(name)
+        if maker and maker.op in _JOINING and len(pending) < _MOST_WALKED:
+            pending += new.sources(name)
+        elif name != output and name in pairs and pairs[name].is_sure and not pairs[name].error.mismatch:
+            found += [name] if _varies(old.values[pairs[name].old]) and maker not in new.analysis.plumbing else []
+    return found if len(found) > 1 else []
+
+
+def stand_ins(old: Side, new: Side, output: str, pairs: Mapping[str, Pair]) -> list[str]:
+    """For an output that hides: the last new values before it that do vary, and have a partner."""
+    is_choice = output in new.maker and new.maker[output].op in ("ArgMax", "ArgMin")
+    found, seen, pending = [], set[str](), list(new.sources(output))
     while pending:
         name = pending.pop()
         if name in seen or name not in new.maker or new.maker[name] in new.analysis.plumbing:
             continue
         seen.add(name)
-        # Labels that agree make it likely that unlike values before them were never meant to be equal.
-        is_paired = name in pairs and pairs[name].is_sure and (is_float or pairs[name].error.size < ALIKE)
+        # A softmax before a choice of the largest may have been left out.
+        is_paired = name in pairs and pairs[name].is_sure and (not is_choice or pairs[name].error.size < ALIKE)
         if is_paired and (_varies(new.values[name]) or _varies(old.values[pairs[name].old])):
             found.append(name)
         else:

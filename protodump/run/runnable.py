@@ -109,8 +109,8 @@ class Runnable:
             tensor_type = graph.input.add(name=name).type.tensor_type
             tensor_type.elem_type = dtypes.to_number(fed[name].dtype or "")
             tensor_type.shape.SetInParent()
-            for _ in fed[name].shape or ():
-                tensor_type.shape.dim.add()
+            for size in fed[name].shape or ():
+                tensor_type.shape.dim.add(dim_value=size)
         return Part(message.SerializeToString(), names, {each.name for each in graph.input})
 
     def block_probe(self) -> bytes:

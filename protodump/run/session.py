@@ -49,7 +49,7 @@ def execute(job: Job) -> Done | Refused:
         return Refused(_plain(error), was_loaded=False)
     names = [
         each.name
-        for each in session.get_outputs()
+        for each in {each.name: each for each in session.get_outputs()}.values()
         if _NUMPY_HAS.match(each.type) or (each.name in job.outputs and each.type.startswith(("seq", "map", "opt")))
     ]
     block, reasons = _block_size(job.block_probe) if job.blocked else 0, []

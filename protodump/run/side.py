@@ -77,7 +77,8 @@ class Side:
         outcome = self._runtime.call(session.execute, (job,), self._seconds, f"the {self.word} model")
         os.remove(model)
         if isinstance(outcome, session.Refused):
-            if outcome.was_loaded:
+            # A part that cannot be loaded was cut where it should not have been.
+            if outcome.was_loaded or self.values:
                 raise Rejected(outcome.reason)
             raise RunFailed(f"ONNX Runtime cannot load the {self.word} model: {outcome.reason}")
         return outcome.attempt, {part.names[own]: value for own, value in outcome.values.items()}

@@ -13,7 +13,7 @@ from protodump.run.causes import Causes
 from protodump.run.coverage import errors_by_node, hidden_nodes, tried_edits
 from protodump.run.hints import hints_of
 from protodump.run.inputs import Inputs
-from protodump.run.judges import stand_ins
+from protodump.run.judges import hides, joined_parts, stand_ins
 from protodump.run.matching import Matcher, Pair
 from protodump.run.measuring import error_of, has_numbers
 from protodump.run.ports import output_ports
@@ -25,11 +25,23 @@ from protodump.run.side import Rejected, Side
 _ROUNDING = 2e-6
 # With more changed weights than this, errors are everywhere.
 _FEW_WEIGHTS = 8
+# A part of an output is drowned if its own error is this many times that of the whole.
+_DROWNED = 10
 
 
 def with_run(diff: Diff, runtime: Runtime) -> Diff:
-    trial = _Trial(diff, runtime)
+    trial = _Trial(diff, runtime, flag=True)
     run = trial.carry_out()
+    untried = {each.edit for each in run.tried if each.error is None}
+    if run.verdict == RunVerdict.AGREE and untried and run.flags.keys() - set(run.given):
+        # A flag may choose between two branches, of which each has edits.
+        other = _Trial(diff, runtime, flag=False).carry_out()
+        tried = {each.edit: each for each in other.tried if each.edit in untried}
+        run = (
+            other
+            if other.verdict == RunVerdict.DIFFER
+            else replace(run, tried=[tried.get(e.edit, e) for e in run.tried])
+        )
     findings = Findings()
     for each in run.outputs if run.verdict == RunVerdict.DIFFER else ():
         if each.judged_error.size > diff.policy.run_tolerance:
@@ -48,11 +60,12 @@ def with_run(diff: Diff, runtime: Runtime) -> Diff:
 
 
 class _Trial:
-    def __init__(self, diff: Diff, runtime: Runtime) -> None:
+    def __init__(self, diff: Diff, runtime: Runtime, flag: bool) -> None:
         self._diff, self._tolerance, seconds = diff, diff.policy.run_tolerance, diff.policy.run_timeout
         self._old = Side("old", diff.pairing.old, runtime, seconds)
         self._new = Side("new", diff.pairing.new, runtime, seconds)
-        self._run = Run(RunVerdict.FAILED)
+        self._run, self._flag = Run(RunVerdict.FAILED), flag
+        self._blind: list[str] = []  # outputs that hide, and that nothing can stand in for
         self.not_compared: list[NotCompared] = []
 
     def carry_out(self) -> Run:
@@ -72,11 +85,12 @@ class _Trial:
         if not differ and not self._have_numbers():
             return run
         found = self._search(matcher, judges) if differ else Found([], pairs, self._new.values)
+        telling = [each for each in judges if each not in self._blind]
         errors = errors_by_node(
-            sides, found.pairs, judges, min(self._tolerance, RUN_TOLERANCE) if differ else self._tolerance
+            sides, found.pairs, telling, min(self._tolerance, RUN_TOLERANCE) if differ else self._tolerance
         )
         run.causes, run.reason = Causes(self._diff, *sides, found, hints).worst_first(errors), found.reason
-        run.tried = tried_edits(self._diff, sides, errors, run.causes, hidden_nodes(self._new, names, judges))
+        run.tried = tried_edits(self._diff, sides, errors, run.causes, hidden_nodes(self._new, names, telling))
         run.is_amplified_rounding = differ and not (run.causes or found.reason) and self._tolerance >= RUN_TOLERANCE
         run.verdict = RunVerdict.DIFFER if differ and not run.is_amplified_rounding else RunVerdict.AGREE
         return run
@@ -91,10 +105,10 @@ class _Trial:
         try:
             inputs = Inputs(self._diff)
             run.given, run.warnings = inputs.given, inputs.warnings
-            attempts = inputs.attempts()
+            attempts = inputs.attempts(self._flag)
             run.inputs, side = attempts[0].types, self._old
             taken = attempts[side.run([each.old for each in attempts], old_seeds)]
-            run.inputs, side = taken.types, self._new
+            run.inputs, run.flags, side = taken.types, taken.flags, self._new
             side.run([taken.new], new_seeds)
         except Rejected as error:
             which = "inputs that the old one takes" if side is self._new else "its inputs"
@@ -121,13 +135,23 @@ class _Trial:
     def _judges(self, pairs: dict[str, Pair]) -> list[str]:
         judges, outputs = [], self._run.outputs
         for at, each in enumerate(outputs):
-            others = stand_ins(self._old, self._new, (each.old.name, each.new.name), each.error, pairs)
+            is_hiding = hides(self._old, self._new, (each.old.name, each.new.name), each.error)
+            others = stand_ins(self._old, self._new, each.new.name, pairs) if is_hiding else []
+            if not is_hiding and each.error.size <= self._tolerance:
+                parts = joined_parts(self._old, self._new, each.new.name, pairs)
+                least = max(self._tolerance, _DROWNED * each.error.size)
+                others = parts if any(pairs[name].error.size > least for name in parts) else []
+            self._blind += [each.new.name] if is_hiding and not others else []
+            each = each._replace(is_joined=bool(others) and not is_hiding)
             outputs[at] = each._replace(stand_in=max((pairs[name].error for name in others), key=_size, default=None))
             judges += others or [each.new.name]
         return judges
 
     def _have_numbers(self) -> bool:
-        """NaN on both sides is no agreement."""
+        """Nothing, or NaN, on both sides is no agreement."""
+        if not any(self._old.values[each.old.name].count or each.stand_in for each in self._run.outputs):
+            self._fail(self._old, "every output is empty on these inputs; give others with --dim or --inputs FILE.npz")
+            return False
         spoiled = [each.old.name for each in self._run.outputs if not has_numbers(self._old.values[each.old.name])]
         if spoiled:
             self._fail(

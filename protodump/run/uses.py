@@ -105,6 +105,31 @@ def categories(port: Port) -> list[Any]:
     return [value for each in lists for value in each]
 
 
+def is_counted(port: Port) -> bool:
+    """Whether a node takes a mask for a length, and so needs its ones to come first."""
+    return any(_op(user) in ("ReduceSum", "EmbedLayerNormalization") for user, _ in readers(port))
+
+
+def _first_users(port: Port, op: str) -> list[dict[str, Any]]:
+    """The attributes of the first such node that gets it whole."""
+    users = [user for user, _ in port.vertices[0].uses]
+    for each in users:
+        if _op(each) in ("Cast", "Identity", "Imputer") and len(users) < _MOST_WALKED:
+            users += [user for user, _ in each.uses]
+    return [{a.name: a.value for a in each.node.attributes} for each in users if each.node and _op(each) == op][:1]
+
+
+def scalings(port: Port) -> list[tuple[Any, Any]]:
+    """The offsets and scales with which the model brings it near zero."""
+    found = [(each.get("offset") or [0.0], each.get("scale") or [1.0]) for each in _first_users(port, "Scaler")]
+    return [pair for pair in found if all(isinstance(v, list) and isinstance(v[0], float) for v in pair)]
+
+
+def missing_values(port: Port) -> list[float]:
+    stated = (each.get("replaced_value_float", 0.0) for each in _first_users(port, "Imputer"))
+    return [each for each in stated if isinstance(each, float)]
+
+
 def thresholds(port: Port) -> dict[int, list[float]]:
     """By feature, those at which the trees that read it as it is decide."""
     found: dict[int, list[float]] = {}

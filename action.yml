@@ -20,7 +20,7 @@ runs:
       shell: bash
       run: |
         python3 -m venv "$RUNNER_TEMP/protodump"
-        "$RUNNER_TEMP/protodump/bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH[run]"
+        "$RUNNER_TEMP/protodump/bin/python" -m pip install --quiet "$GITHUB_ACTION_PATH[gguf,run]"
     - name: Compare models
       shell: bash
       env:

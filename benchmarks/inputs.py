@@ -10,6 +10,9 @@ _VOICE = "en/en_US/{0}/medium/en_US-{0}-medium.onnx"
 HUB_MODELS = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm-int8": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "minilm-source": ("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"),
+    "distilbert": ("distilbert/distilbert-base-uncased", "model.safetensors"),
+    "distilbert-sst2": ("distilbert/distilbert-base-uncased-finetuned-sst-2-english", "model.safetensors"),
     "ljspeech": ("rhasspy/piper-voices", _VOICE.format("ljspeech")),
     "john": ("rhasspy/piper-voices", _VOICE.format("john")),
 }

@@ -1,4 +1,4 @@
-"""The reference corpus's right answers for gates and for rewrites."""
+"""The reference corpus's right answers for gates, rewrites and checkpoints."""
 
 import re
 
@@ -8,7 +8,7 @@ import protodump
 from tests.running import cli, rows, strict_json
 from tests.test_corpus import SCHEMAS
 
-TOPICS = ("gate", "rewrite")
+TOPICS = ("gate", "rewrite", "checkpoint")
 
 
 def name_of(row):

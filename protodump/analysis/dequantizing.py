@@ -18,6 +18,12 @@ def dequantized(tensor: Tensor, quantization: Quantization) -> Values:
     return _Real(real.reshaped(quantization.shape), tensor)
 
 
+def decoded(tensor: Tensor) -> Values:
+    real = _Real(Stored(tensor.real), tensor)
+    real.is_dequantized, real.dtype = True, tensor.dtype
+    return real
+
+
 class _Real(View):
     """Places are those of the real values, however they are packed."""
 

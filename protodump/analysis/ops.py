@@ -1,8 +1,8 @@
 """What a reader knows of its framework's ops. This base class knows nothing, which is always safe."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.forests import Forest
@@ -22,6 +22,11 @@ InferredTypes = dict[Graph, dict[str, ValueType]]
 class Role(Enum):
     SETTING = auto()  # chosen by whoever wrote the model, like an attribute
     LEARNED = auto()  # moves when the model is trained or quantized
+
+
+class Undone(NamedTuple):
+    values: "Values"
+    step: str  # what had been done to them, for the report
 
 
 class Ops:
@@ -96,6 +101,14 @@ class Ops:
     def layouts(self, vertex: Vertex, slot: int, stored: "Values") -> "list[Values]":
         """If the node wants its weight in an order of its own: the plain values, for each order that it may be."""
         return []
+
+    def own_names(self, names: Iterable[str]) -> dict[str, str]:
+        """What this format calls the tensors of another, where its converter has a table for that."""
+        return {}
+
+    def undone(self, name: str, constant: Constant | None, values: "Values", other: Model) -> list[Undone]:
+        """A weight as another format may have it, where this one's converters rearrange it."""
+        return [Undone(values, "")]
 
     def only_arranges(self, vertex: Vertex) -> bool:
         """Whether the op is one of those with which exporters work out shapes."""

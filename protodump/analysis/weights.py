@@ -86,21 +86,21 @@ class Weight:
         """Whether it is known how far a change in it moves the numbers that the model computes with."""
         if self.quantizations:
             return all(any(use in each.uses for each in self.quantizations) for use in self.uses)
-        is_real = dtypes.facts(self.tensor.dtype).kind in ("float", "complex")
+        is_real = dtypes.facts(self.tensor.real.dtype).kind in ("float", "complex")
         return is_real and not (self.constant and self._roles.is_exact(self.constant))
 
     def has_numbers(self) -> bool:
         """Whether `real_values` can be had. May raise Unreadable."""
-        tensors = [self.tensor, *(tensor for each in self.quantizations for tensor in each.tensors)]
+        tensors = [self.tensor.real, *(tensor for each in self.quantizations for tensor in each.tensors)]
         return all(not each.has_only_digest and each.is_numeric() for each in tensors)
 
     def real_values(self, under: int = 0) -> Values:
         """`under` chooses among its quantizations."""
-        if not self.quantizations:
+        if not (self.quantizations or self.tensor.coding):
             return self.stored_values()
-        from protodump.analysis.dequantizing import dequantized
+        from protodump.analysis.dequantizing import decoded, dequantized
 
-        return dequantized(self.tensor, self.quantizations[under])
+        return decoded(self.tensor) if self.tensor.coding else dequantized(self.tensor, self.quantizations[under])
 
     def stored_values(self) -> Values:
         from protodump.analysis.values import Stored

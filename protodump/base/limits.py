@@ -20,3 +20,9 @@ NATIVE_BYTES = 2 * GIB
 # For one run of a model, unless --run-timeout says otherwise.
 RUN_SECONDS, RUN_SECONDS_A_GIB = 60, 30
 MAX_INPUT_BYTES = 1 * GIB  # of the inputs that are made for it
+
+# A weight file's header, index, configuration or pickle.
+MAX_HEADER_BYTES = 100 * MIB
+MAX_PICKLE_STEPS = 2_000_000
+MAX_PICKLE_ITEMS = 1_000_000  # once all that is shared is spelled out
+MAX_TENSORS = 500_000

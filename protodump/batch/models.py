@@ -33,7 +33,7 @@ def model_paths(files: list[str]) -> dict[str, str]:
         taken = set(found.values())
         members = {path: folder or "." for path, folder in rule.members(files).items()}
         found = {path: folder for path, folder in members.items() if folder not in taken} | found
-    return {path: path for path in files if not _is_never_a_model(path)} | found
+    return {path: path for path in files if not _is_never_a_model(path)} | registry.first_parts(files) | found
 
 
 class Opened(NamedTuple):

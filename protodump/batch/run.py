@@ -13,6 +13,7 @@ from protodump.batch.entries import error_entry, presence_entry, unseen_entry
 from protodump.batch.models import Models, Opened, have_equal_bytes
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.rules import Policy
+from protodump.model.graph import Model
 from protodump.readers import registry
 from protodump.reports.entries import Entry, Report, ReportOptions, Status
 from protodump.reports.formats import REPORT_FORMATS, entry_of
@@ -76,15 +77,24 @@ class Batch(NamedTuple):
         title = f"{job.old} → {job.new}" if job.old and job.new and job.old != job.new else path
         return _Outcome(replace(entry, path=path, title=title), side_files, is_unchanged_pointer)
 
-    def _policy(self, path: str) -> Policy:
-        paths = [os.path.join(self.new.tree.root, path)]
+    def _policy(self, path: str, models: list[Model]) -> Policy:
+        # A folder of weights is known by its files too.
+        inner = [
+            name
+            for each in models[-1:]
+            if each.dialect.is_weight_file and not each.source.blob
+            for name in each.side_files
+        ]
+        names = [path, *(posixpath.join(path, name) for name in inner)]
+        paths = [os.path.join(self.new.tree.root, each) for each in names]
         # In a diff of two folders, a pattern may also start from the folders themselves.
         if self.old.tree.root != self.new.tree.root:
-            paths.append(os.path.join(self.config.folder, path))
+            paths += [os.path.join(self.config.folder, each) for each in names]
         return self.config.policy(*paths)
 
     def _entry(self, path: str, job: Job, opened: list[Opened]) -> Entry:
-        policy, models = self._policy(path), [each.model for each in opened if each.model]
+        models = [each.model for each in opened if each.model]
+        policy = self._policy(path, models)
         for each in reversed(opened):
             # A model that became something else is broken. A file that never was one is only not compared.
             if isinstance(each.outcome, ProtodumpError) and not each.is_unseen and (models or not each.is_no_model):

@@ -94,6 +94,7 @@ class Change:
     paths: tuple[Path, ...] = dataclasses.field(default=(), repr=False)
     values: "tuple[Values, Values] | None" = dataclasses.field(default=None, repr=False)  # as they were compared
     link: Link | None = dataclasses.field(default=None, repr=False)  # for a weight that was followed
+    step: str = dataclasses.field(default="", repr=False)  # what was done to it on the way to another format
     sites: list[Site] = dataclasses.field(default_factory=list, repr=False)  # for a tensor, its users
     slots: tuple[int, ...] = dataclasses.field(default=(), repr=False)  # the inputs that were rewired
     weights: tuple[Weight | None, Weight | None] = dataclasses.field(default=(None, None), repr=False)
@@ -129,6 +130,12 @@ class NotCompared(NamedTuple):
 
 class Lost(NotCompared):
     """Data that only the new model lacks, or a run that failed. It stops every check, whatever that covers."""
+
+    __slots__ = ()
+
+
+class Unpaired(NotCompared):
+    """A tensor for which the other format has no partner, and which is too much to pass over."""
 
     __slots__ = ()
 
@@ -194,6 +201,7 @@ class Group:
     category: Category
     edits: list[Edit]
     repeated: Repeated | None = None  # for weights
+    is_all: bool = False  # for renamed tensors: no other is left
 
     @property
     def first(self) -> Change:

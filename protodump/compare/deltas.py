@@ -83,6 +83,22 @@ class TreesChanged(Delta):
     first_thresholds: list[float] | None = None
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ItemsChanged(Delta):
+    """Of a long list. Words, such as a vocabulary's, are known by themselves, and numbers by their places."""
+
+    lengths: list[int]
+    changed: int  # numbers that differ, or words that are now at another place
+    first_at: int | None = None
+    added_items: list[str] | None = None
+    removed_items: list[str] | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LinesChanged(Delta):
+    lines: list[str]  # of a unified diff
+
+
 class Cause(Word):
     ROUNDING = auto()
     NARROWED = auto()

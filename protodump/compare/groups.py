@@ -5,8 +5,8 @@ from collections.abc import Hashable
 
 from protodump.analysis.flow import Vertex
 from protodump.compare.changes import Aspect, Edit, Group, Kind, Subject
-from protodump.compare.deltas import Resized, is_dequantized, is_only_transposed
-from protodump.compare.naming import repeated_roles
+from protodump.compare.deltas import ItemsChanged, LinesChanged, Resized, is_dequantized, is_only_transposed
+from protodump.compare.naming import renaming, repeated_roles
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import COSMETIC, Category
 
@@ -21,6 +21,8 @@ def _signature(edit: Edit) -> Hashable:
         return *ops, edit.is_whole_layer, edit.is_fold, edit.has_idle_parameters
     if first.category in COSMETIC:
         return first.category
+    if (first.category, first.subject) == (Category.INTERFACE, Subject.TENSOR):
+        return first.category, first.kind, first.kind == Kind.RENAMED and renaming(first.before, first.after)
     if first.is_inner_shape:
         return first.category, first.subject
     cast = (first.before, first.after) if first.field is Aspect.DTYPE else None
@@ -30,6 +32,8 @@ def _signature(edit: Edit) -> Hashable:
         told = first.explanation if first.field is None else None
         cause = told and (told.cause, told.dtype, told.rank, told.factor)
         return first.category, cause or ("dequantized" if is_dequantized(first.delta) else cast)
+    if isinstance(first.delta, ItemsChanged | LinesChanged):
+        return edit
     if isinstance(first.delta, Resized):
         return first.category, first.before, first.after, repr(first.delta)
     if first.subject == Subject.TENSOR and (cast or first.kind != Kind.CHANGED or first.delta):
@@ -63,4 +67,6 @@ def fold(pairing: Pairing, edits: list[Edit]) -> list[Group]:
         groups.setdefault((_signature(edit), edit.minor), Group(edit.first.category, [])).edits.append(edit)
     for group in (each for each in groups.values() if each.category == Category.WEIGHTS and len(each.edits) > 1):
         group.repeated = repeated_roles(pairing, group.changes)
+    for group in (each for each in groups.values() if each.category == Category.INTERFACE):
+        group.is_all = len(group.edits) == len(pairing.weights) and not pairing.removed_weights
     return list(groups.values())

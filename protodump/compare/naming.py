@@ -137,3 +137,13 @@ def repeated_roles(pairing: Pairing, changes: list[Change]) -> Repeated | None:
             ]
             return Repeated(sorted(names), len(repeats)) if all(path != repeat_of(path) for path in paths) else None
     return None
+
+
+def renaming(old: str, new: str) -> tuple[str, str, bool]:
+    """The steps in which two dotted names differ, and whether those are their starts."""
+    olds, news = old.split("."), new.split(".")
+    end = next((at for at, pair in enumerate(zip(olds[::-1], news[::-1], strict=False)) if pair[0] != pair[1]), None)
+    end = min(len(olds), len(news)) if end is None else end
+    olds, news = olds[: len(olds) - end], news[: len(news) - end]
+    start = next((at for at, pair in enumerate(zip(olds, news, strict=False)) if pair[0] != pair[1]), 0)
+    return ".".join(olds[start:]), ".".join(news[start:]), bool(end and not start)

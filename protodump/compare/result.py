@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import auto
 from functools import cached_property
+from typing import NamedTuple
 
 from protodump.analysis.totals import Totals, totals_of
 from protodump.base.words import Word
@@ -31,6 +32,29 @@ class Verdict(Word):
         return {Verdict.ERROR: 2, Verdict.DIFFERENT: 1, Verdict.INCOMPLETE: 2}.get(self, 0)
 
 
+class LeftOver(NamedTuple):
+    side: str
+    name: str
+    label: str
+    values: int
+    share: float  # of its side's values
+    reason: str  # why it does not pass, if it does not
+
+    @property
+    def passes(self) -> bool:
+        return not self.reason
+
+
+@dataclass
+class Across:
+    """What a comparison of two formats found beside its changes."""
+
+    steps: Counter[str] = field(default_factory=Counter)  # the weights that agree, by what was done to them
+    is_rounded: bool = False  # some of those went through arithmetic
+    left_over: list[LeftOver] = field(default_factory=list)
+    are_unrelated: bool = False
+
+
 @dataclass(eq=False, repr=False)
 class Diff:
     changes: list[Change]
@@ -45,6 +69,7 @@ class Diff:
     followed: dict[Link, bool] = field(default_factory=dict)  # and whether each agrees
     warnings: list[str] = field(default_factory=list)
     run: Run | None = None
+    across: Across | None = None
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -52,7 +77,7 @@ class Diff:
             return Verdict.DIFFERENT
         if any(map(self.policy.is_stopped_by, self.not_compared)):
             return Verdict.INCOMPLETE
-        passed_over = self.ignored or self.unexamined or self.tolerated or self.not_compared
+        passed_over = self.ignored or self.unexamined or self.tolerated or self.not_compared or self.across
         return Verdict.ALLOWED if passed_over or any(c.category not in COSMETIC for c in self.changes) else Verdict.SAME
 
     @cached_property

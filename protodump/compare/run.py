@@ -2,12 +2,11 @@
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Vertex
-from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
 from protodump.compare import effects
 from protodump.compare.changes import NotCompared
 from protodump.compare.cutting import cut_to_size
-from protodump.compare.differences import interface, shapes
+from protodump.compare.differences import interface, shapes, tensor_names
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.followed import unfollowed
 from protodump.compare.differences.learned import as_weights
@@ -33,7 +32,10 @@ from protodump.model.readings import read_alike
 
 
 def compare(old: Model, new: Model, policy: Policy) -> Diff:
-    _refuse_two_frameworks(old, new)
+    if old.dialect.name != new.dialect.name:
+        from protodump.compare.across.run import compare_across
+
+        return compare_across(old, new, policy)
     old_side, new_side, left_out = _analysed(old, new)
     nodes, wiring, held = _paired(old_side, new_side, policy)
     rewrites = find_rewrites(nodes, wiring.changes)
@@ -48,6 +50,8 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
     findings += interface.compare_interface(pairing, symbols)
     findings += shapes.compare_declared(symbols, annotated)
 
+    if old.dialect.is_weight_file:
+        tensor_names.as_interface(findings.changes)
     edits = gather_edits(cut_to_size(pairing, rewrites), findings.changes)
     may_infer = Category.SHAPE not in policy.ignore
     unknown_shapes: list[tuple[Vertex, NotCompared]] = []
@@ -56,6 +60,8 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
         findings += inferred
     # There can be a rename for every node, and only a pattern asks where those are.
     name_changes(pairing, (each for each in findings.changes if policy.has_patterns or each.category not in COSMETIC))
+    if old.dialect.is_weight_file:
+        tensor_names.name_whole_layers(pairing, findings.changes)
     explain(pairing, findings.changes)
     describe_edits(pairing, edits, may_infer)
     edits = effects.with_effects(pairing, edits, [change for change in findings.changes if change.is_inner_shape])
@@ -80,14 +86,6 @@ def _paired(old: Analysis, new: Analysis, policy: Policy) -> tuple[NodePairing, 
             return nodes, wiring, weights
     nodes = pair_nodes(old, new, read_large=True)
     return nodes, *compare_wiring(nodes)
-
-
-def _refuse_two_frameworks(old: Model, new: Model) -> None:
-    if old.dialect.name != new.dialect.name:
-        raise ProtodumpError(
-            f"{old.label} is from {old.dialect.name} and {new.label} from {new.dialect.name}, whose ops do not"
-            " correspond; convert one to the other's framework, or compare their `protodump info`"
-        )
 
 
 def _symbols(pairing: Pairing, annotated: list[shapes.Annotated]) -> Symbols:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Dialect(NamedTuple):
-    name: str  # the framework; models of two different ones are not compared
+    name: str  # the framework; of two different ones, only the weights are compared
     ops: str = ""  # the `module:class` that knows its ops, if any does
     settle: str = ""  # a `module:function` that ends the reading of a model, and of an old snapshot of one
     default_domain: str = ""  # what the domain with no name is called
@@ -16,3 +16,4 @@ class Dialect(NamedTuple):
     fetches_by_name: bool = False  # a caller may ask for any node's value, by its name
     entries_may_move: bool = False  # nothing refers to a list's entries by their places
     has_settings: bool = True  # some constants are settings, and not all are weights
+    is_weight_file: bool = False  # it has no graph, and loaders find each tensor by its name

@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -15,6 +15,14 @@ from protodump.model.types import ValueType
 
 # Tensors of at most this many elements are shown inline, kept whole in snapshots, and may be settings.
 SMALL_COUNT = 64
+
+
+class Coding(NamedTuple):
+    """For a tensor that brings its own scales, and so stands for real numbers whoever reads it."""
+
+    real: Blob  # those, as float32
+    stored_bytes: int
+    parameters: bytes = b""  # the scales, where they are no part of its data
 
 
 @dataclass(slots=True, eq=False)
@@ -35,6 +43,7 @@ class Tensor:
     remainder: Remainder = field(default_factory=dict)
     notes: Remainder = field(default_factory=dict)
     held_by: str = ""  # for a variable, the node that stands for it
+    coding: Coding | None = None
 
     @property
     def count(self) -> int:
@@ -47,7 +56,12 @@ class Tensor:
     @property
     def nominal_bytes(self) -> int:
         """The size that the dtype and shape imply, known without reading anything."""
-        return -(-self.count * dtypes.facts(self.dtype).bits // 8)
+        return self.coding.stored_bytes if self.coding else -(-self.count * dtypes.facts(self.dtype).bits // 8)
+
+    @property
+    def real(self) -> "Tensor":
+        """Itself, unless it has a coding."""
+        return Tensor(self.name, "float32", self.shape, self.coding.real) if self.coding else self
 
     @property
     def has_only_digest(self) -> bool:
@@ -61,11 +75,12 @@ class Tensor:
         return self.data.size == self.count * width
 
     def digest(self) -> str:
-        """XXH3-128 of the values, in hex."""
+        """XXH3-128 of the values and their scales, in hex."""
         if self.known_digest is None:
             hasher = xxhash.xxh3_128()
             for chunk in self.data.chunks() if self.data else ():
                 hasher.update(chunk)
+            hasher.update(self.coding.parameters if self.coding else b"")
             self.known_digest = hasher.hexdigest()
         return self.known_digest
 

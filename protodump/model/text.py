@@ -81,13 +81,15 @@ def size_text(size: float) -> str:
 
 def summary_of(model: Model) -> str:
     nodes, size = sum(1 for _ in model.nodes()), sum(tensor.nominal_bytes for _, tensor in model.tensors())
+    if model.dialect.is_weight_file:
+        return f"{model.format}, {count_of(len(model.variables), 'tensor')}, {size_text(size)}"
     return f"{model.format}, {count_of(nodes, 'node')}, {size_text(size)} of tensors"
 
 
 def small_values(tensor: Tensor, most: int = SMALL_COUNT) -> Any:
     """A small tensor's values, as a scalar or a flat list. None if it is large or does not decode."""
     try:
-        if tensor.count > most or tensor.data is None or tensor.data.size > _INLINE_BYTES:
+        if tensor.count > most or tensor.coding or tensor.data is None or tensor.data.size > _INLINE_BYTES:
             return None
         values = tensor.values()
     except Unreadable:

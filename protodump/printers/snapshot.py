@@ -161,7 +161,7 @@ class SnapshotPrinter:
 def _values(tensor: Tensor) -> Json:
     """As numbers where those give back the same bytes, and otherwise as the bytes."""
     assert tensor.data is not None
-    if tensor.count > SMALL_COUNT or tensor.data.size > _SMALL_BYTES:
+    if tensor.count > SMALL_COUNT or tensor.coding or tensor.data.size > _SMALL_BYTES:
         return {}
     content = tensor.data.whole()
     values = small_values(tensor) if dtypes.facts(tensor.dtype).struct_code or tensor.dtype == "string" else None

@@ -28,6 +28,9 @@ def tensor_lines(tensor: Tensor, width: int, full: bool) -> Iterator[str]:
     yield f"digest {digest}\n"
     if tensor.dtype == "string":
         yield from _values(map(quote, tensor.strings()), tensor.count, width, full)
+    elif tensor.coding and tensor.count:
+        yield "These are the real values that it stands for.\n"
+        yield from _numbers(tensor.real, width, full)
     elif not tensor.is_numeric():
         yield f"Its {count_of(tensor.data.size, 'byte')} do not decode as that type: {tensor.data.head(32).hex()}\n"
     elif tensor.count:
@@ -67,7 +70,7 @@ def _numbers(tensor: Tensor, width: int, full: bool) -> Iterator[str]:
 
 def npy_pieces(tensor: Tensor) -> Iterator[bytes]:
     """Types that NumPy lacks are widened without loss, since a .npy file could not name them."""
-    header = io.BytesIO()
+    header, tensor = io.BytesIO(), tensor.real
     if tensor.dtype == "string" and tensor.data is not None:
         strings = list(tensor.strings())
         if len(strings) == tensor.count:

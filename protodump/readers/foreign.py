@@ -71,13 +71,13 @@ FORMATS = (
     ),
     Format(
         "zip",
-        description="a zip archive, as torch.save and Keras write; export the model to ONNX",
+        description="a zip archive, as torch.export and Keras write; export the model to ONNX",
         has_signature=_is_zipped_model,
         evidence=Evidence.WEAK,
     ),
     Format(
-        "pytorch",
-        description="a PyTorch or Keras file, which has no reader; export the model to ONNX",
+        "other-archive",
+        description="a PyTorch or Keras file of a sort that has no reader; export the model to ONNX",
         unread_paths=("*.pt", "*.pt2", "*.keras"),
     ),
     Format(
@@ -86,11 +86,9 @@ FORMATS = (
         unread_paths=("*.dvc",),
     ),
     _by_signature("hdf5", b"\x89HDF", "an HDF5 file, as Keras writes; export it as a SavedModel"),
-    _by_signature("gguf", b"GGUF", "a GGUF file, which is not protobuf", 0, "*.gguf"),
-    _by_signature("pickle", b"\x80\x02", "a Python pickle, as old torch.save wrote; export the model to ONNX"),
+    _by_signature("pickle", b"\x80\x02", "a Python pickle that torch.save did not write; save its tensors with that"),
     _by_signature("tflite", b"TFL3", "a TensorFlow Lite model, which is not protobuf", 4, "*.tflite"),
     _by_signature(
         "ort", b"ORTM", "an ONNX Runtime .ort model, which is not protobuf; use the .onnx that it came from", 4, "*.ort"
     ),
-    _by_signature("safetensors", b'\0\0{"', "a safetensors file, which is not protobuf", 6, "*.safetensors"),
 )

@@ -46,10 +46,12 @@ class Format(NamedTuple):
     # Its files, as patterns for a name in lower case. Content decides the format, so these only say where to look.
     usual_names: tuple[str, ...] = ()
     sure_names: tuple[str, ...] = ()  # a file so named that is no model is a broken one
+    reads_by_name: bool = False  # its reader is the best at saying how such a file is broken
     unread_paths: tuple[str, ...] = ()  # for a format with no reader: whole paths that are its own, whatever they hold
     side_file_names: tuple[str, ...] = ()
     optional_suffix: str = ""  # which users leave off its path
     main_file_beside: Callable[[str], str | None] | None = None  # from a side file's name, where users give that
+    first_part: Callable[[str], str | None] | None = None  # from the path of a later part of a split model
     folder: FolderRule | None = None
 
     # What `git install` claims. Patterns that other programs use too are claimed only in one repository.

@@ -15,6 +15,9 @@ _MODULES = [
     "protodump.readers.onnx.formats",
     "protodump.readers.tensorflow.formats",
     "protodump.readers.smaug.formats",
+    "protodump.readers.safetensors.formats",
+    "protodump.readers.pytorch.formats",
+    "protodump.readers.gguf.formats",
     "protodump.readers.snapshot.formats",
     "protodump.readers.torch_graph.formats",
     "protodump.readers.foreign",
@@ -53,6 +56,12 @@ def folder_rules() -> list[tuple[Format, FolderRule]]:
     return [(each, each.folder) for each in formats() if each.folder]
 
 
+def first_parts(paths: list[str]) -> dict[str, str]:
+    """For each later part of a split model, its first part, if that is there."""
+    finders, known = [each.first_part for each in formats() if each.first_part], set(paths)
+    return {path: first for find in finders for path in paths if (first := find(path)) and first in known}
+
+
 def git_patterns(with_local: bool) -> list[str]:
     shared = [pattern for each in formats() for pattern in each.git_patterns]
     local = [pattern for each in formats() for pattern in each.local_git_patterns] if with_local else []
@@ -67,6 +76,12 @@ def unread_format_named_as(path: str) -> Format | None:
     """For a file whose content says nothing. It may be one of several that make up a model."""
     path = path.replace("\\", "/").lower()
     return next((each for each in formats() if any(fnmatchcase(path, one) for one in each.unread_paths)), None)
+
+
+def format_read_by_name(path: str) -> Format | None:
+    name = posixpath.basename(path).lower()
+    readers = (each for each in formats() if each.reads_by_name)
+    return next((each for each in readers if any(fnmatchcase(name, pattern) for pattern in each.sure_names)), None)
 
 
 def is_surely_a_model(path: str) -> bool:

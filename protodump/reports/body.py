@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterable
 
-from protodump.compare.changes import Aspect, Change, Group, Kind, NotCompared, Subject
+from protodump.compare.changes import Aspect, Change, Group, Kind, NotCompared, Subject, Unpaired
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of
-from protodump.reports import places, weights, wording
+from protodump.reports import across, places, weights, wording
 from protodump.reports.footnotes import footnotes
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.minor import minor_line, summed_up
@@ -39,7 +39,7 @@ def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
         lines += [[]] if lines and (diff.changes or diff.not_compared) else []
     for category in by_risk(diff):
         groups = [group for group in diff.groups if group.category == category]
-        if not groups or category == Category.OUTPUTS:
+        if not groups or category == Category.OUTPUTS or (diff.across and category == Category.STRUCTURE):
             continue
         title = [Span(title_of(category), "bold"), *(mark(groups) if diff.verdict != Verdict.SAME else [])]
         if category in COSMETIC and not full:
@@ -48,7 +48,9 @@ def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
             lines += _weights(diff, title, groups, width, full)
         else:
             lines += [title, *_section(groups, width, full)]
-    lines += not_compared_lines({each: diff.policy.is_stopped_by(each) for each in diff.not_compared}, width, full)
+    lines += across.left_over_lines(diff.across, width, full) if diff.across else []
+    parts = [each for each in diff.not_compared if not isinstance(each, Unpaired)]
+    lines += not_compared_lines({each: diff.policy.is_stopped_by(each) for each in parts}, width, full)
     return lines + [line for note in footnotes(diff) for line in wrap([Span(note, "dim")], width, "", "  ")]
 
 
@@ -113,6 +115,7 @@ def _risk(group: Group) -> int:
 
 def _group(group: Group, digits: int, width: int, full: bool, is_marked: bool) -> list[Line]:
     said = wording.describe(group, full)
+    digits = 0 if said.has_count else digits
     lead = f"  {len(group.edits):>{digits},} × " if digits else "  "
     indent = " " * len(lead) + ("" if digits else "  ")
     lines = wrap(said.title + said.remark + (mark([group]) if is_marked else []), width, lead, indent)

@@ -1,17 +1,20 @@
 """The last lines of a report: what agreed or was passed over, and the totals."""
 
-from protodump.compare.changes import Aspect, Subject
+from protodump.compare.changes import Aspect, Kind, Subject
 from protodump.compare.deltas import Resized
 from protodump.compare.pairing.links import Link, Step
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of, size_text
+from protodump.reports import across
 
 _MOST_NAMED = 3
+_LONE_TENSOR = Category.INTERFACE, Subject.TENSOR
 
 
 def footnotes(diff: Diff) -> list[str]:
-    sentences = ["; ".join(_passed_over(diff)), "; ".join(_followed(diff)), _totals(diff)]
+    followed = across.agreement(diff, diff.across) if diff.across else "; ".join(_followed(diff))
+    sentences = ["; ".join(_passed_over(diff)), followed, _totals(diff)]
     return [each[:1].upper() + each[1:] + "." for each in sentences if each]
 
 
@@ -28,9 +31,12 @@ def _passed_over(diff: Diff) -> list[str]:
         each.delta for each in diff.changes if (each.category, each.subject) == (Category.SHAPE, Subject.TENSOR)
     ]
     is_quiet = not (notes or diff.not_compared or None in reshaped or Category.WEIGHTS in categories)
-    if is_quiet and diff.weights_compared and categories - COSMETIC:
+    if is_quiet and not diff.across and diff.weights_compared and categories - COSMETIC:
         which = "value that was kept" if any(isinstance(each, Resized) for each in reshaped) else "weight"
         unit = count_of(diff.weights_compared, "weight") if which != "weight" else f"{diff.weights_compared:,}"
+        # In a file of weights, one that came and one that went may be one that changed.
+        kinds = {each.kind for each in diff.changes if (each.category, each.subject) == _LONE_TENSOR}
+        which = "weight on both sides" if which == "weight" and kinds >= {Kind.ADDED, Kind.REMOVED} else which
         notes.append(f"no {which} changed ({unit} compared)")
     return notes
 
@@ -97,10 +103,8 @@ def _totals(diff: Diff) -> str:
     # A snapshot's size says nothing of its model's.
     has_sizes = not (diff.pairing.old.model.snapshot_of or diff.pairing.new.model.snapshot_of)
     rows = [("size", size_text(old.file_bytes), size_text(new.file_bytes))] if has_sizes else []
-    rows += [
-        ("parameters", f"{old.parameters:,}", f"{new.parameters:,}"),
-        ("nodes", f"{old.nodes:,}", f"{new.nodes:,}"),
-    ]
+    rows += [("parameters", f"{old.parameters:,}", f"{new.parameters:,}")]
+    rows += [("nodes", f"{old.nodes:,}", f"{new.nodes:,}")] if (old.nodes or new.nodes) and not diff.across else []
     if all(before == after for _, before, after in rows):
         return ""
     return ", ".join(f"{name} {before}" + f" → {after}" * (before != after) for name, before, after in rows)

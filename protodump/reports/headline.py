@@ -3,6 +3,7 @@
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of
+from protodump.reports import across
 from protodump.reports.run import sentence
 from protodump.reports.values import listed
 
@@ -27,6 +28,8 @@ def headline(diff: Diff) -> str:
 
 
 def _verdict(diff: Diff) -> str:
+    if diff.across:
+        return across.verdict(diff, diff.across)
     found = {change.category for change in diff.changes}
     if diff.verdict == Verdict.SAME:
         return f"Same, apart from {_nouns(found)}." if found else "Same."
@@ -51,9 +54,9 @@ def _nouns(categories: set[Category]) -> str:
 
 def _consequence(diff: Diff, found: set[Category]) -> str:
     if any(change.breaking for change in diff.changes):
-        return "Old callers may break."
+        return "Old loaders may break." if diff.pairing.old.dialect.is_weight_file else "Old callers may break."
     if Category.INTERFACE in found:
-        return "Old callers still fit."
+        return "" if diff.pairing.old.dialect.is_weight_file else "Old callers still fit."
     if diff.run or diff.pairing.old.model.graph is None or Category.INTERFACE in diff.policy.ignore:
         return ""
     nothing_is_hidden = not (diff.ignored or diff.policy.ignore - COSMETIC)

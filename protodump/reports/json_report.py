@@ -10,7 +10,7 @@ from protodump.compare.differences.findings import describe
 from protodump.compare.pairing.links import Link, Step
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import Category
-from protodump.reports import places, wording
+from protodump.reports import across, places, wording
 from protodump.reports.entries import Entry, Report, ReportOptions, Status, bare_entry
 from protodump.reports.footnotes import followed_by_step, weight_counts
 from protodump.reports.formats import ReportFormat
@@ -63,6 +63,8 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
     }
     if diff.followed:
         data["followed"] = [_followed_data(diff, step, links) for step, links in followed_by_step(diff).items()]
+    if diff.across:
+        data["across"] = across.data(diff.across)
     if diff.run:
         data["run"] = run_data(diff, diff.run)
     if with_pairing:

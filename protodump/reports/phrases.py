@@ -12,6 +12,7 @@ class Wording:
     places: list[str] = field(default_factory=list)
     details: list[list[Span]] = field(default_factory=list)
     remark: list[Span] = field(default_factory=list)  # follows the title, and is no part of the summary
+    has_count: bool = False  # the title says how many
 
     @property
     def detail_texts(self) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from protodump.analysis.layers import Path, is_generated, repeat_of, text_of
+from protodump.analysis.layers import Path, is_generated, repeat_of, shared_path, text_of
 from protodump.compare.changes import Aspect, Change, Group
 from protodump.compare.deltas import Cause, Measured, NumbersMoved, StringsChanged, is_dequantized, is_only_transposed
 from protodump.compare.differences.non_finite import new_non_finite
@@ -123,6 +123,7 @@ def movement(change: Change) -> list[Span]:
     if change.link and _cause(change) == Cause.TRANSPOSED:
         return [Span(f"it now reaches its node transposed; {text}")]
     story = explained(change) or ("transposed" if delta.transposed and not change.link else "")
+    story = ", ".join(filter(None, [change.step and f"compared {change.step}", story]))
     story = ", ".join(
         filter(
             None, [f"compared as {change.link.step}" if change.link and change.link.step != Step.MOVED else "", story]
@@ -204,8 +205,9 @@ def _table(changes: list[Change], most: float, width: int) -> list[Line]:
 
 def _layers(paths: list[Path]) -> list[str]:
     """The finest cut that gives a short list: down to the numbered layer, or else by depth."""
+    shared = shared_path(paths)
     for depth in (_DEEPEST, 3, 2, 1):
-        layers = [text_of((repeat_of(path) or path[:1])[:depth]) for path in paths]
+        layers = [text_of((repeat_of(path) or path[: len(shared) + 1])[:depth]) for path in paths]
         if len(set(layers)) <= _MOST_LAYERS:
             return layers
     return []

@@ -9,7 +9,15 @@ from typing import Any
 
 from protodump.analysis.flow import Constant, Edge, Operand
 from protodump.compare.changes import Aspect, Change, Group, Kind, Subject, Unquoted
-from protodump.compare.deltas import AlsoTransposed, Measured, Resized, is_dequantized, is_only_transposed
+from protodump.compare.deltas import (
+    AlsoTransposed,
+    ItemsChanged,
+    LinesChanged,
+    Measured,
+    Resized,
+    is_dequantized,
+    is_only_transposed,
+)
 from protodump.model.categories import Category
 from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.text import count_of, small_values
@@ -17,9 +25,11 @@ from protodump.model.types import ValueType
 from protodump.reports.explanations import along, explained, in_common
 from protodump.reports.learned import learned_attributes
 from protodump.reports.lines import Span
+from protodump.reports.long_values import long_value
 from protodump.reports.phrases import Wording, in_graph
 from protodump.reports.rewrites import rewrite
-from protodump.reports.values import listed, shown, transition
+from protodump.reports.tensor_names import tensor_names
+from protodump.reports.values import arrow, listed, shown, transition
 
 _MOST_FIELDS, _BRIEF = 4, 30
 # By how a field's name starts.
@@ -45,6 +55,10 @@ def describe(group: Group, full: bool) -> Wording:
         return _metadata(group)
     if group.category == Category.WEIGHTS:
         return _weights(group)
+    if (group.category, first.subject) == (Category.INTERFACE, Subject.TENSOR):
+        return tensor_names(group)
+    if isinstance(first.delta, ItemsChanged | LinesChanged):
+        return long_value(first, full)
     if first.is_added_or_removed:
         return _added_or_removed(group)
     if first.kind == Kind.REWIRED:
@@ -199,7 +213,16 @@ def _weights(group: Group) -> Wording:
     if first.subject == Subject.NODE:
         return learned_attributes(group)
     title = [Span("values changed")]
-    if first.field is Aspect.DTYPE and is_dequantized(first.delta):
+    if (
+        first.field is Aspect.DTYPE
+        and is_dequantized(first.delta)
+        and any(w and w.tensor.coding for w in first.weights)
+    ):
+        before, after = (
+            listed(sorted({getattr(each, side) for each in group.changes})) for side in ("before", "after")
+        )
+        title = [*arrow(before, after), Span(", compared as real values")]
+    elif first.field is Aspect.DTYPE and is_dequantized(first.delta):
         title = [Span("quantized"), Span(", and compared as real values")]
     elif first.field is Aspect.DTYPE:
         title = [Span("cast "), *transition(first.before, first.after)]

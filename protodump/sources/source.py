@@ -9,6 +9,15 @@ from protodump.model.blob import Blob
 from protodump.sources import lfs
 
 
+def _clean(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+def is_outside(path: str) -> bool:
+    clean = _clean(path)
+    return clean.startswith("/") or clean.split("/")[0] == ".." or bool(os.path.splitdrive(clean)[0])
+
+
 class Folder:
     """The files around a model. Paths are relative to it and use `/`."""
 
@@ -32,10 +41,9 @@ class Folder:
         """A file that a model names, which is untrusted."""
         if not path or "\0" in path:
             raise Unreadable(f"the side file's name, {path!r}, is not a path")
-        clean = posixpath.normpath(path.replace("\\", "/"))
-        if clean.startswith("/") or clean.split("/")[0] == ".." or os.path.splitdrive(clean)[0]:
+        if is_outside(path):
             raise Unreadable(f"{path} is outside the model's folder; move it beside the model")
-        blob = self.open(clean)
+        blob = self.open(_clean(path))
         if blob.identity is None and lfs.is_pointer(blob):
             raise Unreadable(f"{path} is a Git LFS pointer; {lfs.FIX}")
         return blob

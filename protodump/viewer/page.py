@@ -7,6 +7,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from importlib import resources
 from typing import Any
 
@@ -22,7 +23,7 @@ from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import escape, summary_of
-from protodump.reports import causes, places, run, weights, wording
+from protodump.reports import across, causes, places, run, weights, wording
 from protodump.reports.body import by_risk, change_spans, effects_mark, mark, title_of
 from protodump.reports.footnotes import footnotes
 from protodump.reports.headline import headline
@@ -51,15 +52,18 @@ def model_page(model: Model) -> str:
 def diff_page(diff: Diff, notes: Sequence[str] = ()) -> str:
     layout.require_engine()
     pairing = diff.pairing
-    page = _Page(
-        Drawing(pairing.old, pairing.new, pairing.flows, pairing.forward), Category.WEIGHTS not in diff.policy.ignore
-    )
+    sides, flows = (pairing.old, pairing.new), pairing.flows
+    if diff.across:
+        # The graphs were not compared, so only the weights are drawn.
+        old, new = (Analysis(replace(each.model, graph=None, functions=[])) for each in sides)
+        sides, flows = (old, new), [(old.main, new.main)]
+    page = _Page(Drawing(*sides, flows, pairing.forward), Category.WEIGHTS not in diff.policy.ignore)
     pairs = [
         *pairing.weights,
         *((old, None) for old in pairing.removed_weights),
         *((None, new) for new in pairing.added_weights),
     ]
-    variables = [pair for pair in pairs if any(each and each.constant is None for each in pair)]
+    variables = [pair for pair in pairs if diff.across or any(each and each.constant is None for each in pair)]
     page.add_tensors(variables, {old.tensor: new.tensor for old, new in pairing.partners.items()})
     summary, steps = page.summarise(diff)
     data = {"title": escape(" → ".join(diff.labels)), "headline": headline(diff), "verdict": diff.verdict}
@@ -100,7 +104,7 @@ class _Page:
         for pair in variables:
             old, new = (each.tensor if each else None for each in pair)
             holder = next((user for each in pair[::-1] if each for user, _ in each.uses), None)
-            if holder:
+            if holder in drawing.place_of:
                 self._variables[self._box(drawing.place_of[holder])] = self._panels.variable_row(old, new)
             else:
                 drawing.add_tensor(0, old, new)
@@ -189,10 +193,12 @@ class _Page:
                         }
                     entry["steps"].append(len(steps))
                     steps.append(step)
-            summary.append(entry | {"count": len(edits), "notes": notes})
+            summary.append(entry | {"count": 1 if said.has_count else len(edits), "notes": notes})
         for fails, title in ((True, "Not compared (fails)"), (False, "Not compared (allowed)")):
             parts = [each for each in diff.not_compared if diff.policy.is_stopped_by(each) == fails]
             summary += _remarks(title, dict.fromkeys(each.reason for each in parts))
+        if diff.across:
+            summary += _remarks(words(across.left_over_title(diff.across)), across.left_over_texts(diff.across, False))
         summary += _remarks("Note", footnotes(diff))
         return summary, steps
 

@@ -130,11 +130,11 @@ class Panels:
 
     def _statistics(self, tensor: Tensor) -> str:
         try:
-            if not tensor.is_numeric() or not self._spend(tensor.nominal_bytes):
+            if not tensor.real.is_numeric() or not self._spend(tensor.nominal_bytes):
                 return ""
             from protodump.analysis.statistics import statistics
 
-            found = statistics(tensor)
+            found = statistics(tensor.real)
         except Unreadable as error:
             return escape(f"not read: {error}")
         figures = {"min": found.minimum, "max": found.maximum, "mean": found.mean, "std": found.deviation}

@@ -43,12 +43,12 @@ def count_new_non_finite(changes: list[Change]) -> None:
 
 
 def _in_weight(weight: Weight | None) -> Counter[str]:
-    if weight is None or weight.is_setting or dtypes.facts(weight.tensor.dtype).kind not in ("float", "complex"):
+    if weight is None or weight.is_setting or dtypes.facts(weight.tensor.real.dtype).kind not in ("float", "complex"):
         return Counter()
     from protodump.analysis.statistics import count_non_finite
 
     try:
-        return count_non_finite(weight.tensor) if weight.has_numbers() else Counter()
+        return count_non_finite(weight.tensor.real) if weight.has_numbers() else Counter()
     except Unreadable:
         # That it cannot be read is reported on its own.
         return Counter()

@@ -6,6 +6,7 @@ from protodump.analysis.flow import Flow
 from protodump.base.errors import Unreadable
 from protodump.compare.changes import Kind, NotCompared, Unquoted
 from protodump.compare.differences.findings import Findings, Target
+from protodump.compare.differences.long_values import add_delta, is_long_list
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import Category
 from protodump.model.graph import Graph
@@ -33,6 +34,8 @@ class _Resolver:
     def resolve(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {key: self.resolve(value[key]) for key in sorted(value)}
+        if type(value) is list and is_long_list(value):
+            return value
         if isinstance(value, list):
             items = [self.resolve(item) for item in value]
             return sorted(items, key=repr) if isinstance(value, Bag) else items
@@ -103,8 +106,10 @@ def compare_plain(
 
             differences = nested_differences(*resolved, scope.pairing.old.dialect.entries_may_move)
         for path, before, after in differences:
-            findings.add(category, Kind.CHANGED, target, f"{prefix}{key}{path}", before, after)
+            change = findings.add(category, Kind.CHANGED, target, f"{prefix}{key}{path}", before, after)
+            if category == Category.OTHER and scope.pairing.old.dialect.is_weight_file:
+                add_delta(change)
 
 
 def _is_nested(value: Any) -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and any(isinstance(item, dict | list) for item in value))
+    return isinstance(value, dict) or (isinstance(value, list) and not {dict, list}.isdisjoint(map(type, value)))

@@ -19,7 +19,9 @@ def first_difference(old: Tensor, new: Tensor) -> int | None:
         return None if old.data is new.data else 0
     if old.known_digest or new.known_digest:
         return None if old.digest() == new.digest() else 0
-    if old.data.size != new.data.size:
+    if old.data.size != new.data.size or (old.coding and old.coding.parameters) != (
+        new.coding and new.coding.parameters
+    ):
         return 0
     if old.data.identity is not None and old.data.identity == new.data.identity:
         return None

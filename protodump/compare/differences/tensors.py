@@ -156,7 +156,7 @@ def _compare_resized(findings: Findings, target: Target, old: "Values", new: "Va
 
 def _needs_real_units(old: Weight, new: Weight, tolerance: Tolerance) -> bool:
     """Stored integers are compared as they are while they mean the same, unless a tolerance asks for real units."""
-    if old.tensor.dtype != new.tensor.dtype:
+    if old.tensor.dtype != new.tensor.dtype or old.tensor.coding or new.tensor.coding:
         return True
     before, after = old.quantization(), new.quantization()
     return bool(before and after and (tolerance or before.packing or after.packing or _is_rescaled(old, new)))

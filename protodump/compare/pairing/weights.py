@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterable
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Flow
 from protodump.analysis.weights import Weight
+from protodump.compare.pairing.endings import pair_by_endings
 from protodump.compare.pairing.keys import take_equals
 from protodump.compare.pairing.links import Followed
 from protodump.compare.pairing.result import NodePairing, Pairing, WeightPairs
@@ -38,8 +39,10 @@ class _WeightPairer:
         self._paired = {weight for pair in pairs for weight in pair} | followed.absorbed
         # Where one side's variables could not be listed, the other's are neither added nor removed.
         are_listed = not (nodes.old.model.unread or nodes.new.model.unread)
+        shared = {each.name for each in nodes.old.variables} & {each.name for each in nodes.new.variables}
+        shared = shared if nodes.old.dialect.is_weight_file else set()
         self._old_variables, self._new_variables = (
-            side.variables if are_listed else [] for side in (nodes.old, nodes.new)
+            [each for each in side.variables if are_listed or each.name in shared] for side in (nodes.old, nodes.new)
         )
 
     def _add(self, found: Found) -> None:
@@ -84,9 +87,19 @@ class _WeightPairer:
         olds, news = ([each for each in side if each.uses or each.is_found_by_name] for side in self.unpaired())
         for side in (olds, news):
             side.sort(key=lambda weight: (weight.is_found_by_name, "" if weight.is_found_by_name else weight.name))
+        if self._nodes.old.dialect.is_weight_file:
+            self._add(take_equals(olds, news, _name))
+            self._pair_by_endings(olds, news)
         self._pair_by_name_and_values(olds, news)
         if len(self._old_variables) == len(self._new_variables) == 1:
             self._add(take_equals(olds, news, lambda weight: weight.is_found_by_name or None))
+
+    def _pair_by_endings(self, olds: list[Weight], news: list[Weight]) -> None:
+        if olds and news:
+            names = ({each: each.name for each in side} for side in (self._old_variables, self._new_variables))
+            found = [pair for pair in pair_by_endings(*names) if self._paired.isdisjoint(pair)]
+            self._add([(old, new) for old, new in found if len(old.tensor.shape) == len(new.tensor.shape)])
+            olds[:], news[:] = ([each for each in side if each not in self._paired] for side in (olds, news))
 
     def _pair_by_name_and_values(self, olds: list[Weight], news: list[Weight]) -> None:
         def name_that_loaders_use(weight: Weight) -> Hashable:

@@ -1,13 +1,16 @@
 """The names by which a pattern can mean a node, a tensor, an attribute or a property."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.layers import Path, repeat_of, shared_path
 from protodump.analysis.weights import Weight
 from protodump.compare.changes import Site
 from protodump.compare.pairing.result import Pairing
+from protodump.model.dialect import Dialect
 from protodump.model.remainder import PROPERTY_PREFIX
 
 
@@ -40,6 +43,22 @@ def attribute_names(op: str, attribute: str) -> list[str]:
     return [attribute, f"{op}.{attribute}"]
 
 
+def property_names(field: str, dialect: Dialect) -> list[str]:
+    """All that a file of weights holds beside them counts as its properties."""
+    if field.startswith(PROPERTY_PREFIX):
+        return [field.removeprefix(PROPERTY_PREFIX)]
+    steps = re.split(r"(?=[.\[])", field) if dialect.is_weight_file else []
+    return ["".join(steps[:end]) for end in range(1, len(steps) + 1)]
+
+
+def _fields(plain: Any, path: str) -> Iterator[str]:
+    yield path
+    if isinstance(plain, dict):
+        yield from (field for key, each in plain.items() for field in _fields(each, f"{path}.{key}"))
+    elif isinstance(plain, list) and plain and isinstance(plain[0], dict):
+        yield from (field for at, each in enumerate(plain) for field in _fields(each, f"{path}[{at}]"))
+
+
 def all_names(side: Analysis, option: str) -> Iterator[str]:
     """All that the patterns of one option could match in a model."""
     vertices = [vertex for flow in side.all_flows() for vertex in flow.vertices]
@@ -62,3 +81,6 @@ def all_names(side: Analysis, option: str) -> Iterator[str]:
         holders = [side.model, *side.model.graphs(), *(node for _, node in nodes), *(w.tensor for w in side.weights)]
         keys = [key for holder in holders for key in (*holder.remainder, *holder.notes)]  # type: ignore[attr-defined]
         yield from (key.removeprefix(PROPERTY_PREFIX) for key in keys if key.startswith(PROPERTY_PREFIX))
+        if side.dialect.is_weight_file:
+            for key, plain in (side.model.remainder | side.model.notes).items():
+                yield from (name for field in _fields(plain, key) for name in property_names(field, side.dialect))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from protodump.compare.changes import Change, Edit, Kind, Lost, NotCompared, Subject
 from protodump.compare.pairing.result import Pairing
-from protodump.compare.policy.names import attribute_names, layer_names, node_names, tensor_names
+from protodump.compare.policy.names import attribute_names, layer_names, node_names, property_names, tensor_names
 from protodump.compare.policy.options import (
     BREAKING,
     EVERYTHING,
@@ -24,7 +24,6 @@ from protodump.compare.policy.options import (
 )
 from protodump.compare.policy.patterns import last_match
 from protodump.model.categories import COSMETIC, Category
-from protodump.model.remainder import PROPERTY_PREFIX
 
 _FAIL_ON = Option("--fail-on", "LIST", f"What fails: {', '.join(Category)}; or breaking, all, none.", parse_fail_on)
 _IGNORE = Option("--ignore", "LIST", "Categories to leave out of the report and the work.", parse_categories)
@@ -120,7 +119,7 @@ class Policy:
         if not self.has_patterns:
             return False
         if change.category in (Category.OTHER, Category.METADATA) and last_match(
-            _property_names(change), self.ignore_properties
+            property_names(f"{change.field or ''}", pairing.old.dialect), self.ignore_properties
         ):
             return True
         if change.subject == Subject.TENSOR:
@@ -159,11 +158,6 @@ class Policy:
             )
             kept += [replace(edit, changes=changes, effects=effects)] if changes else [Edit([each]) for each in effects]
         return kept
-
-
-def _property_names(change: Change) -> list[str]:
-    field = change.field or ""
-    return [field.removeprefix(PROPERTY_PREFIX)] if field.startswith(PROPERTY_PREFIX) else []
 
 
 # By the name of the field, which is also the keyword in Python.

@@ -31,6 +31,13 @@ def detect(source: Source, chosen: str | None = None) -> Detected:
     else:
         found = _by_signature(blob, Evidence.STRONG) or _by_fields(blob) or _by_text(blob)
         found = found or _by_signature(blob, Evidence.WEAK)
+    if (
+        found is None
+        and blob.size
+        and not looks_like_text(blob)
+        and (named := registry.format_read_by_name(source.name))
+    ):
+        return Detected(named)
     if found is None:
         raise refusals.unrecognised(source, blob)
     if not found.format.reader:

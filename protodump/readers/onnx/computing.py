@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from protodump.analysis import arranging
-from protodump.analysis.derived_values import Broadcast, Computed, Listed, Summed
+from protodump.analysis.derived_values import Broadcast, Computed, Listed, Summed, Taken
 from protodump.analysis.flow import Vertex
 from protodump.analysis.values import Stored, Values
 from protodump.model import dtypes
@@ -21,6 +21,7 @@ _BINARY = {"Add": np.add, "Div": np.divide, "Mul": np.multiply, "Pow": np.power,
 _ON_SIZES = {"Add": np.add, "Mul": np.multiply, "Sub": np.subtract}
 _RANGES = {"int8": (-128, 127), "uint8": (0, 255), "int16": (-32768, 32767), "uint16": (0, 65535)}
 _RANGES |= {"int4": (-8, 7), "uint4": (0, 15)}
+_GATES = {"LSTM": [0, 2, 3, 1], "GRU": [1, 0, 2], "RNN": [0]}
 _CHANNEL_BLOCKS = (8, 16)  # ONNX Runtime takes the width of the processor's registers, and does not record it
 
 
@@ -204,3 +205,16 @@ def unblocked(kernel: Values) -> list[Values]:
         if ins % block == 0:
             found.append(kernel.reshaped((outs // block, ins // block, size, block, block)).transposed((0, 4, 1, 3, 2)))
     return [each.reshaped(kernel.shape) for each in found]
+
+
+def gates_in_usual_order(op: str, slot: int | None, stored: Values) -> Values | None:
+    """As PyTorch has them. Both directions, and both biases, stay joined along the first axis."""
+    order = _GATES.get(op)
+    if not order or (slot, len(stored.shape)) not in ((1, 3), (2, 3), (3, 2)):
+        return None
+    parts = stored.shape[0] * (2 if slot == 3 else 1)
+    rows = stored.shape[0] * stored.shape[1]
+    if not rows or rows % (parts * len(order)):
+        return None
+    places = np.arange(rows).reshape(parts, len(order), -1)[:, order].ravel()
+    return Taken(stored.reshaped((rows, *stored.shape[2:])), 0, places)

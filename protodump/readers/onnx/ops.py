@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.forests import Forest
-from protodump.analysis.ops import InferredTypes, Ops, Role
+from protodump.analysis.ops import InferredTypes, Ops, Role, Undone
 from protodump.analysis.quantization import Quantization
 from protodump.analysis.usage import Linear, Usage
 from protodump.base.guards import Failure
@@ -150,6 +150,13 @@ class OnnxOps(Ops):
         from protodump.readers.onnx import computing
 
         return computing.unblocked(stored)
+
+    def undone(self, name: str, constant: Constant | None, values: "Values", other: Model) -> list[Undone]:
+        from protodump.readers.onnx import computing
+
+        uses = [(user.op, slot) for user, slot in (constant.uses if constant else ())]
+        gates = computing.gates_in_usual_order(*uses[0], values) if len(set(uses)) == 1 else None
+        return [Undone(gates, "with gates reordered")] if gates else [Undone(values, "")]
 
     def only_arranges(self, vertex: Vertex) -> bool:
         return vertex.op in _ARRANGING

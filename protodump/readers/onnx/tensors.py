@@ -1,17 +1,18 @@
 """ONNX tensors: raw, typed, external and sparse."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from protodump.base.errors import Unreadable
 from protodump.model import dtypes
-from protodump.model.blob import CHUNK, Blob, Lazy, MemoryBlob, Missing, Slice
+from protodump.model.blob import Blob, Lazy, MemoryBlob, Missing, Slice
 from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.tensor import Tensor, pack_strings
 from protodump.model.text import decode
+from protodump.readers import decoding
 from protodump.readers.protobuf import payloads
 from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.protobuf.skeleton import Document, TensorLayout
+from protodump.readers.sparse import densified
 from protodump.sources.source import Folder
 from protodump.sources.streams import Scratch
 
@@ -37,14 +38,14 @@ _EXTERNAL = 1
 class TensorReader:
     def __init__(self, document: Document, remainders: Remainders, folder: Folder) -> None:
         self._document, self._remainders, self._folder = document, remainders, folder
-        self._scratch, self._budget = Scratch(), payloads.Budget()
+        self._scratch, self._budget = Scratch(), decoding.Budget()
         self.side_files: set[str] = set()
         document.read_tensor = self.dense
 
     def dense(self, message: Any) -> Tensor:
         fields = {field.name: value for field, value in message.ListFields()}
         name = decode(fields.get("name", ""))
-        shape = payloads.checked_shape(fields.get("dims", ()), name)
+        shape = decoding.checked_shape(fields.get("dims", ()), name)
         tensor = Tensor(name, dtypes.from_number(fields.get("data_type", 0)), shape, None)
         stored = self._stored(message, fields, tensor)
         if self._remainders.any_unknown or not _PLAIN_FIELDS.issuperset(fields):
@@ -80,7 +81,7 @@ class TensorReader:
         bits = dtypes.facts(tensor.dtype).bits
         # In int32_data, 6-bit floats alone take an entry each.
         if bits in (2, 4) or (bits == 6 and is_raw):
-            return payloads.unpacked(blob, bits, tensor.count, self._scratch)
+            return decoding.unpacked(blob, bits, tensor.count, self._scratch)
         if tensor.dtype == "string" and is_raw:
             tensor.dtype = "string as raw bytes"
         return blob
@@ -111,7 +112,7 @@ class TensorReader:
     def sparse(self, message: Any) -> Tensor:
         """Read as the dense tensor that it stands for, so both forms of indices give the same values."""
         values, indices = self.dense(message.values), self.dense(message.indices)
-        shape = payloads.checked_shape(message.dims, values.name)
+        shape = decoding.checked_shape(message.dims, values.name)
         tensor = Tensor(values.name, values.dtype, shape, None, values.location, sparse=True, notes=values.notes)
         tensor.remainder = self._remainders.of(message, ("values", "indices", "dims")) | values.remainder
         tensor.remainder |= {f"indices {key}": value for key, value in indices.remainder.items()}
@@ -119,7 +120,7 @@ class TensorReader:
         if indices.name:
             tensor.notes["indices name"] = indices.name
         self._budget.spend(tensor.count * dtypes.facts(tensor.dtype).width, tensor.name)
-        tensor.data = Lazy(lambda: _densified(values, indices, shape, tensor.count, self._scratch))
+        tensor.data = Lazy(lambda: densified(values, indices, shape, self._scratch))
         return tensor
 
 
@@ -128,35 +129,3 @@ def notes_of(message: Any, remainders: Remainders) -> dict[str, Any]:
     if message.doc_string:
         notes["doc_string"] = decode(message.doc_string)
     return notes
-
-
-def _densified(values: Tensor, indices: Tensor, shape: tuple[int, ...], count: int, scratch: Scratch) -> Blob:
-    import numpy as np
-
-    from protodump.analysis.arrays import read_range
-
-    places: Any = None
-    if values.is_numeric() and indices.is_numeric() and indices.dtype == "int64" and len(values.shape) == 1:
-        places = read_range(indices, 0, indices.count)
-        if indices.shape == (values.count, len(shape)) and shape and count:
-            places = places.reshape(indices.shape)
-            inside = ((places >= 0) & (places < shape)).all()
-            places = np.ravel_multi_index(tuple(places.T), shape) if inside else None
-        elif indices.shape != values.shape or ((places < 0) | (places >= count)).any():
-            places = None
-    if places is None or len(np.unique(places)) < len(places):
-        # It stands for no dense tensor, so all that is stored is compared as bytes.
-        stored = [each.data.whole() if each.data else b"" for each in (values, indices)]
-        return MemoryBlob(pack_strings([f"{values.type} {indices.type}".encode(), *stored]))
-    assert values.data is not None
-    width, order = dtypes.facts(values.dtype).width, np.argsort(places)
-    places, elements = places[order], np.frombuffer(values.data.whole(), f"V{width}")[order]
-
-    def produce() -> Iterator[bytes]:
-        for start in range(0, count, CHUNK):
-            piece = np.zeros(min(CHUNK, count - start), f"V{width}")
-            low, high = np.searchsorted(places, (start, start + CHUNK))
-            piece[places[low:high] - start] = elements[low:high]
-            yield piece.tobytes()
-
-    return payloads.Decoded(produce, lambda: count * width, scratch)

@@ -2,15 +2,14 @@
 
 import math
 import struct
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterator
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from protodump.base import limits
-from protodump.base.errors import Malformed, Unreadable
-from protodump.model.blob import CHUNK, Blob, MemoryBlob, rechunk
+from protodump.base.errors import Unreadable
+from protodump.model.blob import Blob, MemoryBlob
+from protodump.readers.decoding import Decoded
 from protodump.readers.protobuf import wire
 from protodump.readers.protobuf.skeleton import Payloads
 from protodump.sources.streams import Scratch
@@ -18,54 +17,6 @@ from protodump.sources.streams import Scratch
 _UNSIGNED = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _DOUBLE, _FLOAT = 1, 2  # FieldDescriptor.TYPE_DOUBLE and TYPE_FLOAT
 _CONTINUATION_BYTES = bytes(range(0x80, 0x100))
-
-
-class Decoded(Blob):
-    """Bytes that can only be produced from the start. Reading at random spills them to a scratch file."""
-
-    def __init__(self, produce: Callable[[], Iterable[bytes]], size: Callable[[], int], scratch: Scratch) -> None:
-        self._produce, self._measure, self._scratch = produce, size, scratch
-
-    @cached_property
-    def _size(self) -> int:
-        return self._measure()
-
-    @cached_property
-    def _spilled(self) -> Blob:
-        return self._scratch.keep(self._produce())
-
-    @property
-    def size(self) -> int:
-        return self._size
-
-    def read(self, offset: int, length: int) -> bytes:
-        return self.head(length) if offset == 0 else self._spilled.read(offset, length)
-
-    def head(self, length: int) -> bytes:
-        return next(self.chunks(length), b"") if length else b""
-
-    def chunks(self, step: int = CHUNK) -> Iterator[bytes]:
-        return rechunk(self._produce(), step)
-
-
-class Budget:
-    """Counts the bytes that a file declares without storing them."""
-
-    def __init__(self) -> None:
-        self._spent = 0
-
-    def spend(self, size: int, name: str) -> None:
-        self._spent += size
-        if self._spent > limits.MAX_IMPLIED_BYTES:
-            most = limits.MAX_IMPLIED_BYTES // limits.GIB
-            raise Malformed(f"with {name!r}, its filled and sparse tensors declare more than {most} GiB")
-
-
-def checked_shape(dims: Iterable[int], name: str) -> tuple[int, ...]:
-    shape = tuple(dims)
-    if len(shape) > limits.MAX_RANK:
-        raise Malformed(f"the tensor {name!r} has more than {limits.MAX_RANK} dimensions")
-    return shape
 
 
 def raw_field(fields: dict[str, Any], name: str, deferred: Payloads | None) -> dict[str, Blob]:
@@ -141,26 +92,3 @@ def packed_runs(pieces: list[Blob], message_class: Any, name: str) -> Iterator[A
                 break
         if carried:
             raise Unreadable(f"its {name} is damaged")
-
-
-def unpacked(packed: Blob, bits: int, count: int, scratch: Scratch) -> Blob:
-    """Elements narrower than a byte, packed from the low bit up, as a byte each."""
-
-    def size() -> int:
-        # Spare bits are padding, but only where the data is as long as the shape needs.
-        return count if packed.size == -(-count * bits // 8) else -(-packed.size * 8 // bits)
-
-    def produce() -> Iterator[bytes]:
-        import numpy as np
-
-        left = size()
-        # Three bytes hold a whole number of elements of 2, 4 or 6 bits.
-        for chunk in packed.chunks(3 << 15):
-            octets = np.frombuffer(chunk + bytes(-len(chunk) % 3), np.uint8).reshape(-1, 3).astype(np.uint32)
-            words = octets[:, 0] | octets[:, 1] << 8 | octets[:, 2] << 16
-            elements = words[:, None] >> np.arange(0, 24, bits, dtype=np.uint32) & (1 << bits) - 1
-            piece = elements.astype(np.uint8).tobytes()[:left]
-            left -= len(piece)
-            yield piece
-
-    return Decoded(produce, size, scratch)

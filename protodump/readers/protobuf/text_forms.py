@@ -83,14 +83,14 @@ def parse_text(text: str, message_class: Any, pool: Any = None) -> Any:
 
 def load_json(text: str) -> Any:
     try:
-        return json.loads(checked(text), object_pairs_hook=_without_duplicates)
+        return json.loads(checked(text), object_pairs_hook=without_duplicates)
     except json.JSONDecodeError as error:
         raise SyntaxFault(error.lineno, error.colno, error.msg.removesuffix(" at").lower()) from None
     except ValueError as error:
         raise SyntaxFault(None, None, str(error)) from None
 
 
-def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
         seen: set[str] = set()

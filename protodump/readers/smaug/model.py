@@ -10,9 +10,9 @@ from protodump.model.blob import Missing
 from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node, Value
 from protodump.model.tensor import Tensor
 from protodump.model.types import ValueType
+from protodump.readers import decoding
 from protodump.readers.detection.detect import detect
 from protodump.readers.parsing import parse_request
-from protodump.readers.protobuf import payloads
 from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.request import Choices, Request
 from protodump.readers.smaug.formats import SMAUG_DIALECT
@@ -70,7 +70,7 @@ def _type(message: Any) -> ValueType:
         "alignment": str(shape.alignment),
         "format": _enum(message, "data_format"),
     }
-    dims = payloads.checked_shape(shape.dims, message.name)
+    dims = decoding.checked_shape(shape.dims, message.name)
     return ValueType(_DTYPES.get(message.data_type) or _enum(message, "data_type"), dims, traits=tuple(traits.items()))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from protodump.model import dtypes
 from protodump.model.blob import CHUNK, Blob, MemoryBlob, Slice
 from protodump.model.tensor import Tensor
+from protodump.readers import decoding
 from protodump.readers.protobuf import payloads
 from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.protobuf.skeleton import Document, TensorLayout
@@ -68,4 +69,4 @@ def unpadded(stored: Tensor, shape: tuple[int, ...], alignment: int, scratch: Sc
 
     if stride == columns:
         return Slice(data, 0, rows * columns * width)
-    return payloads.Decoded(produce, lambda: rows * columns * width, scratch)
+    return decoding.Decoded(produce, lambda: rows * columns * width, scratch)

@@ -13,8 +13,8 @@ from protodump.model.snapshot_format import RESTATED, VERSION, VERSION_KEY
 from protodump.model.tensor import Tensor, tensor_of
 from protodump.model.text import encode
 from protodump.model.types import ValueType
-from protodump.readers import registry
-from protodump.readers.protobuf import payloads, text_forms
+from protodump.readers import decoding, registry
+from protodump.readers.protobuf import text_forms
 from protodump.readers.request import Form, Request
 
 T = TypeVar("T")
@@ -207,7 +207,7 @@ def _item(kind: AttributeKind, value: Any) -> Any:
 def _tensor(data: Any) -> Tensor:
     _known(data, "name dtype shape values hex digest unread sparse held_by")
     name, dtype = _get(data, "name", str, ""), _get(data, "dtype", str)
-    tensor = Tensor(name, dtype, payloads.checked_shape(_list(data, "shape", int), name), None, **_extras(data))
+    tensor = Tensor(name, dtype, decoding.checked_shape(_list(data, "shape", int), name), None, **_extras(data))
     tensor.sparse, tensor.held_by = _get(data, "sparse", bool, False), _get(data, "held_by", str, "")
     try:
         if "values" in data and dtype == "string":

@@ -9,6 +9,7 @@ from protodump.base.errors import Unreadable
 from protodump.model import dtypes
 from protodump.model.blob import Blob, Lazy, MemoryBlob
 from protodump.model.tensor import Tensor, pack_strings
+from protodump.readers import decoding
 from protodump.readers.protobuf import payloads
 from protodump.sources.streams import Scratch
 
@@ -47,7 +48,7 @@ def joined(whole: Tensor, parts: list[Part], scratch: Scratch) -> list[Tensor]:
     if is_cut_into_rows(whole, parts):
         data = payloads.joined(blobs, scratch)
     elif width:
-        data = payloads.Decoded(lambda: _numbers(whole, parts), lambda: _checked_size(whole, parts), scratch)
+        data = decoding.Decoded(lambda: _numbers(whole, parts), lambda: _checked_size(whole, parts), scratch)
     elif whole.dtype == "string":
         data = Lazy(lambda: _strings(whole, parts))
     else:

@@ -8,6 +8,7 @@ from protodump.model import dtypes
 from protodump.model.blob import Blob, Filled, MemoryBlob, Slice
 from protodump.model.tensor import Tensor, pack_strings
 from protodump.model.types import ValueType
+from protodump.readers import decoding
 from protodump.readers.protobuf import payloads, wire
 from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.protobuf.skeleton import Document, TensorLayout
@@ -51,7 +52,7 @@ def shape_type(message: Any, dtype: str | None = None) -> ValueType:
 
 
 def shaped_tensor(name: str, dtype: int, shape: Any) -> Tensor:
-    tensor = Tensor(name, dtype_name(dtype), payloads.checked_shape((dim.size for dim in shape.dim), name), None)
+    tensor = Tensor(name, dtype_name(dtype), decoding.checked_shape((dim.size for dim in shape.dim), name), None)
     if shape.unknown_rank or any(dim.name for dim in shape.dim):
         tensor.remainder["shape"] = str(shape_type(shape))
     return tensor
@@ -83,13 +84,13 @@ def masked(blob: Blob, dtype: str, scratch: Scratch) -> Blob:
     if not 0 < bits < 8:
         return blob
     table = bytes(octet & (1 << bits) - 1 for octet in range(256))
-    return payloads.Decoded(lambda: (chunk.translate(table) for chunk in blob.chunks()), lambda: blob.size, scratch)
+    return decoding.Decoded(lambda: (chunk.translate(table) for chunk in blob.chunks()), lambda: blob.size, scratch)
 
 
 class TensorReader:
     def __init__(self, document: Document, remainders: Remainders) -> None:
         self._document, self._remainders = document, remainders
-        self._scratch, self._budget = Scratch(), payloads.Budget()
+        self._scratch, self._budget = Scratch(), decoding.Budget()
         document.read_tensor = self.read
 
     def read(self, message: Any) -> Tensor:

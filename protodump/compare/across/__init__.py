@@ -1,0 +1,1 @@
+"""Compare the weights of two formats or frameworks, whose names and graphs do not correspond."""

@@ -1,0 +1,96 @@
+"""The weights that an exporter makes by arithmetic, worked out from a side that still has their parts.
+
+A graph says which nodes follow each other. A checkpoint has only names, so each likely kernel is tried with each norm.
+Importing this module imports NumPy.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from protodump.analysis.constant_values import ConstantValues
+from protodump.analysis.derived_values import Computed, Summed
+from protodump.analysis.folding import folded_forms
+from protodump.analysis.values import Values
+from protodump.analysis.weights import Weight
+from protodump.compare.across.pieces import Piece, Side
+from protodump.compare.pairing.endings import Steps, steps_of
+from protodump.model.widening import Array
+
+_FOLDED = "with a norm folded in"
+# A scale, a shift, a mean and a variance, as PyTorch and Keras call them.
+_NORMS = (("weight", "bias", "running_mean", "running_var"), ("gamma", "beta", "moving_mean", "moving_variance"))
+_LENGTHS_AND_DIRECTIONS = (("weight_g", "weight_v"), ("original0", "original1"))
+# A checkpoint does not record it.
+_EPSILONS = (1e-5, 1e-3, 1.001e-5, 2e-5, 1e-4, 1e-6)
+_MOST_KERNELS = 16
+
+Layer = dict[str, Weight]
+
+
+def folded_pieces(side: Side, is_free: Callable[[Weight], bool]) -> list[Piece]:
+    layers: dict[Steps, Layer] = {}
+    for weight in (each for each in side.weights if each.constant is None and side.pieces[each]):
+        *layer, last = steps_of(weight.name.partition("/.")[0])
+        layers.setdefault(tuple(layer), {})[last] = weight
+    return [*_of_graph(side, is_free), *_of_norms(layers, is_free), *_of_directions(layers, is_free)]
+
+
+def _of_graph(side: Side, is_free: Callable[[Weight], bool]) -> Iterator[Piece]:
+    for form in folded_forms(side.analysis, ConstantValues(side.analysis), lambda _: True):
+        weights = [weight for weight, _ in form.sources if weight in side.pieces]
+        if form.has_numbers and form.values.is_computed and weights and is_free(weights[0]):
+            yield Piece(form.squeezed, weights[0], _FOLDED, tuple(weights[1:]))
+
+
+def _of_directions(layers: dict[Steps, Layer], is_free: Callable[[Weight], bool]) -> Iterator[Piece]:
+    for layer in layers.values():
+        for length, direction in (
+            [layer[n] for n in names] for names in _LENGTHS_AND_DIRECTIONS if layer.keys() >= set(names)
+        ):
+            lengths, values = length.real_values(), direction.real_values()
+            axes = [axis for axis, size in enumerate(lengths.shape) if size != 1]
+            fits = len(axes) == 1 and len(lengths.shape) == len(values.shape) and lengths.count == values.shape[axes[0]]
+            if fits and is_free(direction):
+                norms = Computed(np.sqrt, Summed(Computed(np.square, values), axes[0])).reshaped(lengths.shape)
+                whole = Computed(np.multiply, values, Computed(np.divide, lengths, norms))
+                yield Piece(whole.squeezed(), direction, "with its weight norm worked out", (length,))
+
+
+def _of_norms(layers: dict[Steps, Layer], is_free: Callable[[Weight], bool]) -> Iterator[Piece]:
+    kernels: dict[int, list[tuple[Steps, Weight, int]]] = {}
+    for path, layer in layers.items():
+        for name, axis in (("weight", 0), ("kernel", -1), ("depthwise_kernel", -2)):
+            if name in layer and len(shape := layer[name].real_shape) > 1 and is_free(layer[name]):
+                kernels.setdefault(shape[axis], []).append((path, layer[name], axis % len(shape)))
+    for path, layer in layers.items():
+        for parts in ([layer[name] for name in names] for names in _NORMS if layer.keys() >= set(names)):
+            if len({each.real_shape for each in parts}) == len(parts[0].real_shape) == 1 and is_free(parts[-1]):
+                near = sorted(kernels.get(parts[0].real_shape[0], ()), key=lambda each: -_shared(each[0], path))
+                for own, kernel, axis in near[:_MOST_KERNELS]:
+                    yield from _folded(kernel, axis, layers[own].get("bias"), parts)
+
+
+def _shared(one: Steps, other: Steps) -> int:
+    return next((at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), len(one))
+
+
+def _factor(epsilon: float, scale: Array, variance: Array) -> Array:
+    factor: Array = scale / np.sqrt(variance + epsilon)
+    return factor
+
+
+def _folded(kernel: Weight, axis: int, bias: Weight | None, norm: list[Weight]) -> Iterator[Piece]:
+    scale, shift, mean, variance = (each.real_values() for each in norm)
+    values = kernel.real_values()
+    own_bias = [bias] if bias and bias.real_shape == scale.shape else []
+    centre: Values = Computed(np.subtract, mean, own_bias[0].real_values()) if own_bias else mean
+    for epsilon in _EPSILONS:
+        factor = Computed(partial(_factor, epsilon), scale, variance)
+        spread = factor.reshaped((scale.count, *[1] * (len(values.shape) - axis - 1)))
+        total = Computed(np.subtract, shift, Computed(np.multiply, centre, factor))
+        its_bias = Piece(total.squeezed(), norm[1], _FOLDED, (norm[2], *own_bias))
+        yield Piece(
+            Computed(np.multiply, values, spread).squeezed(), kernel, _FOLDED, (norm[0], norm[3]), brings=its_bias
+        )

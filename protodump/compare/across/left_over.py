@@ -1,0 +1,57 @@
+"""Which tensors without a partner may pass. Importing this module imports NumPy."""
+
+import math
+
+from protodump.analysis.weights import Weight
+from protodump.compare.across.joins import could_make
+from protodump.compare.across.pieces import Side
+from protodump.compare.differences.findings import lone_target
+from protodump.compare.naming import label_of
+from protodump.compare.pairing.result import Pairing
+from protodump.compare.policy.names import tensor_names
+from protodump.compare.policy.rules import Policy
+from protodump.compare.result import LeftOver
+
+_MOST_LEFT = 0.1
+_TOO_MANY = "what is left over is a tenth or more of its side's values; --ignore-tensor leaves tensors out"
+_OF_ONE_SIZE = "both sides have tensors of one size left over, which may be one weight that changed"
+_MAY_BE_JOINED = "a tensor that is left over may be several of the other side's, joined and changed"
+
+
+class Left:
+    def __init__(self, pairing: Pairing, policy: Policy, side: Side, taken: set[Weight]) -> None:
+        self._side = side
+        self.weights: list[Weight] = []
+        self.skipped: list[Weight] = []  # by a pattern
+        for weight in (each for each in side.weights if each not in taken):
+            target = lone_target(weight, side.word == "old")
+            if policy.has_patterns and policy.skips_tensor(*tensor_names(pairing, target.weights, target.sites)):
+                self.skipped.append(weight)
+            # Each exporter has its own tables of positions and masks.
+            elif not (weight.constant and weight.tensor.dtype in ("int64", "bool")):
+                self.weights.append(weight)
+        self._total = sum(map(_count, side.weights)) - sum(map(_count, self.skipped))
+        self._are_many = sum(map(_count, self.weights)) >= _MOST_LEFT * self._total > 0
+        acting = [each for each in self.weights if not side.analysis.does_nothing(each)]
+        self._pieces = [piece for each in acting for piece in side.pieces[each][:1]]
+        self._sizes = {each: _count(each) for each in acting}
+
+    def judged(self, other: "Left") -> list[LeftOver]:
+        side, sizes = self._side, set(other._sizes.values())
+        wholes = () if self._are_many else {each.weight for each in self._pieces if could_make(each, other._pieces)}
+        found = []
+        for weight in self.weights:
+            reasons = (
+                side.unreadable.get(weight),
+                _TOO_MANY * self._are_many,
+                _OF_ONE_SIZE * (self._sizes.get(weight) in sizes),
+                _MAY_BE_JOINED * (weight in wholes),
+            )
+            count, label = _count(weight), label_of(side.analysis, weight)
+            share = count / (self._total or 1)
+            found.append(LeftOver(side.word, weight.name, label, count, share, next(filter(None, reasons), "")))
+        return found
+
+
+def _count(weight: Weight) -> int:
+    return math.prod(weight.real_shape) if min(weight.real_shape, default=0) >= 0 else 0

@@ -1,0 +1,1 @@
+"""Folders as Hugging Face lays them out: weights in one file or in shards, and their configuration."""

@@ -1,0 +1,83 @@
+"""Read a file of weights, an index with its shards, or a folder with its configuration too."""
+
+from collections.abc import Callable
+from typing import Any
+
+from protodump.base import limits
+from protodump.base.errors import Malformed, NotAModel, Unreadable
+from protodump.model.blob import Blob
+from protodump.model.graph import Model
+from protodump.readers.model_folders import layout
+from protodump.readers.plain import plain_json
+from protodump.readers.protobuf import text_forms
+from protodump.readers.request import Request
+from protodump.sources.source import Folder, is_outside
+from protodump.sources.text import looks_like_text, read_text
+
+ReadFile = Callable[[Blob], Model]
+# They say how a model was saved, and not what it is.
+_BOOKKEEPING = ("transformers_version", "_name_or_path", "_diffusers_version", "peft_version", "_commit_hash")
+_SUMS = ("total_size", "total_parameters")
+
+
+def read_any(request: Request, suffix: str, model: Model, read_file: ReadFile) -> Model:
+    """`model` is an empty one, for the shards to be added to."""
+    source, folder = request.source, request.source.folder
+    names = folder.files() if source.blob is None else []
+    main = layout.main_name(suffix, names) if source.blob is None else source.name
+    if main is None:
+        raise NotAModel(f"{source.label} is a folder with no {suffix} file; name a file in it")
+    blob = source.blob or folder.side_file(main)
+    if b"{" in blob.head(16) and looks_like_text(blob):
+        _read_shards(_json_object(blob, main), folder, model, read_file)
+    else:
+        model = _naming(main, read_file, blob) if names else read_file(blob)
+    model.side_files.update([main] if names else [])
+    for name in (each for each in layout.CONFIGS if each in names):
+        config, key = _json_object(folder.side_file(name), name), name.removesuffix(".json")
+        model.side_files.add(name)
+        model.notes |= {f"{key}.{each}": config.pop(each) for each in _BOOKKEEPING if each in config}
+        model.remainder[key] = config
+    return model
+
+
+def _naming(name: str, read: Callable[[Blob], Any], blob: Blob) -> Any:
+    try:
+        return read(blob)
+    except Malformed as error:
+        raise Malformed(f"in {name}, {error}") from None
+
+
+def _json_object(blob: Blob, name: str) -> dict[str, Any]:
+    if blob.size > limits.MAX_HEADER_BYTES:
+        raise Malformed(f"{name} takes over {limits.MAX_HEADER_BYTES // limits.MIB} MiB")
+    found = _naming(name, lambda each: plain_json(text_forms.load_json(read_text(each))), blob)
+    if not isinstance(found, dict):
+        raise Malformed(f"{name} is no JSON object")
+    return found
+
+
+def _read_shards(index: dict[str, Any], folder: Folder, model: Model, read_file: ReadFile) -> None:
+    places = index.pop("weight_map", None)
+    if not isinstance(places, dict) or not all(isinstance(each, str) for each in places.values()):
+        raise Malformed("its weight_map does not give a file for each tensor")
+    listed: dict[str, set[str]] = {}
+    for name, shard in places.items():
+        listed.setdefault(shard, set()).add(name)
+    if outside := next(filter(is_outside, listed), None):
+        raise Malformed(f"its shard {outside} is outside the model's folder; move it beside the index")
+    for shard in sorted(listed):
+        model.side_files.add(shard)
+        try:
+            part = _naming(shard, read_file, folder.side_file(shard))
+        except Unreadable as error:
+            model.unread[shard] = str(error)
+            continue
+        if stray := listed[shard] ^ {each.name for each in part.variables}:
+            raise Malformed(f"its index and {shard} disagree on whether that holds {min(stray)}")
+        model.variables += part.variables
+        for own, theirs in ((model.remainder, part.remainder), (model.notes, part.notes)):
+            own |= {key if own.get(key, each) == each else f"{key} in {shard}": each for key, each in theirs.items()}
+    if isinstance(metadata := index.pop("metadata", {}), dict):
+        metadata = {key: each for key, each in metadata.items() if key not in _SUMS}
+    model.remainder |= {f"index.{key}": each for key, each in (index | {"metadata": metadata}).items() if each != {}}

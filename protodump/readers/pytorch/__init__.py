@@ -1,0 +1,1 @@
+"""What torch.save and torch.jit.save write. Nothing that a pickle names is ever imported or called."""

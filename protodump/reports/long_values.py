@@ -1,0 +1,63 @@
+"""The words for a changed vocabulary, chat template or other long value."""
+
+from protodump.compare.changes import Change
+from protodump.compare.deltas import ItemsChanged, LinesChanged
+from protodump.model.text import count_of, quote
+from protodump.reports.lines import Span
+from protodump.reports.phrases import Wording
+from protodump.reports.places import shared_start
+from protodump.reports.values import listed
+
+_MOST_LINES, _MOST_WORDS, _LONGEST_LINE, _LEAD = 10, 6, 200, 40
+_STYLES = {"+": "green", "-": "red", "@": "dim"}
+
+
+def long_value(change: Change, full: bool) -> Wording:
+    if isinstance(change.delta, LinesChanged):
+        return _lines(f"{change.field}", change.delta.lines, full)
+    assert isinstance(change.delta, ItemsChanged)
+    return _items(f"{change.field}", change.delta, full)
+
+
+def _lines(name: str, lines: list[str], full: bool) -> Wording:
+    """tokenizer.chat_template: 1 line removed and 2 lines added"""
+    removed, added = ([each for each in lines if each.startswith(mark)] for mark in "-+")
+    # Templates are often one long line, and must be cut where they differ.
+    same = len(shared_start([removed[0][1:], added[0][1:]])) if removed and added else 0
+    skipped = {each: max(0, same - _LEAD) for each in (*removed[:1], *added[:1]) if len(each) > _LONGEST_LINE}
+    shown = lines if full else [_cut(each, skipped.get(each, 0)) for each in lines[:_MOST_LINES]]
+    details = [[Span(each, _STYLES.get(each[:1], ""))] for each in shown]
+    details += (
+        [[Span(f"and {len(lines) - len(shown):,} more; --full shows them", "dim")]] if lines[len(shown) :] else []
+    )
+    counts = [
+        f"{count_of(len(each), 'line')} {verb}" for verb, each in (("removed", removed), ("added", added)) if each
+    ]
+    return Wording([Span(f"{name}: {listed(counts) or 'only line ends differ'}")], details=details)
+
+
+def _cut(line: str, skipped: int) -> str:
+    text = line[1 + skipped :]
+    return line[0] + "…" * bool(skipped) + text[:_LONGEST_LINE] + "…" * (len(text) > _LONGEST_LINE)
+
+
+def _items(name: str, delta: ItemsChanged, full: bool) -> Wording:
+    """tokenizer.ggml.tokens: 32,000 → 32,002 tokens, 2 added"""
+    old, new = delta.lengths
+    noun = "tokens" if name.endswith("tokens") else "items"
+    lists = {"added": delta.added_items or [], "removed": delta.removed_items or []}
+    parts = [f"{len(words):,} {verb}" for verb, words in lists.items() if words]
+    verb = "changed" if delta.added_items is None else "moved"
+    parts += [f"{delta.changed:,} {verb}, the first at [{delta.first_at}]"] if delta.changed else []
+    size = f"{old:,} → {new:,} {noun}" if old != new else f"of {old:,} {noun}"
+    details = [
+        [Span(f"{verb} {_some(words, full)}", "green" if verb == "added" else "red")]
+        for verb, words in lists.items()
+        if words
+    ]
+    return Wording([Span(", ".join(filter(None, [f"{name}: {size}", listed(parts)])))], details=details)
+
+
+def _some(words: list[str], full: bool) -> str:
+    shown = words if full else [each[:_LEAD] for each in words[:_MOST_WORDS]]
+    return ", ".join(map(quote, shown)) + (f" and {len(words) - len(shown):,} more" if words[len(shown) :] else "")

@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import itertools
 import statistics
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 import onnx
 
-from benchmarks import large
+from benchmarks import large, weight_files
 from benchmarks.inputs import ROOT, hub_model
 from benchmarks.optimizing import fuse_minilm, zero_one_attention
 
@@ -114,6 +115,21 @@ def contests(peers, folder):
     yield Contest("`diff`, 2.5 GiB of `float_data` in one file", diff, ["cmp", old, new], (1, 1), 2, None)
 
 
+def weight_file_contests(folder):
+    pair, loop = (
+        [hub_model("distilbert"), hub_model("distilbert-sst2")],
+        [sys.executable, "-c", weight_files.NUMPY_LOOP],
+    )
+    yield Contest("`diff` of the DistilBERT checkpoints", [PROGRAM, "diff", *pair], [*loop, *pair], (1, 0), 1, 0.2)
+    pair = [folder / "old.safetensors", folder / "new.safetensors"]
+    for last, path in enumerate(pair):
+        weight_files.large_safetensors(path, 4 * GIB, last)
+    yield Contest("`diff`, 4 GiB checkpoints", [PROGRAM, "diff", *pair], ["cmp", *pair], (1, 1), 2, None)
+    weight_files.gguf_with_vocabulary(path := folder / "tokens.gguf", 150_000)
+    reader = [sys.executable, "-c", weight_files.GGUF_READER, path]
+    yield Contest("`info`, a GGUF checkpoint with 150,000 tokens", [PROGRAM, "info", path], reader, (0, 0), 0.1, 1)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a virtual environment with the peers")
@@ -124,7 +140,9 @@ def main():
     compileall.compile_dir(ROOT / "protodump", quiet=1)
     print("| Work | Time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        all_of_them = contests(arguments.peers.resolve(), Path(folder))
+        all_of_them = itertools.chain(
+            weight_file_contests(Path(folder)), contests(arguments.peers.resolve(), Path(folder))
+        )
         met = [hold(each, arguments.rounds) for each in all_of_them if arguments.only in each.title]
     sys.exit(0 if all(met) else 1)
 

@@ -19,7 +19,7 @@ lint: $(VENV)/.test
 	$(BIN)/lint-imports
 
 # The tests of what a dependency's version can affect: parsing, arithmetic and the command line.
-VERSIONED := ci cli events every_field export formats structure tensorflow tensors text_forms weights
+VERSIONED := ci cli events every_field export formats structure tensorflow tensors text_forms weight_files weights
 
 # Those, against the oldest dependencies that pyproject.toml allows.
 oldest:

@@ -1,5 +1,6 @@
 import os
 import shutil
+import warnings
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -63,3 +64,13 @@ def repo(tmp_path, monkeypatch):
     for command in ("config --global user.name Test", "config --global user.email test@example.com", "init -qb main"):
         assert run("git", *command.split()).returncode == 0
     return tmp_path / "repo"
+
+
+@pytest.fixture(scope="session")
+def torch():
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            import torch
+    except ImportError:
+        missing("PyTorch is not installed")
+    return torch

@@ -21,6 +21,7 @@ from protodump.readers.tensorflow.schema import messages as tensorflow_messages
 from protodump.readers.tensorflow.table import read_table
 from protodump.sources.source import Folder, Source
 from protodump.viewer.page import diff_page
+from tests import weight_files as writing
 from tests.building import graph, model, node
 from tests.test_every_field import ONNX, SAVED_MODEL, TOPOLOGY
 
@@ -75,8 +76,16 @@ def _samples():
     first_format = read_table(MemoryBlob((ROOT / "fixtures/tensorflow/before/sliced_v1.ckpt").read_bytes()))
     v1_block = table_block([(key, blob.whole()) for key, blob in first_format.items()])
     inner = {"event": event, "index block": block, "V1 block": v1_block}
+    weights = {"w": np.arange(6, dtype=np.float32).reshape(2, 3), "b": np.ones(2, np.float32)}
+    quantized = {"q": (8, (1, 32), np.float16(0.5).tobytes() + bytes(range(32)))}
+    weight_files = {
+        "safetensors": writing.safetensors(weights, note="a"),
+        "pytorch": writing.pytorch(weights, epoch=3),
+        "legacy pytorch": writing.legacy_pytorch(weights, rates=[0.1, {"a": None}]),
+        "gguf": writing.gguf({"b": weights["b"]} | quantized, {"general.architecture": "llama", "tokens": ["a", "b"]}),
+    }
     binaries = {name: each.SerializeToString(deterministic=True) for name, each in protos.items()}
-    return binaries | {name: each.encode() for name, each in texts.items()} | framed | inner
+    return binaries | {name: each.encode() for name, each in texts.items()} | framed | inner | weight_files
 
 
 SAMPLES = _samples()

@@ -1,24 +1,11 @@
 """Live TorchScript graphs, and PyTorch's own add_graph."""
 
-import warnings
-
 import pytest
 
 import protodump
 from tests.building import found, only, ops, verdict
-from tests.running import missing
 
 pytestmark = [pytest.mark.external, pytest.mark.filterwarnings("ignore")]
-
-
-@pytest.fixture(scope="module")
-def torch():
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            import torch
-    except ImportError:
-        missing("PyTorch is not installed")
-    return torch
 
 
 def network(torch, stride=1, extra=()):

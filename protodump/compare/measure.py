@@ -21,7 +21,7 @@ from protodump.model.widening import Array
 # Unrelated tensors of one scale differ by about 1.4; a cast or quantized one by far less than this.
 _UNRELATED = 0.5
 _MAX_TRANSPOSED_RANK = 5
-_CORNER = 256
+_CORNER, _FEW = 256, 4096
 # The step from one to the next number, and the size below which a processor may give zero or lose digits.
 PRECISIONS = {
     "float64": (2.0**-52, 2.0**-1022),
@@ -45,6 +45,35 @@ class _Tally:
         self._old_norm, self._new_norm = math.hypot(self._old_norm, norm), math.hypot(self._new_norm, norm)
 
     def add(self, old: Array, new: Array, locate: Callable[[int], list[int]]) -> None:
+        if not self._add_quickly(old, new, locate):
+            self._add_with_care(old, new, locate)
+
+    def _add_quickly(self, old: Array, new: Array, locate: Callable[[int], list[int]]) -> bool:
+        """The usual case, without widening: many finite float32 values, of which some moved, and no tolerance."""
+        if not old.dtype == new.dtype == np.float32 or old.size < _FEW or self._tolerance is not None:
+            return False
+        moved = new - old
+        np.abs(moved, out=moved)
+        most = moved.max()
+        if not 0 < most < math.inf:
+            return False
+        self._old_norm = math.hypot(self._old_norm, _quick_norm(old))
+        self._new_norm = math.hypot(self._new_norm, _quick_norm(new))
+        self._moved_norm = math.hypot(self._moved_norm, _quick_norm(moved))
+        self.changed += int(np.count_nonzero(old.view("u4") != new.view("u4")))
+        if most >= np.float32(self._worst):
+            places = np.flatnonzero(moved == most)
+            distances = np.abs(new[places].astype(np.float64) - old[places])
+            at = int(places[distances.argmax()])
+            self._note(float(distances.max()), float(distances.max()), old[at], new[at], partial(locate, at))
+        return True
+
+    def _note(self, rank: float, distance: float, old: Any, new: Any, locate: Callable[[], list[int]]) -> None:
+        if rank > self._worst:
+            self._worst = rank
+            self._largest = {"max_abs": distance, "max_at": locate(), "max_values": [_number(old), _number(new)]}
+
+    def _add_with_care(self, old: Array, new: Array, locate: Callable[[int], list[int]]) -> None:
         if old.dtype == new.dtype:
             word = f"u{old.itemsize}" if old.itemsize <= 8 else f"V{old.itemsize}"
             differs = old.view(word) != new.view(word)
@@ -69,10 +98,8 @@ class _Tally:
         self.changed += int(np.count_nonzero(differs))
         if not differs[at]:
             at = int(np.where(differs, ranks, -1).argmax())
-        if differs[at] and ranks[at] > self._worst:
-            self._worst = float(ranks[at])
-            values = [_number(old[at]), _number(new[at])]
-            self._largest = {"max_abs": float(distance[at]), "max_at": locate(at), "max_values": values}
+        if differs[at]:
+            self._note(float(ranks[at]), float(distance[at]), old[at], new[at], partial(locate, at))
 
     def delta(self, total: int) -> NumbersMoved:
         moved, size = self._moved_norm, self._old_norm

@@ -17,6 +17,7 @@ from protodump.compare.slices import slice_keys, stretches_of
 from protodump.model import dtypes
 from protodump.model.widening import Array
 
+_MANY = 1 << 16
 _CORNER = 256
 _ROUNDING_STEPS = 8
 # The side of a corner, and after how many weights of full rank in a row it is no longer tried.
@@ -109,6 +110,9 @@ def _permuted(case: Case) -> Explanation | None:
     sides = case.old, case.new
     # Two values that trade places move as far as they lie apart.
     if not _keeps_its_norm(case.delta) or case.delta.max_abs < 1e-2 * case.typical or not case.old.shape:
+        return None
+    # A fine-tuned matrix may keep its norm too, and is costly to hash.
+    if case.delta.changed > _MANY and case.delta.moved_l2 < 0.1 * case.typical * math.sqrt(case.delta.changed):
         return None
     if len({int(slice_keys(each, 0, is_ordered=False).sum()) for each in sides}) > 1:
         return None

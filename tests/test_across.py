@@ -99,6 +99,61 @@ def test_two_namesakes_in_each_others_places():
     assert outcome(tensors, swapped) == ("different", [one, other])
 
 
+def test_two_layers_in_each_others_places():
+    other = {"0": "1", "1": "0"}
+    swapped = {name: checkpoint(2)[name.replace(name[13], other[name[13]])] for name in checkpoint(2)}
+    assert outcome(checkpoint(2), writing.pytorch(swapped)) == ("different", sorted(swapped))
+
+
+def test_a_matrix_that_is_transposed_in_every_layer():
+    tensors = checkpoint() | {f"model.layers.{at}.mlp.up.weight": noise(24, 16, seed=40 + at) for at in range(4)}
+    turned = {name: each.T if "k_proj" in name else each for name, each in tensors.items()}
+    wrong = [name for name in tensors if "k_proj" in name]
+    assert outcome(tensors, exported(list(tensors.values()))) == ("allowed", [])
+    for new in (
+        exported(list(turned.values())),
+        writing.pytorch(turned),
+        writing.pytorch({f"a.{n}": e for n, e in turned.items()}),
+    ):
+        assert outcome(tensors, new) == ("different", wrong)
+    assert (
+        "14"
+        in protodump.diff(writing.safetensors(tensors), writing.safetensors(turned)).report().partition("%")[0][-6:]
+    )
+
+
+@pytest.mark.parametrize("layout", [(0, 1, 2, 3), (2, 3, 1, 0)])
+def test_a_kernel_with_its_axes_swapped(layout):
+    kernels = [noise(8, 4 + 4 * (at > 0), 3, 3, seed=at) for at in range(4)]
+    state = {f"conv{at}.weight": each.transpose(layout) for at, each in enumerate(kernels)}
+    nodes = [node("Conv", f"x{at} k{at}", f"x{at + 1}") for at in range(4)]
+    for order, wrong in (((0, 1, 2, 3), []), ((0, 1, 3, 2), ["conv2.weight"]), ((1, 0, 2, 3), ["conv2.weight"])):
+        tensors = {f"k{at}": each.transpose(order) if at == 2 else each for at, each in enumerate(kernels)}
+        assert outcome(state, model(nodes, ["x0"], ["x4"], **tensors))[1] == wrong
+
+
+def test_a_dropped_weight_never_passes():
+    matrices = list(checkpoint().values())
+    assert outcome(checkpoint(), exported(matrices[:7] + matrices[8:]))[0] == "incomplete"
+    for bias, expected in ((noise(16), "incomplete"), (0 * noise(16), "allowed")):
+        assert outcome(checkpoint() | {"model.layers.0.self_attn.q_proj.bias": bias}, exported(matrices))[0] == expected
+
+
+def test_a_table_that_is_cut_short():
+    table, export = noise(12, 16, seed=60), exported(list(checkpoint().values()))
+    for rows, expected in ((table[:8], "allowed"), (1.01 * table[:8], "different"), (table[4:], "incomplete")):
+        new = model([*export.graph.node, node("Add", "x12 t", "y")], ["x0"], t=rows[None])
+        new.graph.initializer.extend(export.graph.initializer)
+        assert outcome(checkpoint() | {"positions.weight": table}, new)[0] == expected
+
+
+def test_the_directions_of_a_recurrent_layer():
+    state = {"rnn.weight_ih_l0": noise(4, 6), "rnn.weight_ih_l0_reverse": noise(4, 6, seed=1)}
+    for step, expected in ((1, "allowed"), (-1, "different")):
+        export = model([node("RNN", "x w", "y")], w=np.stack(list(state.values())[::step]))
+        assert outcome(state, export)[0] == expected
+
+
 def test_a_cast_passes_only_if_it_loses_nothing():
     halves = {name: each.astype(np.float16) for name, each in checkpoint().items()}
     assert outcome(halves, exported([each.astype(np.float32) for each in halves.values()])) == ("allowed", [])
@@ -110,8 +165,9 @@ def test_a_gate_without_weights_has_nothing_to_pass_on():
     assert outcome(checkpoint(), exported(list(checkpoint().values())), fail_on="breaking")[0] == "incomplete"
 
 
-def test_a_folded_batch_norm():
-    kernel, scale, shift, mean = noise(8, 3, 3, 3), *(noise(8, seed=seed) for seed in (1, 2, 3))
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+def test_a_folded_batch_norm(op):
+    kernel, scale, shift, mean = noise(8, 4, 3, 3), *(noise(8, seed=seed) for seed in (1, 2, 3))
     variance = 0.5 + noise(8, seed=4) ** 2
     state = {
         "conv.weight": kernel,
@@ -122,7 +178,9 @@ def test_a_folded_batch_norm():
     }
     factor = scale / np.sqrt(variance + np.float32(1e-5))
     for bias, expected in ((shift - mean * factor, "allowed"), (shift - mean * factor + 0.01, "different")):
-        export = model([node("Conv", "x k b", "y")], k=kernel * factor[:, None, None, None], b=bias)
+        # In two groups, the first four channels that enter give the first four that leave.
+        spread = factor[:, None] if op == "Conv" else np.repeat(factor.reshape(2, 4), 4, 0)
+        export = model([node(op, "x k b", "y", group=2)], k=kernel * spread[..., None, None], b=bias)
         assert outcome(state, export)[0] == expected
 
 

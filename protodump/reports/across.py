@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from protodump.compare.changes import Subject
 from protodump.compare.result import Across, Diff, LeftOver, Verdict
 from protodump.model.categories import Category
 from protodump.model.text import count_of
@@ -22,6 +23,8 @@ def verdict(diff: Diff, found: Across) -> str:
         what = "under half of the weights could be paired"
     elif changed:
         what = f"{count_of(changed, 'weight')} {'differs' if changed == 1 else 'differ'}"
+    elif resized := sum(each.subject == Subject.TENSOR for each in diff.changes):
+        what = f"{count_of(resized, 'weight')} {'has' if resized == 1 else 'have'} another shape"
     elif diff.verdict == Verdict.INCOMPLETE:
         what = (
             "no weight differs, but not all could be compared"
@@ -30,6 +33,7 @@ def verdict(diff: Diff, found: Across) -> str:
         )
     else:
         what = "the weights agree" + " within the tolerance" * bool(diff.tolerated)
+        what += f", with {count_of(len(found.left_over), 'tensor')} left over" * bool(found.left_over)
     is_excused = diff.verdict == Verdict.ALLOWED and (changed or found.are_unrelated)
     return f"{diff.verdict.capitalize()}: {what}{', which does not fail' if is_excused else ''}. {scope}"
 

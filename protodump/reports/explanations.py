@@ -6,7 +6,7 @@ from protodump.compare.deltas import Cause, Explanation
 _MOST_STRETCHES = 4
 _WORDS = {
     Cause.ROUNDING: "only rounding",
-    Cause.TRANSPOSED: "only transposed, and read as before",
+    Cause.TRANSPOSED: "transposed, though it is read as before",
     Cause.ZEROED: "zeroed in part or whole",
     Cause.PERMUTED: "permuted",
     Cause.TRADED: "traded places with another",

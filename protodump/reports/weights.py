@@ -123,7 +123,8 @@ def movement(change: Change) -> list[Span]:
     if change.link and _cause(change) == Cause.TRANSPOSED:
         return [Span(f"it now reaches its node transposed; {text}")]
     story = explained(change) or ("transposed" if delta.transposed and not change.link else "")
-    story = ", ".join(filter(None, [change.step and f"compared {change.step}", story]))
+    step = "" if change.step == "transposed" and change.step in story else change.step
+    story = ", ".join(filter(None, [step and f"compared {step}", story]))
     story = ", ".join(
         filter(
             None, [f"compared as {change.link.step}" if change.link and change.link.step != Step.MOVED else "", story]

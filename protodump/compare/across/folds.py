@@ -6,12 +6,14 @@ Importing this module imports NumPy.
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from protodump.analysis.constant_values import ConstantValues
 from protodump.analysis.derived_values import Computed, Summed
 from protodump.analysis.folding import folded_forms
+from protodump.analysis.quantization import Sizes
 from protodump.analysis.values import Values
 from protodump.analysis.weights import Weight
 from protodump.compare.across.pieces import Piece, Side
@@ -24,9 +26,16 @@ _NORMS = (("weight", "bias", "running_mean", "running_var"), ("gamma", "beta", "
 _LENGTHS_AND_DIRECTIONS = (("weight_g", "weight_v"), ("original0", "original1"))
 # A checkpoint does not record it.
 _EPSILONS = (1e-5, 1e-3, 1.001e-5, 2e-5, 1e-4, 1e-6)
-_MOST_KERNELS = 16
+_MOST_KERNELS, _MOST_TRANSPOSED = 16, 8
 
 Layer = dict[str, Weight]
+
+
+class _Spread(NamedTuple):
+    """The shapes in which a kernel and a factor for each channel are multiplied."""
+
+    kernel: Sizes
+    factor: Sizes
 
 
 def folded_pieces(side: Side, is_free: Callable[[Weight], bool]) -> list[Piece]:
@@ -59,17 +68,33 @@ def _of_directions(layers: dict[Steps, Layer], is_free: Callable[[Weight], bool]
 
 
 def _of_norms(layers: dict[Steps, Layer], is_free: Callable[[Weight], bool]) -> Iterator[Piece]:
-    kernels: dict[int, list[tuple[Steps, Weight, int]]] = {}
+    kernels: dict[int, list[tuple[Steps, Weight, _Spread]]] = {}
+    filters = [(path, layer["weight"]) for path, layer in layers.items() if "weight" in layer]
+    filters = [(path, each) for path, each in filters if len(each.real_shape) > 2 and is_free(each)]
     for path, layer in layers.items():
         for name, axis in (("weight", 0), ("kernel", -1), ("depthwise_kernel", -2)):
             if name in layer and len(shape := layer[name].real_shape) > 1 and is_free(layer[name]):
-                kernels.setdefault(shape[axis], []).append((path, layer[name], axis % len(shape)))
+                kernels.setdefault(shape[axis], []).append((path, layer[name], _along(shape, axis)))
     for path, layer in layers.items():
         for parts in ([layer[name] for name in names] for names in _NORMS if layer.keys() >= set(names)):
             if len({each.real_shape for each in parts}) == len(parts[0].real_shape) == 1 and is_free(parts[-1]):
-                near = sorted(kernels.get(parts[0].real_shape[0], ()), key=lambda each: -_shared(each[0], path))
-                for own, kernel, axis in near[:_MOST_KERNELS]:
-                    yield from _folded(kernel, axis, layers[own].get("bias"), parts)
+                channels = parts[0].real_shape[0]
+                transposed = [(*each, it) for each in filters if (it := _transposed(each[1].real_shape, channels))]
+                for found, most in ((kernels.get(channels, []), _MOST_KERNELS), (transposed, _MOST_TRANSPOSED)):
+                    for own, kernel, spread in sorted(found, key=lambda each: -_shared(each[0], path))[:most]:
+                        yield from _folded(kernel, spread, layers[own].get("bias"), parts)
+
+
+def _along(shape: Sizes, axis: int) -> _Spread:
+    return _Spread(shape, (shape[axis], *[1] * (len(shape) - axis % len(shape) - 1)))
+
+
+def _transposed(shape: Sizes, channels: int) -> _Spread | None:
+    """A transposed convolution has the channels that enter first, and then those that leave one group."""
+    groups, rest = divmod(channels, shape[1])
+    if rest or not groups or shape[0] % groups or shape[1] == 1:
+        return None
+    return _Spread((groups, shape[0] // groups, *shape[1:]), (groups, 1, shape[1], *[1] * (len(shape) - 2)))
 
 
 def _shared(one: Steps, other: Steps) -> int:
@@ -81,16 +106,14 @@ def _factor(epsilon: float, scale: Array, variance: Array) -> Array:
     return factor
 
 
-def _folded(kernel: Weight, axis: int, bias: Weight | None, norm: list[Weight]) -> Iterator[Piece]:
+def _folded(kernel: Weight, spread: _Spread, bias: Weight | None, norm: list[Weight]) -> Iterator[Piece]:
     scale, shift, mean, variance = (each.real_values() for each in norm)
     values = kernel.real_values()
     own_bias = [bias] if bias and bias.real_shape == scale.shape else []
     centre: Values = Computed(np.subtract, mean, own_bias[0].real_values()) if own_bias else mean
     for epsilon in _EPSILONS:
         factor = Computed(partial(_factor, epsilon), scale, variance)
-        spread = factor.reshaped((scale.count, *[1] * (len(values.shape) - axis - 1)))
+        scaled = Computed(np.multiply, values.reshaped(spread.kernel), factor.reshaped(spread.factor))
         total = Computed(np.subtract, shift, Computed(np.multiply, centre, factor))
         its_bias = Piece(total.squeezed(), norm[1], _FOLDED, (norm[2], *own_bias))
-        yield Piece(
-            Computed(np.multiply, values, spread).squeezed(), kernel, _FOLDED, (norm[0], norm[3]), brings=its_bias
-        )
+        yield Piece(scaled.reshaped(values.shape).squeezed(), kernel, _FOLDED, (norm[0], norm[3]), brings=its_bias)

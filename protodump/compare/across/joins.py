@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from protodump.analysis.layers import Path, repeat_of, role_of
@@ -50,6 +51,14 @@ class Joiner:
                 free = _without(free, [self._part(each) for each in usual])
         return [match for each in joins.values() for match in each]
 
+    def starts(self, wholes: list[Piece], parts: list[Piece]) -> Iterator[Match]:
+        """An exporter keeps only the first rows of a table of positions."""
+        for part in (each for each in parts if each.weight.constant):
+            for whole in (each for each in wholes if could_start(each, part)):
+                stretch = replace(_stretch(whole, 0, 0, part.values.shape[0]), is_part=False, step="cut short")
+                match = self._likeness.rated(Match(*self._pair(stretch, part), tuple(range(len(part.values.shape)))))
+                yield from [match] * (match.distance <= RELATED)
+
     def _part(self, match: Match) -> Piece:
         return match.old if self._whole_side.word == "new" else match.new
 
@@ -63,10 +72,19 @@ class Joiner:
         for axis in range(len(whole.values.shape)):
             lengths = {each: length for each in parts if (length := _length_in(whole, each, axis))}
             if lengths and (found := self._along(whole, axis, lengths)):
+                found = self._forward_first(found)
                 pairs = zip(found, map(self._part, found), strict=True)
                 places = (_Place(role_of(self._path(e)), e.values.shape, lengths[e], m.order) for m, e in pairs)
                 return _Layout(axis, tuple(places)), found
         return None
+
+    def _forward_first(self, found: list[Match]) -> list[Match]:
+        """Of the two directions of a recurrent layer."""
+        parts = [self._part(each) for each in found]
+        if len(parts) != 2 or parts[0].weight.name != f"{parts[1].weight.name}_reverse":
+            return found
+        olds = [each.old for each in found]
+        return [each._replace(old=old) for each, old in zip(found, olds[::-1], strict=True)]
 
     def _along(self, whole: Piece, axis: int, lengths: dict[Piece, int]) -> list[Match]:
         found: list[Match] = []
@@ -133,6 +151,11 @@ def _length_in(whole: Piece, part: Piece, axis: int) -> int:
         own.remove(size)
     length = own[0] if own else 1
     return length if len(own) < 2 and part.values.shape and length < whole.values.shape[axis] else 0
+
+
+def could_start(whole: Piece, part: Piece) -> bool:
+    own, others = whole.values.shape, part.values.shape
+    return len(own) > 1 and own[1:] == others[1:] and own[0] > others[0]
 
 
 def could_make(whole: Piece, parts: list[Piece]) -> bool:

@@ -1,12 +1,11 @@
 """Pair the weights of two formats, from strong evidence to weak. Importing this module imports NumPy."""
 
-from collections import Counter
 from collections.abc import Iterable
 
-from protodump.analysis.layers import role_of
 from protodump.analysis.weights import Weight
 from protodump.compare.across.folds import folded_pieces
 from protodump.compare.across.joins import Joiner
+from protodump.compare.across.layouts import in_usual_layouts
 from protodump.compare.across.likeness import EXACT, RELATED, Likeness, Match
 from protodump.compare.across.pieces import Piece, Side
 from protodump.compare.pairing.endings import pair_by_endings
@@ -29,6 +28,7 @@ class Matcher:
         self._old, self._new, self._likeness = old, new, Likeness()
         self._pieces = {weight: list(pieces) for weight, pieces in (old.pieces | new.pieces).items()}
         self._by_name = [pair for pair in by_name if any(self._between(*pair))]
+        self._has_digests = any(side.analysis.model.snapshot_of for side in (old, new))
         self.taken: set[Weight] = set()
         self._matches: list[Match] = []
 
@@ -41,11 +41,12 @@ class Matcher:
                 self._pieces[piece.weight].append(piece)
         for most in (_ROUNDED, RELATED):
             self._add_namesakes(most)
-            self._add(self._by_contents(most))
+            # Where a snapshot lacks the kernels, a bias that was folded would pass for one that changed.
+            self._add(self._by_contents(most) if most == _ROUNDED or not self._has_digests else ())
         self._add_joins()
         self._add_namesakes(float("inf"))
         self._add_copies()
-        return self._in_usual_orientation(self._matches)
+        return in_usual_layouts(self._old, self._new, self._matches)
 
     def _is_free(self, weight: Weight) -> bool:
         return weight not in self.taken
@@ -101,12 +102,15 @@ class Matcher:
         return self._likeness.related(self._free(self._old, True), self._free(self._new, True), most)
 
     def _doubt_names(self) -> None:
+        """Tools number layers in their own ways. But weights that only trade names among them are misplaced."""
         elsewhere = self._likeness.related(self._free(self._old), self._free(self._new), _ROUNDED)
         partners: dict[Weight, set[Weight]] = {}
         for match in elsewhere:
             partners.setdefault(match.old.weight, set()).add(match.new.weight)
         gainsaid = {(old, new) for old, new in self._by_name if old in partners and new not in partners[old]}
-        if len(gainsaid) > max(2, _MOST_GAINSAID * len(self._by_name)):
+        news = {new for _, new in gainsaid}
+        are_traded = all(partners[old] & news for old, _ in gainsaid)
+        if len(gainsaid) > max(2, _MOST_GAINSAID * len(self._by_name)) and not are_traded:
             self._by_name = [each for each in self._by_name if each not in gainsaid]
 
     def _add_joins(self) -> None:
@@ -114,6 +118,8 @@ class Matcher:
             wholes, parts = ([each for each in self._free(own) if not each.absorbed] for own in (side, other))
             for match in Joiner(self._likeness, side, other).matches(wholes, parts):
                 self._take(match)
+        for side, other in ((self._new, self._old), (self._old, self._new)):
+            self._add(Joiner(self._likeness, side, other).starts(self._free(side), self._free(other)))
 
     def _add_copies(self) -> None:
         """One format stores a tied weight once, and another under each of its names."""
@@ -123,31 +129,3 @@ class Matcher:
         for match in sorted(found, key=lambda each: each.distance):
             if self._is_free(match.old.weight) or self._is_free(match.new.weight):
                 self._take(match)
-
-    def _in_usual_orientation(self, matches: list[Match]) -> list[Match]:
-        """A square weight fits either way. It must be read as its siblings in the other layers are."""
-        facings = {each: facing for each in matches if (facing := self._facing(each))}
-        votes = Counter(facings.values())
-        overall = Counter(is_across for _, is_across in facings.values())
-
-        def usual(match: Match) -> Match:
-            role, own = facings[match]
-            others, same = votes[role, not own], votes[role, own]
-            is_odd = others > same or (others == same and overall[not own] > 3 * overall[own])
-            return match._replace(order=match.order and match.order[::-1]) if is_odd else match
-
-        return [usual(each) if each in facings else each for each in matches]
-
-    def _facing(self, match: Match) -> tuple[object, bool] | None:
-        """A role, and whether the graph takes the other side's columns for the channels that leave."""
-        shape = match.old.values.shape
-        if len(shape) != 2 or shape[0] != shape[1] or match.old.is_part or match.new.is_part:
-            return None
-        for side, own, other_side, other in (
-            (self._old, match.old, self._new, match.new),
-            (self._new, match.new, self._old, match.old),
-        ):
-            role = role_of(other_side.analysis.layers.of_weight(other.weight))
-            if other.weight.constant is None and role and (axis := side.leaving_axis(own)) is not None:
-                return role, bool(axis) != match.is_turned
-        return None

@@ -118,7 +118,8 @@ def _measured(
         return None
     from protodump.compare.measure import measure
 
-    is_read = bool(old.uses and new.uses)
+    # A loader takes a variable as it lies.
+    is_read = bool(old.uses and new.uses) or not (old.constant or new.constant)
     delta = max((measure(*pair, tolerance, equal_bytes, is_read) for pair in values), key=lambda each: each.changed)
     return None if delta.changed and is_of_unknown_scale(*values[0]) else delta
 

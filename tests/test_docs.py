@@ -3,12 +3,15 @@
 import re
 import shutil
 import textwrap
+from pathlib import Path
 
+import onnx
 import pytest
 
 from benchmarks.inputs import ROOT
 from protodump.compare.policy.finding import find_config
 from tests.running import AFTER, BEFORE, need, run
+from tests.weight_files import safetensors
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -34,13 +37,16 @@ def test_the_readmes_other_commands():
     commit = "git add -A && git -c user.name=Test -c user.email=test@example.com commit -qm Change"
     for source, name in ((BEFORE, "old.onnx"), (AFTER, "new.onnx")):
         shutil.copyfile(source, name)
+    shutil.copyfile(BEFORE, "model.onnx")
+    weights = {each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(BEFORE).graph.initializer}
+    Path("model.safetensors").write_bytes(safetensors(weights))
     setup = f"git init -qb main && cp old.onnx m.onnx && {commit}"
     setup += f" && git checkout -qb topic && cp new.onnx m.onnx && {commit}"
     assert run("sh", "-c", setup).returncode == 0
     commands = [
         line for block in blocks("sh", PAGES[:1]) for line in block.splitlines() if line.startswith("protodump")
     ]
-    assert [run("sh", "-c", command).returncode for command in commands] == [0, 0, 1, 1]
+    assert [run("sh", "-c", command).returncode for command in commands] == [0, 0, 1, 0, 1]
     with open("protodump.toml", "w") as policy:
         policy.write(blocks("toml")[0])
     assert run("sh", "-c", blocks("sh", [ROOT / "docs/ci.md"])[0]).returncode == 1

@@ -1,5 +1,7 @@
 """How far weights moved, and what tells a weight from a setting."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -71,7 +73,7 @@ def test_only_transposed(shape, order):
     assert [change["delta"]["transposed"] for change in found(*models) if change["subject"] == "tensor"] == [
         list(order)
     ]
-    assert "only transposed" in str(protodump.diff(*models))
+    assert re.search("only transposed|transposed, though it is read as before", str(protodump.diff(*models)))
     nearly = weighted(with_value(old, (-1,) * len(shape), 9).transpose(order))
     assert "only transposed" not in str(protodump.diff(models[0], nearly))
 

@@ -1,12 +1,12 @@
-"""Dump and diff ONNX, TensorFlow, TensorBoard and SMAUG models. Only the names in `__all__` are public."""
+"""Dump, diff and check models and checkpoints. Only the names in `__all__` are public."""
 
 __version__ = "0.1.0"
-__all__ = ["Diff", "Model", "ProtodumpError", "assert_same", "diff", "dump", "load", "view"]
+__all__ = ["Diff", "Model", "ProtodumpError", "assert_same", "check", "diff", "dump", "info", "load", "view"]
 
 # Not imported from `typing`: git starts this package twice for each revision that it shows.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from protodump.api import Diff, Model, ProtodumpError, assert_same, diff, dump, load, view
+    from protodump.api import Diff, Model, ProtodumpError, assert_same, check, diff, dump, info, load, view
 else:
 
     def __getattr__(name: str) -> object:

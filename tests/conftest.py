@@ -37,8 +37,9 @@ def _plain_surroundings(monkeypatch, tmp_path):
     """No test sees the user's git configuration, colours or policy file."""
     for name in [name for name in os.environ if name.startswith(("GIT_", "GITHUB_"))]:
         monkeypatch.delenv(name)
-    for name in ("NO_COLOR", "COLUMNS", "PROTODUMP_DEBUG"):
+    for name in ("NO_COLOR", "COLUMNS", "PROTODUMP_DEBUG", "PROTODUMP_PAGER"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PAGER", "cat")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path.parent / f"{tmp_path.name}.gitconfig"))
     monkeypatch.chdir(tmp_path)

@@ -4,4 +4,5 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
-print(*(each.replace(">=", "==") for each in (*project["dependencies"], *project["optional-dependencies"]["html"])))
+extras = project["optional-dependencies"]
+print(*(each.replace(">=", "==") for each in (*project["dependencies"], *extras["html"], *extras["run"])))

@@ -10,7 +10,8 @@ import pytest
 
 from benchmarks.inputs import ROOT
 from protodump.compare.policy.finding import find_config
-from tests.running import AFTER, BEFORE, need, run
+from tests.running import AFTER, BEFORE, RENAMED, cli, need, run
+from tests.test_git import commit, git
 from tests.weight_files import safetensors
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -72,3 +73,54 @@ def test_links(page):
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
             assert anchor in [title.lower().replace(" ", "-") for title in titles]
+
+
+def edited(name, change):
+    message = onnx.load(BEFORE)
+    (tensor,) = (each for each in message.graph.initializer if each.name == name)
+    tensor.CopyFrom(onnx.numpy_helper.from_array(change(onnx.numpy_helper.to_array(tensor)), name))
+    return message
+
+
+def with_output_renamed():
+    message = onnx.load(BEFORE)
+    message.graph.node[-1].output[0] = message.graph.output[0].name = "scores"
+    return message
+
+
+def padded(size):
+    message = onnx.load(BEFORE)
+    message.doc_string = "x" * size
+    return message
+
+
+RETRAINED = edited("head.weight", lambda values: values * 1.01)
+# By the start of a recipe's title: a model that it lets pass, and one that it stops.
+RECIPES = {
+    "The interface": lambda: (onnx.load(AFTER), with_output_renamed()),
+    "Weights must": lambda: (RETRAINED, edited("head.weight", lambda values: values * float("nan"))),
+    "A size budget": lambda: (padded(1000), padded(50_000_000)),
+    "Only the ops": lambda: (RETRAINED, onnx.load(AFTER)),
+    "Quantization": lambda: (RETRAINED, edited("conv1.weight", lambda values: (values * 8).round() / 8)),
+    "Only the head": lambda: (RETRAINED, edited("conv1.weight", lambda values: values * 1.001)),
+    "Any rewrite": lambda: (onnx.load(RENAMED), edited("head.weight", lambda values: values * 2)),
+}
+
+
+@pytest.mark.external
+@pytest.mark.parametrize(
+    ("title", "policy"), re.findall(r"(?ms)^\*\*(.*?)\*\*.*?```toml\n(.*?)```", (ROOT / "docs/ci.md").read_text())
+)
+def test_each_recipe_passes_and_stops_what_it_says(repo, title, policy):
+    (make,) = (each for start, each in RECIPES.items() if title.startswith(start))
+    need("git-lfs")
+    git("lfs", "install")
+    git("lfs", "track", "*.onnx")
+    Path("protodump.toml").write_text(policy)
+    shutil.copyfile(BEFORE, "m.onnx")
+    commit()
+    for code, message in enumerate(make()):
+        git("checkout", "-qB", "topic", "main")
+        onnx.save(message, "m.onnx")
+        commit()
+        assert (done := cli("git", "diff", "main...HEAD")).returncode == code, done.out

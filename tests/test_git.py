@@ -7,6 +7,7 @@ from pathlib import Path
 
 import onnx
 import pytest
+import yaml
 
 from benchmarks.inputs import ROOT
 from tests.building import noise, save_with_side_file, weighted
@@ -241,37 +242,6 @@ def test_a_default_checkout_names_its_fixes(lfs, repo, tmp_path):
     assert EDIT in cli("git", "diff", base, "HEAD", cwd=tmp_path / "deep").out
 
 
-def test_the_action_script(repo, tmp_path):
-    for source in (BEFORE, AFTER):
-        put(source)
-        commit()
-    env = {
-        "PROTODUMP_BASE": git("rev-parse", "HEAD~").strip(),
-        "PROTODUMP_PATHS": f"{NAME}\n",
-        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
-    }
-    done = run("bash", ROOT / "action/compare.sh", env=env)
-    (annotation,) = [line for line in done.out.splitlines() if line.startswith("::")]
-    assert done.returncode == 1 and annotation.startswith(f"::error file={NAME},") and EDIT in annotation
-    assert EDIT in (tmp_path / "summary").read_text()
-    lenient = run("bash", ROOT / "action/compare.sh", env=env | {"PROTODUMP_FAIL_ON": "breaking"})
-    assert lenient.returncode == 0 and lenient.out.startswith("::notice")
-
-
-def test_the_action_on_pushes(repo):
-    for source in (BEFORE, AFTER):
-        put(source)
-        commit()
-    newest = git("rev-parse", "HEAD").strip()
-    git("update-ref", "refs/remotes/origin/main", "HEAD~")
-    Path("notes.txt").write_text("A later commit, with no model in it.")
-    commit()
-    push = {"GITHUB_EVENT_NAME": "push", "PROTODUMP_DEFAULT_BRANCH": "main"}
-    assert run("bash", ROOT / "action/compare.sh", env=push | {"PROTODUMP_BASE": "0" * 40}).returncode == 1
-    git("reset", "-q", "--hard", "HEAD~2")
-    assert run("bash", ROOT / "action/compare.sh", env=push | {"PROTODUMP_BASE": newest}).returncode == 1
-
-
 def test_links_are_followed_within_the_revision(repo):
     put(BEFORE, "v1.onnx")
     put(AFTER, "v2.onnx")
@@ -320,25 +290,6 @@ def test_sparse_checkouts_and_files_only_announced(repo):
     assert models()["new.onnx"]["status"] == "added"
 
 
-def test_actionlint_accepts_the_action_and_the_documented_workflow(repo):
-    import yaml
-
-    (workflow,) = re.findall(r"```yaml\n(name:.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)
-    shutil.copyfile(ROOT / "action.yml", "action.yml")
-    Path(".github/workflows").mkdir(parents=True)
-    Path(".github/workflows/models.yml").write_text(re.sub(r"uses: OWNER/protodump@\w+", "uses: ./", workflow))
-    # actionlint does not look inside an action's steps, so they are also checked as a workflow's.
-    action = yaml.safe_load((ROOT / "action.yml").read_text())
-    call = {"inputs": {name: {"type": "string"} for name in action["inputs"]}}
-    steps = {
-        "on": {"workflow_call": call},
-        "jobs": {"steps": {"runs-on": "ubuntu-latest", "steps": action["runs"]["steps"]}},
-    }
-    Path(".github/workflows/steps.yml").write_text(yaml.safe_dump(steps))
-    done = run(need("actionlint"))
-    assert done.returncode == 0, done.out
-
-
 def test_the_pre_commit_hook(repo, tmp_path, checkout):
     name = "-größe v1.onnx"
     put(BEFORE, name)
@@ -349,3 +300,25 @@ def test_the_pre_commit_hook(repo, tmp_path, checkout):
     assert done.returncode == 1 and EDIT in done.out, done.out + done.err
     onnx.save(onnx.load(RENAMED), name)
     assert cli("git", "diff", "HEAD", name).returncode == 0
+
+
+def test_pre_commit_sees_a_deleted_model_and_a_range(repo):
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    local = hook | {"language": "system", "args": ["--fail-on", "breaking,attribute"], "exclude": "^scratch/"}
+    Path(".pre-commit-config.yaml").write_text(yaml.safe_dump({"repos": [{"repo": "local", "hooks": [local]}]}))
+
+    def hooked(*arguments):
+        git("add", "-A")
+        return run("pre-commit", "run", *arguments, env={"PRE_COMMIT_HOME": str(repo.parent / "home")})
+
+    for path in (NAME, "scratch/m.onnx"):
+        put(BEFORE, path)
+    commit()
+    put(AFTER, "scratch/m.onnx")
+    assert (done := hooked()).returncode == 0 and "Same" not in done.out
+    put(AFTER)
+    commit()
+    done = hooked("--from-ref", "HEAD~", "--to-ref", "HEAD")
+    assert done.returncode == 1 and EDIT in done.out and "scratch" not in done.out
+    Path(NAME).unlink()
+    assert (done := hooked()).returncode == 1 and "Removed" in done.out

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 import protodump
 from benchmarks import recovery
 from benchmarks.scrambling import scramble_onnx, scramble_tf
-from protodump.reports.places import fold
+from protodump.model.places import fold
 from tests.building import found, graph, model, node, noise, only, ops, tf_graph, value, verdict
 from tests.running import cli
 

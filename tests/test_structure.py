@@ -17,6 +17,7 @@ from protodump.batch.models import Models
 from protodump.batch.run import Batch
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.finding import find_config
+from protodump.compare.policy.options import Quantity
 from protodump.compare.policy.rules import OPTIONS, Policy, key_of
 from protodump.reports.entries import ReportOptions
 from protodump.reports.formats import REPORT_FORMATS
@@ -74,7 +75,8 @@ def test_each_option_is_a_flag_a_key_and_a_keyword(name):
     option = OPTIONS[name]
     for command in (["diff"], ["git", "diff"]):
         assert option.flag in cli(*command, "--help", env={"COLUMNS": "200"}).out
-    given = "n=1" if name == "dims" else {float: 0.25, int: 3, bool: True}.get(option.takes, "shape")
+    kinds = {float: 0.25, int: 3, bool: True, dict: 0.25, Quantity: "3M"}
+    given = "n=1" if name == "dims" else kinds.get(option.takes, "shape")
     Path("protodump.toml").write_text(f"{key_of(name)} = {json.dumps(given)}")
     from_file = find_config().policy()
     assert from_file == protodump.diff(BEFORE, BEFORE, **{name: given})._found.policy != Policy()

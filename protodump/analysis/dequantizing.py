@@ -6,6 +6,7 @@ import numpy as np
 
 from protodump.analysis.quantization import Packing, Quantization
 from protodump.analysis.values import Box, Place, Stored, Values, View
+from protodump.model.blob import Blob
 from protodump.model.tensor import Tensor
 from protodump.model.widening import Array
 
@@ -83,3 +84,21 @@ class _Dequantized(View):
             if block > 1 and len(spans[axis]) > 1:
                 found = found.take(np.arange(span.start, span.stop) // block - spans[axis].start, axis)
         return found
+
+
+def real_tensor(weight_name: str, real: Values) -> Tensor:
+    """The values as a tensor of float32, which is worked out as it is read."""
+    return Tensor(weight_name, "float32", real.shape, _AsFloat32(real))
+
+
+class _AsFloat32(Blob):
+    def __init__(self, values: Values) -> None:
+        self._flat = values.reshaped((values.count,))
+
+    @property
+    def size(self) -> int:
+        return 4 * self._flat.count
+
+    def read(self, offset: int, length: int) -> bytes:
+        span = range(offset // 4, min(-(-(offset + length) // 4), self._flat.count))
+        return self._flat.read([span]).astype("<f4").tobytes()[offset % 4 :][:length] if span else b""

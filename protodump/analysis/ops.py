@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.forests import Forest
-from protodump.analysis.quantization import Quantization
+from protodump.analysis.quantization import Quantization, Sizes
 from protodump.analysis.usage import Linear, Usage
 from protodump.base.guards import Failure
 from protodump.model.graph import Attribute, Function, Graph, Model, Node
@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 InferredTypes = dict[Graph, dict[str, ValueType]]
 
 
+class Shapes(NamedTuple):
+    """Of a node's inputs and outputs. One that is not wholly known is None."""
+
+    inputs: list[Sizes | None]
+    outputs: list[Sizes | None]
+
+
 class Role(Enum):
     SETTING = auto()  # chosen by whoever wrote the model, like an attribute
     LEARNED = auto()  # moves when the model is trained or quantized
@@ -27,6 +34,11 @@ class Role(Enum):
 class Undone(NamedTuple):
     values: "Values"
     step: str  # what had been done to them, for the report
+
+
+class OpFault(NamedTuple):
+    text: str
+    is_sure: bool = True  # otherwise the op may be newer than all that is known here
 
 
 class Ops:
@@ -40,6 +52,14 @@ class Ops:
     def defaults(self, flow: Flow, node: Node) -> Mapping[str, Attribute]:
         """What the node's attributes are when it leaves them out."""
         return {}
+
+    def fault(self, vertex: Vertex) -> OpFault | None:
+        """Why the op does not exist in the version that the model asks for, if it is a standard one."""
+        return None
+
+    def multiply_adds(self, vertex: Vertex, shapes: Shapes) -> int | None:
+        """Those of a product of matrices or a convolution; 0 for other nodes. None if a shape is not known."""
+        return 0
 
     def is_implied(self, vertex: Vertex, attribute: Attribute) -> bool:
         """Whether the value is a default that depends on the node, such as strides of one on every axis."""
@@ -139,6 +159,10 @@ class Ops:
 
     def forest(self, vertex: Vertex) -> Forest | None:
         return None
+
+    def traced_types(self, flows: list[Flow]) -> dict[str, ValueType]:
+        """Of the main graph, with the sizes that it works out from other sizes. Slower than inference."""
+        return {}
 
     def start_inference(self, flows: list[Flow]) -> Callable[[], InferredTypes | Failure]:
         """Begin to work out inner types, and return what waits for them."""

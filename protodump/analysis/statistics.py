@@ -23,6 +23,7 @@ class Statistics:
     zeros: int = 0
     nans: int = 0
     infinities: int = 0
+    negative_infinities: int = 0
 
 
 def _reals(tensor: Tensor) -> Iterator[Array]:
@@ -40,6 +41,7 @@ def statistics(tensor: Tensor) -> Statistics:
         if not finite.all():
             result.nans += int(np.isnan(values).sum())
             result.infinities += int(np.isinf(values).sum())
+            result.negative_infinities += int(np.isneginf(values).sum())
             values = values[finite]
         if values.size:
             low, high = min(low, float(values.min())), max(high, float(values.max()))

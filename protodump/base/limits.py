@@ -11,6 +11,8 @@ MAX_SKELETON_BYTES = 1 * GIB
 # Filled and sparse tensors declare their size for free, yet a digest has to visit every value.
 MAX_IMPLIED_BYTES = 16 * GIB
 MAX_RANK = 64
+MAX_POINTER_BYTES = 16 * MIB  # of DVC
+MAX_SCANNED_BYTES = 2 * GIB  # of the weights that `info` looks through for NaN
 MAX_INDEX_BYTES = 256 * MIB
 
 # For native code, which runs in a child process.

@@ -1,5 +1,6 @@
 """Which models two folders hold."""
 
+import posixpath
 from typing import NamedTuple
 
 from protodump.batch.models import Models, Opened
@@ -13,6 +14,7 @@ class Job(NamedTuple):
     new: str | None
     is_named: bool = False  # by the user, so it is not passed over if it is no model
     has_changed_side_file: bool = False
+    has_conflict: bool = False
 
 
 def folder_jobs(old: Models, new: Models) -> list[Job]:
@@ -21,7 +23,24 @@ def folder_jobs(old: Models, new: Models) -> list[Job]:
     closed = {*old.tree.closed_folders(), *new.tree.closed_folders()}
     hidden = tuple("" if folder == "." else f"{folder}/" for folder in closed)
     paths = [path for path in sorted(olds | news) if path in closed or not path.startswith(hidden)]
-    return [Job(path if path in olds else None, path if path in news else None) for path in paths]
+    pairs = _snapshots_of(news - olds, old) | {b: a for a, b in _snapshots_of(olds - news, new).items()}
+    jobs = [Job(path if path in olds else pairs.get(path), path if path in news else None) for path in paths]
+    # A snapshot that both sides have is compared with itself too.
+    jobs += [Job(before, after) for after, before in pairs.items() if after in olds]
+    return [job for job in jobs if job.new or job.old not in pairs.values()]
+
+
+def _snapshots_of(models: set[str], other: Models) -> dict[str, str]:
+    """For m.onnx, the other side's m.snapshot.json, m.onnx.json or m.json, if that is a snapshot."""
+    found: dict[str, str] = {}
+    for model in sorted(models, key=lambda path: (not registry.is_surely_a_model(path), path)):
+        stems = dict.fromkeys([model, posixpath.splitext(model)[0]])
+        for name in (stem + suffix for stem in stems for suffix in (".snapshot.json", ".json")):
+            if name in other.paths and name != model and name not in found.values():
+                snapshot = other.look_at(name).model
+                if snapshot and snapshot.snapshot_of:
+                    found.setdefault(model, name)
+    return found
 
 
 def is_one_model(folder: Models) -> bool:

@@ -14,8 +14,10 @@ from protodump.compare.policy.rules import Policy
 from protodump.compare.result import Verdict
 from protodump.model.categories import Category
 from protodump.model.graph import Model
-from protodump.model.text import summary_of
+from protodump.model.text import count_of, summary_of
 from protodump.reports.entries import Entry, Status
+from protodump.reports.findings import rules_broken
+from protodump.sources import conflicts
 
 
 def error_entry(error: ProtodumpError) -> Entry:
@@ -45,6 +47,8 @@ def presence_entry(model: Model, status: Status, policy: Policy) -> Entry:
     entry = Entry("", "", status, Verdict.DIFFERENT if fails else Verdict.ALLOWED, headline)
     own, nothing = totals_of(Analysis(model)), Totals(0, 0, 0)
     entry.totals = (nothing, own) if status == Status.ADDED else (own, nothing)
+    if status == Status.ADDED and policy.check:
+        return _with_rules(entry, model, policy)
     missing = missing_data(model) if status == Status.ADDED and Category.WEIGHTS not in policy.ignore else {}
     if missing:
         entry.not_compared = {Lost("new", name, reason): policy.can_fail for name, reason in missing.items()}
@@ -53,3 +57,38 @@ def presence_entry(model: Model, status: Status, policy: Policy) -> Entry:
             entry.verdict, entry.problems = Verdict.INCOMPLETE, [f"{model.label}: {next(iter(missing.values()))}"]
             entry.headline = f"Incomplete: added without all of its data ({summary_of(model)})."
     return entry
+
+
+def _with_rules(entry: Entry, model: Model, policy: Policy) -> Entry:
+    own = checked_entry(model, policy)
+    entry = replace(entry, findings=own.findings, not_compared=own.not_compared)
+    if own.findings:
+        headline = f"Added: {summary_of(model)}. It breaks {rules_broken(own.findings)}."
+        return replace(entry, verdict=Verdict.DIFFERENT, headline=headline)
+    if own.fails and not entry.fails:
+        headline = f"Incomplete: added, and not wholly checked ({summary_of(model)})."
+        return replace(entry, verdict=Verdict.INCOMPLETE, headline=headline, problems=own.problems)
+    return entry
+
+
+def checked_entry(model: Model, policy: Policy) -> Entry:
+    from protodump.compare.checking import check
+
+    found = check(Analysis(model), policy)
+    if found.findings:
+        headline = f"Failed: it breaks {rules_broken(found.findings)}."
+    elif found.not_checked:
+        headline = f"Incomplete: {count_of(len(found.not_checked), 'part')} not checked. The rest breaks no rule."
+    else:
+        headline = f"Passed: {summary_of(model)}."
+    entry = Entry(model.label, model.label, Status.CHECKED, found.verdict, headline, list(model.warnings))
+    entry.findings, entry.not_compared = found.findings, dict.fromkeys(found.not_checked, True)
+    if found.verdict == Verdict.INCOMPLETE:
+        entry.problems = [f"{model.label}: {found.not_checked[0].name} was not checked: {found.not_checked[0].reason}"]
+    return entry
+
+
+def conflict_entry(path: str) -> Entry:
+    problem = f"{path} {conflicts.advice(path)}"
+    entry = Entry("", "", Status.COMPARED, Verdict.INCOMPLETE, "Incomplete: it has a merge conflict.")
+    return replace(entry, problems=[problem], not_compared={Lost("new", path, f"it {conflicts.advice(path)}"): True})

@@ -22,8 +22,7 @@ _MOST_REMEMBERED = 100
 
 
 def _is_never_a_model(path: str) -> bool:
-    # A DVC pointer is named after what it stands for.
-    return path.lower().removesuffix(".dvc").endswith(_NEVER_MODEL_SUFFIXES)
+    return path.lower().endswith(_NEVER_MODEL_SUFFIXES)
 
 
 def model_paths(files: list[str]) -> dict[str, str]:

@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 from protodump.base.errors import ProtodumpError
 from protodump.batch import workers
-from protodump.batch.discovery import Job
-from protodump.batch.entries import error_entry, presence_entry, unseen_entry
+from protodump.batch.discovery import Job, folder_jobs, is_one_model
+from protodump.batch.entries import conflict_entry, error_entry, presence_entry, unseen_entry
 from protodump.batch.models import Models, Opened, have_equal_bytes
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.rules import Policy
 from protodump.model.graph import Model
 from protodump.readers import registry
+from protodump.readers.request import Choices
 from protodump.reports.entries import Entry, Report, ReportOptions, Status
 from protodump.reports.formats import REPORT_FORMATS, entry_of
 from protodump.run.run import compare_and_run, compare_without_running
+from protodump.sources.source import Source
 
 
 class BatchResult(NamedTuple):
@@ -41,7 +43,8 @@ class Batch(NamedTuple):
 
     def run(self, jobs: list[Job]) -> BatchResult:
         # A run takes all the cores, and the memory of a whole model.
-        in_turn = REPORT_FORMATS[self.options.format].keeps_diff or (self.may_run and self.config.may_run)
+        keeps_diff = self.options.keeps_diff or REPORT_FORMATS[self.options.format].keeps_diff
+        in_turn = keeps_diff or (self.may_run and self.config.may_run)
         outcomes = (workers.map_in_turn if in_turn else workers.map_on_all_cores)(self._outcome, jobs)
         side_files = frozenset(path for outcome in outcomes for path in outcome.side_files)
         entries = []
@@ -63,6 +66,8 @@ class Batch(NamedTuple):
         opened = [side.take(each) for side, each in ((self.old, job.old), (self.new, job.new)) if each]
         side_files = frozenset(side_path for each in opened for side_path in each.side_paths(path))
         is_unchanged_pointer = False
+        if job.has_conflict and (registry.is_named_as_model(path) or not all(each.is_no_model for each in opened)):
+            return _Outcome(replace(conflict_entry(path), path=path, title=path), side_files)
         try:
             if all(each.is_no_model or each.is_unseen for each in opened):
                 matters = job.is_named or any(each.is_unseen for each in opened)
@@ -74,8 +79,9 @@ class Batch(NamedTuple):
             entry = self._entry(path, job, opened)
         except ProtodumpError as error:
             entry = error_entry(error)
-        title = f"{job.old} → {job.new}" if job.old and job.new and job.old != job.new else path
-        return _Outcome(replace(entry, path=path, title=title), side_files, is_unchanged_pointer)
+        old_path = job.old if job.old and job.new and job.old != job.new else ""
+        title = f"{old_path} → {path}" if old_path else path
+        return _Outcome(replace(entry, path=path, title=title, old_path=old_path), side_files, is_unchanged_pointer)
 
     def _policy(self, path: str, models: list[Model]) -> Policy:
         # A folder of weights is known by its files too.
@@ -105,3 +111,15 @@ class Batch(NamedTuple):
             compare = partial(compare_and_run, even_if_same=False) if self.may_run else compare_without_running
             return entry_of(compare(models[0], models[1], policy), self.options)
         return presence_entry(models[0], Status.ADDED if job.new else Status.REMOVED, policy)
+
+
+def of_folders(
+    sides: list[tuple[Source, Choices]], config: Config, options: ReportOptions
+) -> tuple[Batch, list[Job]] | None:
+    """None unless both sides are folders, and more than one model each."""
+    if any(source.blob is not None for source, _ in sides):
+        return None
+    old, new = (Models(source.folder.tree(), choices) for source, choices in sides)
+    if is_one_model(old) and is_one_model(new):
+        return None
+    return Batch(old, new, config, options), folder_jobs(old, new)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from protodump import __version__
 from protodump.base.errors import ProtodumpError
@@ -13,22 +14,44 @@ from protodump.cli import terminal
 from protodump.cli.groups import for_typer
 from protodump.cli.hooks import HOOKS
 
-_SETTINGS: dict[str, Any] = {"add_completion": False, "context_settings": {"help_option_names": ["-h", "--help"]}}
+_COMPLETING = "_PROTODUMP_COMPLETE"  # set by the shell
+_SETTINGS: dict[str, Any] = {"context_settings": {"help_option_names": ["-h", "--help"]}}
 _COMMANDS: Registry[Callable[..., Any]] = Registry(
     "command",
     {
         "diff": "protodump.cli.commands.diff:diff",
+        "check": "protodump.cli.commands.check:check",
         "dump": "protodump.cli.commands.dump:dump",
         "info": "protodump.cli.commands.info:info",
         "tensor": "protodump.cli.commands.tensor:tensor",
         "view": "protodump.cli.commands.view:view",
         "export": "protodump.cli.commands.export:export",
         "git diff": "protodump.cli.commands.git_diff:git_diff",
+        "git log": "protodump.cli.commands.git_log:git_log",
         "git install": "protodump.cli.commands.git_setup:install",
         "git uninstall": "protodump.cli.commands.git_setup:uninstall",
         "git status": "protodump.cli.commands.git_setup:status",
     },
 )
+
+
+class _PlainSwitches:
+    """Typer would write <bool> after each option that takes no value."""
+
+    def get_params(self, context: Any) -> Any:
+        parameters = super().get_params(context)  # type: ignore[misc]
+        for each in parameters:
+            if getattr(each, "is_flag", False):
+                each.metavar = ""
+        return parameters
+
+
+class _Command(_PlainSwitches, TyperCommand):
+    pass
+
+
+class _Group(_PlainSwitches, TyperGroup):
+    pass
 
 
 def _version(wanted: bool) -> None:
@@ -41,8 +64,9 @@ def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
+    no_pager: Annotated[bool, typer.Option("--no-pager", help="Never send long output to a pager.")] = False,
 ) -> None:
-    """Dump and diff ONNX, TensorFlow, TensorBoard and SMAUG models."""
+    """Say what changed between two models or checkpoints, and whether the new one is still right."""
 
 
 def _called_by_git(arguments: list[str]) -> None:
@@ -50,12 +74,13 @@ def _called_by_git(arguments: list[str]) -> None:
 
 
 def _app(arguments: list[str]) -> typer.Typer:
-    app, git = typer.Typer(**_SETTINGS), typer.Typer(help="Review models in git.", **_SETTINGS)
+    called = [name for name in _COMMANDS if arguments[: len(name.split())] == name.split()]
+    app = typer.Typer(cls=_Group, add_completion=not called and arguments != ["--version"], **_SETTINGS)
+    git = typer.Typer(help="Review models in git.", cls=_Group, add_completion=False, **_SETTINGS)
     app.callback()(_root)
     app.add_typer(git, name="git")
-    called = [name for name in _COMMANDS if arguments[: len(name.split())] == name.split()]
     for name in called or ([] if arguments == ["--version"] else _COMMANDS):
-        (git if name.startswith("git ") else app).command(name.split()[-1])(for_typer(_COMMANDS[name]))
+        (git if name.startswith("git ") else app).command(name.split()[-1], cls=_Command)(for_typer(_COMMANDS[name]))
     # Here only for --help: main.py runs these without Typer.
     for hook in () if called else HOOKS:
         git.command(hook, hidden=True)(_called_by_git)
@@ -64,16 +89,26 @@ def _app(arguments: list[str]) -> typer.Typer:
 
 def run_app(arguments: list[str]) -> int:
     paths: list[str] = []
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    if "--no-pager" not in arguments[:end]:
+        terminal.allow_pager()
+    arguments = [*(word for word in arguments[:end] if word != "--no-pager"), *arguments[end:]]
+    if arguments[:2] == ["git", "log"] and "--" in arguments[:-1]:
+        # Options may follow the path.
+        end = arguments.index("--")
+        paths, arguments = [arguments[end + 1]], [*arguments[:end], *arguments[end + 2 :]]
     if arguments[:2] == ["git", "diff"]:
         # The parser would drop the `--`, and take a file named -x.onnx, as pre-commit may pass one, for an option.
         end = arguments.index("--") if "--" in arguments else len(arguments)
         dashed = [word for word in arguments[2:end] if word.startswith("-") and "." in word and os.path.isfile(word)]
         paths, arguments = ([*dashed, *arguments[end + 1 :]], [word for word in arguments[:end] if word not in dashed])
-    is_bare = arguments in ([], ["git"])
+    is_bare = arguments in ([], ["git"]) and _COMPLETING not in os.environ
     try:
         code = _app(arguments)(
             [*arguments, "--help"] if is_bare else arguments, prog_name="protodump", standalone_mode=False, obj=paths
         )
+    except SystemExit as end_of_completion:
+        return int(bool(end_of_completion.code))
     except typer.Abort:
         raise KeyboardInterrupt from None
     except Exception as error:

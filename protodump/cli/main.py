@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from protodump.base import process
@@ -27,13 +28,14 @@ def _terminate(number: int, _: object) -> NoReturn:
     raise _Terminated(number)
 
 
-def main() -> NoReturn:
+def main(program: Callable[[list[str]], int] | None = None) -> NoReturn:
+    """`program` takes the place of the command line."""
     # A run is short and builds one large graph, which the collector would only walk again and again.
     gc.disable()
     process.claim()
     for number in process.ending_signals():
         signal.signal(number, _terminate)
-    code = run(sys.argv[1:])
+    code = run(sys.argv[1:], program)
     process.end_children()
     terminal.flush()
     # Tearing down a large graph can take as long as building it. A profiler or tracer needs the plain exit.
@@ -42,9 +44,11 @@ def main() -> NoReturn:
     os._exit(code)
 
 
-def run(arguments: list[str]) -> int:
+def run(arguments: list[str], program: Callable[[list[str]], int] | None = None) -> int:
     is_hook = len(arguments) > 1 and arguments[0] == "git" and arguments[1] in HOOKS and arguments[2:] != ["--help"]
     try:
+        if program:
+            return program(arguments)
         if is_hook:
             run_hook(arguments[1], arguments[2:])
             return 0

@@ -34,3 +34,31 @@ def deliver_page(page: str, output: str | None, inputs: Iterable[str], open_it: 
 
 def warn_about(model: Model) -> None:
     terminal.warn([*model.warnings, *(f"{model.label}: {name} not read: {why}" for name, why in model.unread.items())])
+
+
+def warn_of_suffix(output: str | None, written: str, by_suffix: dict[str, str], option: str = "") -> None:
+    """The suffix of an output never chooses its format, and people may expect that it does."""
+    meant = by_suffix.get(os.path.splitext(output or "")[1].lower(), written)
+    if meant != written:
+        fix = f"; for {meant}, give {option} {meant}" if option else ""
+        terminal.warn([f"{output} is written as {written}, whatever its name says{fix}"])
+
+
+def warn_of_only_format(output: str | None, written: str) -> None:
+    suffixes = [
+        ".bin",
+        ".csv",
+        ".htm",
+        ".html",
+        ".json",
+        ".md",
+        ".npy",
+        ".npz",
+        ".pdf",
+        ".png",
+        ".pt",
+        ".safetensors",
+        ".svg",
+        ".txt",
+    ]
+    warn_of_suffix(output, written, {each: "html" if each == ".htm" else each[1:] for each in suffixes})

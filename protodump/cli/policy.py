@@ -9,8 +9,8 @@ import typer
 from protodump.cli.groups import OptionGroup
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.finding import find_config
-from protodump.compare.policy.options import Option
-from protodump.compare.policy.rules import OPTIONS, RUN_OPTIONS, Settings, parse_settings
+from protodump.compare.policy.options import Option, Quantity
+from protodump.compare.policy.rules import CHECK_OPTIONS, OPTIONS, RUN_OPTIONS, Settings, parse_settings
 
 
 def _flag(kind: Any, flag: str, metavar: str | None, text: str, panel: str = "Policy") -> Any:
@@ -18,8 +18,9 @@ def _flag(kind: Any, flag: str, metavar: str | None, text: str, panel: str = "Po
 
 
 def _flag_for(name: str, option: Option) -> Any:
-    kind = list[str] if option.takes is list else option.takes
-    panel = "Running" if name in ("run", *RUN_OPTIONS) else "Policy"
+    kinds: dict[type, Any] = {list: list[str], dict: list[str], Quantity: str}
+    panels = dict.fromkeys(("run", *RUN_OPTIONS), "Running") | dict.fromkeys(("check", *CHECK_OPTIONS), "Rules")
+    kind, panel = kinds.get(option.takes, option.takes), panels.get(name, "Policy")
     return _flag(kind | None, option.flag, option.metavar or None, option.help, panel)
 
 
@@ -46,3 +47,5 @@ POLICY = OptionGroup(
     },
     _choice,
 )
+_FOR_CHECK = (*CHECK_OPTIONS, "ignore_nodes", "ignore_tensors", "config", "no_config")
+RULES = OptionGroup({name: POLICY.options[name] for name in _FOR_CHECK}, _choice)

@@ -9,7 +9,7 @@ from typer import Option
 from protodump.cli import terminal
 from protodump.cli.groups import OptionGroup
 from protodump.cli.options import Color, Colour, Full, Open, Output, one_of
-from protodump.cli.output import deliver, deliver_page
+from protodump.cli.output import deliver, deliver_page, warn_of_suffix
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.unmatched import unmatched_overrides
 from protodump.reports.entries import PAGE_WIDTH, Report, ReportOptions
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from protodump.batch.run import Batch
 
 _MOST_PROBLEMS = 5
+_BY_SUFFIX = {".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html", ".htm": "html", ".txt": "text"}
 
 
 class Reporter(NamedTuple):
@@ -30,6 +31,7 @@ class Reporter(NamedTuple):
     def deliver(self, report: Report, config: Config, inputs: list[str]) -> int:
         """Returns the exit code. No file of `inputs` is written over."""
         name, inputs = self.options.format, [config.path, config.flags.get("inputs", ""), *inputs]
+        warn_of_suffix(self.output, name, _BY_SUFFIX, "--format")
         if name == "html":
             deliver_page(written(report), self.output, inputs, self.open_it)
         else:
@@ -45,18 +47,30 @@ class Reporter(NamedTuple):
                 terminal.complain(problem)
         return report.verdict.exit_code
 
-    def deliver_batch(self, batch: "Batch", jobs: "list[Job]", notes: Sequence[str] = ()) -> int:
+    def deliver_batch(
+        self, batch: "Batch", jobs: "list[Job]", notes: Sequence[str] = (), is_quiet: bool = False
+    ) -> int:
         report, side_files = batch.run(jobs)
+        if is_quiet and not report.entries:
+            return 0
         paths = [*side_files, *(entry.path for entry in report.entries)]
         inputs = [os.path.join(side.tree.root, path) for side in (batch.old, batch.new) for path in paths]
         return self.deliver(report._replace(notes=notes), batch.config, inputs)
 
 
-def _reporter(format_name: str, output: str | None, full: bool, pairing: bool, open_it: bool, color: str) -> Reporter:
+def _reporter(
+    format_name: str,
+    output: str | None,
+    full: bool,
+    open_it: bool,
+    color: str,
+    pairing: bool = False,
+    stat: bool = False,
+) -> Reporter:
     name = "html" if open_it and format_name == "text" else str(format_name)
     colour = name == "text" and terminal.wants_colour(color, output)
     width = terminal.width() if name == "text" else PAGE_WIDTH
-    return Reporter(ReportOptions(name, width, full, colour, pairing), output, open_it)
+    return Reporter(ReportOptions(name, width, full, colour, pairing, stat), output, open_it)
 
 
 REPORTING = OptionGroup(
@@ -64,9 +78,13 @@ REPORTING = OptionGroup(
         "format_name": (Annotated[one_of(REPORT_FORMATS), Option("--format", help="The kind of report.")], "text"),
         "output": (Output, None),
         "full": (Full, False),
+        "stat": (Annotated[bool, Option("--stat", help="Only the verdict and the totals.")], False),
         "pairing": (Annotated[bool, Option("--pairing", help="Add the node pairing to the JSON.")], False),
         "open_it": (Open, False),
         "color": (Color, Colour.auto),
     },
     _reporter,
+)
+REPORTING_FINDINGS = OptionGroup(
+    {name: each for name, each in REPORTING.options.items() if name not in ("stat", "pairing")}, _reporter
 )

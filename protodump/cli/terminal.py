@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ _QUIET_SECONDS, _REFRESH_SECONDS = 1.0, 0.1
 _ASCII = {"→": "->", "×": "x", "↳": "`-", "…": "~", "·": "-", "█": "#"} | dict.fromkeys("▏▎▍▌▋▊▉", "|")
 
 _bar: "_ProgressBar | None" = None
+_may_page = False  # git has a pager of its own for its hooks
 
 
 def _substitute(error: UnicodeError) -> tuple[str, int]:
@@ -64,11 +66,37 @@ def _encode(text: str, encoding: str, errors: str = "strict") -> bytes:
         return text.encode(encoding, "protodump")
 
 
+def allow_pager() -> None:
+    global _may_page
+    _may_page = True
+
+
+def _unless_paged(pieces: Iterable[str]) -> Iterable[str]:
+    """What is left to be written here."""
+    import shutil
+
+    from protodump.cli import pager
+
+    command = pager.command()
+    if command is None:
+        return pieces
+    rest, start, room = iter(pieces), [], shutil.get_terminal_size().lines
+    for piece in rest:
+        start.append(piece)
+        if (room := room - piece.count("\n")) <= 0:
+            hide_progress()
+            pager.page(command, (_encode(each, sys.stdout.encoding) for each in itertools.chain(start, rest)))
+            return []
+    return start
+
+
 def show(pieces: Iterable[str], for_people: bool = True) -> None:
     """Text for people follows the locale. Text for programs is UTF-8, with a model's stray bytes as they were."""
     if sys.stdout is None:
         return
     local = for_people or is_terminal()
+    if _may_page and is_terminal():
+        pieces = _unless_paged(pieces)
     try:
         for chunk in encoded(pieces, sys.stdout.encoding, "strict") if local else encoded(pieces):
             if is_terminal():

@@ -102,6 +102,8 @@ class Change:
     moves: "tuple[Move, ...]" = dataclasses.field(default=(), repr=False)
     non_finite: Counter[str] | None = dataclasses.field(default=None, repr=False)  # new ones that no delta counts
 
+    broken_bound: "Bound | None" = dataclasses.field(default=None, repr=False)
+
     @property
     def thing(self) -> dict[str, Any]:
         """The subject as the new model has it or, if it is gone, as the old one had it."""
@@ -138,6 +140,18 @@ class Unpaired(NotCompared):
     """A tensor for which the other format has no partner, and which is too much to pass over."""
 
     __slots__ = ()
+
+
+class Needed(NotCompared):
+    """A part that a bound or a rule has to see. It stops the check, whatever that ignores."""
+
+    __slots__ = ()
+
+
+class Bound(NamedTuple):
+    """How far one weight may move."""
+
+    relative_l2: float | None  # None if it is frozen
 
 
 class Move(NamedTuple):

@@ -1,9 +1,13 @@
 """Apply the policy to all that was found."""
 
 from protodump.analysis.flow import Vertex
+from protodump.analysis.layers import is_generated
+from protodump.analysis.rules.findings import Finding, Rule
 from protodump.compare import effects, groups
-from protodump.compare.changes import Edit, Lost, NotCompared
+from protodump.compare.changes import Change, Edit, Kind, Lost, Needed, NotCompared
+from protodump.compare.deltas import NumbersMoved
 from protodump.compare.differences.findings import Findings
+from protodump.compare.differences.non_finite import new_non_finite
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import node_names
 from protodump.compare.policy.rules import Policy
@@ -24,8 +28,10 @@ def judge(
     for change in changes:
         change.fails = policy.fails(change)
     # Lost data is also listed as plainly not compared, and the entry that says more has to stay.
-    all_not_compared = list(dict.fromkeys(sorted(findings.not_compared, key=lambda each: not isinstance(each, Lost))))
-    not_compared = [each for each in all_not_compared if each.category not in policy.ignore]
+    all_not_compared = list(
+        dict.fromkeys(sorted(findings.not_compared, key=lambda each: not isinstance(each, Lost | Needed)))
+    )
+    not_compared = [each for each in all_not_compared if each.category not in policy.ignore or isinstance(each, Needed)]
     ignored_parts = len(all_not_compared) - len(not_compared)
     # Many ops have no inference. That is worth saying only where the check would otherwise pass on it.
     if unknown_shapes and Category.SHAPE in policy.fail_on and not any(change.fails for change in changes):
@@ -48,4 +54,25 @@ def judge(
         weights_compared=findings.weights_compared,
         followed=findings.followed,
         warnings=[*pairing.old.model.warnings, *pairing.new.model.warnings],
+        findings=broken_bounds(findings.changes),
     )
+
+
+def broken_bounds(changes: list[Change]) -> list[Finding]:
+    """One for each weight, though both its shape and its values may have changed."""
+    found: dict[object, Finding] = {}
+    for change in changes:
+        if (bound := change.broken_bound) is None:
+            continue
+        moved = change.delta.relative_l2 if isinstance(change.delta, NumbersMoved) else None
+        if bound.relative_l2 is None:
+            rule, message = Rule.FROZEN, f"is frozen, and {'was removed' if change.kind == Kind.REMOVED else 'changed'}"
+        else:
+            rule, message = Rule.MAX_ERROR, f"is over the max-error of {100 * bound.relative_l2:.6g}%"
+        detail = "it has a new NaN or infinity" if new_non_finite(change) else ""
+        if not (detail or moved is not None or rule == Rule.FROZEN):
+            detail = "its error cannot be measured"
+        name = str((change.old or change.thing)["name"]) or change.name
+        name = change.name if is_generated(name) and not is_generated(change.name) else name
+        found[change.graph, name, change.layer] = Finding(rule, message, name, change.layer, detail, moved)
+    return list(found.values())

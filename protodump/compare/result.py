@@ -6,6 +6,7 @@ from enum import auto
 from functools import cached_property
 from typing import NamedTuple
 
+from protodump.analysis.rules.findings import Finding
 from protodump.analysis.totals import Totals, totals_of
 from protodump.base.words import Word
 from protodump.compare.changes import Change, Group, NotCompared
@@ -23,13 +24,15 @@ class Verdict(Word):
 
     ERROR = auto()
     DIFFERENT = auto()
+    FAILED = auto()  # this and PASSED are for a model that is checked on its own
     INCOMPLETE = auto()
     ALLOWED = auto()
+    PASSED = auto()
     SAME = auto()
 
     @property
     def exit_code(self) -> int:
-        return {Verdict.ERROR: 2, Verdict.DIFFERENT: 1, Verdict.INCOMPLETE: 2}.get(self, 0)
+        return {Verdict.ERROR: 2, Verdict.DIFFERENT: 1, Verdict.FAILED: 1, Verdict.INCOMPLETE: 2}.get(self, 0)
 
 
 class LeftOver(NamedTuple):
@@ -70,10 +73,11 @@ class Diff:
     warnings: list[str] = field(default_factory=list)
     run: Run | None = None
     across: Across | None = None
+    findings: list[Finding] = field(default_factory=list)  # broken bounds and rules
 
     @cached_property
     def verdict(self) -> Verdict:
-        if any(change.fails for change in self.changes):
+        if self.findings or any(change.fails for change in self.changes):
             return Verdict.DIFFERENT
         if any(map(self.policy.is_stopped_by, self.not_compared)):
             return Verdict.INCOMPLETE

@@ -1,13 +1,15 @@
 """Find the models that differ between two revisions, those whose side files alone changed included."""
 
 import os
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from protodump.base.errors import ProtodumpError
 from protodump.batch.discovery import Job
 from protodump.batch.models import Models, model_paths
 from protodump.git.owners import find_owners
-from protodump.git.sides import Sides, empty_tree
+from protodump.git.renames import with_hidden_renames
+from protodump.git.sides import Sides, empty_tree, own_files, path_in, tracked_by_dvc
 from protodump.sources import git
 from protodump.sources.revisions import GitTree
 
@@ -16,6 +18,7 @@ class ChangedFiles(NamedTuple):
     paths: set[str]
     added: set[str]
     renamed: dict[str, str]  # new to old
+    conflicted: set[str]
 
 
 def changed_files(sides: Sides) -> ChangedFiles:
@@ -29,7 +32,7 @@ def changed_files(sides: Sides) -> ChangedFiles:
         *sides.arguments,
         "--",
     ]
-    words, changed = iter(git.records(*listing, cwd=sides.old.root)), ChangedFiles(set(), set(), {})
+    words, changed = iter(git.records(*listing, cwd=sides.old.root)), ChangedFiles(set(), set(), {}, set())
     for status in words:
         paths = [next(words) for _ in range(2 if status[0] in "RC" else 1)]
         changed.paths.update(paths)
@@ -38,10 +41,28 @@ def changed_files(sides: Sides) -> ChangedFiles:
         if status[0] in "AR":
             changed.added.add(paths[-1])
     # A link changes with the file that it leads to.
-    for tree in (sides.old, sides.new):
+    for tree in map(own_files, (sides.old, sides.new)):
         if isinstance(tree, GitTree):
             changed.paths.update([link for link, end in tree.links.items() if end in changed.paths])
+    if len(sides.trees) < 2:
+        unmerged = git.records("ls-files", "--unmerged", "-z", cwd=sides.old.root)
+        changed.conflicted.update(row.partition("\t")[2] for row in unmerged)
+    _add_dvc_changes(sides, changed)
+    changed.paths.update(changed.conflicted)
     return changed
+
+
+def _add_dvc_changes(sides: Sides, changed: ChangedFiles) -> None:
+    old, new = tracked_by_dvc(sides.old), tracked_by_dvc(sides.new)
+    identities = [{(path, each.identity) for path, each in side.items()} for side in (old, new)]
+    changed.paths.update(path for path, _ in identities[0] ^ identities[1])
+    gone = {each.identity: path for path, each in old.items() if path not in new}
+    for path in sorted(new.keys() - old.keys()):
+        if new[path].identity in gone:
+            changed.renamed[path] = gone.pop(new[path].identity)
+    # A file that moves from git to DVC, or back, is still one model.
+    changed.added.difference_update(old)
+    changed.conflicted.update(path for path, each in (old | new).items() if each.pointer in changed.conflicted)
 
 
 def changed_jobs(
@@ -59,13 +80,17 @@ def changed_jobs(
     on_their_own = {path for path, model in belongings if path == model and path in changed.paths}
     owners = find_owners(new, on_their_own, set(new.paths.values()) - touched)
     belongings += [(path, owner) for owner, side_files in owners.items() for path in side_files]
-    jobs = _jobs(touched | owners.keys(), old_paths, new.paths, changed.renamed)
-    jobs = [job._replace(has_changed_side_file=job.new in owners) for job in jobs]
+    jobs = with_hidden_renames(_jobs(touched | owners.keys(), old_paths, new.paths, changed.renamed), old, new)
+    conflicted = {model for path, model in belongings if path in changed.conflicted}
+    jobs = [
+        job._replace(has_changed_side_file=job.new in owners, has_conflict=(job.new or job.old) in conflicted)
+        for job in jobs
+    ]
     if selected is None:
         return jobs
     wanted = {model for path, model in belongings if path in selected}
     jobs = [job._replace(is_named=not named.isdisjoint(job)) for job in jobs if job.old in wanted or job.new in wanted]
-    others = sorted((named & changed.paths).difference(path for path, _ in belongings))
+    others = sorted((named & changed.paths).intersection([*old.files, *new.files]).difference(dict(belongings)))
     return jobs + [
         Job(path if path in old.files else None, path if path in new.files else None, True) for path in others
     ]
@@ -90,12 +115,21 @@ def selected_files(sides: Sides, pathspecs: list[str]) -> set[str] | None:
     """The files of either side that the paths select, by git's own rules. None for no paths, which select all."""
     if not pathspecs:
         return None
-    nothing = empty_tree()
+    nothing, by_dvc = empty_tree(), tracked_by_dvc(sides.old) | tracked_by_dvc(sides.new)
     listings = [["diff", "--name-only", "-z", "--no-relative", nothing, tree] for tree in sides.trees]
     listings += [["ls-files", "-z", "--full-name"]] if len(sides.trees) < 2 else []
 
     def matching(*wanted: str) -> set[str]:
-        return {path for listing in listings for path in git.records(*listing, "--", *wanted)}
+        found = {path for listing in listings for path in git.records(*listing, "--", *wanted)}
+        own = [path_in(sides.old, each) for each in wanted if not each.startswith(":")] if by_dvc else []
+        return found | {
+            path
+            for path, each in by_dvc.items()
+            if each.pointer in found
+            or any(f"{path}/".startswith(f"{one}/") or fnmatchcase(path, one) for one in own)
+            # A folder that cannot be listed may hold what is asked for.
+            or any(one.startswith(f"{path}/") for one in own)
+        }
 
     # A check on a mistyped path must not pass for good.
     selected = matching(*pathspecs)

@@ -22,6 +22,7 @@ from protodump.reports.formats import entry_of
 from protodump.reports.lines import Span, render
 from protodump.reports.text import text_report
 from protodump.run.run import compare_without_running
+from protodump.sources import conflicts
 from protodump.sources.disk import DiskFolder, DiskTree, from_path
 from protodump.sources.files import FileBlob
 from protodump.sources.source import Source
@@ -37,7 +38,7 @@ def _line(text: str, options: ReportOptions, style: str = "") -> str:
 def driver(arguments: list[str], options: ReportOptions) -> Iterator[str]:
     """Git passes 1 argument for an unmerged path, 7 for a change, and 8 or 9 when there are two names."""
     if len(arguments) == 1:
-        yield _line(f"{arguments[0]}: unmerged", options, "bold")
+        yield _line(f"{arguments[0]} is unmerged: it {conflicts.advice(arguments[0])}", options, "bold")
         return
     if len(arguments) not in (7, 8, 9):
         yield _line(f"protodump: git passed {len(arguments)} arguments, where 1, 7, 8 or 9 were expected", options)

@@ -1,11 +1,15 @@
 """The two sides that `protodump git diff` compares, from arguments as `git diff` takes them."""
 
 import os
+import re
 from typing import NamedTuple
 
 from protodump.base.errors import ProtodumpError
 from protodump.compare.policy.file import relative_path
 from protodump.sources import git
+from protodump.sources.dvc.following import with_dvc
+from protodump.sources.dvc.pointers import Closed, Stored
+from protodump.sources.dvc.tree import DvcTree
 from protodump.sources.revisions import SHALLOW_FIX, GitTree, find_tree, is_shallow, resolve_tree
 from protodump.sources.source import Tree
 from protodump.sources.work_tree import WorkTree
@@ -30,19 +34,18 @@ def split_arguments(words: list[str]) -> tuple[list[str], list[str]]:
     return words, []
 
 
-def sides_of(revisions: list[str], staged: bool) -> Sides:
+def sides_of(revisions: list[str], staged: bool = False, from_merge_base: bool = False) -> Sides:
     """As `git diff` reads its arguments."""
-    root = git.repository_root()
-    if len(revisions) == 1 and ".." in revisions[0] and find_tree(revisions[0]) is None:
-        dots = "..." if "..." in revisions[0] else ".."
-        revisions = [each or "HEAD" for each in revisions[0].split(dots, 1)]
-        if dots == "...":
-            revisions[0] = _merge_base(*revisions)
+    root, revisions = git.repository_root(), _old_then_new(revisions)
     if len(revisions) > (1 if staged else 2):
         raise ProtodumpError(
             f"give at most {'one revision with --staged' if staged else 'two revisions'}; paths go after --"
         )
     revisions = revisions or (["HEAD"] if staged else [])
+    if from_merge_base:
+        if not revisions:
+            raise ProtodumpError("--merge-base needs a revision, such as main")
+        revisions[0] = merge_base(*[*revisions, "HEAD"][:2])
     # Before the first commit, everything is new.
     trees = [empty_tree() if each == "HEAD" and find_tree(each) is None else resolve_tree(each) for each in revisions]
     sides: list[Tree] = [GitTree(root, tree, name) for tree, name in zip(trees, revisions, strict=True)]
@@ -50,10 +53,45 @@ def sides_of(revisions: list[str], staged: bool) -> Sides:
         sides.append(GitTree(root, None, ""))
     if len(sides) < 2:
         sides.append(WorkTree(root))
-    return Sides(sides[0], sides[1], [*(["--cached"] if staged else []), *trees], trees)
+    return Sides(with_dvc(sides[0]), with_dvc(sides[1]), [*(["--cached"] if staged else []), *trees], trees)
 
 
-def _merge_base(left: str, right: str) -> str:
+def _old_then_new(words: list[str]) -> list[str]:
+    revisions = [each for word in words for each in _expanded(word)]
+    if len(revisions) == 2 and revisions[1].startswith("^") and not revisions[0].startswith("^"):
+        revisions.reverse()
+    # A merge and all its parents. Git combines their diffs; here it is the first parent that counts.
+    if len(revisions) > 2 and [_commit(each) for each in revisions[1:]] == parents_of(revisions[0]):
+        return [revisions[1].removeprefix("^"), revisions[0]]
+    return [each.removeprefix("^") for each in revisions]
+
+
+def _expanded(word: str) -> list[str]:
+    if short := re.fullmatch(r"(.+)\^(!|@|-([0-9]*))", word, re.DOTALL):
+        resolve_tree(short[1])
+        commit = _commit(short[1]) if short[1].startswith(":/") else short[1]
+        parents = [f"{commit}^{at + 1 if at else ''}" for at in range(len(parents_of(short[1])))]
+        if short[2] == "@":
+            return parents
+        return [f"{commit}^{short[3]}" if short[3] else (parents or [empty_tree()])[0], short[1]]
+    if ".." in word and find_tree(word) is None:
+        dots = "..." if "..." in word else ".."
+        left, right = (each or "HEAD" for each in word.split(dots, 1))
+        return [merge_base(left, right) if dots == "..." else left, right]
+    return [word]
+
+
+def _commit(revision: str) -> str:
+    return git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", revision.removeprefix("^")) or revision
+
+
+def parents_of(revision: str) -> list[str]:
+    """As the commit names them, which a shallow clone does not hide."""
+    header = (git.attempt("cat-file", "commit", "--", _commit(revision)) or "").partition("\n\n")[0]
+    return re.findall(r"(?m)^parent (\w+)$", header)
+
+
+def merge_base(left: str, right: str) -> str:
     for each in (left, right):
         resolve_tree(each)
     base = git.attempt("merge-base", "--end-of-options", left, right)
@@ -62,6 +100,20 @@ def _merge_base(left: str, right: str) -> str:
             f"{left} and {right} have no common commit: {SHALLOW_FIX if is_shallow() else 'compare them with two dots'}"
         )
     return git.output("rev-parse", "--short", base)
+
+
+def tracked_by_dvc(tree: Tree) -> dict[str, Stored | Closed]:
+    return tree.tracked if isinstance(tree, DvcTree) else {}
+
+
+def are_two_files(words: list[str]) -> bool:
+    """`git diff REV:a.onnx REV:b.onnx` compares those."""
+    return len(words) == 2 and all(":" in each and not each.startswith(":/") and not find_tree(each) for each in words)
+
+
+def own_files(tree: Tree) -> Tree:
+    """With DVC's pointers as the files that they are to git."""
+    return tree.inner if isinstance(tree, DvcTree) else tree
 
 
 def path_in(tree: Tree, path: str) -> str:

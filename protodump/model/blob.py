@@ -12,6 +12,8 @@ CHUNK = 1 << 18
 class Blob:
     """Any member may raise Unreadable."""
 
+    is_behind_pointer = False  # git holds only a pointer to it, and so cannot see what it is like
+
     @property
     def size(self) -> int:
         raise NotImplementedError

@@ -3,38 +3,88 @@
 import io
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from protodump.analysis.analysis import Analysis
 from protodump.analysis.arrays import pieces
-from protodump.analysis.statistics import histogram, statistics
+from protodump.analysis.dequantizing import real_tensor
+from protodump.analysis.statistics import Statistics, histogram, statistics
+from protodump.analysis.weights import Weight
 from protodump.base.errors import ProtodumpError
 from protodump.model import dtypes
 from protodump.model.tensor import Tensor
-from protodump.model.text import count_of, escape, quote, shortest, size_text, value_text
+from protodump.model.text import count_of, decode, escape, quote, shortest, size_text, value_text
 from protodump.model.widening import widen
 from protodump.printers.tables import table, wrapped
+from protodump.printers.tensor_list import brief_data
 
 _SHOWN, _BINS, _BAR = 48, 10, 40
 
 
-def tensor_lines(tensor: Tensor, width: int, full: bool) -> Iterator[str]:
+def real_tensor_of(weight: Weight) -> Tensor | None:
+    """What a quantized weight stands for."""
+    if not (weight.tensor.count and (weight.tensor.coding or weight.quantizations) and weight.has_numbers()):
+        return None
+    return weight.tensor.real if weight.tensor.coding else real_tensor(weight.name, weight.real_values())
+
+
+def tensor_lines(side: Analysis, weight: Weight, width: int, full: bool) -> Iterator[str]:
+    tensor, brief = weight.tensor, brief_data(side, weight)
     size = f", {size_text(tensor.nominal_bytes)}" if tensor.nominal_bytes else ""
     digest = tensor.digest() if tensor.data else ""
     yield (escape(f"{tensor.name or '(unnamed)'}: {tensor.type}, {count_of(tensor.count, 'value')}{size}") + "\n")
+    users = [f"{each['name']} ({each['op']})" for each in brief["used_by"]]
+    more = f" and {len(users) - 1:,} more" * (len(users) > 1)
+    where = [f"in layer {brief['layer']}"] * bool(brief["layer"]) + [f"used by {each}{more}" for each in users[:1]]
+    yield from wrapped(where, width, "")
     if tensor.data is None:
         yield "It is stored with no data.\n"
         return
     yield f"digest {digest}\n"
     if tensor.dtype == "string":
         yield from _values(map(quote, tensor.strings()), tensor.count, width, full)
-    elif tensor.coding and tensor.count:
-        yield "These are the real values that it stands for.\n"
-        yield from _numbers(tensor.real, width, full)
+    elif real := real_tensor_of(weight):
+        yield from _quantized(weight, real, width, full)
     elif not tensor.is_numeric():
         yield f"Its {count_of(tensor.data.size, 'byte')} do not decode as that type: {tensor.data.head(32).hex()}\n"
     elif tensor.count:
-        yield from _numbers(tensor, width, full)
+        found = statistics(tensor)
+        yield from wrapped(_figures(found), width, "")
+        yield from _values(map(value_text, _numbers(tensor)), tensor.count, width, full)
+        yield from _histogram(tensor, found)
+
+
+def _quantized(weight: Weight, real: Tensor, width: int, full: bool) -> Iterator[str]:
+    stored, found = weight.tensor, statistics(real)
+    texts: Iterator[str] = (f"{each:.6g}" for each in _numbers(real))
+    by = [each.name for own in weight.quantizations[:1] for each in own.tensors if each.name]
+    yield escape(f"It stands for the real values {real.type}{' by ' * bool(by)}{' and '.join(by)}.") + "\n"
+    if stored.is_numeric() and stored.count == real.count:
+        yield from wrapped(_figures(statistics(stored), "stored: "), width, "")
+        texts = (f"{value_text(each)} → {text}" for each, text in zip(_numbers(stored), texts, strict=True))
+    yield from wrapped(_figures(found, "real: "), width, "")
+    yield from _values(texts, real.count, width, full)
+    yield from _histogram(real, found)
+
+
+def tensor_data(side: Analysis, weight: Weight, full: bool) -> dict[str, Any]:
+    tensor, real = weight.tensor, real_tensor_of(weight)
+    data = brief_data(side, weight) | {"digest": tensor.digest() if tensor.data else None}
+    if tensor.dtype == "string":
+        data["values"] = [decode(each) for each in itertools.islice(tensor.strings(), None if full else _SHOWN)]
+    elif tensor.is_numeric():
+        data |= _numbers_data(tensor, full)
+    return data | ({"real": {"shape": real.shape} | _numbers_data(real, full)} if real else {})
+
+
+def _numbers_data(tensor: Tensor, full: bool) -> dict[str, Any]:
+    found, numbers = statistics(tensor), itertools.islice(_numbers(tensor), None if full else _SHOWN)
+    figures = {"min": found.minimum, "max": found.maximum, "mean": found.mean, "std": found.deviation}
+    counts = {"zeros": found.zeros, "nan": found.nans, "inf": found.infinities}
+    values = [[each.real, each.imag] if isinstance(each, complex) else each for each in numbers]
+    return {"statistics": figures | counts, "values": values}
 
 
 def _values(texts: Iterator[str], count: int, width: int, full: bool) -> Iterator[str]:
@@ -45,16 +95,21 @@ def _values(texts: Iterator[str], count: int, width: int, full: bool) -> Iterato
             break
 
 
-def _numbers(tensor: Tensor, width: int, full: bool) -> Iterator[str]:
-    found = statistics(tensor)
+def _figures(found: Statistics, lead: str = "") -> list[str]:
     figures = {"min": found.minimum, "max": found.maximum, "mean": found.mean, "std": found.deviation}
     counts = {"zeros": found.zeros, "NaN": found.nans, "Inf": found.infinities}
     parts = [f"{name} {figure:.6g}" for name, figure in figures.items() if figure is not None]
-    yield from wrapped(parts + [f"{name} {count:,}" for name, count in counts.items()], width, "")
-    narrow = tensor.dtype != "float64"
-    numbers = (number for piece in pieces(tensor) for number in piece.tolist())
-    texts = (value_text(shortest(each) if narrow and isinstance(each, float) else each) for each in numbers)
-    yield from _values(texts, tensor.count, width, full)
+    parts += [f"{name} {count:,}" for name, count in counts.items()]
+    return [lead + parts[0], *parts[1:]]
+
+
+def _numbers(tensor: Tensor) -> Iterator[Any]:
+    is_narrow = tensor.dtype != "float64"
+    for number in (number for piece in pieces(tensor) for number in piece.tolist()):
+        yield shortest(number) if is_narrow and isinstance(number, float) else number
+
+
+def _histogram(tensor: Tensor, found: Statistics) -> Iterator[str]:
     low, high = found.minimum, found.maximum
     if low is not None and high is not None and low < high:
         heights, step = histogram(tensor, low, high, _BINS), high / _BINS - low / _BINS

@@ -80,11 +80,6 @@ FORMATS = (
         description="a PyTorch or Keras file of a sort that has no reader; export the model to ONNX",
         unread_paths=("*.pt", "*.pt2", "*.keras"),
     ),
-    Format(
-        "dvc",
-        description="a DVC pointer, which is not followed; compare the files that it stands for",
-        unread_paths=("*.dvc",),
-    ),
     _by_signature("hdf5", b"\x89HDF", "an HDF5 file, as Keras writes; export it as a SavedModel"),
     _by_signature("pickle", b"\x80\x02", "a Python pickle that torch.save did not write; save its tensors with that"),
     _by_signature("tflite", b"TFL3", "a TensorFlow Lite model, which is not protobuf", 4, "*.tflite"),

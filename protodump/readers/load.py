@@ -11,6 +11,7 @@ from protodump.base.registry import imported
 from protodump.model.graph import Model
 from protodump.readers import registry
 from protodump.readers.detection.detect import Detected, detect
+from protodump.readers.detection.refusals import refuse_conflict
 from protodump.readers.format import Format
 from protodump.readers.protobuf.text_forms import SyntaxFault
 from protodump.readers.protobuf.wire import Truncated
@@ -30,14 +31,27 @@ def find_source(name: str) -> Source:
     return source
 
 
+def find_source_or_revision(name: str) -> Source:
+    """A revision on its own stands for all its files."""
+    if name != "-" and not os.path.lexists(name):
+        from protodump.sources.revisions import find_tree
+
+        with contextlib.suppress(ValueError):
+            if (":" not in name or name.startswith(":/")) and (tree := find_tree(name)):
+                return find_source(f"{tree if ':' in name else name}:")
+    return find_source(name)
+
+
 def load(source: Source, choices: Choices | None = None) -> Model:
     choices = choices or Choices()
     process.reuse_freed_memory()
     try:
         model = _read_message(source, choices) if choices.message_class else _read_model(source, choices)
     except SyntaxFault as error:
+        refuse_conflict(source)
         raise ProtodumpError(f"{source.label}: {error}") from None
     except Malformed as error:
+        refuse_conflict(source)
         cause = "is truncated or damaged" if isinstance(error, Truncated) else "cannot be read"
         fix = "" if ";" in str(error) else "; copy or export it again"
         raise ProtodumpError(f"{source.label} {cause}: {error}{fix}") from None

@@ -4,9 +4,9 @@ from typing import Any
 
 from protodump.compare.changes import Subject
 from protodump.compare.result import Across, Diff, LeftOver, Verdict
+from protodump.model import places
 from protodump.model.categories import Category
 from protodump.model.text import count_of
-from protodump.reports import places
 from protodump.reports.lines import Line, Span, wrap
 from protodump.reports.values import listed, percent
 
@@ -17,7 +17,7 @@ def verdict(diff: Diff, found: Across) -> str:
     formats = [each.model.snapshot_of or each.model.format for each in (diff.pairing.old, diff.pairing.new)]
     scope = f"Only the weights were compared ({' against '.join(formats)})."
     changed = sum(each.category == Category.WEIGHTS for each in diff.changes)
-    if Category.WEIGHTS in diff.policy.ignore:
+    if Category.WEIGHTS in diff.policy.ignore and not diff.policy.has_bounds:
         return f"{diff.verdict.capitalize()}: two formats have only their weights to compare, and those were ignored."
     if found.are_unrelated:
         what = "under half of the weights could be paired"
@@ -28,7 +28,7 @@ def verdict(diff: Diff, found: Across) -> str:
     elif diff.verdict == Verdict.INCOMPLETE:
         what = (
             "no weight differs, but not all could be compared"
-            if Category.WEIGHTS in diff.policy.fail_on
+            if Category.WEIGHTS in diff.policy.fail_on or diff.policy.has_bounds
             else "no weight differs"
         )
     else:

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 
 from protodump.compare.changes import Aspect, Change, Group, Kind, NotCompared, Subject, Unpaired
 from protodump.compare.result import Diff, Verdict
+from protodump.model import places
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of
-from protodump.reports import across, places, weights, wording
+from protodump.reports import across, weights, wording
+from protodump.reports.findings import finding_lines
 from protodump.reports.footnotes import footnotes
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.minor import minor_line, summed_up
@@ -24,6 +26,7 @@ _TITLES = {
 }
 _MOST_GROUPS, _PLACE_LINES, _MOST_REASONS = 10, 2, 5
 _LEAST_REWRITES, _LEAST_GROUPS = 3, 4
+_LONGEST_PLACE = 200
 # A section gets 18 lines of a wide terminal, and more of a narrow one.
 _WIDEST, _SECTION_CELLS = 120, 18 * 120
 
@@ -33,10 +36,10 @@ def title_of(category: Category) -> str:
 
 
 def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
-    lines: list[Line] = []
+    lines = finding_lines(diff.findings, width, full)
     if diff.run:
-        lines = run_lines(diff, mark([each for each in diff.groups if each.category == Category.OUTPUTS]), width, full)
-        lines += [[]] if lines and (diff.changes or diff.not_compared) else []
+        lines += run_lines(diff, mark([each for each in diff.groups if each.category == Category.OUTPUTS]), width, full)
+    lines += [[]] if lines and (diff.changes or diff.not_compared) else []
     for category in by_risk(diff):
         groups = [group for group in diff.groups if group.category == category]
         if not groups or category == Category.OUTPUTS or (diff.across and category == Category.STRUCTURE):
@@ -70,7 +73,7 @@ def _mark(fails: Iterable[bool]) -> list[Span]:
 
 
 def mark(groups: list[Group]) -> list[Span]:
-    return _mark(group.first.fails for group in groups)
+    return _mark(edit.first.fails for group in groups for edit in group.edits)
 
 
 def _section(groups: list[Group], width: int, full: bool) -> list[Line]:
@@ -147,7 +150,7 @@ def _places(folded: list[str], indent: str, width: int, full: bool) -> list[Line
     for place in folded:
         room -= cells(place) + 2
         kept += full or room > 0
-    shown = folded[:kept] or [shortened(folded[0], _PLACE_LINES * (width - len(indent)) - 24)]
+    shown = folded[:kept] or [shortened(folded[0], _LONGEST_PLACE)]
     more = [Span(f" and {len(folded) - len(shown):,} more", "dim")] if len(shown) < len(folded) else []
     return wrap([Span("at " + ", ".join(shown), "cyan"), *more], width, indent, indent + "   ")
 
@@ -176,12 +179,12 @@ def _weights(diff: Diff, title: Line, groups: list[Group], width: int, full: boo
     said_once = [group for group in groups if group not in learned and weights.is_said_once(group, len(changes))]
     listed = [each for each in changes if full or len(changes) == 1 or not weights.needs_no_row(each)]
     ranking = ", by relative change" if len(listed) > 1 and any(weights.is_ranked(each) for each in listed) else ""
-    lines = [[*title, Span(f": {len(changes):,} of {count_of(total, 'tensor')} changed{ranking}")]]
+    lines = wrap([*title, Span(f": {len(changes):,} of {count_of(total, 'tensor')} changed{ranking}")], width, "", "  ")
     lines += _section(said_once + learned, width, full) if said_once or learned else []
     return lines + weights.weight_lines(listed, width, full)
 
 
-def not_compared_lines(parts: dict[NotCompared, bool], width: int, full: bool) -> list[Line]:
+def not_compared_lines(parts: dict[NotCompared, bool], width: int, full: bool, has_sides: bool = True) -> list[Line]:
     """Each part comes with whether it fails."""
     reasons: dict[tuple[str, bool], dict[str, list[str]]] = {}
     for each, fails in sorted(parts.items(), key=lambda part: not part[1]):
@@ -189,12 +192,17 @@ def not_compared_lines(parts: dict[NotCompared, bool], width: int, full: bool) -
     overall = _mark(parts.values())
     nouns = "weight" if all(each.category == Category.WEIGHTS for each in parts) else "part"
     count = f": {count_of(len({each.name for each in parts}), nouns)}" if len(parts) > 2 else ""
-    lines = [[Span("Not compared", "bold yellow"), *overall, Span(count)]] if reasons else []
+    lines = (
+        [[Span("Not compared" if has_sides else "Not checked", "bold yellow"), *overall, Span(count)]]
+        if reasons
+        else []
+    )
     for (reason, fails), sides in list(reasons.items())[: None if full else _MOST_REASONS]:
         names = list(dict.fromkeys(name for each in sides.values() for name in each))
         what = ", ".join(names) if full or len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
+        what += f" ({' and '.join(sides)})" if has_sides else ""
         lines += wrap(
-            [Span(f"{what} ({' and '.join(sides)}): {reason}"), *([] if overall else _mark([fails]))],
+            [Span(f"{what}: {reason}"), *([] if overall else _mark([fails]))],
             width,
             "  ",
             "    ",

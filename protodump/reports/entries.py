@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import auto
 from typing import Any, NamedTuple
 
+from protodump.analysis.rules.findings import Finding
 from protodump.analysis.totals import Totals
 from protodump.base.words import Word
 from protodump.compare.changes import NotCompared
@@ -23,12 +24,15 @@ class ReportOptions(NamedTuple):
     full: bool = False
     colour: bool = False
     pairing: bool = False
+    stat: bool = False
+    keeps_diff: bool = False  # so that the report can be written in other formats too
 
 
 class Status(Word):
     COMPARED = auto()
     ADDED = auto()
     REMOVED = auto()
+    CHECKED = auto()
     ERROR = auto()
 
 
@@ -49,6 +53,8 @@ class Entry:
         default_factory=dict
     )  # where there is no Diff; and whether each fails
     totals: tuple[Totals, Totals] | None = None  # of an added or removed model
+    findings: list[Finding] = field(default_factory=list)  # where there is no Diff
+    old_path: str = ""  # of a model that moved
     # A format fills the one of these that it needs.
     body: list[Line] = field(default_factory=list)
     data: dict[str, Any] = field(default_factory=dict)
@@ -57,6 +63,10 @@ class Entry:
     @property
     def fails(self) -> bool:
         return self.verdict.exit_code != 0
+
+    @property
+    def is_news(self) -> bool:
+        return self.verdict != Verdict.SAME or bool(self.old_path)
 
 
 def bare_entry(diff: Diff) -> Entry:
@@ -78,10 +88,14 @@ class Report(NamedTuple):
     notes: Sequence[str] = ()  # for the top of the report
 
     @property
-    def warnings(self) -> list[str]:
+    def unmatched_patterns(self) -> list[str]:
         hits = [pair for entry in self.entries for pair in entry.pattern_hits.items()]
         matched = {pattern for pattern, is_hit in hits if is_hit}
-        unmatched = [f"{pattern} matches nothing in what was compared" for pattern, _ in hits if pattern not in matched]
+        return list(dict.fromkeys(pattern for pattern, _ in hits if pattern not in matched))
+
+    @property
+    def warnings(self) -> list[str]:
+        unmatched = [f"{pattern} matches nothing in what was compared" for pattern in self.unmatched_patterns]
         return [*(warning for entry in self.entries for warning in entry.warnings), *unmatched]
 
     @property
@@ -93,7 +107,9 @@ class Report(NamedTuple):
     def headline(self) -> str:
         if not self.entries:
             return "Same: no model changed."
-        counts = Counter(each.verdict if each.status == Status.COMPARED else each.status for each in self.entries)
+        counts = Counter(
+            each.verdict if each.status in (Status.COMPARED, Status.CHECKED) else each.status for each in self.entries
+        )
         parts = (f"{count} {'unreadable' if word == Status.ERROR else word}" for word, count in counts.most_common())
         spoiled = sum(entry.has_new_non_finite for entry in self.entries)
         alarm = f" New NaN or infinity in {count_of(spoiled, 'model')}." if spoiled else ""

@@ -14,14 +14,16 @@ _LONE_TENSOR = Category.INTERFACE, Subject.TENSOR
 
 def footnotes(diff: Diff) -> list[str]:
     followed = across.agreement(diff, diff.across) if diff.across else "; ".join(_followed(diff))
-    sentences = ["; ".join(_passed_over(diff)), followed, _totals(diff)]
+    totals = "" if diff.verdict == Verdict.SAME else _totals(diff)
+    sentences = ["; ".join(_passed_over(diff)), followed, totals]
     return [each[:1].upper() + each[1:] + "." for each in sentences if each]
 
 
 def _passed_over(diff: Diff) -> list[str]:
     notes = []
     if diff.tolerated:
-        notes.append(f"{count_of(diff.tolerated, 'tensor')} moved within the tolerance")
+        limit = "max-error" if diff.policy.max_error else "the tolerance"
+        notes.append(f"{count_of(diff.tolerated, 'tensor')} moved within {limit}")
     if diff.ignored:
         notes.append(f"{count_of(diff.ignored, 'change')} ignored")
     if diff.unexamined:
@@ -95,16 +97,19 @@ def _unchecked(diff: Diff) -> list[str]:
     return notes
 
 
-def _totals(diff: Diff) -> str:
+def stat(diff: Diff) -> str:
+    text = _totals(diff, even_if_equal=True)
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _totals(diff: Diff, even_if_equal: bool = False) -> str:
     """size 90.4 MB → 23.0 MB, nodes 637 → 772"""
-    if diff.verdict == Verdict.SAME:
-        return ""
     old, new = diff.totals
     # A snapshot's size says nothing of its model's.
     has_sizes = not (diff.pairing.old.model.snapshot_of or diff.pairing.new.model.snapshot_of)
     rows = [("size", size_text(old.file_bytes), size_text(new.file_bytes))] if has_sizes else []
     rows += [("parameters", f"{old.parameters:,}", f"{new.parameters:,}")]
     rows += [("nodes", f"{old.nodes:,}", f"{new.nodes:,}")] if (old.nodes or new.nodes) and not diff.across else []
-    if all(before == after for _, before, after in rows):
+    if not even_if_equal and all(before == after for _, before, after in rows):
         return ""
     return ", ".join(f"{name} {before}" + f" → {after}" * (before != after) for name, before, after in rows)

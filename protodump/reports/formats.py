@@ -1,6 +1,7 @@
 """Every format of report. The command line and the API both ask here."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from protodump.base.registry import Registry
@@ -28,8 +29,20 @@ REPORT_FORMATS: Registry[ReportFormat] = Registry(
 
 
 def entry_of(diff: Diff, options: ReportOptions) -> Entry:
-    return REPORT_FORMATS[options.format].entry(diff, options)
+    entry = REPORT_FORMATS[options.format].entry(diff, options)
+    return replace(entry, diff=diff) if options.keeps_diff else entry
 
 
 def written(report: Report) -> str:
     return REPORT_FORMATS[report.options.format].write(report)
+
+
+def in_format(report: Report, options: ReportOptions) -> Report:
+    """Another form of a report whose entries kept their diffs."""
+    entries = [
+        replace(entry_of(each.diff, options), path=each.path, title=each.title, old_path=each.old_path)
+        if each.diff
+        else each
+        for each in report.entries
+    ]
+    return report._replace(entries=entries, options=options)

@@ -19,7 +19,7 @@ def _annotations(entries: list[Entry]) -> str:
     commands = []
     # GitHub shows only the first ten or so of a step.
     for entry in sorted(entries, key=lambda each: not each.fails):
-        if entry.verdict != Verdict.SAME:
+        if entry.verdict not in (Verdict.SAME, Verdict.PASSED):
             body = body_of(entry)
             more = ["(more in the step summary)"] if len(body) > _MOST_LINES else []
             message = defuse("\n".join([escape(entry.headline), *map(plain, body[:_MOST_LINES]), *more]))
@@ -30,8 +30,12 @@ def _annotations(entries: list[Entry]) -> str:
     return "".join(commands)
 
 
+def workflow_command(level: str, message: str) -> str:
+    return f"::{level} title=protodump::{_encoded(defuse(escape(message)))}\n"
+
+
 def _write(report: Report) -> str:
-    notes = [f"::warning title=protodump::{_encoded(defuse(escape(note)))}\n" for note in report.notes]
+    notes = [workflow_command("warning", note) for note in report.notes]
     return "".join(notes) + _annotations(report.entries) + text_report(report)
 
 

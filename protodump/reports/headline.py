@@ -4,6 +4,7 @@ from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of
 from protodump.reports import across
+from protodump.reports.findings import rules_broken
 from protodump.reports.run import sentence
 from protodump.reports.values import listed
 
@@ -18,10 +19,11 @@ _ARCHITECTURE = {Category.STRUCTURE, Category.ATTRIBUTE, Category.SHAPE}
 
 
 def headline(diff: Diff) -> str:
-    nouns = {"NaN": ("new NaN", "new NaNs"), "Inf": ("new infinity", "new infinities")}
-    alarms = [count_of(diff.new_non_finite[word], *nouns[word]) for word in nouns if diff.new_non_finite[word]]
+    words = {"NaN": ("new NaN", "new NaNs"), "Inf": ("new infinity", "new infinities")}
+    alarms = [count_of(diff.new_non_finite[word], *words[word]) for word in words if diff.new_non_finite[word]]
     return (
         _verdict(diff)
+        + (f" It breaks {rules_broken(diff.findings)}." if diff.findings else "")
         + (f" {sentence(diff.run)}" if diff.run else "")
         + (f" It has {listed(alarms)}." if alarms else "")
     )
@@ -32,9 +34,9 @@ def _verdict(diff: Diff) -> str:
         return across.verdict(diff, diff.across)
     found = {change.category for change in diff.changes}
     if diff.verdict == Verdict.SAME:
-        return f"Same, apart from {_nouns(found)}." if found else "Same."
+        return f"Same, apart from {nouns(found)}." if found else "Same."
     found -= {Category.OUTPUTS} if found - COSMETIC != {Category.OUTPUTS} else set()
-    changed = _nouns({each for each in found if each not in COSMETIC or each in diff.policy.fail_on})
+    changed = nouns({each for each in found if each not in COSMETIC or each in diff.policy.fail_on})
     if diff.verdict == Verdict.INCOMPLETE:
         names = {each.name for each in diff.not_compared}
         are_outputs = names == {"outputs"} and diff.not_compared[0].category == Category.OUTPUTS
@@ -42,13 +44,15 @@ def _verdict(diff: Diff) -> str:
         rest = f"Of the rest, {changed} changed, which is allowed." if changed else "Nothing else differs."
         return f"Incomplete: {parts} not compared. {rest}"
     if diff.verdict == Verdict.DIFFERENT:
+        if not changed:
+            return f"Different: {nouns(found)}." if found else "Different."
         return f"Different: {changed}. {_consequence(diff, found)}".rstrip()
     if changed:
         return f"Allowed: {changed} changed, which does not fail. {_consequence(diff, found)}".rstrip()
     return "Allowed: no change in what was compared" + (", beyond the tolerance." if diff.tolerated else ".")
 
 
-def _nouns(categories: set[Category]) -> str:
+def nouns(categories: set[Category]) -> str:
     return listed([_NOUNS.get(each, each) for each in Category if each in categories])
 
 

@@ -9,9 +9,11 @@ from protodump.compare.changes import Change, Kind, Subject
 from protodump.compare.differences.findings import describe
 from protodump.compare.pairing.links import Link, Step
 from protodump.compare.result import Diff, Verdict
+from protodump.model import places
 from protodump.model.categories import Category
-from protodump.reports import across, places, wording
+from protodump.reports import across, wording
 from protodump.reports.entries import Entry, Report, ReportOptions, Status, bare_entry
+from protodump.reports.findings import finding_data
 from protodump.reports.footnotes import followed_by_step, weight_counts
 from protodump.reports.formats import ReportFormat
 from protodump.reports.headline import headline
@@ -61,6 +63,8 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
         "tolerated": diff.tolerated,
         "totals": _totals_data(*diff.totals),
     }
+    if diff.findings:
+        data["findings"] = [finding_data(each) for each in diff.findings]
     if diff.followed:
         data["followed"] = [_followed_data(diff, step, links) for step, links in followed_by_step(diff).items()]
     if diff.across:
@@ -109,17 +113,26 @@ def _model_data(entry: Entry) -> dict[str, Any]:
             )
         ]
     parts = [each._asdict() | {"fails": fails} for each, fails in entry.not_compared.items()]
-    own = {"path": entry.path, "status": entry.status, "format_version": FORMAT_VERSION, "verdict": entry.verdict}
+    own: dict[str, Any] = {
+        "path": entry.path,
+        "status": entry.status,
+        "format_version": FORMAT_VERSION,
+        "verdict": entry.verdict,
+    }
+    own |= {"old_path": entry.old_path} if entry.old_path else {}
+    if entry.findings or entry.status == Status.CHECKED:
+        own["findings"] = [finding_data(each) for each in entry.findings]
     data: dict[str, Any] = portable(own | {"summary": entry.headline, "changes": changes, "not_compared": parts})
     return data | ({"totals": _totals_data(*entry.totals)} if entry.totals else {}) | entry.data
 
 
-def _write(report: Report) -> str:
+def json_data(report: Report) -> dict[str, Any]:
     if not report.is_batch:
-        return json_text(report.entries[0].data)
+        return report.entries[0].data or _model_data(report.entries[0])
     overall = {"format_version": FORMAT_VERSION, "verdict": report.verdict, "summary": report.headline}
-    notes = {"notes": portable(report.notes)} if report.notes else {}
-    return json_text(overall | notes | {"models": [_model_data(entry) for entry in report.entries]})
+    notes = {"notes": report.notes} if report.notes else {}
+    data: dict[str, Any] = portable(overall | notes)
+    return data | {"models": [_model_data(entry) for entry in report.entries]}
 
 
-FORMAT = ReportFormat(_entry, _write)
+FORMAT = ReportFormat(_entry, lambda report: json_text(json_data(report)))

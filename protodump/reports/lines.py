@@ -35,7 +35,7 @@ def shortened(text: str, width: int) -> str:
 
 
 def wrap(spans: list[Span], width: int, first: str = "", hanging: str = "") -> list[Line]:
-    """Break at spaces, or else after a comma or a slash."""
+    """Break at spaces, or else after a comma, a slash or a dot."""
     lines: list[Line] = [[Span(first)]]
     used, margin = cells(first), cells(first)
     for text, style in spans:
@@ -53,7 +53,8 @@ def _words(text: str, room: int) -> list[str]:
     for word in text.replace(" ", " \0").split("\0"):
         while cells(word.rstrip()) > room:
             most = room if word.isascii() else room // 2
-            cut = (word.rfind(",", 0, most) + 1) or (word.rfind("/", 1, most) + 1) or most
+            cut = (word.rfind(",", 0, most) + 1) or (word.rfind("/", 1, most) + 1)
+            cut = cut or (word.rfind(".", 1, most) + 1) or most
             words.append(word[:cut])
             word = word[cut:]
         words.append(word)

@@ -2,10 +2,10 @@
 
 from protodump.compare.changes import Change
 from protodump.compare.deltas import ItemsChanged, LinesChanged
+from protodump.model.places import shared_start
 from protodump.model.text import count_of, quote
 from protodump.reports.lines import Span
 from protodump.reports.phrases import Wording
-from protodump.reports.places import shared_start
 from protodump.reports.values import listed
 
 _MOST_LINES, _MOST_WORDS, _LONGEST_LINE, _LEAD = 10, 6, 200, 40

@@ -13,7 +13,7 @@ from protodump.reports.text import body_of, entry_with_body
 BUDGET = 60_000
 _RESERVE = 300
 _MOST_ROWS = 60
-_MARKS = {Verdict.SAME: "✅", Verdict.ALLOWED: "✅", Verdict.INCOMPLETE: "⚠️"}
+_MARKS = {Verdict.SAME: "✅", Verdict.ALLOWED: "✅", Verdict.PASSED: "✅", Verdict.INCOMPLETE: "⚠️"}
 
 
 def _fence(text: str, least: int) -> str:
@@ -42,7 +42,7 @@ def markdown_report(report: Report) -> str:
         text = f"### {mark} {_headline(entries[0])}\n\n{code(entries[0].title, 400)}\n"
         return text + _details(entries[0], "", BUDGET - _size(text))
     text = f"### {mark} {report.headline}\n" + "".join(f"\n⚠️ {code(note, 400)}\n" for note in report.notes)
-    shown = sorted((entry for entry in entries if entry.verdict != Verdict.SAME), key=lambda entry: not entry.fails)
+    shown = sorted((entry for entry in entries if entry.is_news), key=lambda entry: not entry.fails)
     rows = 0
     for entry in shown[:_MOST_ROWS]:
         row = f"| {_MARKS.get(entry.verdict, '❌')} | {code(entry.title)} | {_headline(entry)} |\n"
@@ -80,7 +80,8 @@ def _details(entry: Entry, heading: str, room: int) -> str:
         if kept < len(lines)
         else ""
     )
-    return f"\n{heading}<details><summary>What changed</summary>\n\n{fence}text\n{body}{fence}\n{cut}\n</details>\n"
+    label = "Findings" if entry.status == Status.CHECKED else "What changed"
+    return f"\n{heading}<details><summary>{label}</summary>\n\n{fence}text\n{body}{fence}\n{cut}\n</details>\n"
 
 
 FORMAT = ReportFormat(entry_with_body, markdown_report)

@@ -5,8 +5,8 @@ from collections.abc import Hashable
 
 from protodump.compare.changes import Edit, Group, Kind, Setting, Subject
 from protodump.compare.rewrite_settings import ACTIVATION_SCALE, WIRING
+from protodump.model import places
 from protodump.model.text import count_of
-from protodump.reports import places
 from protodump.reports.lines import Span
 from protodump.reports.phrases import Wording, in_graph
 from protodump.reports.values import arrow, listed, shown

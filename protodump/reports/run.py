@@ -6,8 +6,9 @@ from protodump.compare.changes import Aspect
 from protodump.compare.outputs import Cause, Error, Mismatch, Output, Run, RunVerdict, Tried
 from protodump.compare.policy.rules import RUN_TOLERANCE
 from protodump.compare.result import Diff
+from protodump.model import places
 from protodump.model.text import count_of
-from protodump.reports import causes, places
+from protodump.reports import causes
 from protodump.reports.causes import amount
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.values import listed

@@ -2,8 +2,8 @@
 
 from protodump.compare.changes import Group, Kind
 from protodump.compare.naming import renaming
+from protodump.model import places
 from protodump.model.text import count_of
-from protodump.reports import places
 from protodump.reports.lines import Span
 from protodump.reports.phrases import Wording
 from protodump.reports.values import arrow

@@ -5,19 +5,26 @@ from dataclasses import replace
 
 from protodump.compare.result import Diff, Verdict
 from protodump.reports.body import body_lines, not_compared_lines
-from protodump.reports.entries import PAGE_WIDTH, Entry, Report, ReportOptions, bare_entry
+from protodump.reports.entries import PAGE_WIDTH, Entry, Report, ReportOptions, Status, bare_entry
+from protodump.reports.findings import finding_lines
+from protodump.reports.footnotes import stat
 from protodump.reports.formats import ReportFormat
 from protodump.reports.lines import Line, Span, cells, render, wrap
 
 _VERDICT_STYLES = {Verdict.SAME: "bold green", Verdict.ALLOWED: "bold green", Verdict.INCOMPLETE: "bold yellow"}
+_VERDICT_STYLES[Verdict.PASSED] = "bold green"
 
 
 def entry_with_body(diff: Diff, options: ReportOptions) -> Entry:
-    return replace(bare_entry(diff), body=body_lines(diff, options.width, options.full))
+    body = wrap([Span(stat(diff))], options.width) if options.stat else body_lines(diff, options.width, options.full)
+    return replace(bare_entry(diff), body=body)
 
 
-def body_of(entry: Entry, width: int = PAGE_WIDTH) -> list[Line]:
-    return entry.body or not_compared_lines(entry.not_compared, width, full=False)
+def body_of(entry: Entry, width: int = PAGE_WIDTH, full: bool = False) -> list[Line]:
+    return entry.body or [
+        *finding_lines(entry.findings, width, full),
+        *not_compared_lines(entry.not_compared, width, full, has_sides=entry.status != Status.CHECKED),
+    ]
 
 
 def _verdict_lines(verdict: Verdict, headline: str, width: int) -> list[Line]:
@@ -25,23 +32,26 @@ def _verdict_lines(verdict: Verdict, headline: str, width: int) -> list[Line]:
     return wrap([Span(first_word, _VERDICT_STYLES.get(verdict, "bold red")), Span(rest)], width)
 
 
-def _entry_lines(entry: Entry, width: int) -> list[Line]:
+def _entry_lines(entry: Entry, options: ReportOptions) -> list[Line]:
+    width = options.width
     # Paths are left whole, for copying.
     title = wrap([Span(entry.title, "bold")], max(width, cells(entry.title) * 6))
     head = title + _verdict_lines(entry.verdict, entry.headline, width)
-    body = body_of(entry, width)
+    if options.stat:
+        return head + entry.body
+    body = body_of(entry, width, options.full)
     return [*head, [], *body] if body else head
 
 
 def text_report(report: Report) -> str:
     options = report.options
-    if not report.is_batch:
-        return render(_entry_lines(report.entries[0], options.width), options.colour)
+    if not report.is_batch or [each.status for each in report.entries] == [Status.CHECKED]:
+        return render(_entry_lines(report.entries[0], options), options.colour)
     lines = _verdict_lines(report.verdict, report.headline, options.width)
     lines += [line for note in report.notes for line in wrap([Span(note, "bold yellow")], options.width)]
     for entry in report.entries:
-        if options.full or entry.verdict != Verdict.SAME or entry.body:
-            lines += [[], *_entry_lines(entry, options.width)]
+        if options.full or entry.is_news or (entry.body and not options.stat):
+            lines += [[], *_entry_lines(entry, options)]
     return render(lines, options.colour)
 
 

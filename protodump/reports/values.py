@@ -3,9 +3,9 @@
 from typing import Any
 
 from protodump.compare.changes import Unquoted
+from protodump.model.places import shared_start
 from protodump.model.text import quote
 from protodump.reports.lines import Span
-from protodump.reports.places import shared_start
 
 _SHORT_LIST, _SHORT_TEXT = 12, 100
 
@@ -48,11 +48,11 @@ def _window(text: str, start: int) -> str:
     return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
 
-def percent(ratio: float) -> str:
+def percent(ratio: float, digits: int = 2) -> str:
     if ratio != ratio or ratio == float("inf"):
         return "from 0" if ratio > 0 else "NaN"
     value = 100 * ratio
-    return f"{value:.0f}%" if 10 <= value < 1e5 else f"{value:.2g}%" if value < 10 else f"{value:.0e}%"
+    return f"{value:.0f}%" if 10 <= value < 1e5 else f"{value:.{digits}g}%" if value < 10 else f"{value:.0e}%"
 
 
 def listed(words: list[str]) -> str:

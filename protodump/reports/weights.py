@@ -8,9 +8,9 @@ from protodump.compare.changes import Aspect, Change, Group
 from protodump.compare.deltas import Cause, Measured, NumbersMoved, StringsChanged, is_dequantized, is_only_transposed
 from protodump.compare.differences.non_finite import new_non_finite
 from protodump.compare.pairing.links import Step
+from protodump.model import places
 from protodump.model.text import count_of, escape
 from protodump.model.types import shape_text
-from protodump.reports import places
 from protodump.reports.explanations import explained
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.values import listed, percent, transition
@@ -20,6 +20,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 _DETAILED, _RANKED, _MOST_LAYERS = 4, 8, 14
 _MARGIN = _BAR + 12
 _LONGEST_LIST, _DEEPEST = 80, 16
+_NARROW, _NARROW_MARGIN = 72, 9  # below this width there are no bars, so that names stay whole
 _UNRELATED = math.sqrt(2)
 
 
@@ -145,14 +146,24 @@ def weight_lines(changes: list[Change], width: int, full: bool) -> list[Line]:
     most = _scale([relative(change) for change in order if is_ranked(change)])
     if full or len(order) <= _DETAILED:
         return [line for change in order for line in _detailed(change, most, width, full)]
-    lines = _table(order[:_RANKED], most, width)
+    if width < _NARROW:
+        rows = [(figure(each), [Span(name_of(each), "bold"), *_flags(each)]) for each in order[:_RANKED]]
+        lines = [line for amount, spans in rows for line in _narrow_row(amount, spans, width)]
+    else:
+        lines = _table(order[:_RANKED], most, width)
     if len(order) > _RANKED:
         rest = order[_RANKED:]
         spoiled = sum(map(is_spoiled, rest))
         bound = f", {spoiled} with new NaN or Inf" if spoiled else f", each by at most {percent(relative(rest[0]))}"
         is_bounded = is_ranked(rest[0]) and relative(rest[0]) < math.inf
-        lines.append([Span(f"  and {len(rest):,} more{bound if spoiled or is_bounded else ''}", "dim")])
+        lines += wrap(
+            [Span(f"and {len(rest):,} more{bound if spoiled or is_bounded else ''}", "dim")], width, "  ", "    "
+        )
     return lines + _by_layer(order, width)
+
+
+def _narrow_row(amount: str, spans: list[Span], width: int) -> list[Line]:
+    return wrap(spans, width, amount.strip().rjust(_NARROW_MARGIN - 1) + " ", " " * _NARROW_MARGIN)
 
 
 def name_of(change: Change) -> str:
@@ -167,6 +178,8 @@ def _detailed(change: Change, most: float, width: int, full: bool) -> list[Line]
     user, indent = user_of(change), " " * _MARGIN
     stored = f" ({_own_name(change)})" if full and name_of(change) != _own_name(change) else ""
     title = [Span(name_of(change), "bold"), Span(stored + (f", used by {user}" if user else "")), *_flags(change)]
+    if width < _NARROW:
+        return _narrow_row(figure(change), title, width) + _narrow_row("", movement(change), width)
     lines = wrap(title, width, indent, indent)
     lines[0][:1] = [Span("  " + figure(change)), _own_bar(change, most), Span(" ")]
     return lines + wrap(movement(change), width, indent, indent)
@@ -229,6 +242,9 @@ def _by_layer(changes: list[Change], width: int) -> list[Line]:
     lines = [[Span("  By layer:")]]
     labels = {layer: shortened(layer, max(10, width - _MARGIN - 16)) for layer in ratios}
     for layer in sorted(ratios, key=lambda each: -ratios[each]):
+        if width < _NARROW:
+            lines += _narrow_row(percent(ratios[layer]), [Span(layer)], width)
+            continue
         label = Span(" " + labels[layer].ljust(max(map(len, labels.values()))))
         count = Span(f"  {count_of(int(totals[layer][2]), 'tensor')}", "dim")
         lines.append([Span(f"  {percent(ratios[layer]):>8} "), bar(ratios[layer], most), label, count])

@@ -13,6 +13,16 @@ from protodump.model.graph import Model
 
 
 def compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool = True) -> Diff:
+    """And check the new model, where the policy has rules."""
+    found = _compare_and_run(old, new, policy, even_if_same)
+    if not policy.check:
+        return found
+    from protodump.compare.checking import with_check
+
+    return with_check(found)
+
+
+def _compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool) -> Diff:
     if not policy.runs:
         return compare(old, new, policy)
     found = None if even_if_same else compare(old, new, policy)

@@ -6,9 +6,12 @@ from functools import cached_property
 
 from protodump.base.errors import NotAModel, ProtodumpError, Unreadable, Unresolved
 from protodump.model.blob import CHUNK, Blob, MemoryBlob
+from protodump.sources.dvc.following import with_dvc
 from protodump.sources.files import FileBlob, describe_os_error
 from protodump.sources.source import BrokenLink, Folder, Source, Tree
 from protodump.sources.streams import from_stream
+
+_NEVER_ENTERED = (".git", ".dvc")
 
 
 def _unlisted(error: OSError) -> Unresolved:
@@ -49,7 +52,7 @@ class DiskFolder(Folder):
         return DiskFolder(self.path, os.path.dirname(os.path.realpath(os.path.join(self.path, name))))
 
     def tree(self) -> Tree:
-        return DiskTree(self.path)
+        return with_dvc(DiskTree(self.path))
 
 
 class DiskTree(Tree):
@@ -75,7 +78,7 @@ class DiskTree(Tree):
             real = os.path.realpath(folder)
             # A link back up the tree would never end.
             is_loop = real in above[folder]
-            inner[:] = [] if is_loop else [name for name in inner if name != ".git"]
+            inner[:] = [] if is_loop else [name for name in inner if name not in _NEVER_ENTERED]
             above |= {os.path.join(folder, name): above[folder] | {real} for name in inner}
             if not is_loop:
                 found += [os.path.relpath(os.path.join(folder, name), self.root).replace(os.sep, "/") for name in names]

@@ -1,5 +1,6 @@
 """The files of a commit or of the index. A model's side files always come from its own revision."""
 
+import io
 import os
 import posixpath
 import re
@@ -9,8 +10,9 @@ from functools import cached_property
 from protodump.base.errors import NotAModel, ProtodumpError, Unreadable, Unresolved
 from protodump.model.blob import Blob, Lazy
 from protodump.sources import git, lfs
+from protodump.sources.dvc.following import with_dvc
 from protodump.sources.files import FileBlob
-from protodump.sources.source import BrokenLink, Folder, Source, Tree
+from protodump.sources.source import BrokenLink, Folder, Source, Subtree, Tree
 from protodump.sources.streams import Scratch
 
 SHALLOW_FIX = "this clone is shallow; run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout"
@@ -23,7 +25,12 @@ def is_shallow() -> bool:
 
 
 def find_tree(revision: str) -> str | None:
-    return git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
+    def parsed(name: str) -> str | None:
+        return git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", name)
+
+    # In `:/text` and `REV:folder`, git would take the suffix for part of the text or the path.
+    found = parsed(revision) if ":" in revision else revision
+    return found and parsed(f"{found}^{{tree}}")
 
 
 def resolve_tree(revision: str) -> str:
@@ -41,6 +48,8 @@ def closed_submodule(label: str, commit: str | None = None) -> Unresolved:
 
 class _LfsBlob(Lazy):
     """Its size and identity come from the pointer, so an unchanged file is never downloaded."""
+
+    is_behind_pointer = True
 
     def __init__(self, tree: "GitTree", path: str, pointer: lfs.Pointer) -> None:
         super().__init__(self._fetch)
@@ -97,7 +106,8 @@ class GitTree(Tree):
     @cached_property
     def lfs_objects(self) -> str:
         common = git.output("rev-parse", "--git-common-dir", cwd=self.root)
-        return os.path.join(self.root, common, "lfs", "objects")
+        storage = git.attempt("config", "--type=path", "lfs.storage", cwd=self.root) or "lfs"
+        return os.path.join(self.root, common, storage, "objects")
 
     @cached_property
     def _entries(self) -> dict[str, tuple[str, str]]:
@@ -110,20 +120,23 @@ class GitTree(Tree):
         ]
         return {path: (meta.split()[0], meta.split()[2]) for meta, path in rows}
 
+    def contents(self, paths: list[str]) -> list[bytes]:
+        asked = "".join(f"{self._entries[path][1]}\n" for path in paths).encode()
+        answer = git.run("cat-file", "--batch=%(objectsize)", cwd=self.root, given=asked).stdout if paths else b""
+        stream, found = io.BytesIO(answer), []
+        for _ in paths:
+            size = stream.readline().strip()
+            found.append(stream.read(int(size) + 1)[:-1] if size.isdigit() else b"")
+        return found
+
     @cached_property
     def links(self) -> dict[str, str]:
         """Where each symbolic link leads in the end, which may be no file of this tree."""
-        ids = {path: oid for path, (mode, oid) in self._entries.items() if mode == _LINK}
-        asked = "".join(f"{oid}\n" for oid in ids.values()).encode()
-        answer = git.run("cat-file", "--batch=%(objectsize)", cwd=self.root, given=asked).stdout if ids else b""
-        steps = {}
-        for path in ids:
-            size, _, answer = answer.partition(b"\n")
-            length = int(size) if size.isdigit() else -1
-            steps[path] = posixpath.normpath(
-                posixpath.join(posixpath.dirname(path), os.fsdecode(answer[: max(0, length)]))
-            )
-            answer = answer[length + 1 :]
+        paths = [path for path, (mode, _) in self._entries.items() if mode == _LINK]
+        steps = {
+            path: posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(target)))
+            for path, target in zip(paths, self.contents(paths), strict=True)
+        }
         ends = dict(steps)
         for _ in range(_MOST_LINKS):
             ends = {path: steps.get(end, end) for path, end in ends.items()}
@@ -192,24 +205,7 @@ class GitFolder(Folder):
         return sorted(path for path in inside if deep or "/" not in path)
 
     def tree(self) -> Tree:
-        return _Subtree(self)
-
-
-class _Subtree(Tree):
-    """A folder of a revision, as one side of a diff of folders."""
-
-    def __init__(self, folder: GitFolder) -> None:
-        self._folder, self.root = folder, os.path.join(folder.revision.root, folder.path)
-
-    def files(self) -> list[str]:
-        return self._folder.files(deep=True)
-
-    def closed_folders(self) -> list[str]:
-        prefix = posixpath.join(self._folder.path, "")
-        return [path.removeprefix(prefix) for path in self._folder.revision.closed_folders() if path.startswith(prefix)]
-
-    def source(self, path: str) -> Source:
-        return self._folder.revision.source(posixpath.normpath(posixpath.join(self._folder.path, path)))
+        return Subtree(self.revision, self.path)
 
 
 def revision_source(name: str) -> Source:
@@ -224,4 +220,5 @@ def revision_source(name: str) -> Source:
         tree, path = GitTree(root, None, f":{path[0]}", "0" + path[0]), path[2:]
     if path == "." or path.startswith(("./", "../")):
         path = posixpath.join(git.output("rev-parse", "--show-prefix"), path)
-    return tree.source(posixpath.normpath(path))
+    path = posixpath.normpath(path)
+    return with_dvc(tree).source(path)

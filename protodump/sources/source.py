@@ -4,7 +4,7 @@ import os
 import posixpath
 from dataclasses import dataclass
 
-from protodump.base.errors import NotLent, Unreadable
+from protodump.base.errors import NotLent, ProtodumpError, Unreadable
 from protodump.model.blob import Blob
 from protodump.sources import lfs
 
@@ -86,6 +86,42 @@ class Tree:
     def source(self, path: str) -> Source:
         raise NotImplementedError
 
+    def label(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self.root, path))
+
+    def contents(self, paths: list[str]) -> list[bytes]:
+        """Of small files. One that cannot be read is empty."""
+        found = []
+        for path in paths:
+            try:
+                blob = self.source(path).blob
+                found.append(blob.whole() if blob else b"")
+            except ProtodumpError:
+                found.append(b"")
+        return found
+
 
 class BrokenLink(Unreadable):
     """A path of a Tree that leads to no file."""
+
+
+class Subtree(Tree):
+    """A folder of a tree, as one side of a diff of folders."""
+
+    def __init__(self, tree: Tree, path: str) -> None:
+        self._tree, self._prefix, self.root = tree, posixpath.join(path, ""), os.path.join(tree.root, path)
+
+    def _inside(self, paths: list[str]) -> list[str]:
+        return sorted(path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix))
+
+    def files(self) -> list[str]:
+        return self._inside(self._tree.files())
+
+    def closed_folders(self) -> list[str]:
+        return self._inside(self._tree.closed_folders())
+
+    def source(self, path: str) -> Source:
+        return self._tree.source(posixpath.normpath(self._prefix + path))
+
+    def label(self, path: str) -> str:
+        return self._tree.label(posixpath.normpath(self._prefix + path))

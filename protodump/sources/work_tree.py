@@ -29,6 +29,9 @@ class WorkTree(DiskTree):
             if os.path.lexists(os.path.join(self.root, path))
         ]
 
+    def label(self, path: str) -> str:
+        return path
+
     def closed_folders(self) -> list[str]:
         return self._submodules
 

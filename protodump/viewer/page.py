@@ -19,11 +19,12 @@ from protodump.base.progress import progress
 from protodump.compare.changes import Change, Edit, Kind, Subject
 from protodump.compare.outputs import Run
 from protodump.compare.result import Diff, Verdict
+from protodump.model import places
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import escape, summary_of
-from protodump.reports import across, causes, places, run, weights, wording
+from protodump.reports import across, causes, run, weights, wording
 from protodump.reports.body import by_risk, change_spans, effects_mark, mark, title_of
 from protodump.reports.footnotes import footnotes
 from protodump.reports.headline import headline

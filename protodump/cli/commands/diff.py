@@ -24,20 +24,21 @@ def diff(
     """Say what changed between two models, or two folders of them.
 
     Exits with 0 if nothing fails, 1 if something does, and 2 if something could not be read.
+
+    \b
+    Examples:
+      protodump diff old.onnx new.onnx
+      protodump diff model.onnx int8.onnx --fail-on breaking --max-error 2%
     """
     if old == new == "-":
         raise ProtodumpError("only one side can be standard input; name a file for the other")
     config = policy.config()
     sides = [(find_source(name), reading.choices) for name, reading in zip((old, new), readings, strict=True)]
     if all(source.blob is None for source, _ in sides):
-        from protodump.batch.discovery import folder_jobs, is_one_model
-        from protodump.batch.models import Models
-        from protodump.batch.run import Batch
+        from protodump.batch.run import of_folders
 
-        old_folder, new_folder = (Models(source.folder.tree(), choices) for source, choices in sides)
-        if not (is_one_model(old_folder) and is_one_model(new_folder)):
-            batch = Batch(old_folder, new_folder, config, reporter.options)
-            return reporter.deliver_batch(batch, folder_jobs(old_folder, new_folder))
+        if folders := of_folders(sides, config, reporter.options):
+            return reporter.deliver_batch(*folders)
     old_model, new_model = (load(source, choices) for source, choices in sides)
     found = compare_and_run(old_model, new_model, config.policy(new_model.source.path))
     inputs = [*readings[0].files, *readings[1].files, *files_of(old_model), *files_of(new_model)]

@@ -8,10 +8,12 @@ from typer import Option
 from protodump.cli import terminal
 from protodump.cli.highlighting import highlighted
 from protodump.cli.options import Color, Colour, File, Full, Output, one_of
-from protodump.cli.output import deliver, warn_about
+from protodump.cli.output import deliver, warn_about, warn_of_suffix
 from protodump.cli.reading import READING_ANY_MESSAGE, Reading
 from protodump.printers.styles import STYLES, DumpOptions, SourceStyle, dump_pieces
 from protodump.readers.load import files_of, find_source, load
+
+_BY_SUFFIX = {".json": "json", ".pbtxt": "pbtxt", ".txtpb": "pbtxt", ".textproto": "pbtxt", ".prototxt": "pbtxt"}
 
 
 def dump(
@@ -23,8 +25,15 @@ def dump(
     color: Color = Colour.auto,
     reading: Annotated[Reading, READING_ANY_MESSAGE],
 ) -> None:
-    """Print a model as text."""
+    """Print a model as text.
+
+    \b
+    Examples:
+      protodump dump model.onnx --style listing
+      protodump dump model.onnx --style json -o model.snapshot.json
+    """
     source, chosen = find_source(file), STYLES[style]
+    warn_of_suffix(output, str(style), _BY_SUFFIX, "--style")
     colour = terminal.wants_colour(color, output)
     options = DumpOptions(full, for_terminal=colour or (output in (None, "-") and terminal.is_terminal()))
     if isinstance(chosen, SourceStyle):

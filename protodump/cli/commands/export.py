@@ -20,7 +20,12 @@ def export(
     ],
     reading: Annotated[Reading, READING],
 ) -> None:
-    """Write a model's graph as a TensorBoard event file."""
+    """Write a model's graph as a TensorBoard event file.
+
+    \b
+    Example:
+      protodump export model.onnx --tensorboard runs/model
+    """
     model = load(find_source(file), reading.choices)
     terminal.show([escape(write_event_file(model, tensorboard)) + "\n"])
     warn_about(model)

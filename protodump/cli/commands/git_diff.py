@@ -1,19 +1,18 @@
 """`protodump git diff`."""
 
+import os
 from functools import partial
 from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from protodump.batch.models import Models
-from protodump.batch.run import Batch
+from protodump.cli.commands.diff import diff
 from protodump.cli.policy import POLICY, PolicyChoice
 from protodump.cli.reading import READING_REVISIONS, Reading
 from protodump.cli.reporting import REPORTING, Reporter
-from protodump.git.changed import changed_files, changed_jobs, selected_files
-from protodump.git.policy import changed_policy_files, config_of
-from protodump.git.sides import path_in, sides_of, split_arguments
-from protodump.reports.values import listed
+from protodump.git.comparison import Revisions
+from protodump.git.policy import config_of
+from protodump.git.sides import are_two_files, sides_of, split_arguments
 
 _WORDS = Argument(metavar="[REV [REV]] [-- PATH...]", help="As git diff takes them; A...B too.", show_default=False)
 _OLD_POLICY = Option("--old-policy", help="Read the policy file as the old side has it.", rich_help_panel="Policy")
@@ -27,18 +26,33 @@ def git_diff(
     reporter: Annotated[Reporter, REPORTING],
     policy: Annotated[PolicyChoice, POLICY],
     old_policy: Annotated[bool, _OLD_POLICY] = False,
+    merge_base: Annotated[bool, Option("--merge-base", help="Start from where REV and the other side parted.")] = False,
     only_models: Annotated[bool, Option("--only-models", help="Pass over a named file that is no model.")] = False,
+    pre_commit: Annotated[bool, Option("--pre-commit", hidden=True)] = False,
     reading: Annotated[Reading, READING_REVISIONS],
 ) -> int:
-    """Compare the models that changed between revisions, side files and LFS included."""
-    revisions, paths = split_arguments(list(words or ()))
-    sides, paths = sides_of(revisions, staged), [*paths, *context.obj]
+    """Compare the models that changed between revisions, with their side files, LFS and DVC.
+
+    \b
+    Examples:
+      protodump git diff main...HEAD --fail-on breaking
+      protodump git diff HEAD^! -- models/
+    """
+    names, paths = ([_hook_range()], list(words or ())) if pre_commit else split_arguments(list(words or ()))
+    paths += context.obj
+    if are_two_files(names) and not paths:
+        return diff(names[0], names[1], reporter, policy, [reading, reading])
+    sides = sides_of(names, staged, merge_base)
     config = policy.config(partial(config_of, sides.old)) if old_policy else policy.config()
-    old, new, changed = Models(sides.old, reading.choices), Models(sides.new, reading.choices), changed_files(sides)
-    named = set() if only_models else {path_in(sides.old, path) for path in paths}
-    jobs = changed_jobs(changed, old, new, selected_files(sides, paths), named)
-    notes = []
-    if policy.reads_file and (files := changed_policy_files(sides, changed.paths, policy.file)):
-        judge = "the old side's policy" if old_policy else "the policy in the work tree"
-        notes.append(f"The policy changed too, in {listed(files)}. This report goes by {judge}.")
-    return reporter.deliver_batch(Batch(old, new, config, reporter.options), jobs, notes)
+    revisions = Revisions(sides, reading.choices)
+    jobs = revisions.jobs_for_hook(paths) if pre_commit else revisions.jobs(paths, only_models)
+    notes = revisions.policy_notes(policy.file, old_policy) if policy.reads_file else []
+    # The hook runs for every commit, and most have no model in them.
+    is_quiet = pre_commit and not paths
+    return reporter.deliver_batch(revisions.batch(config, reporter.options), jobs, notes, is_quiet)
+
+
+def _hook_range() -> str:
+    """pre-commit sets unstaged changes aside, so the work tree is what is being committed."""
+    start, end = (os.environ.get(f"PRE_COMMIT_{word}_REF") for word in ("FROM", "TO"))
+    return f"{start}...{end}" if start and end else "HEAD"

@@ -1,31 +1,62 @@
 """`protodump info`."""
 
+from collections import Counter
 from typing import Annotated
 
 from typer import Option
 
+from protodump.analysis.analysis import Analysis
+from protodump.base import limits
+from protodump.base.errors import ProtodumpError
 from protodump.base.json_text import json_text, portable
 from protodump.cli import terminal
 from protodump.cli.highlighting import highlighted
-from protodump.cli.options import Color, Colour, File
-from protodump.cli.output import warn_about
+from protodump.cli.options import Color, Colour, File, Full
 from protodump.cli.reading import READING, Reading
-from protodump.model.text import defuse
+from protodump.compare.checking import check
+from protodump.compare.policy.finding import find_config
+from protodump.compare.policy.options import parse_sizes
+from protodump.compare.policy.rules import Policy
+from protodump.model.text import count_of, defuse
 from protodump.printers.info import info_data, info_lines
 from protodump.readers.load import find_source, load
+from protodump.reports.findings import finding_data, texts
+
+_DIM = Option("--dim", metavar="NAME=N", help="The size of a named dimension, for multiply-adds. The default is 1.")
 
 
 def info(
     *,
     file: File,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    dim: Annotated[list[str] | None, _DIM] = None,
+    full: Full = False,
     color: Color = Colour.auto,
     reading: Annotated[Reading, READING],
 ) -> None:
-    """Summarise a model: its interface, ops and parameters."""
-    model = load(find_source(file), reading.choices)
+    """Summarise a model: its interface, ops, and parameters by layer. Warn of what `check` would find.
+
+    \b
+    Examples:
+      protodump info model.onnx
+      protodump info model.onnx --dim sequence_length=128
+    """
+    model, dims = load(find_source(file), reading.choices), dict(parse_sizes(dim or [], "--dim"))
+    side, warnings = Analysis(model), list(model.warnings)
+    try:
+        policy = find_config().policy(model.source.path)
+    except ProtodumpError as error:
+        policy, warnings = Policy(), [*warnings, f"the policy is not applied: {error}"]
+    data, checked = info_data(side, dims, full), check(side, policy, limits.MAX_SCANNED_BYTES)
     if as_json:
-        terminal.show([json_text(portable(info_data(model)))], for_people=False)
+        findings = {"findings": [finding_data(each) for each in checked.findings]}
+        terminal.show([json_text(portable(data | findings))], for_people=False)
     else:
-        terminal.show(highlighted(map(defuse, info_lines(model, terminal.width())), terminal.wants_colour(color)))
-    warn_about(model)
+        lines = info_lines(model, data, terminal.width(), full)
+        terminal.show(highlighted(map(defuse, lines), terminal.wants_colour(color)))
+    unchecked = Counter(each.reason for each in checked.not_checked if not model.snapshot_of)
+    warnings += [f"{file}: {text}" for text in texts(checked.findings)]
+    warnings += [f"{file}: {count_of(count, 'part')} not checked: {reason}" for reason, count in unchecked.items()]
+    terminal.warn(
+        warnings + [f"--dim {name} names no dimension that was needed" for name in dims.keys() - data["dims"]]
+    )

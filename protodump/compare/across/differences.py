@@ -1,6 +1,8 @@
 """Compare the weights of two formats that stand for each other. Importing this module imports NumPy."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from protodump.analysis.layers import is_generated, text_of
 from protodump.analysis.weights import Weight
@@ -9,6 +11,7 @@ from protodump.base.progress import progress
 from protodump.compare.across.likeness import Match
 from protodump.compare.across.pieces import Side
 from protodump.compare.changes import Aspect, Change, Kind, NotCompared, Unquoted
+from protodump.compare.differences.bounds import within_bound
 from protodump.compare.differences.findings import Findings, Target, weight_target
 from protodump.compare.differences.stored import first_difference, unread
 from protodump.compare.differences.tensors import compare_values, is_of_unknown_scale
@@ -16,7 +19,6 @@ from protodump.compare.measure import measure_in_place
 from protodump.compare.naming import label_of
 from protodump.compare.pairing.keys import take_equals
 from protodump.compare.pairing.result import Pairing
-from protodump.compare.policy.names import tensor_names
 from protodump.compare.policy.rules import Policy
 from protodump.compare.result import Across
 from protodump.model.categories import Category
@@ -33,47 +35,49 @@ class Comparer:
         for match in matches:
             done = progress.done
             self.taken.update(weight for each in (match.old, match.new) for weight in (each.weight, *each.absorbed))
-            if target := self._target(match.old.weight, match.new.weight):
-                try:
-                    self._compare(match, target)
-                except Unreadable as error:
-                    self.findings.not_compared += unread(
-                        match.old.weight.tensor, match.new.weight.tensor, Category.WEIGHTS, error
-                    )
+            target = self._target(match.old.weight, match.new.weight)
+            self._hold_to_bound(target, partial(self._compare_match, match, target))
             progress.done = done + match.old.weight.tensor.nominal_bytes
         for old, new in (*self._by_digests(), *by_name):
             if self.taken.isdisjoint((old, new)) and self._can_compare_as_stored(old, new):
                 self.taken.update((old, new))
-                if target := self._target(old, new):
-                    self._compare_as_stored(old, new, target)
+                target = self._target(old, new)
+                self._hold_to_bound(target, partial(self._compare_as_stored, old, new, target))
 
-    def _target(self, old: Weight, new: Weight) -> Target | None:
-        """None if a pattern leaves it out."""
+    def _target(self, old: Weight, new: Weight) -> Target:
         users = [*((user, None, slot) for user, slot in old.uses), *((None, user, slot) for user, slot in new.uses)]
-        target = weight_target(old, new, self._pairing.weights.setdefault((old, new), users))
-        if self._policy.has_patterns and self._policy.skips_tensor(
-            *tensor_names(self._pairing, (old, new), target.sites)
-        ):
-            self.findings.unexamined += 1
-            return None
-        return target
+        return weight_target(old, new, self._pairing.weights.setdefault((old, new), users))
 
-    def _compare(self, match: Match, target: Target) -> None:
+    def _hold_to_bound(self, target: Target, compare: Callable[[Policy], Findings]) -> None:
+        def unless_ignored(policy: Policy) -> Findings:
+            return Findings(unexamined=1) if Category.WEIGHTS in policy.ignore else compare(policy)
+
+        self.findings.take(within_bound(self._pairing, self._policy, target, unless_ignored))
+
+    def _compare_match(self, match: Match, target: Target, policy: Policy) -> Findings:
+        own = Findings()
+        try:
+            self._compare(own, match, target, policy)
+        except Unreadable as error:
+            own.not_compared += unread(match.old.weight.tensor, match.new.weight.tensor, Category.WEIGHTS, error)
+        return own
+
+    def _compare(self, own: Findings, match: Match, target: Target, policy: Policy) -> None:
         old, new = match.old.values, match.new_values
         weights = match.old.weight, match.new.weight
-        tolerance = self._policy.tolerance if all(each.has_real_units() for each in weights) else None
+        tolerance = policy.tolerance if all(each.has_real_units() for each in weights) else None
         is_rounded = old.is_computed or new.is_computed or (old.is_dequantized and new.is_dequantized)
         written = new if self._is_new_side_written(match) else old
         delta = measure_in_place(old, new, tolerance, is_rounded=is_rounded)
-        self.findings.weights_compared += 1
+        own.weights_compared += 1
         if not delta.changed:
-            self.findings.tolerated += bool(delta.moved_l2)
+            own.tolerated += bool(delta.moved_l2)
             self.found.steps.update([] if delta.moved_l2 else [_step(match)])
             self.found.is_rounded |= is_rounded
             return
         stored = [each.tensor.dtype for each in weights]
         cast = (Aspect.DTYPE, *map(Unquoted, stored)) if stored[0] != stored[1] else ()
-        change = self.findings.add(Category.WEIGHTS, Kind.CHANGED, target, *cast)
+        change = own.add(Category.WEIGHTS, Kind.CHANGED, target, *cast)
         if not is_of_unknown_scale(old, new):
             place = None if delta.max_at is None else written.locate(delta.max_at)[1]
             change.delta, change.values = replace(delta, max_at=place), (old, new)
@@ -119,7 +123,7 @@ class Comparer:
         shapes = old.real_shape, new.real_shape
         return len(shapes[0]) == len(shapes[1]) > 0 and shapes[0][1:] == shapes[1][1:]
 
-    def _compare_as_stored(self, old: Weight, new: Weight, target: Target) -> None:
+    def _compare_as_stored(self, old: Weight, new: Weight, target: Target, policy: Policy) -> Findings:
         own = Findings()
         is_digest = old.tensor.has_only_digest or new.tensor.has_only_digest
         try:
@@ -132,11 +136,11 @@ class Comparer:
             reason = "a snapshot has only its digest, and the other format may have rearranged it"
             own.not_compared.append(NotCompared("old" if old.tensor.has_only_digest else "new", old.name, reason))
         else:
-            compare_values(own, self._policy, target, old, new)
+            compare_values(own, policy, target, old, new)
         for change in own.changes:
             self._name(change, is_new=False)
         self.found.steps.update([] if own.changes or own.not_compared or own.tolerated else [""])
-        self.findings += own
+        return own
 
 
 def _step(match: Match) -> str:

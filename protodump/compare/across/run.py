@@ -31,7 +31,7 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
     weights = [_weights(each) for each in (nodes.old, nodes.new)]
     _refuse_nothing(old, new, weights)
     progress.begin("Pairing weights")
-    is_ignored = Category.WEIGHTS in policy.ignore
+    is_ignored = Category.WEIGHTS in policy.ignore and not policy.has_bounds
     sides = (
         Side("old", nodes.old, [] if is_ignored else weights[0], new),
         Side("new", nodes.new, [] if is_ignored else weights[1], old),
@@ -82,7 +82,7 @@ def _unseen(pairing: Pairing, policy: Policy, left_over: list[LeftOver]) -> Find
     parts: list[NotCompared] = [Unpaired(each.side, each.name, each.reason) for each in left_over if not each.passes]
     for word, side in (("old", pairing.old), ("new", pairing.new)):
         parts += [Lost(word, name, reason) for name, reason in side.model.unread.items()]
-    if policy.can_fail and Category.WEIGHTS not in policy.fail_on - policy.ignore:
+    if policy.can_fail and not policy.has_bounds and Category.WEIGHTS not in policy.fail_on - policy.ignore:
         reason = "the policy fails only on what two formats cannot be compared by; add weights to --fail-on"
         parts.append(Lost("new", "all but the weights", reason, Category.STRUCTURE))
     return Findings(not_compared=parts)

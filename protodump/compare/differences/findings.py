@@ -52,15 +52,19 @@ class Findings:
     def add_rename(self, target: Target, before: str, after: str, aspect: Aspect = Aspect.NAME) -> None:
         self.add(Category.NAME, Kind.RENAMED, target, aspect, before, after)
 
+    def take(self, other: "Findings") -> None:
+        self.changes += other.changes
+        self.not_compared += other.not_compared
+        self.unexamined += other.unexamined
+        self.tolerated += other.tolerated
+        self.weights_compared += other.weights_compared
+        self.followed |= other.followed
+
     def __add__(self, other: "Findings") -> "Findings":
-        return Findings(
-            self.changes + other.changes,
-            self.not_compared + other.not_compared,
-            self.unexamined + other.unexamined,
-            self.tolerated + other.tolerated,
-            self.weights_compared + other.weights_compared,
-            self.followed | other.followed,
-        )
+        both = Findings()
+        both.take(self)
+        both.take(other)
+        return both
 
 
 def describe(vertex: Vertex | None) -> dict[str, Any] | None:

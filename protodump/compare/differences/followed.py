@@ -2,12 +2,14 @@
 
 from collections.abc import Container, Hashable
 from dataclasses import replace
+from functools import partial
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
-from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
+from protodump.compare.changes import Aspect, Kind, Needed, NotCompared, Unquoted
 from protodump.compare.deltas import NumbersMoved
+from protodump.compare.differences.bounds import bound_of, within_bound
 from protodump.compare.differences.findings import Findings, Target, lone_target, weight_target
 from protodump.compare.differences.stored import unread
 from protodump.compare.differences.tensors import is_of_unknown_scale, tolerance_for
@@ -28,13 +30,18 @@ def compare_followed(pairing: Pairing, policy: Policy) -> Findings:
     # A weight with several users is followed once for each.
     for link in {_key(each): each for each in pairing.followed.links}.values():
         target = _target(pairing, link, link.old.weight, link.new.weight)
-        if Category.WEIGHTS in policy.ignore or _is_skipped(pairing, policy, target):
-            findings.unexamined += 1
-            continue
-        try:
-            _compare(findings, pairing, policy, link, target)
-        except Unreadable as error:
-            findings.not_compared += unread(link.old.weight.tensor, link.new.weight.tensor, Category.WEIGHTS, error)
+        findings.take(within_bound(pairing, policy, target, partial(_compare_link, pairing, link, target)))
+    return findings
+
+
+def _compare_link(pairing: Pairing, link: Link, target: Target, policy: Policy) -> Findings:
+    if Category.WEIGHTS in policy.ignore:
+        return Findings(unexamined=1)
+    findings = Findings()
+    try:
+        _compare(findings, pairing, policy, link, target)
+    except Unreadable as error:
+        findings.not_compared += unread(link.old.weight.tensor, link.new.weight.tensor, Category.WEIGHTS, error)
     return findings
 
 
@@ -147,8 +154,11 @@ def unfollowed(pairing: Pairing, policy: Policy, rewrites: list[Rewrite]) -> Fin
     findings = Findings()
     for weight, reason in parts.items():
         is_old = pairing.side_of(weight.flow) is pairing.old
-        if not _is_skipped(pairing, policy, lone_target(weight, is_old)):
-            findings.not_compared.append(NotCompared("old" if is_old else "new", weight.name, reason))
+        target, part = lone_target(weight, is_old), NotCompared("old" if is_old else "new", weight.name, reason)
+        if bound_of(pairing, policy, target.weights, target.sites) is not None:
+            findings.not_compared.append(Needed(*part))
+        elif not _is_skipped(pairing, policy, target):
+            findings.not_compared.append(part)
     return findings
 
 

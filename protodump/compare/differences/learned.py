@@ -6,8 +6,10 @@ from protodump.analysis.forests import Forest
 from protodump.base.errors import Unreadable
 from protodump.compare.changes import Change, Subject
 from protodump.compare.deltas import NumbersMoved, TreesChanged
+from protodump.compare.differences.bounds import bound_by_names, held_to, policy_under
 from protodump.compare.differences.findings import Findings
 from protodump.compare.pairing.result import Pairing
+from protodump.compare.policy.names import node_names
 from protodump.compare.policy.rules import Policy, Tolerance
 from protodump.model.categories import Category
 from protodump.model.graph import Attribute, AttributeKind
@@ -24,11 +26,13 @@ def as_weights(pairing: Pairing, policy: Policy, findings: Findings) -> Findings
         old, new = change.sites[0] if is_attribute else (None, None)
         if old and new and pairing.new.ops.is_learned(new, *(attributes := _attributes(old, new, change))):
             change.category = Category.WEIGHTS
-            moved = None if Category.WEIGHTS in policy.ignore else _measured(*attributes, policy.tolerance)
-            if moved and policy.tolerance and not moved.changed:
+            bound = bound_by_names(policy, node_names(pairing, change.sites)) if policy.has_bounds else None
+            own = policy if bound is None else policy_under(bound, policy)
+            moved = change.delta = None if Category.WEIGHTS in own.ignore else _measured(*attributes, own.tolerance)
+            is_tolerated = moved and own.tolerance and not moved.changed
+            if is_tolerated or (bound is not None and not held_to(bound, Findings([change])).changes):
                 result.tolerated += 1
                 continue
-            change.delta = moved
             if new not in told and (before := pairing.old.ops.forest(old)) and (after := pairing.new.ops.forest(new)):
                 change.delta = _compare_forests(before, after)
             told.add(new)

@@ -1,13 +1,15 @@
 """Compare paired weights, and list those that have no partner."""
 
 from collections import Counter
+from functools import partial
 from types import SimpleNamespace
 
 from protodump.analysis.attributes import by_name
 from protodump.analysis.weights import Use, Weight
 from protodump.base.progress import progress
-from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
+from protodump.compare.changes import Aspect, Kind, Needed, NotCompared, Unquoted
 from protodump.compare.differences.attributes import compare_attribute
+from protodump.compare.differences.bounds import bound_of, mark_removed, within_bound
 from protodump.compare.differences.findings import Findings, Target, lone_target, weight_target
 from protodump.compare.differences.followed import compare_followed
 from protodump.compare.differences.lost import lost_data
@@ -15,7 +17,6 @@ from protodump.compare.differences.non_finite import count_new_non_finite
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.tensors import compare_values, tolerance_for
 from protodump.compare.pairing.result import Pairing, User
-from protodump.compare.policy.names import tensor_names
 from protodump.compare.policy.rules import Policy
 from protodump.model.categories import Category
 from protodump.model.tensor import Tensor
@@ -28,16 +29,15 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
     partner_counts = Counter(weight for pair in pairing.weights for weight in pair)
     scales = _Scales(pairing, policy)
     for old, new in sorted(pairing.weights, key=scales.holds):
-        done, count = progress.done, len(findings.changes) + len(findings.not_compared) + findings.unexamined
+        done = progress.done
         target = weight_target(old, new, pairing.weights[old, new] or _users_of_either(pairing, old, new))
         if scales.are_answered_for(old, new):
             findings.weights_compared += 1
-        elif policy.has_patterns and policy.skips_tensor(*tensor_names(pairing, (old, new), target.sites)):
-            findings.unexamined += 1
         else:
-            compare_values(findings, policy, target, old, new)
-            if count == len(findings.changes) + len(findings.not_compared) + findings.unexamined:
-                scales.note_passed(old, new)
+            own = within_bound(pairing, policy, target, partial(_compare_pair, target, old, new))
+            if not (own.changes or own.not_compared or own.unexamined):
+                scales.note_passed(old, new, bound_of(pairing, policy, target.weights, target.sites) is not None)
+            findings.take(own)
         _compare_holders(findings, target, Scope(pairing, old.flow, new.flow), old, new)
         # One shared constant against equal copies is storage, names and all.
         if partner_counts[old] == partner_counts[new] == 1:
@@ -45,7 +45,8 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
         progress.done = done + old.tensor.nominal_bytes
     for old in pairing.removed_weights:
         target = lone_target(old, is_old=True)
-        findings.add(Category.STRUCTURE, Kind.REMOVED, target, Aspect.TYPE, _described(old.tensor), None)
+        change = findings.add(Category.STRUCTURE, Kind.REMOVED, target, Aspect.TYPE, _described(old.tensor), None)
+        mark_removed(pairing, policy, change)
     for new in pairing.added_weights:
         target = lone_target(new, is_old=False)
         findings.add(Category.STRUCTURE, Kind.ADDED, target, Aspect.TYPE, None, _described(new.tensor))
@@ -54,25 +55,31 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
     return findings + lost_data(pairing, policy)
 
 
+def _compare_pair(target: Target, old: Weight, new: Weight, policy: Policy) -> Findings:
+    findings = Findings()
+    compare_values(findings, policy, target, old, new)
+    return findings
+
+
 class _Scales:
-    """Under a tolerance, a weight's scale and zero point may move as far as its real values allow."""
+    """Under a tolerance or a bound, a weight's scale and zero point may move as far as its real values allow."""
 
     def __init__(self, pairing: Pairing, policy: Policy) -> None:
         self._policy = policy
-        weights = [old for old, _ in pairing.weights] if policy.tolerance else []
+        weights = [old for old, _ in pairing.weights] if policy.tolerance or policy.max_error else []
         self._tensors = {tensor for weight in weights for each in weight.quantizations for tensor in each.tensors}
         self._passed: set[Use] = set()
 
     def holds(self, pair: tuple[Weight, Weight]) -> bool:
         return pair[0].tensor in self._tensors
 
-    def note_passed(self, old: Weight, new: Weight) -> None:
-        if self._tensors and tolerance_for(self._policy, old, new):
+    def note_passed(self, old: Weight, new: Weight, has_bound: bool) -> None:
+        if self._tensors and (has_bound or tolerance_for(self._policy, old, new)):
             self._passed.update(use for each in (*old.quantizations, *new.quantizations) for use in each.uses)
 
     def are_answered_for(self, old: Weight, new: Weight) -> bool:
         """One that an activation uses too has no weight to answer for it."""
-        is_alike = old.tensor in self._tensors and old.tensor.type == new.tensor.type
+        is_alike = old.tensor in self._tensors and (old.tensor.type == new.tensor.type or bool(self._policy.max_error))
         return is_alike and self._passed.issuperset((*old.uses, *new.uses))
 
 
@@ -80,6 +87,8 @@ def _unlisted(pairing: Pairing, policy: Policy) -> Findings:
     """The parts of a model whose weights could not even be listed."""
     sides = {"old": pairing.old.model, "new": pairing.new.model}
     parts = [NotCompared(side, name, reason) for side, model in sides.items() for name, reason in model.unread.items()]
+    if policy.has_bounds:
+        return Findings(not_compared=[Needed(*each) for each in parts])
     return Findings(unexamined=len(parts)) if Category.WEIGHTS in policy.ignore else Findings(not_compared=parts)
 
 

@@ -7,9 +7,17 @@ from typing import Any, NamedTuple
 
 from protodump.base.errors import ProtodumpError
 from protodump.base.spelling import suggestion
-from protodump.compare.policy.options import EVERYTHING
+from protodump.compare.policy.options import EVERYTHING, Quantity
 from protodump.compare.policy.patterns import matches_path
-from protodump.compare.policy.rules import OPTIONS, Policy, Settings, idle_options, key_of, parse_settings
+from protodump.compare.policy.rules import (
+    CHECK_OPTIONS,
+    OPTIONS,
+    Policy,
+    Settings,
+    idle_options,
+    key_of,
+    parse_settings,
+)
 from protodump.model.categories import Category
 
 OPTION_NAMES = {key_of(name): name for name in OPTIONS}
@@ -44,13 +52,20 @@ class Config:
     def idle_flags(self) -> list[str]:
         return idle_options(self.flags, self.may_run)
 
-    def policy(self, *paths: str) -> Policy:
-        """Later overrides win over earlier ones, and flags over all. `paths` are names for the one model."""
-        settings = dict(self.base)
-        relative = self.relative(paths)
+    def _in_file(self, paths: Iterable[str]) -> Settings:
+        settings, relative = dict(self.base), self.relative(paths)
         for override in self.overrides:
             if matches_path(relative, override.patterns):
                 settings |= override.settings
+        return settings
+
+    def exempts(self, path: str) -> bool:
+        """Whether the file says `check = false` for it."""
+        return self._in_file([path]).get("check") is False
+
+    def policy(self, *paths: str) -> Policy:
+        """Later overrides win over earlier ones, and flags over all. `paths` are names for the one model."""
+        settings = self._in_file(paths)
         if "inputs" in settings:
             settings["inputs"] = relative_path(os.path.join(self.folder, settings["inputs"].replace("\\", "/")))
         # What a flag says must fail cannot be ignored by the file.
@@ -90,6 +105,12 @@ def _settings(table: Any, other_key: str) -> Settings:
     if not isinstance(table, dict):
         raise ProtodumpError(f"expected a table of settings, not {table!r}")
     given = {}
+    if isinstance(rules := table.get("check"), dict):
+        keys = [key_of(name) for name in CHECK_OPTIONS]
+        for key in rules.keys() - keys:
+            hint = "move it above [check]" if key in OPTION_NAMES else suggestion(key, keys)
+            raise ProtodumpError(f"{key!r} is not a setting of [check]; {hint}")
+        table = table | rules | {"check": True}
     for key, value in table.items():
         if key in OPTION_NAMES:
             given[OPTION_NAMES[key]] = _checked(value, key, OPTIONS[OPTION_NAMES[key]].takes)
@@ -101,6 +122,8 @@ def _settings(table: Any, other_key: str) -> Settings:
 def _checked(value: Any, key: str, takes: type) -> Any:
     if takes is list:
         return _strings(value, key)
+    if takes in (dict, Quantity):
+        return value
     if type(value) not in ((int, float) if takes in (int, float) else (takes,)):
         wanted = {str: "a string", bool: "true or false, without quotes"}.get(takes, "a number, without quotes")
         raise ProtodumpError(f"{key} is {value!r}; give {wanted}")

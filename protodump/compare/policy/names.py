@@ -66,7 +66,10 @@ def all_names(side: Analysis, option: str) -> Iterator[str]:
     if option == "ignore_nodes":
         yield from (vertex.name for vertex in vertices)
         yield from (name for path in side.layers.node_counts for name in layer_names(path))
-    elif option == "ignore_tensors":
+    elif option in ("ignore_tensors", "frozen", "max_error"):
+        if option != "ignore_tensors":
+            learning = (v for v, node in nodes if any(side.ops.is_learned(v, each, each) for each in node.attributes))
+            yield from (vertex.name for vertex in learning)
         yield from (name for each in side.weights for name in (each.name, *layer_names(side.layers.of_weight(each))))
     elif option == "ignore_attributes":
         for vertex, node in nodes:

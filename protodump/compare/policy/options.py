@@ -1,6 +1,7 @@
 """How an option of the policy is declared, and how its value is read from a flag, a file or Python."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -21,7 +22,14 @@ class Option(NamedTuple):
     metavar: str
     help: str
     parse: Callable[[Any, str], Any]  # takes a value, and the option's name for messages
-    takes: type = list  # of strings; or else one str, int, float or bool
+    # A list of strings; one str, int, float or bool; a dict, for a number or numbers by pattern; or a Quantity.
+    takes: type = list
+
+
+class Quantity(str):
+    """A number that may come with a unit, as text."""
+
+    __slots__ = ()
 
 
 def _words(words: Words, known: tuple[str, ...], option: str) -> frozenset[str]:
@@ -85,3 +93,54 @@ def parse_sizes(words: Words | Mapping[str, int], option: str) -> tuple[tuple[st
             raise ProtodumpError(f"{option} is {word!r}; give a name and a size, such as batch=1")
         found.append((name, int(size)))
     return tuple(found)
+
+
+def parse_bounds(given: Any, option: str) -> tuple[tuple[str, float], ...]:
+    """From a number, from numbers by pattern, or from words such as `0.02`, `2%` and `head=5%`."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        words = given if isinstance(given, list | tuple) else [given]
+        pairs = [each.rpartition("=")[::2] if isinstance(each, str) else ("", each) for each in words]
+    return tuple((pattern.strip() or "*", _ratio(bound, option)) for pattern, bound in pairs)
+
+
+def _ratio(given: Any, option: str) -> float:
+    text = str(given).strip()
+    try:
+        return parse_amount(float(text[:-1]) / 100 if text.endswith("%") else float(text), option)
+    except ValueError:
+        raise ProtodumpError(f"{option} is {text[:40]!r}; give a number, such as 0.02 or 2%") from None
+
+
+def parse_bytes(given: Any, option: str) -> int:
+    units = {"": 1, "b": 1}
+    for power, letter in enumerate("kmgt", 1):
+        units |= {letter: 1000**power, f"{letter}b": 1000**power, f"{letter}ib": 1024**power}
+    return _quantity(given, option, units, "50MB, 2GiB or 4096")
+
+
+def parse_count(given: Any, option: str) -> int:
+    units = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9, "t": 10**12}
+    return _quantity(given, option, units, "30M, 1.5B or 4096")
+
+
+def _quantity(given: Any, option: str, units: dict[str, int], examples: str) -> int:
+    from decimal import Decimal
+
+    # A comma that does not part thousands may be a decimal one.
+    number = r"(?:[0-9]{1,3}(?:[,_][0-9]{3}){1,6}|[0-9]{1,20})(?:\.[0-9]{1,9})?(?:e\+?[0-9]{1,2})?"
+    found = re.fullmatch(rf"({number})\s*([a-z]*)", str(given).strip().lower())
+    if found is None or found[2] not in units:
+        raise ProtodumpError(f"{option} is {str(given)[:40]!r}; give an amount, such as {examples}")
+    return int(Decimal(found[1].replace(",", "")) * units[found[2]])
+
+
+def parse_ops(words: Words, option: str) -> tuple[str, ...]:
+    return tuple(word for part in parse_patterns(words, option) for word in part.replace(",", " ").split())
+
+
+def parse_frozen(words: Words, option: str) -> tuple[str, ...]:
+    """A list that starts by taking back has all else frozen."""
+    patterns = parse_patterns(words, option)
+    return ("*", *patterns) if patterns and patterns[0].startswith("!") else patterns

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
-from protodump.compare.changes import Change, Edit, Kind, Lost, NotCompared, Subject
+from protodump.compare.changes import Change, Edit, Kind, Lost, Needed, NotCompared, Subject, Unpaired
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import attribute_names, layer_names, node_names, property_names, tensor_names
 from protodump.compare.policy.options import (
@@ -12,10 +12,16 @@ from protodump.compare.policy.options import (
     EVERYTHING,
     OUTPUTS_IF_RUN,
     Option,
+    Quantity,
     parse_amount,
     parse_arrays,
+    parse_bounds,
+    parse_bytes,
     parse_categories,
+    parse_count,
     parse_fail_on,
+    parse_frozen,
+    parse_ops,
     parse_patterns,
     parse_seconds,
     parse_sizes,
@@ -34,6 +40,18 @@ _DIMS = Option("--dim", "NAME=N", "The size of a named dimension of the made inp
 _SEED = Option("--seed", "N", "For the made inputs, and for random ops. The default is 0.", parse_whole, int)
 _TIMEOUT = Option("--run-timeout", "SECONDS", "How long one run may take.", parse_seconds, int)
 
+_MAX_ERROR = Option(
+    "--max-error", "[PATTERN=]X", "How far each weight may move as a whole, such as 0.02 or 2%.", parse_bounds, dict
+)
+_FROZEN = Option("--frozen", "PATTERN", "Tensors that must not change, whatever else is allowed.", parse_frozen)
+_CHECK = Option("--check", "", "Also hold a changed model to the rules of `protodump check`.", parse_switch, bool)
+_MAX_SIZE = Option("--max-size", "SIZE", "Of a model with its side files, such as 50MB.", parse_bytes, Quantity)
+_MAX_PARAMETERS = Option("--max-parameters", "N", "Such as 30M.", parse_count, Quantity)
+_MAX_OPSET = Option("--max-opset", "N", "The newest ONNX opset that a model may use.", parse_whole, int)
+_ALLOW_OPS = Option("--allow-ops", "LIST", "The only ops that a model may use.", parse_ops)
+_DENY_OPS = Option("--deny-ops", "LIST", "Ops that a model may not use.", parse_ops)
+
+CHECK_OPTIONS = ("max_size", "max_parameters", "max_opset", "allow_ops", "deny_ops")
 RUN_TOLERANCE = 1e-5
 RUN_OPTIONS = ("inputs", "dims", "seed", "run_tolerance", "run_timeout")
 
@@ -62,6 +80,8 @@ class Policy:
     ignore: Annotated[frozenset[str], _IGNORE] = frozenset()
     atol: Annotated[float | None, _amount("--atol", "How far a weight may move.")] = None
     rtol: Annotated[float | None, _amount("--rtol", "How far a weight may move, relative to its old value.")] = None
+    max_error: Annotated[tuple[tuple[str, float], ...], _MAX_ERROR] = ()
+    frozen: Annotated[tuple[str, ...], _FROZEN] = ()
     ignore_nodes: Annotated[tuple[str, ...], _patterns("--ignore-node", "Ignore nodes by name.")] = ()
     ignore_tensors: Annotated[tuple[str, ...], _patterns("--ignore-tensor", "Ignore tensors by name.")] = ()
     ignore_attributes: Annotated[
@@ -70,6 +90,12 @@ class Policy:
     ignore_properties: Annotated[
         tuple[str, ...], _patterns("--ignore-property", "Ignore metadata properties, by key.")
     ] = ()
+    check: Annotated[bool, _CHECK] = False
+    max_size: Annotated[int | None, _MAX_SIZE] = None
+    max_parameters: Annotated[int | None, _MAX_PARAMETERS] = None
+    max_opset: Annotated[int | None, _MAX_OPSET] = None
+    allow_ops: Annotated[tuple[str, ...] | None, _ALLOW_OPS] = None
+    deny_ops: Annotated[tuple[str, ...], _DENY_OPS] = ()
     run: Annotated[bool, _RUN] = False
     inputs: Annotated[str | Mapping[str, Any] | None, _INPUTS] = None
     dims: Annotated[tuple[tuple[str, int], ...], _DIMS] = ()
@@ -94,16 +120,23 @@ class Policy:
 
     @property
     def can_fail(self) -> bool:
-        return bool(self.fail_on - self.ignore)
+        return bool(self.fail_on - self.ignore) or self.has_bounds or self.check
+
+    @property
+    def has_bounds(self) -> bool:
+        return bool(self.frozen or self.max_error)
 
     @property
     def tolerance(self) -> Tolerance:
         return None if self.atol is None and self.rtol is None else Allowance(self.atol or 0.0, self.rtol or 0.0)
 
     def fails(self, change: Change) -> bool:
-        return change.category in self.fail_on or (bool(change.breaking) and BREAKING in self.fail_on)
+        is_breaking = bool(change.breaking) and BREAKING in self.fail_on
+        return change.category in self.fail_on or is_breaking or change.broken_bound is not None
 
     def is_stopped_by(self, part: NotCompared) -> bool:
+        if isinstance(part, Needed) or (isinstance(part, Unpaired) and self.has_bounds):
+            return True
         return part.category in self.fail_on or (isinstance(part, Lost) and self.can_fail)
 
     def skips_node(self, names: list[str]) -> bool:
@@ -177,4 +210,5 @@ def idle_options(given: Settings, runs: bool) -> list[str]:
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:
     """An option that is None is not given."""
-    return {name: OPTIONS[name].parse(value, key_of(name)) for name, value in given.items() if value is not None}
+    settings = {name: OPTIONS[name].parse(value, key_of(name)) for name, value in given.items() if value is not None}
+    return settings if settings.keys().isdisjoint(CHECK_OPTIONS) else {"check": True} | settings

@@ -5,7 +5,7 @@ import os
 from protodump.analysis.analysis import Analysis
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.names import all_names
-from protodump.compare.policy.options import parse_patterns
+from protodump.compare.policy.options import parse_bounds, parse_frozen, parse_patterns
 from protodump.compare.policy.patterns import matches_any, path_matcher
 from protodump.compare.policy.rules import OPTIONS, Policy, key_of
 
@@ -17,7 +17,9 @@ def pattern_hits(policy: Policy, sides: list[Analysis]) -> dict[str, bool]:
     """For each pattern, as a message names it, whether it matches anything in these models."""
     hits: dict[str, bool] = {}
     for name, option in OPTIONS.items():
-        patterns = getattr(policy, name) if option.parse is parse_patterns else ()
+        patterns = getattr(policy, name) if option.parse in (parse_patterns, parse_frozen) else ()
+        if option.parse is parse_bounds:
+            patterns = [pattern for pattern, _ in getattr(policy, name) if pattern != "*"]
         names = {each for side in sides for each in all_names(side, name)} if patterns else ()
         hits |= {f"the {key_of(name)} pattern {each!r}": matches_any(names, each) for each in patterns}
     return hits

@@ -1,5 +1,6 @@
 """Say what a file is, when it is no model that protodump reads."""
 
+import os
 import re
 
 from protodump.base.errors import NotAModel, ProtodumpError, UnreadFormat, Unresolved
@@ -21,8 +22,18 @@ _OTHER_FILES = {
 _OPENING_OF_A_MODEL = re.compile(rb"\x08[\x01-\x7f][\x12\x3a]")
 
 
+def refuse_conflict(source: Source) -> None:
+    if source.blob is not None and source.path and looks_like_text(source.blob):
+        from protodump.sources import conflicts
+
+        if conflicts.has_markers(source.blob):
+            path = os.path.relpath(source.path).replace(os.sep, "/")
+            raise Unresolved(f"{source.label} {conflicts.advice(path if path.startswith('../') else f'./{path}')}")
+
+
 def refuse_pointer(source: Source) -> None:
     if source.blob is not None and lfs.is_pointer(source.blob):
+        refuse_conflict(source)
         pointer = lfs.read_pointer(source.blob)
         raise Unresolved(f"{source.label} is a Git LFS pointer, not the model; {lfs.FIX}", pointer and pointer.oid)
 
@@ -38,6 +49,8 @@ def unrecognised(source: Source, blob: Blob) -> ProtodumpError:
     if named := registry.unread_format_named_as(source.path or source.name):
         return without_reader(source, named)
     if looks_like_text(blob):
+        if registry.is_named_as_model(source.name):
+            refuse_conflict(source)
         if re.match(rb"\W*(!doctype html|html|head|body)\b", head, re.IGNORECASE):
             return _refusal(source, "an HTML web page, not a model; download the raw file, not the page that shows it")
         what = "text, but not a model in a format that protodump reads; for other protobuf text, give --schema"

@@ -30,7 +30,7 @@ def start(model: Model, flows: list[Flow], standard: int | None) -> Callable[[],
     """`standard` replaces the version of the standard ops."""
     library.native()
     graphs = [flow.graph for flow in flows[0].walk()]
-    work = Isolated(_infer, lambda: (_fresh_model(model, flows, standard),))
+    work = Isolated(_infer, lambda: (fresh_model(model, flows, standard),))
 
     def wait() -> InferredTypes | Failure:
         found = work.result()
@@ -39,7 +39,7 @@ def start(model: Model, flows: list[Flow], standard: int | None) -> Callable[[],
     return wait
 
 
-def _fresh_model(model: Model, flows: list[Flow], standard: int | None) -> bytes:
+def fresh_model(model: Model, flows: list[Flow], standard: int | None) -> bytes:
     schema = library.schema()
     message = schema.ModelProto(ir_version=schema.IR_VERSION)
     # One node of a domain that is not imported would stop inference for all the others.

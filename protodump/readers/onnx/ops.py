@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.forests import Forest
-from protodump.analysis.ops import InferredTypes, Ops, Role, Undone
+from protodump.analysis.ops import InferredTypes, OpFault, Ops, Role, Shapes, Undone
 from protodump.analysis.quantization import Quantization
 from protodump.analysis.usage import Linear, Usage
 from protodump.base.guards import Failure
@@ -73,6 +73,16 @@ class OnnxOps(Ops):
         domain = opsets.canonical(node.domain)
         version = opsets.imports(self.model, flow.function, self._restated_at).get(domain)
         return _lasting_defaults(node.op, domain) if version is None else _schema_defaults(node.op, domain, version)
+
+    def fault(self, vertex: Vertex) -> OpFault | None:
+        from protodump.readers.onnx import existence
+
+        return existence.fault(self.model, vertex)
+
+    def multiply_adds(self, vertex: Vertex, shapes: Shapes) -> int | None:
+        from protodump.readers.onnx import costs
+
+        return costs.multiply_adds(vertex, shapes)
 
     def is_implied(self, vertex: Vertex, attribute: Attribute) -> bool:
         op, name, value = vertex.op, attribute.name, attribute.value
@@ -188,6 +198,11 @@ class OnnxOps(Ops):
 
     def forest(self, vertex: Vertex) -> Forest | None:
         return classical.forest(vertex.node) if vertex.node else None
+
+    def traced_types(self, flows: list[Flow]) -> dict[str, ValueType]:
+        from protodump.readers.onnx import tracing
+
+        return tracing.traced_types(self.model, flows)
 
     def start_inference(self, flows: list[Flow]) -> Callable[[], InferredTypes | Failure]:
         from protodump.readers.onnx import inference

@@ -1,0 +1,75 @@
+"""The rules that a team sets for itself: sizes, an opset, and lists of ops."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.layers import text_of
+from protodump.analysis.rules.findings import Finding, Rule, Unchecked, at_node
+from protodump.analysis.rules.graphs import op_nodes
+from protodump.analysis.totals import parameters_in, totals_of
+from protodump.analysis.weights import Weight
+from protodump.model.text import size_text
+
+
+def over_size(side: Analysis, most: int) -> Iterator[Finding | Unchecked]:
+    size = side.original.file_bytes()
+    if side.model.snapshot_of:
+        yield Unchecked("its size", "a snapshot does not record the size of its model")
+    elif size > most:
+        texts = [size_text(each) for each in (size, most)]
+        own, limit = texts if texts[0] != texts[1] else (f"{size:,} bytes", f"{most:,}")
+        message = f"it takes {own}, and max-size is {limit}"
+        yield _with_largest_layer(side, Rule.MAX_SIZE, message, lambda each: each.tensor.nominal_bytes, size_text)
+
+
+def over_parameters(side: Analysis, most: int) -> Iterator[Finding]:
+    if (count := totals_of(side).parameters) > most:
+        message = f"it has {count:,} parameters, and max-parameters is {most:,}"
+        yield _with_largest_layer(
+            side, Rule.MAX_PARAMETERS, message, lambda each: parameters_in(side, each), "{:,}".format
+        )
+
+
+def _with_largest_layer(
+    side: Analysis, rule: Rule, message: str, size_of: Callable[[Weight], int], text: Callable[[int], str]
+) -> Finding:
+    sizes: Counter[str] = Counter()
+    for weight in side.weights:
+        sizes[text_of(side.layers.of_weight(weight))] += size_of(weight)
+    layer, size = max(sizes.items(), key=lambda each: each[1], default=("", 0))
+    return Finding(rule, message, "", layer, f"the largest layer is {layer}, with {text(size)}" if layer else "")
+
+
+def over_opset(side: Analysis, most: int) -> Iterator[Finding]:
+    imports = [*side.model.opsets, *(each for function in side.model.functions for each in function.opsets)]
+    newest = max((version for domain, version in imports if domain in ("", side.dialect.default_domain)), default=0)
+    if newest > most:
+        yield Finding(Rule.MAX_OPSET, f"its opset is {newest}, and max-opset is {most}")
+
+
+def unlisted_ops(side: Analysis, allowed: tuple[str, ...]) -> Iterator[Finding]:
+    """A standard op's name does not admit its namesake in another domain."""
+    is_allowed = cache(lambda op: _is_listed([op], allowed))
+    for vertex in op_nodes(side):
+        if not is_allowed(vertex.op):
+            yield at_node(side, vertex, Rule.ALLOW_OPS, f"{vertex.op} is not in allow-ops")
+
+
+def denied_ops(side: Analysis, denied: tuple[str, ...]) -> Iterator[Finding]:
+    is_denied = cache(lambda op: _is_listed([op, op.rpartition("::")[2]], denied))
+    for vertex in (vertex for flow in side.all_flows() for vertex in flow.vertices if vertex.node):
+        if is_denied(vertex.op):
+            yield at_node(side, vertex, Rule.DENY_OPS, f"{vertex.op} is in deny-ops")
+
+
+def _is_listed(names: list[str], patterns: tuple[str, ...]) -> bool:
+    def plain(text: str) -> str:
+        # People write com.microsoft::Gelu, com.microsoft:Gelu and com.microsoft.Gelu.
+        return re.sub(r"^ai\.onnx:+", "", text.lower()).replace("::", ".").replace(":", ".")
+
+    matching = (p for p in reversed(patterns) if any(fnmatchcase(plain(n), plain(p.lstrip("!"))) for n in names))
+    return not next(matching, "!").startswith("!")

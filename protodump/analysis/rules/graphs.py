@@ -1,0 +1,38 @@
+"""Whether a graph could be loaded: every input is made somewhere, and every standard op exists."""
+
+from collections.abc import Iterator
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Vertex
+from protodump.analysis.ops import OpFault
+from protodump.analysis.rules.findings import Finding, Rule, Unchecked, at_node
+
+
+def dangling_inputs(side: Analysis) -> Iterator[Finding]:
+    # A traced graph mentions values that it leaves out.
+    if not side.dialect.named_free_values:
+        return
+    for free in (vertex for flow in side.all_flows() for vertex in flow.vertices if vertex.kind == "free"):
+        for user in dict.fromkeys(user for user, _ in free.uses if user.kind != "input"):
+            if user.node:
+                yield at_node(side, user, Rule.CONNECTED, "reads a value that nothing makes", free.name)
+            else:
+                yield at_node(side, user, Rule.CONNECTED, "is an output that nothing makes")
+
+
+def op_nodes(side: Analysis) -> list[Vertex]:
+    """Those that a runtime needs a kernel for. A call of the model's own function is judged by that function's body."""
+    vertices = (vertex for flow in side.all_flows() for vertex in flow.vertices)
+    return [each for each in vertices if each.node and each.node.calls not in side.functions]
+
+
+def unknown_ops(side: Analysis) -> Iterator[Finding | Unchecked]:
+    faults: dict[object, OpFault | None] = {}
+    for vertex in op_nodes(side):
+        key = vertex.op, vertex.flow.function
+        if key not in faults:
+            faults[key] = side.ops.fault(vertex)
+        if fault := faults[key]:
+            yield (
+                at_node(side, vertex, Rule.KNOWN_OPS, fault.text) if fault.is_sure else Unchecked(vertex.op, fault.text)
+            )

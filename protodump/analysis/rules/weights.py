@@ -1,0 +1,108 @@
+"""Whether a model's weights are all there, and are numbers."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.missing import missing_data, why_missing
+from protodump.analysis.rules.findings import Finding, Rule, Unchecked, at_node, at_weight
+from protodump.analysis.rules.graphs import op_nodes
+from protodump.analysis.usage import Purpose
+from protodump.analysis.weights import Weight
+from protodump.base.errors import Unreadable
+from protodump.base.progress import progress
+from protodump.model import dtypes
+from protodump.model.graph import AttributeKind
+from protodump.model.text import count_of
+
+_NOT_FINITE = "is not finite"
+_SHARE_OF_A_MASK = 1 / 8
+
+
+def absent_weights(side: Analysis, weights: list[Weight]) -> Iterator[Finding]:
+    names = {name for name, _ in side.model.tensors()}
+    for name, reason in missing_data(side.model).items():
+        if name not in names:
+            yield Finding(Rule.PRESENT, f"is missing: {reason}", name)
+    for weight in weights:
+        tensor = weight.tensor
+        if why := why_missing(tensor):
+            yield at_weight(side, weight, Rule.PRESENT, f"is missing: {why}")
+        elif tensor.data is None and tensor.count:
+            yield at_weight(side, weight, Rule.PRESENT, "is stored with no data")
+        elif _is_ill_sized(weight):
+            yield at_weight(side, weight, Rule.PRESENT, "has data that does not fit its shape", str(tensor.type))
+
+
+def _is_ill_sized(weight: Weight) -> bool:
+    tensor = weight.tensor
+    try:
+        is_plain = tensor.data is not None and not (tensor.coding or tensor.has_only_digest)
+        return is_plain and dtypes.facts(tensor.dtype).width > 0 and not tensor.is_numeric()
+    except Unreadable:
+        return False
+
+
+def non_finite_weights(side: Analysis, weights: list[Weight], most_bytes: float) -> Iterator[Finding | Unchecked]:
+    """A quantized weight is finite if its scales are, and those are weights too."""
+    kinds = ("float", "complex", "opaque")
+    reals = [each for each in weights if each.tensor.count and dtypes.facts(each.tensor.real.dtype).kind in kinds]
+    progress.begin("Checking weights", sum(each.tensor.nominal_bytes for each in reals))
+    for weight in (each for each in reals if each.tensor.data is not None and not why_missing(each.tensor)):
+        most_bytes -= weight.tensor.nominal_bytes
+        if most_bytes < 0:
+            yield Unchecked(weight.name, "the model is too large to scan here; run `protodump check`")
+            continue
+        try:
+            yield from _non_finite(side, weight)
+        except Unreadable as error:
+            yield Unchecked(weight.name, str(error))
+        progress.advance(weight.tensor.nominal_bytes)
+
+
+def _non_finite(side: Analysis, weight: Weight) -> Iterator[Finding | Unchecked]:
+    tensor = weight.tensor.real
+    if not dtypes.facts(tensor.dtype).width:
+        if side.dialect.is_weight_file or tensor.dtype.startswith("dtype#"):
+            yield Unchecked(weight.name, f"values of the type {tensor.dtype} cannot be decoded")
+    elif tensor.is_numeric():
+        from protodump.analysis.statistics import count_non_finite
+
+        found = count_non_finite(tensor)
+        if found and not _is_meant(side, weight, found):
+            yield at_weight(side, weight, Rule.FINITE, _NOT_FINITE, _counted(found))
+
+
+def _is_meant(side: Analysis, weight: Weight, found: Counter[str]) -> bool:
+    """A bound, a fill or a mask may be infinite. Nothing that is multiplied may."""
+    from protodump.analysis.statistics import statistics
+
+    tensor = weight.tensor.real
+    purposes = {side.ops.usage(user, slot or 0, len(tensor.shape)).purpose for user, slot in weight.uses}
+    if weight.is_setting or (weight.constant is None and not tensor.shape):
+        return not found["NaN"] or purposes <= {None}
+    if found["NaN"] or not purposes <= {None, Purpose.SHIFT} or not side.is_parameter(weight):
+        return False
+    figures = statistics(tensor)
+    has_one_finite_value = figures.minimum == figures.maximum
+    if figures.negative_infinities < figures.infinities:
+        return has_one_finite_value and ("mask" in weight.name.lower() or bool(weight.constant and purposes == {None}))
+    # An attention bias may have been folded into the mask.
+    return has_one_finite_value or (len(tensor.shape) > 1 and figures.infinities / tensor.count >= _SHARE_OF_A_MASK)
+
+
+def non_finite_attributes(side: Analysis) -> Iterator[Finding]:
+    """Where a classical model keeps what it learned. A tree may split at infinity."""
+    for vertex in op_nodes(side):
+        assert vertex.node is not None
+        for each in vertex.node.attributes if vertex.node.domain else ():
+            if each.kind == AttributeKind.FLOATS and side.ops.is_learned(vertex, each, each):
+                found = Counter("NaN" if math.isnan(v) else "Inf" for v in each.value or () if not math.isfinite(v))
+                if found["NaN"] or (found and side.ops.forest(vertex) is None):
+                    yield at_node(side, vertex, Rule.FINITE, _NOT_FINITE, f"{_counted(found)} in {each.name}")
+
+
+def _counted(found: Counter[str]) -> str:
+    nouns = {"NaN": ("NaN", "NaNs"), "Inf": ("infinity", "infinities")}
+    return " and ".join(count_of(found[word], *nouns[word]) for word in nouns if found[word])

@@ -1,0 +1,95 @@
+"""Check each of many models, and go on past those that fail."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from protodump.base.errors import ProtodumpError
+from protodump.batch import workers
+from protodump.batch.discovery import is_one_model
+from protodump.batch.entries import checked_entry, error_entry
+from protodump.batch.models import Models, Opened
+from protodump.compare.changes import Lost
+from protodump.compare.policy.file import Config
+from protodump.compare.result import Verdict
+from protodump.model.graph import Model
+from protodump.readers.load import files_of, load
+from protodump.readers.request import Choices
+from protodump.reports.entries import Entry, Status
+from protodump.sources.source import Source
+
+
+class _Job(NamedTuple):
+    label: str
+    path: str  # for the policy's patterns
+    opened: Callable[[], Opened]
+    is_named: bool  # by the user, so it is not passed over if it is no model
+    group: int = 0  # the argument that it comes from
+    inner_path: str = ""  # within that
+
+
+class _Outcome(NamedTuple):
+    entry: Entry | None
+    side_paths: frozenset[str]
+    files: list[str]
+
+
+class CheckResult(NamedTuple):
+    entries: list[Entry]
+    files: list[str]  # on disk, which must not be written over
+
+
+def check_all(given: list[Source | Model], choices: Choices, config: Config) -> CheckResult:
+    jobs = [job._replace(group=at) for at, each in enumerate(given) for job in _jobs(each, choices)]
+    outcomes = workers.map_on_all_cores(partial(_outcome, config), jobs)
+    done = list(zip(jobs, outcomes, strict=True))
+    # A file that belongs to a model is checked with that model.
+    side_paths = {(job.group, path) for job, outcome in done for path in outcome.side_paths}
+    kept = [(job, each.entry) for job, each in done if each.entry and (job.group, job.inner_path) not in side_paths]
+    # A check on a mistyped path must not pass for good.
+    for at in sorted(set(range(len(given))) - {job.group for job, _ in kept}):
+        raise ProtodumpError(f"{given[at].label.removesuffix(':.')} holds no model; check the path")
+    entries = list({entry.path: entry for _, entry in kept}.values())
+    return CheckResult(entries, [path for outcome in outcomes for path in outcome.files])
+
+
+def _jobs(given: Source | Model, choices: Choices) -> list[_Job]:
+    if isinstance(given, Model):
+        return [_Job(given.label, "", lambda: Opened(None, given), True)]
+    models = None if given.blob else Models(given.folder.tree(), choices)
+    if models is None or is_one_model(models):
+        return [_Job(given.label, given.path, partial(_open, given, choices), True)]
+    tree = models.tree
+    return [
+        _Job(tree.label(path), os.path.join(tree.root, path), partial(models.take, path), False, inner_path=path)
+        for path in sorted(set(models.paths.values()))
+    ]
+
+
+def _open(source: Source, choices: Choices) -> Opened:
+    try:
+        return Opened(source, load(source, choices))
+    except ProtodumpError as error:
+        return Opened(source, error)
+
+
+def _outcome(config: Config, job: _Job) -> _Outcome:
+    opened = job.opened()
+    outcome, policy = opened.outcome, config.policy(job.path)
+    files = files_of(outcome) if isinstance(outcome, Model) else [job.path]
+    side_paths = frozenset() if job.is_named else opened.side_paths(job.inner_path) - {job.inner_path}
+    if not job.is_named and ((opened.is_no_model and not opened.is_unseen) or config.exempts(job.path)):
+        return _Outcome(None, side_paths, files)
+    try:
+        if isinstance(outcome, Model):
+            entry = checked_entry(outcome, policy)
+        elif opened.is_unseen:
+            entry = Entry("", "", Status.CHECKED, Verdict.INCOMPLETE, "Incomplete: it was not checked.")
+            entry.problems, entry.not_compared = [str(outcome)], {Lost("new", job.label, str(outcome)): True}
+        else:
+            raise outcome
+    except ProtodumpError as error:
+        entry = error_entry(error)
+    return _Outcome(replace(entry, path=job.label, title=job.label), side_paths, files)

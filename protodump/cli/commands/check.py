@@ -1,0 +1,36 @@
+"""`protodump check`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from protodump.batch.checking import check_all
+from protodump.cli.policy import RULES, PolicyChoice
+from protodump.cli.reading import READING, Reading
+from protodump.cli.reporting import REPORTING_FINDINGS, Reporter
+from protodump.readers.load import find_source_or_revision
+from protodump.reports.entries import Report
+
+_FILES = Argument(metavar="FILE", help="Files, folders, REV:path, or a revision such as HEAD.", show_default=False)
+
+
+def check(
+    files: Annotated[list[str], _FILES],
+    reporter: Annotated[Reporter, REPORTING_FINDINGS],
+    policy: Annotated[PolicyChoice, RULES],
+    reading: Annotated[Reading, READING],
+) -> int:
+    """Judge models on their own: weights that are present and finite, a sound graph, and your budgets.
+
+    Exits with 0 if all pass, 1 if one breaks a rule, and 2 if one could not be checked.
+
+    \b
+    Examples:
+      protodump check model.onnx
+      protodump check models/ --max-size 50MB --deny-ops Loop,If
+    """
+    config = policy.config()
+    result = check_all([find_source_or_revision(each) for each in files], reading.choices, config)
+    return reporter.deliver(
+        Report(result.entries, reporter.options, is_batch=True), config, [*result.files, *reading.files]
+    )

@@ -1,0 +1,67 @@
+"""Hold one model to the policy's rules."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.rules import budgets, graphs, weights
+from protodump.analysis.rules.findings import Finding, Unchecked
+from protodump.analysis.weights import Weight
+from protodump.compare.changes import Needed, NotCompared
+from protodump.compare.policy.names import layer_names
+from protodump.compare.policy.rules import Policy
+from protodump.compare.result import Diff, Verdict
+
+
+class Checked(NamedTuple):
+    findings: list[Finding]
+    not_checked: list[NotCompared]
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.FAILED if self.findings else Verdict.INCOMPLETE if self.not_checked else Verdict.PASSED
+
+
+def check(side: Analysis, policy: Policy, most_bytes: float = math.inf) -> Checked:
+    """`most_bytes` of weights are read."""
+    results = list(_results(side, policy, most_bytes))
+    unchecked = dict.fromkeys(each for each in results if isinstance(each, Unchecked))
+    return Checked(
+        [each for each in results if isinstance(each, Finding)], [Needed("new", *each) for each in unchecked]
+    )
+
+
+def _results(side: Analysis, policy: Policy, most_bytes: float) -> Iterator[Finding | Unchecked]:
+    def is_skipped(weight: Weight) -> bool:
+        names = [weight.name, *layer_names(side.layers.of_weight(weight))]
+        return policy.skips_tensor(names, [])
+
+    kept = [each for each in side.weights if not (policy.ignore_tensors and is_skipped(each))]
+    yield from weights.absent_weights(side, kept)
+    yield from weights.non_finite_weights(side, kept, most_bytes)
+    for each in (*weights.non_finite_attributes(side), *graphs.dangling_inputs(side), *graphs.unknown_ops(side)):
+        layers = layer_names(tuple(each.layer.split("/"))) if isinstance(each, Finding) else []
+        if not (policy.ignore_nodes and policy.skips_node([each.name, *layers])):
+            yield each
+    if policy.max_size is not None:
+        yield from budgets.over_size(side, policy.max_size)
+    if policy.max_parameters is not None:
+        yield from budgets.over_parameters(side, policy.max_parameters)
+    if policy.max_opset is not None:
+        yield from budgets.over_opset(side, policy.max_opset)
+    if policy.allow_ops is not None:
+        yield from budgets.unlisted_ops(side, policy.allow_ops)
+    if policy.deny_ops:
+        yield from budgets.denied_ops(side, policy.deny_ops)
+
+
+def with_check(diff: Diff) -> Diff:
+    """A model that did not change is not judged anew."""
+    if diff.verdict == Verdict.SAME and not diff.changes:
+        return diff
+    # The comparison may have restated its nodes in the terms of the other side's opset.
+    side = diff.pairing.new
+    found = check(side if side.model is side.original else Analysis(side.original), diff.policy)
+    return replace(diff, findings=diff.findings + found.findings, not_compared=diff.not_compared + found.not_checked)

@@ -1,0 +1,42 @@
+"""Whether an op exists in the opset that its model imports, by onnx's own schemas."""
+
+from typing import Any
+
+from protodump.analysis.flow import Vertex
+from protodump.analysis.ops import OpFault
+from protodump.model.graph import Model
+from protodump.readers.onnx import library, opsets
+
+
+def fault(model: Model, vertex: Vertex) -> OpFault | None:
+    node = vertex.node
+    assert node is not None
+    domain = opsets.canonical(node.domain)
+    newest = library.native().defs.schema_version_map().get(domain, (0, 0))[1]
+    imports = opsets.imports(model, vertex.flow.function)
+    if domain not in imports and (model.snapshot_of or model.format) == "onnx":
+        # Runtimes add their own domains by themselves.
+        return OpFault(f"{vertex.op} needs an opset of {domain or 'ai.onnx'}, and none is imported") if newest else None
+    if not newest:
+        return None
+    # A lone graph names no opset, so any will do.
+    versions = [min(imports[domain], newest)] if domain in imports else range(1, newest + 1)
+    if any(_exists(node.op, version, domain) for version in versions):
+        return None
+    own = imports.get(domain, newest)
+    if own > newest:
+        return OpFault(f"the installed onnx knows opsets up to {newest}, and this is {own}; upgrade it", is_sure=False)
+    others = [version for version in range(1, newest + 1) if _exists(node.op, version, domain)]
+    if not others:
+        return OpFault(f"{vertex.op} is not an op of {domain or 'ai.onnx'}")
+    later = next((each for each in others if each > own), None)
+    when = f"it came with opset {later}" if later else f"it was dropped after opset {others[-1]}"
+    return OpFault(f"{vertex.op} does not exist at opset {own}; {when}")
+
+
+def _exists(op: str, version: int, domain: str) -> bool:
+    definitions: Any = library.native().defs
+    try:
+        return not definitions.get_schema(op, version, domain).deprecated
+    except (definitions.SchemaError, TypeError, ValueError):
+        return False

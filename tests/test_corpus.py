@@ -138,6 +138,6 @@ def test_raw_takes_a_folder(shared, folder, start):
     assert cli("dump", shared / "pairs" / folder, "--style", "raw").out.startswith(start)
 
 
-def test_two_frameworks_are_refused(shared):
-    message = refusal("diff", shared / "awkward/base.onnx", shared / "awkward/graph.pbtxt")
-    assert "ONNX" in message and "TensorFlow" in message
+def test_two_frameworks_with_no_weight_in_common_never_pass(shared):
+    done = cli("diff", shared / "awkward/base.onnx", shared / "awkward/graph.pbtxt")
+    assert done.returncode == 1 and "Only the weights were compared" in done.out

@@ -49,7 +49,7 @@ def test_the_readmes_other_commands():
     ]
     assert [run("sh", "-c", command).returncode for command in commands] == [0, 0, 1, 0, 1]
     with open("protodump.toml", "w") as policy:
-        policy.write(blocks("toml")[0])
+        policy.write(blocks("toml", [ROOT / "docs/ci.md"])[0])
     assert run("sh", "-c", blocks("sh", [ROOT / "docs/ci.md"])[0]).returncode == 1
 
 

@@ -99,7 +99,7 @@ def test_modes_links_conflicts_and_plain_text(repo):
     shown = git("diff", "HEAD~", "HEAD")
     assert "mode 100644 → 100755" in shown and "a link to m.onnx" in shown
     assert "+item { id: 2 }" in shown and "+item { id: 2 }" in git("show")
-    assert cli("git", "driver", "--", "m.onnx").out == "m.onnx: unmerged\n"
+    assert "`protodump diff :2:m.onnx :3:m.onnx`" in cli("git", "driver", "--", "m.onnx").out
     assert "a → b" in cli("git", "driver", "--", "a", BEFORE, "1", "100644", BEFORE, "1", "100755", "b").out
 
 

@@ -41,7 +41,7 @@ def test_a_changed_file_of_a_format_that_is_not_read(name):
     folders(name, UNREAD[name] + b"a", UNREAD[name] + b"b")
     assert outcome("diff", "old", "new", "--fail-on", "breaking") == (2, "incomplete")
     assert name in cli("diff", "old", "new").out
-    Path("protodump.toml").write_text(f'[[overrides]]\npath = "{name}"\nfail-on = "none"')
+    Path("protodump.toml").write_text(f'[[overrides]]\npath = "{name.removesuffix(".dvc")}"\nfail-on = "none"')
     assert outcome("diff", "old", "new") == (0, "allowed")
     shutil.copyfile(f"old/{name}", f"new/{name}")
     assert outcome("diff", "old", "new", "--no-config") == (0, "same")
@@ -123,7 +123,7 @@ def test_shapes_that_cannot_be_inferred_are_not_compared():
 
 
 def test_a_fault_of_ours_in_inference_is_no_pass(monkeypatch):
-    monkeypatch.setattr(inference, "_fresh_model", lambda *_: 1 / 0)
+    monkeypatch.setattr(inference, "fresh_model", lambda *_: 1 / 0)
     result = protodump.diff(strided(1), strided(2), fail_on="shape")
     assert result.verdict == "incomplete" and "division by zero" in result.not_compared[0].reason
 

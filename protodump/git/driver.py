@@ -38,7 +38,7 @@ def _line(text: str, options: ReportOptions, style: str = "") -> str:
 def driver(arguments: list[str], options: ReportOptions) -> Iterator[str]:
     """Git passes 1 argument for an unmerged path, 7 for a change, and 8 or 9 when there are two names."""
     if len(arguments) == 1:
-        yield _line(f"{arguments[0]} is unmerged: it {conflicts.advice(arguments[0])}", options, "bold")
+        yield _line(f"{arguments[0]}: unmerged; it {conflicts.advice(arguments[0])}", options, "bold")
         return
     if len(arguments) not in (7, 8, 9):
         yield _line(f"protodump: git passed {len(arguments)} arguments, where 1, 7, 8 or 9 were expected", options)

@@ -30,6 +30,7 @@ oldest:
 
 bench: $(VENV)/.test .venv-peers/.ready
 	$(BIN)/python -m benchmarks.speed --peers .venv-peers $(ARGS)
+	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.page
 	$(BIN)/python -m benchmarks.recovery
 	$(BIN)/python -m benchmarks.following

@@ -66,3 +66,27 @@ def deep_pair(old_path, new_path, count):
     model.graph.node.append(helper.make_node("Neg", [middle.input[0]], ["extra"], name="extra node"))
     middle.input[0] = "extra"
     onnx.save(scramble_onnx(model, random.Random(0))[0], new_path)
+
+
+def event_file(path, scalars):
+    """A graph, and then a run's losses."""
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.compat.proto.graph_pb2 import GraphDef
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    with open(path, "wb") as file:
+        writer, graph = RecordWriter(file), GraphDef(node=[{"name": "a", "op": "NoOp"}])
+        writer.write(Event(wall_time=1, graph_def=graph.SerializeToString()).SerializeToString())
+        for step in range(scalars):
+            summary = {"value": [{"tag": "train/loss", "simple_value": 1 / (step + 1)}]}
+            writer.write(Event(wall_time=step + 2, step=step, summary=summary).SerializeToString())
+
+
+def text_graph(path, count):
+    from google.protobuf import text_format
+    from tensorboard.compat.proto.graph_pb2 import GraphDef
+
+    values = np.random.default_rng(0).normal(size=count).astype(np.float32)
+    tensor = {"dtype": "DT_FLOAT", "tensor_shape": {"dim": [{"size": count}]}, "tensor_content": values.tobytes()}
+    graph = GraphDef(node=[{"name": "w", "op": "Const", "attr": {"value": {"tensor": tensor}}}])
+    path.write_text(text_format.MessageToString(graph))

@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import itertools
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from benchmarks.inputs import ROOT, hub_model
 from benchmarks.optimizing import fuse_minilm, zero_one_attention
 
 GIB = 1 << 30
+RELEASE = "70d739b"
 PROGRAM = Path(sys.executable).with_name("protodump")
 # A child's peak memory starts from its parent's, so a bare Python stands in between.
 _LAUNCHER = """import os, sys, time
@@ -74,14 +76,14 @@ def contests(peers, folder):
     minilm, voices = hub_model("minilm"), [hub_model("ljspeech"), hub_model("john")]
     inspect = [peers / "bin/polygraphy", "inspect", "model", minilm, "--show", "layers", "attrs"]
     compare = [peers / "bin/python", "-m", "onnx_diagnostic", "compare"]
-    yield Contest("`git textconv` of MiniLM", [PROGRAM, "git", "textconv", "--", minilm], inspect, (0, 0), 1 / 3, 0.5)
-    yield Contest("`dump` of MiniLM", [PROGRAM, "dump", minilm], inspect, (0, 0), 2 / 3, 0.5)
+    yield Contest("`git textconv` of MiniLM", [PROGRAM, "git", "textconv", "--", minilm], inspect, (0, 0), 0.25, 0.5)
+    yield Contest("`dump` of MiniLM", [PROGRAM, "dump", minilm], inspect, (0, 0), 0.33, 0.5)
     old, new = folder / "old.onnx", folder / "new.onnx"
     edited = onnx.load(minilm)
     next(node for node in edited.graph.node if node.op_type == "Softmax").attribute[0].i = 2
     onnx.save(edited, new)
     yield Contest(
-        "`diff`, MiniLM, one attribute", [PROGRAM, "diff", minilm, new], [*compare, minilm, new], (1, 0), 0.8, 0.5
+        "`diff`, MiniLM, one attribute", [PROGRAM, "diff", minilm, new], [*compare, minilm, new], (1, 0), 0.4, 0.5
     )
     fuse_minilm(minilm, old)
     yield Contest(
@@ -101,18 +103,15 @@ def contests(peers, folder):
     for title, path, peers_code in (("fused MiniLM", old, 1), ("the same with a zeroed weight", zeroed, 1)):
         ours, theirs = [PROGRAM, "diff", minilm, path, "--run"], ["sh", "-fc", f"{both}{path}"]
         yield Contest(f"`diff --run`, MiniLM against {title}", ours, theirs, (1, peers_code), 2 / 3, 1)
-    yield Contest("`diff` of the two voices", [PROGRAM, "diff", *voices], [*compare, *voices], (1, 0), 0.4, 0.5)
-    diff, small = [PROGRAM, "diff", old, new], [folder / "old-small.onnx", folder / "new-small.onnx"]
-    large.deep_pair(old, new, 100_000)
-    large.deep_pair(*small, 10_000)
-    yield Contest("`diff`, 100,000 like nodes", diff, [PROGRAM, "diff", *small], (1, 1), 12, 12)
+    yield Contest("`diff` of the two voices", [PROGRAM, "diff", *voices], [*compare, *voices], (1, 0), 0.25, 0.5)
+    diff = [PROGRAM, "diff", old, new]
     sides = [large.with_external_data(path, 4 * GIB, last) for path, last in ((old, 1), (new, 2))]
-    yield Contest("`diff`, 4 GiB of external data", diff, ["cmp", *sides], (1, 1), 2, None)
+    yield Contest("`diff`, 4 GiB of external data", diff, ["cmp", *sides], (1, 1), 1.2, None)
     for side in sides:
         side.unlink()
     large.in_one_file(old, 5 * GIB // 2, 1, "float_data")
     large.in_one_file(new, 5 * GIB // 2, 2, "float_data")
-    yield Contest("`diff`, 2.5 GiB of `float_data` in one file", diff, ["cmp", old, new], (1, 1), 2, None)
+    yield Contest("`diff`, 2.5 GiB of `float_data` in one file", diff, ["cmp", old, new], (1, 1), 1.2, None)
 
 
 def weight_file_contests(folder):
@@ -124,10 +123,36 @@ def weight_file_contests(folder):
     pair = [folder / "old.safetensors", folder / "new.safetensors"]
     for last, path in enumerate(pair):
         weight_files.large_safetensors(path, 4 * GIB, last)
-    yield Contest("`diff`, 4 GiB checkpoints", [PROGRAM, "diff", *pair], ["cmp", *pair], (1, 1), 2, None)
+    yield Contest("`diff`, 4 GiB checkpoints", [PROGRAM, "diff", *pair], ["cmp", *pair], (1, 1), 1.2, None)
     weight_files.gguf_with_vocabulary(path := folder / "tokens.gguf", 150_000)
     reader = [sys.executable, "-c", weight_files.GGUF_READER, path]
     yield Contest("`info`, a GGUF checkpoint with 150,000 tokens", [PROGRAM, "info", path], reader, (0, 0), 0.1, 1)
+
+
+def release_contests(folder):
+    """Against the first release, which comes from this repository's history."""
+    (source := folder / "release").mkdir()
+    archive = subprocess.run(["git", "archive", RELEASE, "protodump"], cwd=ROOT, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x"], cwd=source, input=archive, check=True)
+    compileall.compile_dir(source, quiet=1)
+    release = ["env", f"PYTHONPATH={source}", sys.executable, "-P", "-m", "protodump"]
+
+    def contest(title, arguments, code, time_target, memory_target):
+        commands = [PROGRAM, *arguments], [*release, *arguments]
+        return Contest(f"{title}, against the first release", *commands, (code, code), time_target, memory_target)
+
+    pair = [folder / "old.onnx", folder / "new.onnx"]
+    large.deep_pair(*pair, 100_000)
+    yield contest("`diff`, a scrambled chain of 100,000 nodes", ["diff", *pair], 1, 0.5, 0.5)
+    for side in ("before", "after"):
+        (folder / side).mkdir()
+        for at in range(100):
+            shutil.copyfile(ROOT / f"fixtures/{side}.onnx", folder / side / f"{at}.onnx")
+    yield contest("`diff`, folders of 100 small models", ["diff", folder / "before", folder / "after"], 1, 0.4, 1)
+    large.event_file(events := folder / "events.out.tfevents.1", 200_000)
+    yield contest("`dump`, an event file with 200,000 scalars", ["dump", events], 0, 0.1, 1)
+    large.text_graph(text := folder / "graph.pbtxt", 500_000)
+    yield contest("`dump`, a pbtxt with one weight of 2 MB", ["dump", text], 0, 1, 0.2)
 
 
 def main():
@@ -141,7 +166,9 @@ def main():
     print("| Work | Time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         all_of_them = itertools.chain(
-            weight_file_contests(Path(folder)), contests(arguments.peers.resolve(), Path(folder))
+            release_contests(Path(folder)),
+            weight_file_contests(Path(folder)),
+            contests(arguments.peers.resolve(), Path(folder)),
         )
         met = [hold(each, arguments.rounds) for each in all_of_them if arguments.only in each.title]
     sys.exit(0 if all(met) else 1)

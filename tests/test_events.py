@@ -10,6 +10,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 import protodump
 from benchmarks.scrambling import scramble_tf
+from protodump.readers.tensorflow.records import frame
 from tests.building import only, tf_graph, verdict
 from tests.running import cli, refusal, strict_json
 
@@ -111,3 +112,20 @@ def test_pytorch_counters_are_names_and_its_constants_are_settings():
     change = only(pytorch_graph(), pytorch_graph(first=40, stride=3))
     assert (change["category"], change["before"], change["after"]) == ("attribute", 2, 3)
     assert only(pytorch_graph(), pytorch_graph(order=("y", "x")))["kind"] == "rewired"
+
+
+def test_a_graph_and_damage_are_found_among_thousands_of_scalars():
+    scalars = [
+        Event(wall_time=1, step=at, summary={"value": [{"tag": "loss", "simple_value": at}]}) for at in range(9000)
+    ]
+    both = Event(wall_time=2, step=5, summary=scalars[0].summary).SerializeToString()
+    both += Event(graph_def=graph_event("Joined", 2).graph_def).SerializeToString()
+    content = records(*scalars, graph_event("Late", 1), *scalars)
+    assert [each.op for each in protodump.load(content).nodes()] == ["Late"]
+    assert [each.op for each in protodump.load(content + frame(both)).nodes()] == ["Joined"]
+    damaged = bytearray(content)
+    damaged[-500] ^= 1
+    with pytest.raises(protodump.ProtodumpError, match="checksum"):
+        protodump.load(bytes(damaged))
+    with pytest.raises(protodump.ProtodumpError, match="8,000 further records, 1,000 scalars"):
+        protodump.load(records(*scalars))

@@ -2,13 +2,14 @@
 
 import importlib.util
 import struct
+import tracemalloc
 
 import onnx
 import pytest
 from google.protobuf import descriptor_pb2, json_format, text_format
 
 import protodump
-from tests.building import verdict
+from tests.building import noise, verdict, weighted
 from tests.running import BEFORE, cli, missing, refusal, strict_json
 
 MODEL = onnx.load(BEFORE)
@@ -130,3 +131,23 @@ def test_entries_that_moved_are_said_once(schema, tmp_path, new, expected):
 def test_raw_floats_are_not_taken_for_wide_text(values):
     with pytest.raises(protodump.ProtodumpError, match="is not a model"):
         protodump.load(struct.pack(f"<{len(values)}f", *values))
+
+
+def test_a_long_string_is_read_as_protobuf_reads_it():
+    message = weighted(noise(40, 100))
+    message.doc_string = 'größe "層" \\ \U0001f600 ' * 900
+    for as_utf8 in (False, True):
+        text = text_format.MessageToString(message, as_utf8=as_utf8)
+        assert protodump.diff(message, text.encode(), fail_on="all").changes == []
+    with pytest.raises(protodump.ProtodumpError, match="missing ending quote"):
+        protodump.load(f'ir_version: 9\ngraph {{ name: "{"a" * 9000}\\"\n}}'.encode())
+
+
+def test_text_takes_under_ten_times_its_size():
+    text = text_format.MessageToString(weighted(noise(200, 1000))).encode()
+    protodump.load(text_format.MessageToString(weighted(noise(2))).encode())
+    tracemalloc.start()
+    protodump.load(text)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 * len(text)

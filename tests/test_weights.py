@@ -205,3 +205,14 @@ def test_ranked_and_rolled_up_by_layer():
         ("50%", "blocks.2"),
         ("25%", "blocks.0"),
     ]
+
+
+def test_a_shared_weight_meets_each_copy_under_that_copys_scale():
+    def net(names, **stored):
+        nodes = [node("DequantizeLinear", f"{name} s{at}", f"w{at}") for at, name in enumerate(names)]
+        nodes += [node("Mul", "x w0", "h"), node("Add", "h w1", "y")]
+        return model(nodes, s0=np.float32(1), s1=np.float32(0.25), **stored)
+
+    values = np.int8([4, 8, 12, 16])
+    change = only(net("qq", q=values), net("ab", a=values, b=values + np.int8([0, 0, 0, 2])))
+    assert change["delta"]["max_values"] == [4, 4.5]

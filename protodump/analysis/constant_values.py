@@ -42,7 +42,7 @@ class ConstantValues:
         operand = vertex.operand(slot)
         if isinstance(operand, Constant):
             weight = self._side.constants[operand]
-            under = next((at for at, each in enumerate(weight.quantizations) if (vertex, slot) in each.uses), None)
+            under = weight.under.get((vertex, slot)) if weight.quantizations else None
             values = weight.stored_values() if under is None else weight.real_values(under)
             return Known(values, ((weight, (vertex, slot)),)) if min(values.shape, default=0) >= 0 else None
         if isinstance(operand, Edge) and isinstance(operand.port, int):

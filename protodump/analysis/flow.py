@@ -125,12 +125,11 @@ def model_flows(model: Model, weights_are_listed: bool) -> list[Flow]:
 
 
 def _build(flow: Flow, weights_are_listed: bool = False) -> Flow:
-    steps = _define(flow, weights_are_listed)
-    for node, vertex, results in steps:
-        if vertex is not None:
-            _connect(flow, vertex, node)
+    for node, made in zip(flow.graph.nodes, _define(flow, weights_are_listed), strict=True):
+        if type(made) is Vertex:
+            _connect(flow, made, node)
         if flow.redefines:
-            flow.definitions.update(results)
+            flow.definitions.update(_results(node, made))
     for vertex in flow.inputs:
         assert vertex.value is not None
         if not vertex.outputs:
@@ -144,10 +143,15 @@ def _build(flow: Flow, weights_are_listed: bool = False) -> Flow:
     return flow
 
 
-_Step = tuple[Node, Vertex | None, list[tuple[str, Edge | Constant]]]
+def _results(node: Node, made: Vertex | Constant) -> list[tuple[str, Edge | Constant]]:
+    if isinstance(made, Constant):
+        return [(name, made) for name in (node.outputs[0], *node.aliases)]
+    ports: list[tuple[int | str, str]] = [(port, name) for port, name in enumerate(node.outputs) if name]
+    return [(name, Edge(made, port, name)) for port, name in (*ports, *((p, n) for n, p in node.aliases.items()))]
 
 
-def _define(flow: Flow, weights_are_listed: bool) -> list[_Step]:
+def _define(flow: Flow, weights_are_listed: bool) -> list[Vertex | Constant]:
+    """Returns what each node became."""
     graph, definitions = flow.graph, flow.definitions
     for tensor in graph.initializers:
         flow.constants.append(Constant(tensor, flow))
@@ -165,29 +169,30 @@ def _define(flow: Flow, weights_are_listed: bool) -> list[_Step]:
             vertex.outputs = [value.name]
             definitions[value.name] = Edge(vertex, 0, value.name)
     awaited = {name for node in graph.nodes for name in node.controls}
-    steps: list[_Step] = []
+    became: list[Vertex | Constant] = []
     for node in graph.nodes:
-        results: list[tuple[str, Edge | Constant]]
+        made: Vertex | Constant
         # A constant that takes part in control edges has to stay a node.
         if node.constant is not None and not node.controls and node.name not in awaited:
-            flow.constants.append(Constant(node.constant, flow, node))
-            results = [(name, flow.constants[-1]) for name in (node.outputs[0], *node.aliases)]
-            steps.append((node, None, results))
+            flow.constants.append(made := Constant(node.constant, flow, node))
         else:
-            vertex = Vertex("node", flow, node)
-            flow.vertices.append(vertex)
-            results = [(name, Edge(vertex, port, name)) for port, name in enumerate(node.outputs) if name]
-            if node.aliases:
-                results += [(name, Edge(vertex, port, name)) for name, port in node.aliases.items()]
-            steps.append((node, vertex, results))
-        for name, result in results:
+            flow.vertices.append(made := Vertex("node", flow, node))
+            # The usual node, the quick way.
+            if len(node.outputs) == 1 and not node.aliases and (name := node.outputs[0]) and name not in definitions:
+                definitions[name] = Edge(made, 0, name)
+                became.append(made)
+                continue
+        became.append(made)
+        for name, result in _results(node, made):
             if definitions.setdefault(name, result) is not result:
                 flow.redefines = True
-    return steps
+    return became
 
 
 def _connect(flow: Flow, vertex: Vertex, node: Node) -> None:
-    operands = [_resolve(flow, name) for name in node.inputs]
+    operands: list[Operand] = [None] * len(node.inputs)
+    for slot, name in enumerate(node.inputs):
+        operands[slot] = (name and flow.definitions.get(name)) or _resolve(flow, name)
     while operands and operands[-1] is None:
         operands.pop()
     if node.constant is not None:
@@ -253,15 +258,20 @@ def _sort(flow: Flow) -> None:
         if root in seen:
             return
         seen.add(root)
-        stack = [(root, iter(prerequisites(root)))]
-        while stack:
-            for source in stack[-1][1]:
-                if source not in seen:
-                    seen.add(source)
-                    stack.append((source, iter(prerequisites(source))))
-                    break
-            else:
-                ordered.append(stack.pop()[0])
+        # A vertex with one source has nothing to come back to, and needs no iterator.
+        path: list[Vertex] = [root]
+        rests: list[Iterator[Vertex] | None] = [iter(prerequisites(root))]
+        while path:
+            source = next((each for each in rest if each not in seen), None) if (rest := rests[-1]) else None
+            if source is None:
+                ordered.append(path.pop())
+                rests.pop()
+            while source is not None and source not in seen:
+                seen.add(source)
+                path.append(source)
+                needed = prerequisites(source)
+                rests.append(iter(needed) if len(needed) > 1 else None)
+                source = needed[0] if len(needed) == 1 else None
 
     for root in (*flow.inputs, *flow.outputs):
         visit(root)

@@ -78,13 +78,15 @@ class Layers:
         self._wrapper = _wrapper(list(self._stated.values()))
         unwrapped = {path: self._unwrapped(path) for path in set(self._stated.values())}
         self._paths = _spread(vertices, {vertex: unwrapped[path] for vertex, path in self._stated.items()})
-        self.short = cache(self._short)
+        self.short, self.of_weight = cache(self._short), cache(self._of_weight)
 
     @staticmethod
     def _own_path(vertex: Vertex, ops: Ops) -> Path | None:
         assert vertex.node is not None
         if vertex.node.notes and (stated := ops.stated_layer(vertex.node)) is not None:
             return _dotted(stated)
+        if "/" not in vertex.name:
+            return None
         scope, slash, _ = vertex.name.rstrip("/").rpartition("/")
         return _scope(scope) if slash else None
 
@@ -98,7 +100,7 @@ class Layers:
     def of_node(self, vertex: Vertex) -> Path:
         return self._paths.get(vertex, ())
 
-    def of_weight(self, weight: Weight) -> Path:
+    def _of_weight(self, weight: Weight) -> Path:
         by_users = [self.of_node(user) for user, _ in weight.uses if user.node]
         if by_users and by_users[0] and (self.are_named_by_nodes or is_generated(weight.name)):
             return min(zip((user.index for user, _ in weight.uses), by_users, strict=False))[1]

@@ -138,6 +138,10 @@ class Ops:
         """Whether it changes at most the dtype."""
         return False
 
+    def keeps_type(self, vertex: Vertex) -> bool:
+        """Whether its one output has the dtype and shape of its one input, whatever its attributes."""
+        return False
+
     def is_commutative(self, vertex: Vertex) -> bool:
         return False
 

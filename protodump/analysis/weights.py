@@ -20,12 +20,24 @@ Use = tuple[Vertex, int | None]
 
 
 class Weight:
-    __slots__ = ("_quantizations", "_roles", "constant", "flow", "is_setting", "tensor", "uses")
+    __slots__ = (
+        "_has_numbers",
+        "_quantizations",
+        "_roles",
+        "_under",
+        "constant",
+        "flow",
+        "is_setting",
+        "tensor",
+        "uses",
+    )
 
     def __init__(self, tensor: Tensor, flow: Flow, uses: Sequence[Use], roles: Roles) -> None:
         self.tensor, self.flow, self.uses, self._roles = tensor, flow, uses, roles
         self.constant: Constant | None = None
         self._quantizations: list[Quantization] | None = None
+        self._under: dict[Use, int] | None = None
+        self._has_numbers: bool | None = None
         self.is_setting = False  # then it is compared as an attribute is
 
     @classmethod
@@ -74,6 +86,14 @@ class Weight:
             self._quantizations = [each for each in found if each.fits(self.tensor)]
         return self._quantizations
 
+    @property
+    def under(self) -> dict[Use, int]:
+        """For each use that has a scale, which of its quantizations that is."""
+        if self._under is None:
+            found = {use: at for at, each in reversed(list(enumerate(self.quantizations))) for use in each.uses}
+            self._under = {use: found[use] for use in self.uses if use in found}
+        return self._under
+
     def quantization(self) -> Quantization | None:
         return self.quantizations[0] if self.quantizations else None
 
@@ -85,14 +105,16 @@ class Weight:
     def has_real_units(self) -> bool:
         """Whether it is known how far a change in it moves the numbers that the model computes with."""
         if self.quantizations:
-            return all(any(use in each.uses for each in self.quantizations) for use in self.uses)
+            return len(self.under) == len(self.uses)
         is_real = dtypes.facts(self.tensor.real.dtype).kind in ("float", "complex")
         return is_real and not (self.constant and self._roles.is_exact(self.constant))
 
     def has_numbers(self) -> bool:
         """Whether `real_values` can be had. May raise Unreadable."""
-        tensors = [self.tensor.real, *(tensor for each in self.quantizations for tensor in each.tensors)]
-        return all(not each.has_only_digest and each.is_numeric() for each in tensors)
+        if self._has_numbers is None:
+            tensors = [self.tensor.real, *(tensor for each in self.quantizations for tensor in each.tensors)]
+            self._has_numbers = all(not each.has_only_digest and each.is_numeric() for each in tensors)
+        return self._has_numbers
 
     def real_values(self, under: int = 0) -> Values:
         """`under` chooses among its quantizations."""

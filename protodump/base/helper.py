@@ -1,4 +1,4 @@
-"""A second Python that does isolated work where protodump may not fork.
+"""A second process that does isolated work where protodump may not fork, or would fork too often.
 
 Starting one costs more than most work, so it waits for more. It ends with its host, whose pipe then closes.
 """
@@ -22,7 +22,7 @@ _idle: "list[Helper]" = []
 
 def start(work: Callable[..., Any], arguments: tuple[Any, ...], seconds: int) -> Callable[[], Any]:
     """Returns what waits for the result."""
-    helper = _idle_helper() or Helper()
+    helper = _idle_helper() or Helper(process.may_fork())
     helper.send(work, arguments, seconds)
 
     def wait() -> Any:
@@ -42,13 +42,44 @@ def _idle_helper() -> "Helper | None":
     return None
 
 
-class Helper:
+class _Forked:
+    """As much of a Popen as a Helper needs. A fork has its imports made already."""
+
     def __init__(self) -> None:
+        (jobs, to_child), (from_child, answers) = os.pipe(), os.pipe()
+        self.returncode: int | None = None
+        self._pid = process.fork()
+        if self._pid == 0:
+            try:
+                os.close(to_child)
+                os.close(from_child)
+                _serve(open(jobs, "rb"), open(answers, "wb"))  # noqa: SIM115
+            finally:
+                os._exit(0)
+        os.close(jobs)
+        os.close(answers)
+        self.stdin, self.stdout = open(to_child, "wb"), open(from_child, "rb")  # noqa: SIM115
+
+    def poll(self) -> int | None:
+        return self.returncode
+
+    def kill(self) -> None:
+        self.returncode = process.end_child(self._pid) or -1
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self.stdout.close()
+        self.stdin.close()
+
+
+class Helper:
+    def __init__(self, forks: bool = False) -> None:
         self._host = os.getpid()
         command = [sys.executable, "-c", _PROGRAM, *map(os.path.abspath, sys.path)]
-        self._child = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
+        streams: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self._child: Any = _Forked() if forks else subprocess.Popen(command, **streams)
         self.stop = weakref.finalize(self, _stop, self._child, self._host)
 
     def is_usable(self) -> bool:
@@ -74,7 +105,7 @@ class Helper:
             return guards.failure_of_exit(self._child.returncode, seconds)
 
 
-def _stop(child: "subprocess.Popen[bytes]", host: int) -> None:
+def _stop(child: Any, host: int) -> None:
     if host == os.getpid():
         # Leaving the block closes the pipes and waits.
         with contextlib.suppress(OSError), child:
@@ -84,8 +115,12 @@ def _stop(child: "subprocess.Popen[bytes]", host: int) -> None:
 def serve() -> None:
     process.claim()
     with open(os.dup(1), "wb") as answers:
-        guards.silence()
-        while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-            work, arguments, seconds, memory = pickle.load(sys.stdin.buffer)
-            answers.write(guards.pickled_outcome(partial(work, *arguments), seconds, memory))
-            answers.flush()
+        _serve(sys.stdin.buffer, answers)
+
+
+def _serve(jobs: Any, answers: Any) -> None:
+    guards.silence()
+    while jobs.peek(1):
+        work, arguments, seconds, memory = pickle.load(jobs)
+        answers.write(guards.pickled_outcome(partial(work, *arguments), seconds, memory))
+        answers.flush()

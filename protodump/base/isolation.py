@@ -1,6 +1,7 @@
 """Run native code in another process, where a crash, a hang or a huge allocation costs only its result."""
 
 import contextlib
+import itertools
 import os
 import pickle
 from collections.abc import Callable
@@ -10,6 +11,8 @@ from protodump.base import guards, limits, process
 from protodump.base.guards import Failure
 
 T = TypeVar("T")
+_FORKS_BEFORE_KEEPING = 2
+_brief_works = itertools.count()
 Arguments = Callable[[], tuple[Any, ...]]
 
 
@@ -20,10 +23,17 @@ class Isolated(Generic[T]):
     a helper process does the work. `work` must therefore be a module's own function, and its arguments picklable.
     """
 
-    def __init__(self, work: Callable[..., T], arguments: Arguments = tuple, seconds: int = limits.NATIVE_SECONDS):
+    def __init__(
+        self,
+        work: Callable[..., T],
+        arguments: Arguments = tuple,
+        seconds: int = limits.NATIVE_SECONDS,
+        is_brief: bool = False,
+    ):
+        """Brief work goes to a process that is kept, once a few forks have shown that much of it is coming."""
         self._wait: Callable[[], T | Failure]
         try:
-            if process.may_fork():
+            if process.may_fork() and not (is_brief and next(_brief_works) >= _FORKS_BEFORE_KEEPING):
                 self._wait = _Fork(lambda: work(*arguments()), seconds).wait
             else:
                 from protodump.base import helper

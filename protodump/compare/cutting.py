@@ -25,7 +25,8 @@ def cut_to_size(pairing: Pairing, rewrites: list[Rewrite]) -> list[Rewrite]:
     layers = [each for each in rewrites if whole_layer(pairing, each.changes)]
     in_layers = {change for each in layers for change in each.changes}
     changes = [change for each in rewrites for change in each.changes if change not in in_layers]
-    if not any(change.is_added_or_removed for change in changes):
+    are_single = all(sum(c.is_added_or_removed for c in each.changes) < 2 for each in rewrites)
+    if not any(change.is_added_or_removed for change in changes) or (are_single and not pairing.followed.links):
         return rewrites
     finder = RewriteFinder(pairing, changes, pairing.old.shape_plumbing | pairing.new.shape_plumbing)
     for link in pairing.followed.links:

@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from protodump.analysis.flow import Flow, Vertex, prerequisites
+from protodump.analysis.flow import Edge, Flow, Operand, Vertex, prerequisites
 from protodump.compare.changes import Aspect, Change, Edit, Kind, Subject
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import Category
+
+_MOST_ACTIVATIONS = 4
 
 
 def _can_reshape(change: Change) -> bool:
@@ -15,6 +17,29 @@ def _can_reshape(change: Change) -> bool:
     if change.category == Category.INTERFACE:
         return change.subject == Subject.INPUT and change.kind == Kind.CHANGED
     return change.category in (Category.STRUCTURE, Category.ATTRIBUTE, Category.SHAPE) and not change.is_inner_shape
+
+
+def _keeps_types(pairing: Pairing, change: Change) -> bool:
+    """A new activation, or another setting of one, changes no shape. That spares inference for the whole model."""
+    if change.subject not in (Subject.NODE, Subject.OUTPUT) or len(change.sites) != 1:
+        return False
+    old, new = change.sites[0]
+    if change.field is Aspect.INPUTS and old and new:
+        pairs = [(_before(pairing, old.operand(slot)), _before(pairing, new.operand(slot))) for slot in change.slots]
+        return all(a and b and pairing.forward.get(a.source) is b.source and a.port == b.port for a, b in pairs)
+    is_plain = change.is_added_or_removed or change.category == Category.ATTRIBUTE
+    return is_plain and all(pairing.old.ops.keeps_type(each) for each in (old, new) if each)
+
+
+def _before(pairing: Pairing, operand: Operand) -> Edge | None:
+    """The paired value whose type an input has."""
+    for _ in range(_MOST_ACTIVATIONS):
+        if not isinstance(operand, Edge):
+            break
+        if operand.source in pairing.forward or operand.source in pairing.backward:
+            return operand
+        operand = operand.source.inputs[0] if pairing.old.ops.keeps_type(operand.source) else None
+    return None
 
 
 def affected(pairing: Pairing, edits: list[Edit]) -> Collection[Vertex]:
@@ -40,7 +65,8 @@ def _origins(pairing: Pairing, edits: list[Edit]) -> dict[Vertex, Edit]:
     """The new vertices at which an edit may begin to change shapes."""
     found: dict[Vertex, Edit] = {}
     for edit in edits:
-        for change in filter(_can_reshape, edit.changes):
+        changes = list(filter(_can_reshape, edit.changes))
+        for change in () if all(_keeps_types(pairing, each) for each in changes) else changes:
             for _, vertex in change.sites:
                 if vertex is not None:
                     found.setdefault(vertex, edit)

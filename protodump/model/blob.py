@@ -53,6 +53,9 @@ class MemoryBlob(Blob):
     def read(self, offset: int, length: int) -> bytes:
         return self._content[offset : offset + length]
 
+    def whole(self) -> bytes:
+        return self._content
+
 
 class Slice(Blob):
     def __init__(self, blob: Blob, offset: int, length: int) -> None:

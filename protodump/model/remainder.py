@@ -34,3 +34,19 @@ def refs(plain: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[s
         for index, item in enumerate(plain):
             if isinstance(item, Ref | dict | list):
                 yield from refs(item, path if isinstance(plain, Bag) else (*path, index))
+
+
+class _Nothing(dict[Any, Any]):
+    """Empty for good. Adding to it with `|=` gives a new dict."""
+
+    def __ior__(self, other: Any) -> dict[Any, Any]:  # type: ignore[override,misc]
+        return dict(other)
+
+    def _refuse(self, *_: Any) -> Any:
+        raise TypeError("this dict is shared, and must stay empty")
+
+    __setitem__ = setdefault = update = _refuse  # type: ignore[assignment]
+
+
+# Most nodes have no remainder and no notes. Dicts of their own would be a third of their memory.
+NOTHING: dict[Any, Any] = _Nothing()

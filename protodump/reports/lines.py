@@ -38,6 +38,9 @@ def wrap(spans: list[Span], width: int, first: str = "", hanging: str = "") -> l
     """Break at spaces, or else after a comma, a slash or a dot."""
     lines: list[Line] = [[Span(first)]]
     used, margin = cells(first), cells(first)
+    whole = [Span(escape(text), style) for text, style in spans]
+    if used + sum(cells(span.text) for span in whole) <= width:
+        return [lines[0] + whole]
     for text, style in spans:
         for word in _words(escape(text), max(8, width - len(hanging))):
             if used > margin and used + cells(word.rstrip()) > width:

@@ -75,6 +75,32 @@ def describe(vertex: Vertex | None) -> dict[str, Any] | None:
     return {"name": vertex.node.name, "op": vertex.op, "outputs": vertex.outputs}
 
 
+_RENAME, _RENAMED, _NAME = Category.NAME, Kind.RENAMED, Aspect.NAME
+_BLANK = Change(_RENAME, _RENAMED, Subject.NODE, "", None, None)
+
+
+class NodeRename(Change):
+    """Of a node or its output. There can be two for every node, so what describes them is made only when asked for."""
+
+    __slots__ = ("_new", "_old")
+
+    def __init__(self, subject: Subject, old: Vertex, new: Vertex, before: str, after: str) -> None:
+        self.category, self.kind, self.subject, self.field = _RENAME, _RENAMED, subject, _NAME
+        self.before, self.after, self._old, self._new = before, after, old, new
+        # What every step of a comparison asks of every change.
+        self.breaking = self.broken_bound = self.values = self.types = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "sites":
+            return [(self._old, self._new)]
+        if name == "graph":
+            return self._new.flow.path
+        if name not in ("old", "new"):
+            return getattr(_BLANK, name)
+        vertex, own_name = (self._old, self.before) if name == "old" else (self._new, self.after)
+        return describe(vertex) if self.subject == Subject.NODE else {"name": own_name}
+
+
 def vertex_target(old: Vertex | None, new: Vertex | None) -> Target:
     either = new or old
     assert either is not None

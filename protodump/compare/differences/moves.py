@@ -28,7 +28,7 @@ class Moves:
     def at(self, old: Vertex, new: Vertex, slot: int) -> Move | None:
         before, after = old.operand(slot), new.operand(slot)
         olds, news = self._old.of(before), self._new.of(after)
-        if olds is None or news is None:
+        if olds is None or news is None or olds.keys() == news.keys():
             return None
         # Optimizers add and remove shape arithmetic freely, so that counts only where there is nothing else.
         old_values, new_values = self._old.carrying_values(olds), self._new.carrying_values(news)

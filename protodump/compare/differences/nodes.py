@@ -6,7 +6,13 @@ from protodump.analysis.attributes import by_name
 from protodump.analysis.flow import Vertex
 from protodump.compare.changes import Aspect, Kind, Subject, Unquoted
 from protodump.compare.differences.attributes import compare_attribute, compare_node_attributes, defaults_may_differ
-from protodump.compare.differences.findings import Findings, Target, model_target, value_target, vertex_target
+from protodump.compare.differences.findings import (
+    Findings,
+    NodeRename,
+    Target,
+    model_target,
+    vertex_target,
+)
 from protodump.compare.differences.remainders import Scope, compare_extras, compare_plain
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import Category
@@ -16,44 +22,48 @@ from protodump.model.remainder import Remainder
 
 
 def compare_nodes(pairing: Pairing) -> Findings:
-    findings = Findings()
+    findings, models = Findings(), (pairing.old.model, pairing.new.model)
+    has_other_defaults = models[0].opsets != models[1].opsets or bool(models[0].op_defaults)
     for old_flow, new_flow in pairing.flows:
         scope = Scope(pairing, old_flow, new_flow)
         _compare_graph(findings, scope)
         for old in old_flow.vertices:
             new = pairing.forward.get(old)
             if new is not None and old.node is not None:
-                _compare_node(findings, scope, old, new)
+                _compare_node(findings, scope, old, new, has_other_defaults)
             elif new is not None and old.kind == "free" and old.name != new.name:
                 findings.add_rename(vertex_target(old, new), old.name, new.name)
     return findings
 
 
-def _compare_node(findings: Findings, scope: Scope, old: Vertex, new: Vertex) -> None:
+def _compare_node(findings: Findings, scope: Scope, old: Vertex, new: Vertex, has_other_defaults: bool) -> None:
     before, after = old.node, new.node
     assert before is not None and after is not None
-    # Most nodes have no change, so their description is made only on demand.
-    target = partial(vertex_target, old, new)
-    if before.attributes or after.attributes or defaults_may_differ(scope.pairing, old):
-        compare_node_attributes(findings, target, scope, old, new)
+    if before.attributes or after.attributes or (has_other_defaults and defaults_may_differ(scope.pairing, old)):
+        # Most nodes have no change, so their description is made only on demand.
+        compare_node_attributes(findings, partial(vertex_target, old, new), scope, old, new)
     if before.remainder or after.remainder or before.notes or after.notes:
-        compare_extras(findings, target(), scope, before, after)
+        compare_extras(findings, vertex_target(old, new), scope, before, after)
     if before.name != after.name:
-        findings.add_rename(target(), before.name, after.name)
+        findings.changes.append(NodeRename(Subject.NODE, old, new, before.name, after.name))
     if before.outputs != after.outputs and scope.pairing.old.dialect.declares_outputs:
         _compare_outputs(findings, old, new)
 
 
+def _ports(vertex: Vertex) -> list[int]:
+    return [port for port, name in enumerate(vertex.outputs) if name]
+
+
 def _compare_outputs(findings: Findings, old: Vertex, new: Vertex) -> None:
-    old_ports, new_ports = ([port for port, name in enumerate(each.outputs) if name] for each in (old, new))
-    if old_ports != new_ports:
+    have_gaps = len(old.outputs) != len(new.outputs) or "" in old.outputs or "" in new.outputs
+    if have_gaps and _ports(old) != _ports(new):
         names = ([Unquoted(name) for name in each.outputs] for each in (old, new))
         findings.add(Category.STRUCTURE, Kind.CHANGED, vertex_target(old, new), Aspect.OUTPUTS, *names)
     # The name of a model's output is the interface's business.
     in_interface = {user.name for user, _ in old.uses if user.kind == "output"} if old.flow.is_main else ()
     for before, after in zip(old.outputs, new.outputs, strict=False):
         if before and after and before != after and before not in in_interface:
-            findings.add_rename(value_target(old, new, before, after, new.flow.path), before, after)
+            findings.changes.append(NodeRename(Subject.VALUE, old, new, before, after))
 
 
 def _compare_graph(findings: Findings, scope: Scope) -> None:

@@ -69,7 +69,7 @@ def _compare_learned(findings: Findings, target: Target, old: Weight, new: Weigh
         report_shape(findings, target, before, after)
         return
 
-    values = _values(old, new, tolerance)
+    values = _values(old, new, target, tolerance)
     if values and values[0][0].count != values[0][1].count:
         _compare_resized(findings, target, *values[0], tolerance)
         return
@@ -100,12 +100,17 @@ def _compare_learned(findings: Findings, target: Target, old: Weight, new: Weigh
         change.values = values[0][0], values[0][1].reshaped(values[0][0].shape)
 
 
-def _values(old: Weight, new: Weight, tolerance: Tolerance) -> "list[tuple[Values, Values]]":
+def _values(old: Weight, new: Weight, target: Target, tolerance: Tolerance) -> "list[tuple[Values, Values]]":
     """Under each scale that has to be checked. Empty where the numbers cannot be had."""
     if not (old.has_numbers() and new.has_numbers()):
         return []
     if not _needs_real_units(old, new, tolerance):
         return [(old.stored_values(), new.stored_values())]
+    # One shared weight against a copy of it has many scales, and the one that counts is that of the copy's user.
+    if len(old.quantizations) != len(new.quantizations) and target.sites and target.used_by:
+        slot, sides = target.used_by[0].get("input"), zip((old, new), target.sites[0], strict=True)
+        before, after = (each.real_values(each.under.get((user, slot), 0) if user else 0) for each, user in sides)
+        return [(before, after)]
     scales = range(min(len(old.quantizations), len(new.quantizations)) if tolerance else 0)
     return [(old.real_values(under), new.real_values(under)) for under in scales or [0]]
 
@@ -167,7 +172,8 @@ def _is_rescaled(old: Weight, new: Weight) -> bool:
     def digests(weight: Weight) -> list[str]:
         return [tensor.digest() for each in weight.quantizations for tensor in each.tensors]
 
-    return bool(old.quantizations and new.quantizations) and digests(old) != digests(new)
+    counts = len(old.quantizations), len(new.quantizations)
+    return all(counts) and (counts[0] != counts[1] or digests(old) != digests(new))
 
 
 def _report_unmeasured(findings: Findings, target: Target, old: Weight, new: Weight, tolerance: Tolerance) -> None:

@@ -18,6 +18,7 @@ from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.tensors import compare_values, tolerance_for
 from protodump.compare.pairing.result import Pairing, User
 from protodump.compare.policy.rules import Policy
+from protodump.model.blob import MemoryBlob
 from protodump.model.categories import Category
 from protodump.model.tensor import Tensor
 from protodump.model.text import small_values
@@ -29,6 +30,8 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
     partner_counts = Counter(weight for pair in pairing.weights for weight in pair)
     scales = _Scales(pairing, policy)
     for old, new in sorted(pairing.weights, key=scales.holds):
+        if old.is_setting and not policy.has_patterns and _are_plainly_equal(old, new):
+            continue
         done = progress.done
         target = weight_target(old, new, pairing.weights[old, new] or _users_of_either(pairing, old, new))
         if scales.are_answered_for(old, new):
@@ -55,6 +58,20 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
     return findings + lost_data(pairing, policy)
 
 
+def _are_plainly_equal(old: Weight, new: Weight) -> bool:
+    """As most of a graph's thousands of settings are, names and all."""
+    before, after = old.tensor, new.tensor
+    if (
+        not (isinstance(before.data, MemoryBlob) and isinstance(after.data, MemoryBlob))
+        or before.coding
+        or after.coding
+    ):
+        return False
+    names = [(each.name, each.value_name, each.node and each.node.name) for each in (old, new)]
+    is_alike = names[0] == names[1] and (before.dtype, before.shape) == (after.dtype, after.shape)
+    return is_alike and before.data.whole() == after.data.whole() and not (_has_extras(old) or _has_extras(new))
+
+
 def _compare_pair(target: Target, old: Weight, new: Weight, policy: Policy) -> Findings:
     findings = Findings()
     compare_values(findings, policy, target, old, new)
@@ -66,16 +83,19 @@ class _Scales:
 
     def __init__(self, pairing: Pairing, policy: Policy) -> None:
         self._policy = policy
-        weights = [old for old, _ in pairing.weights] if policy.tolerance or policy.max_error else []
+        weights = {old for old, _ in pairing.weights} if policy.tolerance or policy.max_error else set()
         self._tensors = {tensor for weight in weights for each in weight.quantizations for tensor in each.tensors}
         self._passed: set[Use] = set()
+        self._noted: set[Weight] = set()
 
     def holds(self, pair: tuple[Weight, Weight]) -> bool:
         return pair[0].tensor in self._tensors
 
     def note_passed(self, old: Weight, new: Weight, has_bound: bool) -> None:
         if self._tensors and (has_bound or tolerance_for(self._policy, old, new)):
-            self._passed.update(use for each in (*old.quantizations, *new.quantizations) for use in each.uses)
+            for weight in {old, new} - self._noted:
+                self._noted.add(weight)
+                self._passed.update(use for each in weight.quantizations for use in each.uses)
 
     def are_answered_for(self, old: Weight, new: Weight) -> bool:
         """One that an activation uses too has no weight to answer for it."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Vertex
+from protodump.analysis.flow import Constant, Vertex
 from protodump.analysis.weights import Use
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 def follow(nodes: NodePairing, held: WeightPairs, rewrite_of: dict[Vertex, int]) -> tuple[WeightPairs, Followed]:
     """`held` are the weights at one input of paired nodes. Returns those that compare as they are, and the others."""
-    if not _is_needed(nodes, held, bool(rewrite_of)):
+    if not _is_needed(nodes, held, _may_touch_weights(nodes, rewrite_of)):
         return held, Followed()
     from protodump.compare.following.matching import Matcher, anchor_of
 
@@ -35,6 +36,19 @@ def follow(nodes: NodePairing, held: WeightPairs, rewrite_of: dict[Vertex, int])
     pairs |= _still_held(nodes, held, links)
     followed = _accounted_for([each for each in links if each not in plain], olds + news, matcher)
     return pairs, replace(followed, anchors=[anchor_of(each) for each in found])
+
+
+def _may_touch_weights(nodes: NodePairing, rewritten: Collection[Vertex]) -> bool:
+    """A rewrite of activations alone does not."""
+    added_or_removed = [each for each in rewritten if each not in nodes.forward and each not in nodes.backward]
+    if not all(nodes.old.ops.keeps_type(each) and each.sources() for each in added_or_removed):
+        return True
+    partners = [(each, nodes.forward[each]) for each in rewritten if each in nodes.forward]
+    return any(_constants(old) != _constants(new) or not added_or_removed for old, new in partners)
+
+
+def _constants(vertex: Vertex) -> list[tuple[int, str]]:
+    return [(slot, each.name) for slot, each in enumerate(vertex.inputs) if isinstance(each, Constant)]
 
 
 def _is_needed(nodes: NodePairing, held: WeightPairs, is_rewritten: bool) -> bool:

@@ -65,6 +65,8 @@ class Clues:
         old_contents, new_contents = set(old.content), set(new.content)
         changed_olds = [a for a in old.weights if old.content[a] not in new_contents]
         changed_news = [b for b in new.weights if new.content[b] not in old_contents]
+        if not (changed_olds and changed_news):
+            return []
         old_keys, new_keys = (
             [(net.op[at], net.weights[at].shape) if at in net.weights else None for at in range(net.size)]
             for net in (old, new)

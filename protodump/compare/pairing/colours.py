@@ -7,15 +7,24 @@ The three have one key of their own, but each has another past and another futur
 Links are summed, not listed, so that the order of unordered edges cannot matter. Slots are in the tags.
 """
 
+from collections.abc import Sequence
+
 Links = list[list[tuple[int, int]]]
 
 
-def sweep(seeds: list[int], links: Links, order: list[int], components: list[int]) -> list[int]:
+def sweep(seeds: list[int], links: Links, order: Sequence[int], components: Sequence[int]) -> list[int]:
     """Hash each vertex with everything that its links lead to, in one pass however deep the graph.
 
     Within a cycle no vertex comes first, so there a link carries only its other end's seed.
     """
     colours = list(seeds)
+    if isinstance(components, range):
+        for vertex in order:
+            total = 0
+            for tag, other in links[vertex]:
+                total += hash((tag, colours[other]))
+            colours[vertex] = hash((seeds[vertex], total))
+        return colours
     for vertex in order:
         total, own = 0, components[vertex]
         for tag, other in links[vertex]:
@@ -37,11 +46,11 @@ def widen(colours: list[int], ins: Links, outs: Links) -> list[int]:
     return wider
 
 
-def strong_components(ins: Links) -> list[int]:
+def strong_components(ins: Links) -> Sequence[int]:
     """A number for each vertex: shared within a cycle, and otherwise greater than those of its sources."""
     size = len(ins)
     if all(source < vertex for vertex, links in enumerate(ins) for _, source in links):
-        return list(range(size))
+        return range(size)
     # Tarjan's algorithm, with a stack of its own.
     component, entered, lowest = [-1] * size, [-1] * size, [0] * size
     waiting: list[int] = []

@@ -7,7 +7,7 @@ Conv(x, w) strides=2                 11     22      33
 """
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 from protodump.analysis.analysis import Analysis
@@ -25,17 +25,24 @@ Link = tuple[int, int]
 CONTROL_TAG, _CALLEE_TAG = -3, -4
 
 
+class _Index(dict[Vertex, int]):
+    """It holds only the vertices from outside the graph. The graph's own know their places."""
+
+    def __missing__(self, vertex: Vertex) -> int:
+        return vertex.index
+
+
 class Net:
     """Each vertex has three keys, each finer than the last: `op`, `label` and `content`.
 
     The label adds attributes, settings and the types of weights; the content adds the weights' values.
     """
 
-    def __init__(self, vertices: list[Vertex]) -> None:
-        self.vertices = vertices
-        self.size = len(vertices)
-        self.index = {vertex: index for index, vertex in enumerate(vertices)}
-        self.names = [vertex.name for vertex in vertices]
+    def __init__(self, own: list[Vertex], others: list[Vertex]) -> None:
+        self.vertices = [*own, *others]
+        self.size = len(self.vertices)
+        self.index = _Index((vertex, len(own) + at) for at, vertex in enumerate(others))
+        self.names = [vertex.name for vertex in self.vertices]
         self.op: list[int] = []
         self.attributes: list[int] = []
         self.constants: list[tuple[Link, ...]] = []  # slot and fingerprint
@@ -47,19 +54,25 @@ class Net:
 
     @cached_property
     def outs(self) -> list[list[Link]]:
-        outs: list[list[Link]] = [[] for _ in range(self.size)]
+        # Most vertices have one user, and a list that is appended to takes room for four.
+        none: list[Link] = []
+        outs = [none] * self.size
         for user, links in enumerate(self.ins):
             for tag, source in links:
-                outs[source].append((tag, user))
+                if outs[source] is none:
+                    outs[source] = [(tag, user)]
+                else:
+                    outs[source].append((tag, user))
         return outs
 
     @cached_property
-    def components(self) -> list[int]:
+    def components(self) -> Sequence[int]:
         return colours.strong_components(self.ins)
 
     @cached_property
-    def order(self) -> list[int]:
-        return sorted(range(self.size), key=self.components.__getitem__)
+    def order(self) -> Sequence[int]:
+        components = self.components
+        return components if isinstance(components, range) else sorted(range(self.size), key=components.__getitem__)
 
     def upstream(self, seeds: list[int]) -> list[int]:
         return colours.sweep(seeds, self.ins, self.order, self.components)
@@ -81,6 +94,7 @@ class Nets:
         self._nets: dict[Flow, Net] = {}
         self._hashes: dict[Hashable, int] = {}
         self._attribute_hashes: dict[tuple[str, Attribute], int] = {}
+        self._labels: dict[int, int] = {}  # one object for each number, which most nodes share with many
         self._callee_keys: dict[str, int] = {}
         self.stand_ins: dict[str, Vertex] = {}
         # Two rounds, so that a call is known by its callee's body without recursion along the calls.
@@ -113,7 +127,7 @@ class Nets:
         outer.sort(key=lambda vertex: (vertex.flow.path, vertex.index))
         callees = [v.node.calls for v in flow.vertices if v.node and v.node.calls] if self.stand_ins else []
         net = Net(
-            [*flow.vertices, *outer, *dict.fromkeys(self.stand_ins[key] for key in callees if key in self.stand_ins)]
+            flow.vertices, [*outer, *dict.fromkeys(self.stand_ins[key] for key in callees if key in self.stand_ins)]
         )
         positions = {port: at for ports in (flow.inputs, flow.outputs) for at, port in enumerate(ports)}
         for index, vertex in enumerate(net.vertices):
@@ -138,6 +152,12 @@ class Nets:
     def _append_node(self, net: Net, index: int, vertex: Vertex) -> None:
         node = vertex.node
         assert node is not None
+        if len(vertex.inputs) == 1 and not (node.attributes or node.calls or node.domain or vertex.controls):
+            # The plainest node, the quick way.
+            only = vertex.inputs[0]
+            if type(only) is Edge and only.port == 0:
+                self._append(net, self._hash(node.op), 0, [(0, net.index[only.source])], [])
+                return
         op = self._hash(("call",) if node.calls else node.full_op)
         attributes = self._callee_keys.get(node.calls, 0) if node.calls else 0
         for attribute in node.attributes:
@@ -183,7 +203,7 @@ class Nets:
         return links, constants
 
     def _append(self, net: Net, op: int, attributes: int, links: list[Link], held: list[tuple[int, Constant]]) -> None:
-        label = content = hash((op, attributes))
+        label = content = self._labels.setdefault(label := hash((op, attributes)), label)
         keys, index, fingerprints = [], len(net.op), self._fingerprints
         for slot, constant in held:
             tensor = constant.tensor

@@ -172,6 +172,8 @@ class Policy:
         return self.skips_node(node_names(pairing, change.sites) + layers) if by_attribute is None else by_attribute
 
     def without_skipped(self, pairing: Pairing, edits: list[Edit]) -> list[Edit]:
+        if not self.has_patterns:
+            return edits
         kept = []
         for edit in edits:
             shown = replace(edit, changes=[each for each in edit.changes if not self.skips(pairing, each)])

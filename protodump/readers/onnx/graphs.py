@@ -1,12 +1,14 @@
 """ONNX graphs, nodes, attributes and functions."""
 
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from protodump.model.graph import Attribute, AttributeKind, Function, Graph, Node, Value
-from protodump.model.remainder import Bag, Ref, Remainder
+from protodump.model.remainder import NOTHING, Bag, Ref, Remainder
 from protodump.model.tensor import Tensor, tensor_of
 from protodump.model.text import decode
+from protodump.readers.onnx import library
 from protodump.readers.onnx.tensors import TensorReader, notes_of
 from protodump.readers.onnx.types import read_type, type_remainder
 from protodump.readers.protobuf.remainders import Remainders
@@ -38,6 +40,10 @@ _CONSTANT_FORMS = {
     ("value_string", AttributeKind.STRING): "string",
     ("value_strings", AttributeKind.STRINGS): "string",
 }
+_TENSOR, _SMALL_BYTES = 4, 128
+# Shared by all the nodes that have none, and never added to.
+_NO_CONTROLS: list[str] = []
+_NO_ATTRIBUTES: list[Attribute] = []
 _NOTES = ("doc_string", "metadata_props")
 _PLAIN_NODE = frozenset({"input", "output", "name", "op_type", "domain", "attribute"})
 _GRAPH = {"node", "name", "initializer", "sparse_initializer", "input", "output", "value_info", *_NOTES}
@@ -61,6 +67,9 @@ class GraphReader:
         self.function_keys: set[str] = set()
         # Large graphs repeat a few attributes and types many times over.
         self._seen_attributes: dict[bytes, Attribute] = {}
+        node_fields = library.schema().NodeProto.DESCRIPTOR.fields
+        self._rare_fields = attrgetter(*(each.name for each in node_fields if each.name not in _PLAIN_NODE))
+        self._seen_names: dict[str, str] = {}
         self._seen_types: dict[bytes, Value] = {}
 
     def graph(self, message: Any) -> Graph:
@@ -122,34 +131,75 @@ class GraphReader:
         return Value(decode(message.name), typed.type, None, remainder, notes_of(message, self.remainders))
 
     def node(self, message: Any) -> Node:
-        fields = {field.name: value for field, value in message.ListFields()}
-        get = fields.get
+        attributes = message.attribute
         node = Node(
-            decode(get("name", "")),
-            decode(get("op_type", "")),
-            _names(get("input", ())),
-            _names(get("output", ())),
-            [self._shared_attribute(each) for each in get("attribute", ())],
-            decode(get("domain", "")),
+            decode(message.name),
+            self._shared(message.op_type),
+            self._shared_names(message.input[:]),
+            self._shared_names(message.output[:]),
+            [self._shared_attribute(each) for each in attributes] if attributes else _NO_ATTRIBUTES,
+            decode(message.domain),
+            _NO_CONTROLS,
+            NOTHING,
+            None,
+            None,
+            NOTHING,
+            NOTHING,
         )
-        overload = decode(get("overload", ""))
-        if self.remainders.any_unknown or not _PLAIN_NODE.issuperset(fields):
+        if self.remainders.any_unknown or any(self._rare_fields(message)):
             node.remainder = self.remainders.of(message, {*_PLAIN_NODE, *_NOTES})
             node.notes = notes_of(message, self.remainders)
-        if self.function_keys and (key := function_key(node.domain, node.op, overload)) in self.function_keys:
+        if (
+            self.function_keys
+            and (key := function_key(node.domain, node.op, decode(message.overload))) in self.function_keys
+        ):
             node.calls = key
             node.remainder.pop("overload", None)
         elif node.op == "Constant" and node.full_op == "Constant":
             _hold_constant(node)
         return node
 
+    def forget_names(self) -> None:
+        self._seen_names = {}
+
+    def _shared(self, name: str | bytes) -> str:
+        """One string for all the mentions of a name."""
+        return self._seen_names.setdefault(name, name) if type(name) is str else decode(name)
+
+    def _shared_names(self, names: list[Any]) -> list[str]:
+        for at, name in enumerate(names):
+            names[at] = self._seen_names.setdefault(name, name) if type(name) is str else decode(name)
+        return names
+
     def _shared_attribute(self, message: Any) -> Attribute:
+        if message.type == _TENSOR and message.ByteSize() <= _SMALL_BYTES:
+            return self._small_tensor_attribute(message)
         if message.type not in (1, 2, 3, 7) or message.HasField("g") or message.graphs:
             return self.attribute(message)
         stored = message.SerializeToString()
         if stored not in self._seen_attributes:
             self._seen_attributes[stored] = self.attribute(message)
         return self._seen_attributes[stored]
+
+    def _small_tensor_attribute(self, message: Any) -> Attribute:
+        """An exporter writes the same few constants thousands of times. Each copy gets a name of its own later."""
+        stored = message.SerializeToString()
+        if (seen := self._seen_attributes.get(stored)) is None:
+            seen = self.attribute(message)
+            own = seen.value
+            if (
+                seen.remainder
+                or seen.notes
+                or type(own) is not Tensor
+                or own.remainder
+                or own.notes
+                or own.location
+                or own.sparse
+            ):
+                return seen
+            self._seen_attributes[stored] = seen
+        own = seen.value
+        return Attribute(seen.name, seen.kind, Tensor(own.name, own.dtype, own.shape, own.data))
 
     def attribute(self, message: Any) -> Attribute:
         fields = {field.name: value for field, value in message.ListFields()}

@@ -23,6 +23,7 @@ from protodump.readers.onnx.types import read_type, write_type
 
 _FIELDS = {kind: (number, field) for number, (field, kind) in ATTRIBUTE_TYPES.items() if number <= 8}
 _EXTERNAL = 1
+_FEW_NODES = 300
 _NEWEST_FIXED_OPSET = 21  # for a lone graph, which names none
 
 
@@ -30,7 +31,9 @@ def start(model: Model, flows: list[Flow], standard: int | None) -> Callable[[],
     """`standard` replaces the version of the standard ops."""
     library.native()
     graphs = [flow.graph for flow in flows[0].walk()]
-    work = Isolated(_infer, lambda: (fresh_model(model, flows, standard),))
+    work = Isolated(
+        _infer, lambda: (fresh_model(model, flows, standard),), is_brief=len(flows[0].vertices) < _FEW_NODES
+    )
 
     def wait() -> InferredTypes | Failure:
         found = work.result()

@@ -19,6 +19,7 @@ from protodump.readers.parsing import parse_request
 from protodump.readers.protobuf import skeleton, text_forms
 from protodump.readers.request import Request
 
+_MANY_NODES = 10_000
 _NOTES = ("producer_name", "producer_version", "doc_string")
 _MODELLED = {"ir_version", "opset_import", "graph", "functions", "metadata_props", *_NOTES}
 
@@ -42,6 +43,9 @@ def read(request: Request) -> Model:
     }
     model.graph = reader.graph(message.graph) if message.HasField("graph") else None
     model.functions = [reader.function(each) for each in message.functions]
+    reader.forget_names()
+    if len(message.graph.node) > _MANY_NODES:
+        document.set_aside()
     model.versions = {"IR version": message.ir_version}
     model.remainder = reader.remainders.of(message, _MODELLED)
     model.remainder |= reader.remainders.entries(message.metadata_props, PROPERTY_PREFIX)

@@ -44,6 +44,8 @@ _PASSING |= {"Ceil", "Flatten", "Floor", "Gather", "Neg", "Reciprocal", "Slice",
 _PASSING_ANY_INPUT = {"Add", "Concat", "Div", "Max", "Min", "Mul", "Sub", "Where"}
 _ARRANGING = (_PASSING | _PASSING_ANY_INPUT) - {"Reciprocal"}
 _ARRANGING |= {"ConstantOfShape", "Equal", "Mod", "Range", "ReduceProd", "Shape", "Size", "Split"}
+_KEEPING_TYPE = {"Celu", "Elu", "Erf", "Exp", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Log", "LogSoftmax"}
+_KEEPING_TYPE |= {"Mish", "Neg", "Relu", "Selu", "Sigmoid", "Softmax", "Softplus", "Softsign", "Swish", "Tanh"}
 _REPLACED = {"epsilon": ("Add",), "alpha": ("Mul", "Div"), "scale": ("Mul", "Div")}
 _WINDOWED = {"AveragePool", "Conv", "ConvInteger", "ConvTranspose", "DeformConv", "LpPool", "MaxPool"}
 _WINDOWED |= {"MaxUnpool", "QLinearConv", "Col2Im"}
@@ -173,6 +175,10 @@ class OnnxOps(Ops):
 
     def only_casts(self, vertex: Vertex) -> bool:
         return vertex.op in ("Cast", "Identity")
+
+    def keeps_type(self, vertex: Vertex) -> bool:
+        is_standard = vertex.node is not None and not vertex.node.calls and vertex.op in _KEEPING_TYPE
+        return is_standard and len(vertex.inputs) == len(vertex.outputs) == 1
 
     def is_commutative(self, vertex: Vertex) -> bool:
         return vertex.op in ("Add", "And", "Equal", "Max", "Min", "Mul", "Or", "Xor") and not _stated(

@@ -16,6 +16,7 @@ from protodump.sources.streams import Scratch
 
 _UNSIGNED = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _DOUBLE, _FLOAT = 1, 2  # FieldDescriptor.TYPE_DOUBLE and TYPE_FLOAT
+_RUN = 1 << 16
 _CONTINUATION_BYTES = bytes(range(0x80, 0x100))
 
 
@@ -32,15 +33,18 @@ def numbers(message: Any, name: str, width: int, deferred: Payloads | None, scra
     if deferred is not None:
         pieces = deferred.get(name, [])
         return joined(pieces, scratch) if is_float else varints(pieces, type(message), name, width, scratch)
-    values = getattr(message, name)[:]
+    values = getattr(message, name)
+    # As Python's objects, all of a long list would take many times its size.
+    runs = (values[at : at + _RUN] for at in range(0, len(values), _RUN))
     if not is_float:
-        return MemoryBlob(_narrowed(values, width))
+        return MemoryBlob(b"".join(_narrowed(run, width) for run in runs))
     if any(map(math.isnan, values)):
         # A trip through Python's float can change a NaN's bits.
         stored = MemoryBlob(message.SerializeToString())
         own = (each for each in wire.fields(stored) if each.number == descriptor.number)
         return MemoryBlob(b"".join(wire.payload(stored, each) for each in own))
-    return MemoryBlob(struct.pack(f"<{len(values)}{'f' if descriptor.type == _FLOAT else 'd'}", *values))
+    code = "f" if descriptor.type == _FLOAT else "d"
+    return MemoryBlob(b"".join(struct.pack(f"<{len(run)}{code}", *run) for run in runs))
 
 
 def joined(pieces: list[Blob], scratch: Scratch) -> Blob:

@@ -7,7 +7,7 @@ skeleton that is left goes to protobuf. This also lifts protobuf's limit of 2 GB
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -34,13 +34,26 @@ class TensorLayout(NamedTuple):
 
 @dataclass
 class Document:
-    message: Any
+    _message: Any
     layout: TensorLayout | None = None
     deferred: list[Payloads] = field(default_factory=list)
     # Set by the reader: from a tensor message to a Tensor.
     read_tensor: Callable[[Any], Any] | None = None
     # Random, so that no file can hold a marker of its own.
     marker: bytes = field(default_factory=lambda: os.urandom(16))
+
+    _parse_again: Callable[[], Any] | None = None
+
+    @property
+    def message(self) -> Any:
+        if self._message is None and self._parse_again:
+            self._message = self._parse_again()
+        return self._message
+
+    def set_aside(self) -> None:
+        """Free the parsed message, which is many times larger than its bytes. Few commands need it again."""
+        if self._parse_again:
+            self._message = None
 
     def payloads(self, raw: bytes) -> Payloads | None:
         """What was set aside, if a tensor's raw bytes are a marker."""
@@ -81,6 +94,7 @@ def parse(blob: Blob, message_class: Any, layout: TensorLayout | None) -> Docume
         if "depth" in str(error).lower():
             raise Malformed(f"messages nest more than {limits.MAX_NESTING} deep") from None
         raise Malformed(f"it does not parse as a {message_class.DESCRIPTOR.name}") from None
+    document._parse_again = partial(message_class.FromString, content)
     return document
 
 
@@ -119,7 +133,8 @@ class _Scan:
             return self._tensor(start, end, descriptor, layout)
         routes = _routes(descriptor, layout.message)
         large, seen = [], set()
-        for each in wire.fields(self._blob, start, end):
+        lists = {number << 3 | wire.LENGTH for number, route in routes.items() if route.is_repeated and number < 16}
+        for each in wire.fields(self._blob, start, end, passed_over=lists):
             route = routes.get(each.number)
             if route is None or each.wire_type != wire.LENGTH:
                 continue

@@ -1,5 +1,6 @@
 """Protobuf's text and JSON forms."""
 
+import itertools
 import json
 import re
 import warnings
@@ -14,6 +15,8 @@ _COMMENT = r"(?:#|//)[^\n]*"
 _TOKEN = re.compile(rf"{_STRING}|{_COMMENT}|=>|[A-Za-z_]\w*|[{{}}<>\[\]:()]")
 # What `dump --style pbtxt` leaves of a large payload. Read as a comment, it would make all weights equal.
 _SHORTENED = re.compile(r"# \w+: \d+ (?:bytes|values), #[0-9a-f]{32}$", re.MULTILINE)
+_LONG_STRING = 4096
+_PIECE = re.compile(r"(?:\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|.)|.){1,2000}+")
 _DEPTH_OF = {"{": 3, "<": 4, "(": 4, "[": 1, "}": -3, ">": -4, ")": -4, "]": -1}
 
 
@@ -56,6 +59,26 @@ class SyntaxFault(Malformed):
         super().__init__(f"line {line}, column {column}: {cause}" if line else cause)
 
 
+def _lines(text: str) -> Iterator[str]:
+    """One at a time, and with each long string as several, which protobuf joins.
+
+    Its pattern for a string takes over a hundred bytes of memory for each character.
+    """
+    for line in re.finditer(r"(?m)^.*", text):
+        yield line[0] if line.end() - line.start() < _LONG_STRING else re.sub(_STRING, _in_pieces, line[0])
+
+
+def _in_pieces(string: re.Match[str]) -> str:
+    line, (start, end) = string.string, string.span()
+    quote = line[start]
+    if end - start < _LONG_STRING:
+        return string[0]
+    # One that is never closed is refused for that, however short it is.
+    if line[end - 1] != quote or re.search(r"(?<!\\)(?:\\\\)*\\\Z", line[max(start, end - _LONG_STRING) : end - 1]):
+        return f"{quote}..."
+    return " ".join(f"{quote}{piece[0]}{quote}" for piece in _PIECE.finditer(line, start + 1, end - 1))
+
+
 def parse_text(text: str, message_class: Any, pool: Any = None) -> Any:
     from google.protobuf import text_format
 
@@ -66,13 +89,13 @@ def parse_text(text: str, message_class: Any, pool: Any = None) -> Any:
     try:
         # Protobuf unescapes with a codec that warns of any escape it does not know.
         with warnings.catch_warnings(action="ignore"):
-            text_format.Parse(text, message, descriptor_pool=pool)
+            text_format.ParseLines(_lines(text), message, descriptor_pool=pool)  # type: ignore[attr-defined]
     except text_format.ParseError as error:
         line = error.GetLine()
         cause = re.sub(r"^\d+:\d+ : ", "", str(error))
         if line is not None:
             # Protobuf quotes the whole line, which may be megabytes of weights.
-            cause = cause.removeprefix("'" + text.split("\n", line)[line - 1] + "': ")
+            cause = cause.removeprefix("'" + next(itertools.islice(_lines(text), line - 1, None), "") + "': ")
         if "has no field named" in cause:
             cause = cause.rstrip(".") + "; remove the field, or save the model as binary, which keeps it"
         raise SyntaxFault(line, error.GetColumn(), cause) from None

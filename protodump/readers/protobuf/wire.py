@@ -1,6 +1,6 @@
 """Protobuf's wire format, walked without a schema and without reading payloads."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from protodump.base import limits
@@ -52,8 +52,11 @@ def header(number: int, length: int) -> bytes:
     return varint(number << 3 | LENGTH) + varint(length)
 
 
-def fields(blob: Blob, at: int = 0, end: int | None = None) -> Iterator[Field]:
-    """The fields of one message. They must fill it exactly. A group is one field."""
+def fields(blob: Blob, at: int = 0, end: int | None = None, passed_over: Container[int] = ()) -> Iterator[Field]:
+    """The fields of one message. They must fill it exactly. A group is one field.
+
+    A field whose tag is `passed_over` is left out if it is short. The tag must be one byte, of a field with a length.
+    """
     end = blob.size if end is None else end
     window, base, safe = b"", at, at
     groups: list[tuple[int, int, int]] = []
@@ -62,6 +65,9 @@ def fields(blob: Blob, at: int = 0, end: int | None = None) -> Iterator[Field]:
             window, base = blob.read(at, min(_WINDOW, end - at)), at
             safe = end if base + len(window) >= end else base + len(window) - _MAX_HEADER
         tag, cursor = window[at - base], at - base + 1
+        if tag in passed_over and cursor < len(window) and (size := window[cursor]) < 0x80 and at + 2 + size <= end:
+            at += 2 + size
+            continue
         if tag >= 0x80:
             tag, cursor = read_varint(window, cursor - 1)
         number, wire_type, value = tag >> 3, tag & 7, 0

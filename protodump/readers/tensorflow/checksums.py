@@ -9,6 +9,10 @@ def masked_crc(pieces: Iterable[bytes]) -> int:
     crc = 0
     for piece in pieces:
         crc = google_crc32c.extend(crc, piece)
+    return masked(crc)
+
+
+def masked(crc: int) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 

@@ -28,6 +28,12 @@ _OTHER_EVENTS = {6: "log message", 7: "session log", 8: "run metadata record"}
 _SUMMARY_KINDS = {"simple_value": "scalar", "histo": "histogram", "image": "image", "audio": "audio clip"}
 
 
+_TOLD_APART = 1000
+_TRACE = b"graph_run_metadata"
+# A time, perhaps a step, and then a summary's length.
+_ONLY_A_SUMMARY = re.compile(rb"\x09.{8}(?:\x10[\x80-\xff]{0,9}[\x00-\x7f])?\x2a([\x80-\xff]?[\x00-\x7f])", re.DOTALL)
+
+
 class _Found(NamedTuple):
     wall_time: float
     format: str
@@ -68,12 +74,13 @@ class _Scan:
         self._request, self._others = request, others
         self._place = f"in {name}, " if name else ""
         self._found: list[_Found] = []
+        self._told = self._dull = 0
 
     def graphs(self, blob: Blob) -> list[_Found]:
         warnings: list[str] = []
         progress.begin("Reading events", blob.size)
         try:
-            for offset, record in records(blob, warnings):
+            for offset, record in records(blob, warnings, self._is_dull):
                 self._event(offset, record)
         except DamagedRecord as error:
             # The damaged record may be the newest graph, so only an explicit choice goes on.
@@ -81,9 +88,21 @@ class _Scan:
                 fix = f"use --graph 1 to {len(self._found)} for a graph before it" if self._found else "copy it again"
                 raise Malformed(f"{self._place}{error}; {fix}") from None
             warnings.append(str(error))
+        self._others += Counter({"further record": self._dull})
         self._request.warnings += [self._place + warning for warning in warnings]
         # A meta graph repeats the plain one, where there is one.
         return [found for found in self._found if found.format == "tf-graph"] or self._found
+
+    def _is_dull(self, record: bytes) -> bool:
+        """The first summaries are all told apart, to say what a file without a graph holds."""
+        start = _ONLY_A_SUMMARY.match(record) if self._told >= _TOLD_APART else None
+        if start is None or _TRACE in record:
+            return False
+        length = start[1]
+        if len(record) - start.end() != (length[0] if len(length) == 1 else length[0] - 0x80 + (length[1] << 7)):
+            return False
+        self._dull += 1
+        return True
 
     def _event(self, offset: int, record: Blob) -> None:
         try:
@@ -109,6 +128,7 @@ class _Scan:
     def _summary(self, time: float, content: bytes) -> None:
         from tensorboard.compat.proto.summary_pb2 import Summary
 
+        self._told += 1
         for value in Summary.FromString(content).value:
             plugin = value.metadata.plugin_data.plugin_name
             traced = _traced_graph(value) if plugin.startswith("graph_run_metadata") else None

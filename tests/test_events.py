@@ -127,5 +127,5 @@ def test_a_graph_and_damage_are_found_among_thousands_of_scalars():
     damaged[-500] ^= 1
     with pytest.raises(protodump.ProtodumpError, match="checksum"):
         protodump.load(bytes(damaged))
-    with pytest.raises(protodump.ProtodumpError, match="8,000 further records, 1,000 scalars"):
+    with pytest.raises(protodump.ProtodumpError, match="holds 9,000 scalars"):
         protodump.load(records(*scalars))

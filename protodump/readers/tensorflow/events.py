@@ -12,7 +12,7 @@ from protodump.base.errors import Malformed, NotAModel, ProtodumpError
 from protodump.base.progress import progress
 from protodump.model.blob import Blob, MemoryBlob, Slice
 from protodump.model.graph import Model
-from protodump.model.text import count_of
+from protodump.model.text import count_of, decode, encode
 from protodump.readers.protobuf import skeleton, wire
 from protodump.readers.request import Request
 from protodump.readers.tensorflow import pytorch
@@ -28,10 +28,14 @@ _OTHER_EVENTS = {6: "log message", 7: "session log", 8: "run metadata record"}
 _SUMMARY_KINDS = {"simple_value": "scalar", "histo": "histogram", "image": "image", "audio": "audio clip"}
 
 
-_TOLD_APART = 1000
+_MOST_TAGS = 100_000
 _TRACE = b"graph_run_metadata"
-# A time, perhaps a step, and then a summary's length.
-_ONLY_A_SUMMARY = re.compile(rb"\x09.{8}(?:\x10[\x80-\xff]{0,9}[\x00-\x7f])?\x2a([\x80-\xff]?[\x00-\x7f])", re.DOTALL)
+# A time, perhaps a step, a summary's length, its first value's length, and that of the value's tag.
+_ONLY_A_SUMMARY = re.compile(
+    rb"\x09.{8}(?:\x10[\x80-\xff]{0,9}[\x00-\x7f])?\x2a([\x80-\xff]?[\x00-\x7f])"
+    rb"\x0a[\x80-\xff]?[\x00-\x7f]\x0a([\x00-\x7f])",
+    re.DOTALL,
+)
 
 
 class _Found(NamedTuple):
@@ -74,7 +78,7 @@ class _Scan:
         self._request, self._others = request, others
         self._place = f"in {name}, " if name else ""
         self._found: list[_Found] = []
-        self._told = self._dull = 0
+        self._kinds: dict[bytes, list[str]] = {}  # of a summary's values, by its first tag
 
     def graphs(self, blob: Blob) -> list[_Found]:
         warnings: list[str] = []
@@ -88,20 +92,21 @@ class _Scan:
                 fix = f"use --graph 1 to {len(self._found)} for a graph before it" if self._found else "copy it again"
                 raise Malformed(f"{self._place}{error}; {fix}") from None
             warnings.append(str(error))
-        self._others += Counter({"further record": self._dull})
         self._request.warnings += [self._place + warning for warning in warnings]
         # A meta graph repeats the plain one, where there is one.
         return [found for found in self._found if found.format == "tf-graph"] or self._found
 
     def _is_dull(self, record: bytes) -> bool:
-        """The first summaries are all told apart, to say what a file without a graph holds."""
-        start = _ONLY_A_SUMMARY.match(record) if self._told >= _TOLD_APART else None
+        """Whether it only logs one more value under a tag that is known. It is then counted."""
+        start = _ONLY_A_SUMMARY.match(record)
         if start is None or _TRACE in record:
             return False
-        length = start[1]
-        if len(record) - start.end() != (length[0] if len(length) == 1 else length[0] - 0x80 + (length[1] << 7)):
+        length, tag = start[1], record[start.end() : start.end() + start[2][0]]
+        size = length[0] if len(length) == 1 else length[0] - 0x80 + (length[1] << 7)
+        if len(record) - start.end(1) != size or (kinds := self._kinds.get(tag)) is None:
             return False
-        self._dull += 1
+        for kind in kinds:
+            self._others[kind] += 1
         return True
 
     def _event(self, offset: int, record: Blob) -> None:
@@ -128,15 +133,18 @@ class _Scan:
     def _summary(self, time: float, content: bytes) -> None:
         from tensorboard.compat.proto.summary_pb2 import Summary
 
-        self._told += 1
-        for value in Summary.FromString(content).value:
+        values, kinds = Summary.FromString(content).value, list[str]()
+        for value in values:
             plugin = value.metadata.plugin_data.plugin_name
             traced = _traced_graph(value) if plugin.startswith("graph_run_metadata") else None
             if traced is not None:
                 self._found.append(_Found(time, "tf-graph", MemoryBlob(traced)))
             else:
                 kind = _SUMMARY_KINDS.get(value.WhichOneof("value")) or f"{plugin or 'tensor'} record"
-                self._others["empty trace" if plugin.startswith("graph_run_metadata") else kind] += 1
+                kinds.append("empty trace" if plugin.startswith("graph_run_metadata") else kind)
+        self._others.update(kinds)
+        if values and len(self._kinds) < _MOST_TAGS:
+            self._kinds.setdefault(encode(decode(values[0].tag)), kinds)
 
 
 def _traced_graph(value: Any) -> bytes | None:

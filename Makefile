@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 demo: $(VENV)/.demo
 	$(BIN)/protodump dump fixtures/before.onnx
-	$(BIN)/protodump diff fixtures/before.onnx fixtures/after.onnx || test $$? -eq 1
+	$(BIN)/protodump diff fixtures/guide/model.onnx fixtures/guide/buggy.onnx || test $$? -eq 1
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -n auto $(ARGS)

@@ -23,12 +23,18 @@ def blocks(language, pages=PAGES):
     return [textwrap.dedent(block) for block in found]
 
 
-SESSIONS = [step.partition("\n")[::2] for block in blocks("console") for step in re.split(r"(?m)^\$ ", block)[1:]]
+SESSIONS = [
+    (ROOT / "fixtures/guide" if page.name == "guide.md" else ROOT, *step.partition("\n")[::2])
+    for page in PAGES
+    if "```console" in page.read_text()
+    for block in blocks("console", [page])
+    for step in re.split(r"(?m)^\$ ", block)[1:]
+]
 
 
-@pytest.mark.parametrize(("command", "shown"), SESSIONS, ids=[command for command, _ in SESSIONS])
-def test_console_examples(command, shown):
-    done = run("sh", "-c", command, cwd=ROOT)
+@pytest.mark.parametrize(("folder", "command", "shown"), SESSIONS, ids=[command for _, command, _ in SESSIONS])
+def test_console_examples(folder, command, shown):
+    done = run("sh", "-c", command, cwd=folder)
     assert (done.out, done.err) == (shown, "")
 
 

@@ -65,6 +65,8 @@ def broken_bounds(changes: list[Change]) -> list[Finding]:
         if (bound := change.broken_bound) is None:
             continue
         moved = change.delta.relative_l2 if isinstance(change.delta, NumbersMoved) else None
+        # How far indices or a counter moved says nothing.
+        moved = None if all(each and each.tensor.dtype == "int64" for each in change.weights) else moved
         if bound.relative_l2 is None:
             rule, message = Rule.FROZEN, f"is frozen, and {'was removed' if change.kind == Kind.REMOVED else 'changed'}"
         else:

@@ -42,8 +42,15 @@ def is_ranked(change: Change) -> bool:
     return isinstance(change.delta, Measured) and _cause(change) != Cause.UNRELATED
 
 
+def _is_counter(change: Change) -> bool:
+    """Such as the batches that a norm has seen. It grows fast, and says little."""
+    return any(each and not each.tensor.shape and each.tensor.dtype == "int64" for each in change.weights)
+
+
 def ranked(changes: list[Change]) -> list[Change]:
     def size(change: Change) -> float:
+        if _is_counter(change):
+            return -1
         return _UNRELATED if _cause(change) == Cause.UNRELATED else relative(change)
 
     return sorted(changes, key=lambda change: (not is_spoiled(change), -size(change)))
@@ -155,7 +162,7 @@ def weight_lines(changes: list[Change], width: int, full: bool) -> list[Line]:
         rest = order[_RANKED:]
         spoiled = sum(map(is_spoiled, rest))
         bound = f", {spoiled} with new NaN or Inf" if spoiled else f", each by at most {percent(relative(rest[0]))}"
-        is_bounded = is_ranked(rest[0]) and relative(rest[0]) < math.inf
+        is_bounded = is_ranked(rest[0]) and relative(rest[0]) < math.inf and not any(map(_is_counter, rest))
         lines += wrap(
             [Span(f"and {len(rest):,} more{bound if spoiled or is_bounded else ''}", "dim")], width, "  ", "    "
         )
@@ -195,6 +202,8 @@ def _table(changes: list[Change], most: float, width: int) -> list[Line]:
         # What most of them have in common is said above the table.
         if change.explanation and is_ranked(change) and stories[explained(change)] <= _DETAILED:
             return explained(change)
+        if isinstance(delta, NumbersMoved) and delta.max_values and not delta.max_at:
+            return " → ".join(map(str, delta.max_values))
         if isinstance(delta, NumbersMoved) and delta.max_at is not None:
             return f"{delta.changed:,} moved, max {delta.max_abs:.2g} at {shape_text(tuple(delta.max_at))}"
         return "only transposed" if is_only_transposed(delta) else ""
@@ -228,6 +237,7 @@ def _layers(paths: list[Path]) -> list[str]:
 
 
 def _by_layer(changes: list[Change], width: int) -> list[Line]:
+    changes = [each for each in changes if not _is_counter(each)]
     measured = {each: each.delta for each in changes if isinstance(each.delta, NumbersMoved) and is_ranked(each)}
     layers = _layers([change.paths[0] if change.paths else () for change in measured])
     totals: dict[str, list[float]] = {}

@@ -89,27 +89,37 @@ def checked_shape(dims: Iterable[int], name: str) -> tuple[int, ...]:
     return shape
 
 
-def unpacked(packed: Blob, bits: int, count: int, scratch: Scratch) -> Blob:
-    """Elements narrower than a byte, packed from the low bit up, as a byte each."""
+class Unpacked(Blob):
+    """Elements narrower than a byte, as a byte each. They are packed from the low bit up, unless told otherwise."""
 
-    def size() -> int:
+    def __init__(self, packed: Blob, bits: int, count: int, high_bits_first: bool = False) -> None:
+        self._packed, self._bits, self._count, self._high_bits_first = packed, bits, count, high_bits_first
+
+    @property
+    def size(self) -> int:
         # Spare bits are padding, but only where the data is as long as the shape needs.
-        return count if packed.size == -(-count * bits // 8) else -(-packed.size * 8 // bits)
+        is_exact = self._packed.size == -(-self._count * self._bits // 8)
+        return self._count if is_exact else -(-self._packed.size * 8 // self._bits)
 
-    def produce() -> Iterator[bytes]:
+    def read(self, offset: int, length: int) -> bytes:
         import numpy as np
 
-        left = size()
-        # Three bytes hold a whole number of elements of 2, 4 or 6 bits.
-        for chunk in packed.chunks(3 << 15):
-            octets = np.frombuffer(chunk + bytes(-len(chunk) % 3), np.uint8).reshape(-1, 3).astype(np.uint32)
-            words = octets[:, 0] | octets[:, 1] << 8 | octets[:, 2] << 16
-            elements = words[:, None] >> np.arange(0, 24, bits, dtype=np.uint32) & (1 << bits) - 1
-            piece = elements.astype(np.uint8).tobytes()[:left]
-            left -= len(piece)
-            yield piece
-
-    return Decoded(produce, size, scratch)
+        bits, end = self._bits, min(offset + length, self.size)
+        if end <= offset:
+            return b""
+        # Eight elements fill a whole number of bytes.
+        first, groups = offset // 8, -(-end // 8) - offset // 8
+        stored = self._packed.read(first * bits, groups * bits).ljust(groups * bits, b"\0")
+        octets = np.frombuffer(stored, np.uint8).reshape(groups, bits)
+        elements = np.empty((groups, 8), np.uint8)
+        for at in range(8):
+            byte, skipped = divmod(at * bits, 8)
+            own, following = (octets[:, each].astype(np.uint16) for each in (byte, min(byte + 1, bits - 1)))
+            if self._high_bits_first:
+                elements[:, at] = (own << 8 | following) >> 16 - bits - skipped & (1 << bits) - 1
+            else:
+                elements[:, at] = (following << 8 | own) >> skipped & (1 << bits) - 1
+        return elements.tobytes()[offset % 8 :][: end - offset]
 
 
 def scaled(stored: Tensor, scales: Sequence[float], zeros: Sequence[float], run: int) -> Blob:

@@ -81,7 +81,7 @@ class TensorReader:
         bits = dtypes.facts(tensor.dtype).bits
         # In int32_data, 6-bit floats alone take an entry each.
         if bits in (2, 4) or (bits == 6 and is_raw):
-            return decoding.unpacked(blob, bits, tensor.count, self._scratch)
+            return decoding.Unpacked(blob, bits, tensor.count)
         if tensor.dtype == "string" and is_raw:
             tensor.dtype = "string as raw bytes"
         return blob

@@ -124,7 +124,7 @@ class TensorMaker:
             tensor.data = decoding.byte_swapped(tensor.data, width // (2 if "complex" in tensor.dtype else 1))
         if tensor.dtype == _TWO_TO_A_BYTE:
             tensor.dtype, tensor.shape = "float4_e2m1fn", (*shape[:-1], 2 * (shape[-1] if shape else 1))
-            tensor.data = decoding.unpacked(tensor.data, 4, tensor.count, self._scratch)
+            tensor.data = decoding.Unpacked(tensor.data, 4, tensor.count)
         return tensor
 
     def _numbers(self, value: Any, depth: int) -> list[float]:

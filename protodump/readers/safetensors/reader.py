@@ -16,7 +16,6 @@ from protodump.readers.model_folders.reading import read_any
 from protodump.readers.protobuf.text_forms import without_duplicates
 from protodump.readers.request import Request
 from protodump.readers.safetensors.formats import SAFETENSORS_DIALECT, SUFFIX
-from protodump.sources.streams import Scratch
 
 _DTYPES = {"BOOL": "bool", "BF16": "bfloat16", "C64": "complex64", "F4": "float4_e2m1fn", "F8_E8M0": "float8_e8m0fnu"}
 _DTYPES |= {
@@ -38,7 +37,7 @@ def read(request: Request) -> Model:
 
 
 def _read_file(blob: Blob) -> Model:
-    model, scratch = Model("safetensors", SAFETENSORS_DIALECT), Scratch()
+    model = Model("safetensors", SAFETENSORS_DIALECT)
     header, data = _header(blob)
     metadata = header.pop("__metadata__", None) or {}
     if not isinstance(metadata, dict) or not all(isinstance(each, str) for each in metadata.values()):
@@ -57,7 +56,7 @@ def _read_file(blob: Blob) -> Model:
             )
         if (reached := end) > data.size:
             raise Malformed(f"it is cut short: {name!r} ends at byte {end:,} of the data, and there are {data.size:,}")
-        model.variables.append(_tensor(name, header[name], Slice(data, start, end - start), scratch))
+        model.variables.append(_tensor(name, header[name], Slice(data, start, end - start)))
     if reached < data.size:
         raise Malformed(f"its last {data.size - reached:,} bytes belong to no tensor")
     model.variables.sort(key=lambda each: each.name)
@@ -93,14 +92,14 @@ def _span(name: str, entry: Any) -> tuple[int, int]:
     return offsets[0], offsets[1]
 
 
-def _tensor(name: str, entry: dict[str, Any], data: Blob, scratch: Scratch) -> Tensor:
+def _tensor(name: str, entry: dict[str, Any], data: Blob) -> Tensor:
     stated = entry["dtype"]
     tensor = Tensor(name, _DTYPES.get(stated, f"dtype {stated}"), decoding.checked_shape(entry["shape"], name), data)
     bits = dtypes.facts(tensor.dtype).bits
     if bits and math.prod(tensor.shape) * bits != 8 * data.size:
         raise Malformed(f"its header gives {name!r} {data.size:,} bytes, which is not the size of {tensor.type}")
     if 0 < bits < 8:
-        tensor.data = decoding.unpacked(data, bits, tensor.count, scratch)
+        tensor.data = decoding.Unpacked(data, bits, tensor.count)
     extras = entry.keys() - {"dtype", "shape", "data_offsets"}
     tensor.remainder = {key: json.dumps(entry[key]) for key in extras}
     return tensor

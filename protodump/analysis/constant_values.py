@@ -43,7 +43,9 @@ class ConstantValues:
         if isinstance(operand, Constant):
             weight = self._side.constants[operand]
             under = weight.under.get((vertex, slot)) if weight.quantizations else None
-            values = weight.stored_values() if under is None else weight.real_values(under)
+            values = (
+                weight.stored_values() if under is None and not weight.tensor.coding else weight.real_values(under or 0)
+            )
             return Known(values, ((weight, (vertex, slot)),)) if min(values.shape, default=0) >= 0 else None
         if isinstance(operand, Edge) and isinstance(operand.port, int):
             outputs = self._outputs.get(operand.source, ())

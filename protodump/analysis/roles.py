@@ -22,6 +22,8 @@ class Roles:
         self.ops, self._functions = ops, functions
 
     def is_setting(self, constant: Constant) -> bool:
+        if constant.tensor.coding:
+            return False
         by_use = {self.ops.role(vertex, slot) for vertex, slot in constant.uses}
         if Role.SETTING in by_use:
             return True

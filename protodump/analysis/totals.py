@@ -27,7 +27,8 @@ def totals_of(side: Analysis) -> Totals:
 
 def parameters_in(side: Analysis, weight: Weight) -> int:
     shape = weight.real_shape
-    return math.prod(shape) if side.is_parameter(weight) and min(shape, default=0) >= 0 else 0
+    is_counted = side.is_parameter(weight) and not weight.tensor.is_shared
+    return math.prod(shape) if is_counted and min(shape, default=0) >= 0 else 0
 
 
 def _reals_in(attribute: Attribute) -> int:

@@ -22,7 +22,10 @@ class Coding(NamedTuple):
 
     real: Blob  # those, as float32
     stored_bytes: int
-    parameters: bytes = b""  # the scales, where they are no part of its data
+    parameters: tuple[Blob, ...] = ()  # the scales and tables, where they are no part of its data
+
+    def parameter_chunks(self) -> Iterator[bytes]:
+        return (chunk for each in self.parameters for chunk in each.chunks())
 
 
 @dataclass(slots=True, eq=False)
@@ -44,6 +47,7 @@ class Tensor:
     notes: Remainder = field(default_factory=dict)
     held_by: str = ""  # for a variable, the node that stands for it
     coding: Coding | None = None
+    is_shared: bool = False  # another entry point of the model has the same stored bytes, and counts them
 
     @property
     def count(self) -> int:
@@ -80,7 +84,8 @@ class Tensor:
             hasher = xxhash.xxh3_128()
             for chunk in self.data.chunks() if self.data else ():
                 hasher.update(chunk)
-            hasher.update(self.coding.parameters if self.coding else b"")
+            for chunk in self.coding.parameter_chunks() if self.coding else ():
+                hasher.update(chunk)
             self.known_digest = hasher.hexdigest()
         return self.known_digest
 

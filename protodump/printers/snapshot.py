@@ -155,7 +155,10 @@ class SnapshotPrinter:
                 data["unread"] = str(error)
                 self._failures[str(error)] = None
         progress.advance(tensor.nominal_bytes)
-        return data | _filled(sparse=tensor.sparse, held_by=tensor.held_by) | self._extras(tensor)
+        if tensor.coding:
+            data["coded_bytes"] = tensor.coding.stored_bytes
+        flags = _filled(sparse=tensor.sparse, held_by=tensor.held_by, shared=tensor.is_shared)
+        return data | flags | self._extras(tensor)
 
 
 def _values(tensor: Tensor) -> Json:

@@ -1,5 +1,6 @@
 """Compare two tensors as they are stored: their bytes, dtypes and shapes."""
 
+from itertools import zip_longest
 from typing import Any
 
 from protodump.base.errors import Unreadable
@@ -19,9 +20,7 @@ def first_difference(old: Tensor, new: Tensor) -> int | None:
         return None if old.data is new.data else 0
     if old.known_digest or new.known_digest:
         return None if old.digest() == new.digest() else 0
-    if old.data.size != new.data.size or (old.coding and old.coding.parameters) != (
-        new.coding and new.coding.parameters
-    ):
+    if old.data.size != new.data.size or not _are_coded_alike(old, new):
         return 0
     if old.data.identity is not None and old.data.identity == new.data.identity:
         return None
@@ -30,6 +29,14 @@ def first_difference(old: Tensor, new: Tensor) -> int | None:
             return index * CHUNK
         progress.advance(len(old_chunk))
     return None
+
+
+def _are_coded_alike(old: Tensor, new: Tensor) -> bool:
+    if old.coding is None or new.coding is None:
+        return old.coding is new.coding
+    return all(
+        before == after for before, after in zip_longest(*(t.parameter_chunks() for t in (old.coding, new.coding)))
+    )
 
 
 def unread(old: Tensor, new: Tensor, category: Category, error: Unreadable) -> list[NotCompared]:

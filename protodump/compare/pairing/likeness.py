@@ -39,7 +39,7 @@ def _correlations(olds: list[Tensor], news: list[Tensor]) -> Array:
     count = min(_SAMPLE, olds[0].count)
     if count < 2:
         return np.zeros((len(olds), len(news)))
-    table: Array = np.stack([_sample(t, count) for t in olds]) @ np.stack([_sample(t, count) for t in news]).T
+    table: Array = np.stack([_sample(t.real, count) for t in olds]) @ np.stack([_sample(t.real, count) for t in news]).T
     return table
 
 

@@ -142,7 +142,7 @@ class TensorMaker:
         if not len(scales) == len(zeros) == (tensor.shape[axis] if is_inside else 1):
             raise Malformed(f"{tensor.name!r} has not one scale for each channel")
         run = math.prod(tensor.shape[axis + 1 :]) if is_inside else 1
-        parameters = struct.pack(f"<q{2 * len(scales)}d", run, *scales, *zeros)
+        parameters = (MemoryBlob(struct.pack(f"<q{2 * len(scales)}d", run, *scales, *zeros)),)
         tensor.coding = Coding(decoding.scaled(tensor, scales, zeros, run), tensor.nominal_bytes, parameters)
         return tensor
 

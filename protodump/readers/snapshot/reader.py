@@ -10,7 +10,7 @@ from protodump.model.categories import Category
 from protodump.model.graph import Attribute, AttributeKind, Function, Graph, Model, Node, Value
 from protodump.model.remainder import Bag, Ref
 from protodump.model.snapshot_format import RESTATED, VERSION, VERSION_KEY
-from protodump.model.tensor import Tensor, tensor_of
+from protodump.model.tensor import Coding, Tensor, tensor_of
 from protodump.model.text import encode
 from protodump.model.types import ValueType
 from protodump.readers import decoding, registry
@@ -20,7 +20,7 @@ from protodump.readers.request import Form, Request
 T = TypeVar("T")
 Json = dict[str, Any]
 
-_CATEGORIES = (Category.ATTRIBUTE, Category.SHAPE, Category.METADATA, RESTATED)
+_CATEGORIES = (Category.ATTRIBUTE, Category.SHAPE, Category.VERSION, Category.METADATA, RESTATED)
 _KINDS = ("tensor", "sparse", "sequence", "optional", "map", "opaque")
 _SCALARS: dict[str, type] = {
     AttributeKind.INT: int,
@@ -205,10 +205,11 @@ def _item(kind: AttributeKind, value: Any) -> Any:
 
 
 def _tensor(data: Any) -> Tensor:
-    _known(data, "name dtype shape values hex digest unread sparse held_by")
+    _known(data, "name dtype shape values hex digest unread sparse held_by coded_bytes shared")
     name, dtype = _get(data, "name", str, ""), _get(data, "dtype", str)
     tensor = Tensor(name, dtype, decoding.checked_shape(_list(data, "shape", int), name), None, **_extras(data))
     tensor.sparse, tensor.held_by = _get(data, "sparse", bool, False), _get(data, "held_by", str, "")
+    tensor.is_shared = _get(data, "shared", bool, False)
     try:
         if "values" in data and dtype == "string":
             tensor.data = tensor_of(name, dtype, (), [encode(each) for each in _list(data, "values", str)]).data
@@ -228,4 +229,6 @@ def _tensor(data: Any) -> Tensor:
         )
     elif "digest" in data and tensor.digest() != data["digest"]:
         raise Malformed(f"in this snapshot, the values of {name!r} do not match their digest; write it again")
+    if "coded_bytes" in data and isinstance(tensor.data, Missing):
+        tensor.coding = Coding(tensor.data, _get(data, "coded_bytes", int))
     return tensor

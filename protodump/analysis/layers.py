@@ -18,7 +18,11 @@ Path = tuple[str, ...]
 
 _REPEAT = re.compile(r"(.*[._])([0-9]{1,6})\Z")
 # Exporters number what nobody named: onnx::MatMul_667, val_95, /embeddings/Constant_7_output_0.
-_GENERATED = re.compile(r"::|_output_[0-9]|\Anode_|\A[0-9]+\Z|\A[^./]*[_@][0-9]+(_[^./]*)?\Z|\A[^./]*\.[0-9]+\Z")
+# TFLite's converter joins the names of all that it fused, and calls a constant after the op that held it.
+_GENERATED = re.compile(
+    r"::|_output_[0-9]|\Anode_|\A[0-9]+\Z|\A[^./]*[_@][0-9]+(_[^./]*)?\Z|\A[^./]*\.[0-9]+\Z"
+    r"|;|\A(arith\.constant|std\.constant|tfl\.pseudo_)"
+)
 _MOST_STEPS, _LONGEST_NAME = 16, 1000
 
 
@@ -77,13 +81,15 @@ class Layers:
             self._stated = {}
         self._wrapper = _wrapper(list(self._stated.values()))
         unwrapped = {path: self._unwrapped(path) for path in set(self._stated.values())}
-        self._paths = _spread(vertices, {vertex: unwrapped[path] for vertex, path in self._stated.items()})
+        self._has_named_nodes = ops.model.dialect.named_nodes
+        stated = {vertex: unwrapped[path] for vertex, path in self._stated.items()}
+        self._paths = _spread(vertices, stated, self._has_named_nodes)
         self.short, self.of_weight = cache(self._short), cache(self._of_weight)
 
     @staticmethod
     def _own_path(vertex: Vertex, ops: Ops) -> Path | None:
         assert vertex.node is not None
-        if vertex.node.notes and (stated := ops.stated_layer(vertex.node)) is not None:
+        if (stated := ops.stated_layer(vertex.node)) is not None:
             return _dotted(stated)
         if "/" not in vertex.name:
             return None
@@ -102,7 +108,8 @@ class Layers:
 
     def _of_weight(self, weight: Weight) -> Path:
         by_users = [self.of_node(user) for user, _ in weight.uses if user.node]
-        if by_users and by_users[0] and (self.are_named_by_nodes or is_generated(weight.name)):
+        goes_by_users = self.are_named_by_nodes or not self._has_named_nodes or is_generated(weight.name)
+        if by_users and by_users[0] and goes_by_users:
             return min(zip((user.index for user, _ in weight.uses), by_users, strict=False))[1]
         return self._unwrapped(_holder(weight.name))
 
@@ -145,10 +152,11 @@ def _wrapper(paths: list[Path]) -> Path:
     return repeat[:-1] if repeat else shared
 
 
-def _spread(vertices: list[Vertex], stated: dict[Vertex, Path]) -> dict[Vertex, Path]:
+def _spread(vertices: list[Vertex], stated: dict[Vertex, Path], has_named_nodes: bool) -> dict[Vertex, Path]:
     """A node that nobody named lies in the layer that holds its neighbours on both sides."""
     paths = dict(stated)
-    unnamed = [v for v in vertices if stated and v not in stated and v.node and is_generated(v.node.name)]
+    others = (each for each in vertices if stated and each not in stated)
+    unnamed = [each for each in others if not has_named_nodes or (each.node and is_generated(each.node.name))]
     for vertex in unnamed:
         # A MatMul goes with its bias.
         has_matrix = any(isinstance(each, Constant) and len(each.tensor.shape) > 1 for each in vertex.inputs)

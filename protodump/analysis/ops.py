@@ -126,6 +126,10 @@ class Ops:
         """What this format calls the tensors of another, where its converter has a table for that."""
         return {}
 
+    def written_name(self, name: str) -> str | None:
+        """A weight's name without what its converter added; empty if it made it all up. None leaves it as it is."""
+        return None
+
     def undone(self, name: str, constant: Constant | None, values: "Values", other: Model) -> list[Undone]:
         """A weight as another format may have it, where this one's converters rearrange it."""
         return [Undone(values, "")]

@@ -13,6 +13,7 @@ class Dialect(NamedTuple):
     declares_outputs: bool = False  # a node lists all its outputs
     named_free_values: bool = True  # an input that names no node still means that name
     named_functions: bool = True  # the names of functions are chosen, not generated
+    named_nodes: bool = True  # a node's name may be chosen. If not, only its weights say where it lies
     fetches_by_name: bool = False  # a caller may ask for any node's value, by its name
     entries_may_move: bool = False  # nothing refers to a list's entries by their places
     has_settings: bool = True  # some constants are settings, and not all are weights

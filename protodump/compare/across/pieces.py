@@ -49,6 +49,8 @@ class Side:
 
     def _name(self, weight: Weight) -> str:
         layers, users = self.analysis.layers, [use for use in weight.uses if use[0].node]
+        if (written := self.analysis.ops.written_name(weight.name)) is not None:
+            return written
         if weight.constant is None or not is_generated(weight.name):
             return weight.name
         if len(users) != 1 or not (layers.is_stated(users[0][0]) and (path := layers.of_node(users[0][0]))):

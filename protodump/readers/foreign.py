@@ -11,11 +11,6 @@ _ZIPPED_MODEL_ENTRY = re.compile(rb"data\.pkl|/\.data/|/data/0|/data/weights/|(m
 OTHER_WAYS = "use `dump --style raw`, or give its schema with --schema and --message"
 
 
-def _is_core_ml(top: Outline) -> bool:
-    version, description, first_model_type = number_field(1), sized_field(2), 200
-    return top.has(version, description) and max(top.field_numbers) >= first_model_type
-
-
 def _is_caffe(top: Outline) -> bool:
     layers, old_layers, name, layer_type = sized_field(100), sized_field(2), sized_field(4), number_field(5)
     return top.has(layers) or (top.inner(old_layers).has(layer_type) and top.inner(old_layers).is_name(name))
@@ -49,10 +44,14 @@ def _by_signature(name: str, signature: bytes, description: str, offset: int = 0
 
 FORMATS = (
     Format(
-        "coreml",
-        description=f"a Core ML model, which has no reader; {OTHER_WAYS}",
-        fits_fields=_is_core_ml,
-        unread_paths=("*.mlmodel", "*.mlpackage/data/*", "*.mlmodelc/*"),
+        "compiled-coreml",
+        description="a part of a compiled Core ML model, which has no reader; use the .mlmodel or .mlpackage",
+        unread_paths=("*.mlmodelc/*",),
+    ),
+    Format(
+        "coreml-part",
+        description="a part of a Core ML package; name the .mlpackage, which needs its Manifest.json",
+        unread_paths=("*.mlpackage/data/*",),
     ),
     Format(
         "caffe",
@@ -82,7 +81,6 @@ FORMATS = (
     ),
     _by_signature("hdf5", b"\x89HDF", "an HDF5 file, as Keras writes; export it as a SavedModel"),
     _by_signature("pickle", b"\x80\x02", "a Python pickle that torch.save did not write; save its tensors with that"),
-    _by_signature("tflite", b"TFL3", "a TensorFlow Lite model, which is not protobuf", 4, "*.tflite"),
     _by_signature(
         "ort", b"ORTM", "an ONNX Runtime .ort model, which is not protobuf; use the .onnx that it came from", 4, "*.ort"
     ),

@@ -6,12 +6,13 @@ import posixpath
 from functools import cache, partial
 
 from protodump.base import process
-from protodump.base.errors import Malformed, NotAModel, ProtodumpError
+from protodump.base.errors import Malformed, NotAModel, ProtodumpError, UnreadFormat
 from protodump.base.registry import imported
 from protodump.model.graph import Model
 from protodump.readers import registry
 from protodump.readers.detection.detect import Detected, detect
 from protodump.readers.detection.refusals import refuse_conflict
+from protodump.readers.extras import MissingExtra
 from protodump.readers.format import Format
 from protodump.readers.protobuf.text_forms import SyntaxFault
 from protodump.readers.protobuf.wire import Truncated
@@ -50,6 +51,8 @@ def load(source: Source, choices: Choices | None = None) -> Model:
     except SyntaxFault as error:
         refuse_conflict(source)
         raise ProtodumpError(f"{source.label}: {error}") from None
+    except MissingExtra as error:
+        raise UnreadFormat(f"{source.label} {error}") from None
     except Malformed as error:
         refuse_conflict(source)
         cause = "is truncated or damaged" if isinstance(error, Truncated) else "cannot be read"

@@ -18,6 +18,8 @@ _MODULES = [
     "protodump.readers.safetensors.formats",
     "protodump.readers.pytorch.formats",
     "protodump.readers.gguf.formats",
+    "protodump.readers.tflite.formats",
+    "protodump.readers.coreml.formats",
     "protodump.readers.snapshot.formats",
     "protodump.readers.torch_graph.formats",
     "protodump.readers.foreign",

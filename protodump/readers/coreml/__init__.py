@@ -1,0 +1,1 @@
+"""Core ML: neural networks, ML Programs, pipelines and the classical models, alone or in a package."""

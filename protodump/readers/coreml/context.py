@@ -1,0 +1,45 @@
+"""What the parts of the reader share while they read one file."""
+
+import posixpath
+from functools import partial
+
+from protodump.model.blob import Blob, Lazy
+from protodump.model.graph import Model
+from protodump.model.remainder import Ref
+from protodump.readers.coreml.weight_file import stored_at
+from protodump.readers.decoding import Unpacked
+from protodump.readers.naming import Namer
+from protodump.readers.protobuf.remainders import Remainders
+from protodump.readers.protobuf.skeleton import Document
+from protodump.sources.source import Folder
+from protodump.sources.streams import Scratch
+
+_BESIDE_THE_MODEL = "@model_path/"
+# Fields that name a value of a neural network.
+_MENTIONS = (
+    "CategoricalCrossEntropyLossLayer.input",
+    "MeanSquaredErrorLossLayer.input",
+    "NeuralNetworkClassifier.labelProbabilityLayerName",
+)
+
+
+class Context:
+    def __init__(self, model: Model, document: Document, folder: Folder, subfolder: str) -> None:
+        """`subfolder` is where the file lies in `folder`."""
+        self.model, self.document, self._folder, self._subfolder = model, document, folder, subfolder
+        mentions = {f"CoreML.Specification.{each}": partial(Ref, "value") for each in _MENTIONS}
+        self.remainders, self.scratch = Remainders(document, mentions), Scratch()
+        self.function_names = Namer()
+        self._tensors: dict[tuple[str, int, str, int], Blob] = {}
+
+    def side_data(self, name: str, offset: int, dtype: str, bits: int = 0, count: int = 0) -> tuple[Blob, str]:
+        """The values that lie in a file of weights, and that file's name as seen from the model's.
+
+        With `bits`, `count` values of that width are packed there. Constants that lie in one place get one blob.
+        """
+        location = name.removeprefix(_BESIDE_THE_MODEL)
+        path = posixpath.normpath(posixpath.join(self._subfolder, location))
+        self.model.side_files.add(path)
+        data: Blob = Lazy(partial(stored_at, self._folder, path, offset, dtype))
+        data = Unpacked(data, bits, count) if bits else data
+        return self._tensors.setdefault((path, offset, dtype, count), data), location

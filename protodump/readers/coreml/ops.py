@@ -1,0 +1,140 @@
+"""Facts about Core ML's ops and layers. They need no schema, so a snapshot can be compared without the extra."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from protodump.analysis.flow import Constant, Flow, Vertex
+from protodump.analysis.ops import Ops, Role
+from protodump.analysis.usage import Linear, Purpose, Usage
+from protodump.model.graph import Attribute, AttributeKind, Node
+from protodump.readers.coreml import weight_names
+from protodump.readers.coreml.operands import name_at
+
+if TYPE_CHECKING:
+    from protodump.analysis.values import Values
+
+_FACTOR, _SHIFT, _MEAN = Usage(Purpose.FACTOR), Usage(Purpose.SHIFT), Usage(Purpose.MEAN)
+_KERNEL, _TURNED, _TABLE = Usage(Purpose.FACTOR, 0, 1), Usage(Purpose.FACTOR, 1, 0), Usage(None, -1, -2)
+_NORM = {"gamma": _FACTOR, "beta": _SHIFT, "mean": _MEAN, "variance": Usage(Purpose.VARIANCE)}
+# By the names of the operands. Those with a capital letter, or with `weights`, are a neural network's.
+_BY_OPS: dict[str, dict[str, Usage]] = {
+    "add addBroadcastable": {"x": _SHIFT, "y": _SHIFT},
+    "mul multiplyBroadcastable": {"x": _FACTOR, "y": _FACTOR},
+    "sub subtractBroadcastable": {"y": _MEAN},
+    "real_div divideBroadcastable": {"y": Usage(Purpose.DIVISOR)},
+    "conv linear": {"weight": _KERNEL, "bias": _SHIFT},
+    "conv_transpose": {"weight": _TURNED, "bias": _SHIFT},
+    "batchedMatmul convolution convolution3d innerProduct": {"weights": _KERNEL, "bias": _SHIFT},
+    "embedding embeddingND": {"weights": Usage(None, 0, 1), "bias": _SHIFT},
+    "matmul": {"x": Usage(Purpose.FACTOR, -2, -1), "y": Usage(Purpose.FACTOR, -1, -2)},
+    "gather": {"x": _TABLE},
+    "batch_norm batchnorm instance_norm layer_norm layerNormalization": _NORM,
+    "scale": {"scale": _FACTOR, "bias": _SHIFT},
+}
+_USAGES = {op: usages for ops, usages in _BY_OPS.items() for op in ops.split()}
+_ELEMENTWISE = {op for ops in list(_BY_OPS)[:4] for op in ops.split()}
+_SCALED = ("quantize", "dequantize")
+_PASSING = ("cast", "expand_dims", "identity", "reshape", "squeeze")
+_ARRANGING = {*_PASSING, "concat", "gather", "mul", "range_1d", "shape", "slice_by_index", "stack"}
+_SIZES = re.compile(r"(input|output|kernel)Channels|channels|inputDim|vocabSize|embeddingSize|weightMatrix\w+Dimension")
+
+
+class CoreMlOps(Ops):
+    def defaults(self, flow: Flow, node: Node) -> Mapping[str, Attribute]:
+        return {each.name: each for each in self.model.op_defaults.get(node.op, ())}
+
+    def role(self, vertex: Vertex, slot: int) -> Role | None:
+        if vertex.op in _SCALED:
+            return Role.LEARNED
+        # A neural network has no scalars, and a list of one in their place.
+        operand = vertex.operand(slot)
+        is_loaded = isinstance(operand, Constant) and operand.node and operand.node.op.startswith("loadConstant")
+        is_scalar = is_loaded and isinstance(operand, Constant) and operand.tensor.count == 1
+        return Role.SETTING if is_scalar or (vertex.op, slot) == ("pow", 1) else None
+
+    def passes_on(self, vertex: Vertex, slot: int) -> bool:
+        return slot == 0 and vertex.op in _PASSING
+
+    def is_scale(self, vertex: Vertex, slot: int) -> bool:
+        return vertex.op in _SCALED and slot > 0
+
+    def is_exact(self, vertex: Vertex, slot: int) -> bool:
+        # The operands of a `constexpr` op that is still a node are stored in some way that is not known.
+        return self.is_scale(vertex, slot) or vertex.op.startswith("constexpr_") or (vertex.op, slot) == ("gather", 1)
+
+    def reads_only_shape(self, vertex: Vertex) -> bool:
+        return vertex.op in ("getShape", "shape")
+
+    def usage(self, vertex: Vertex, slot: int, rank: int) -> Usage:
+        name = name_at(vertex, slot)
+        found = _USAGES.get(vertex.op, {}).get(name, Usage())
+        if found.out_axis is None or found.in_axis is None or rank < 2:
+            return found._replace(out_axis=None, in_axis=None)
+        is_turned = _stated(vertex, f"transpose_{name}") or (found == _TABLE and _stated(vertex, "axis") in (1, -1))
+        is_turned = is_turned or (vertex.op == "convolution" and _stated(vertex, "isDeconvolution"))
+        axes = (found.out_axis % rank, found.in_axis % rank)[:: -1 if is_turned else 1]
+        return found._replace(out_axis=axes[0], in_axis=axes[1])
+
+    def linear(self, vertex: Vertex) -> Linear | None:
+        op = vertex.op
+        if op in _ELEMENTWISE:
+            return None if _stated(vertex, "alpha") else Linear(broadcasts=True)
+        if op in ("batch_norm", "batchnorm") and not _stated(vertex, "computeMeanVar"):
+            epsilon = _stated(vertex, "epsilon")
+            return Linear(epsilon=epsilon if isinstance(epsilon, float) else 1e-5)
+        if op in ("conv", "convolution") and not _stated(vertex, "isDeconvolution"):
+            return Linear(pads=True)
+        return Linear(-1) if op in ("innerProduct", "linear", "matmul") else None
+
+    def computed(self, vertex: Vertex, operands: "list[Values | None]") -> "list[Values] | None":
+        from protodump.analysis import arranging
+
+        if len(operands) != 1 or (values := operands[0]) is None:
+            return None
+        if vertex.op == "cast" and (dtype := {b"fp16": "float16", b"fp32": "float32"}.get(_text(vertex, "dtype"))):
+            return [values if values.is_dequantized else arranging.cast(values, dtype)]
+        if vertex.op == "transpose" and (order := _integers(vertex, "perm")):
+            return [arranging.transposed(values, [arranging.axis_of(each, len(order)) for each in order])]
+        if vertex.op == "reshape" and (sizes := _integers(vertex, "shape")):
+            return [arranging.reshaped(values, sizes)]
+        return None
+
+    def only_arranges(self, vertex: Vertex) -> bool:
+        return vertex.op in _ARRANGING
+
+    def only_casts(self, vertex: Vertex) -> bool:
+        return vertex.op in ("cast", "identity")
+
+    def is_commutative(self, vertex: Vertex) -> bool:
+        return vertex.op in ("add", "addBroadcastable", "maximum", "minimum", "mul", "multiplyBroadcastable")
+
+    def restates_size(self, vertex: Vertex, attribute: str) -> bool:
+        return _SIZES.fullmatch(attribute) is not None
+
+    def stated_layer(self, node: Node) -> str | None:
+        return next(filter(None, map(weight_names.layer_of, filter(self._stored.__contains__, node.inputs))), None)
+
+    def written_name(self, name: str) -> str | None:
+        return weight_names.written_name(name)
+
+    def own_names(self, names: Iterable[str]) -> dict[str, str]:
+        return weight_names.namesakes(names, filter(None, map(weight_names.written_name, self._stored)))
+
+    @cached_property
+    def _stored(self) -> set[str]:
+        return {name for name, _ in self.model.tensors()}
+
+
+def _stated(vertex: Vertex, name: str, kind: AttributeKind | None = None) -> Any:
+    attributes = vertex.node.attributes if vertex.node else ()
+    return next((each.value for each in attributes if each.name == name and kind in (None, each.kind)), None)
+
+
+def _text(vertex: Vertex, name: str) -> bytes:
+    return bytes(_stated(vertex, name, AttributeKind.STRING) or b"")
+
+
+def _integers(vertex: Vertex, name: str) -> list[int]:
+    return list(_stated(vertex, name, AttributeKind.INTS) or ())

@@ -1,0 +1,104 @@
+"""A Core ML file or package as a model."""
+
+import posixpath
+from functools import partial
+from typing import Any
+
+from protodump.model.categories import Category
+from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node
+from protodump.model.remainder import Remainder
+from protodump.readers.coreml import features, schema
+from protodump.readers.coreml.context import Context
+from protodump.readers.coreml.formats import COREML_DIALECT
+from protodump.readers.coreml.layer_weights import read_weight
+from protodump.readers.coreml.network import read_network
+from protodump.readers.coreml.package import open_package
+from protodump.readers.coreml.program import read_program
+from protodump.readers.parsing import parse_request
+from protodump.readers.protobuf import skeleton
+from protodump.readers.request import Request
+
+
+def read(request: Request) -> Model:
+    package = open_package(request.source) if request.source.blob is None else None
+    if package:
+        document = skeleton.parse(package.blob, schema.model_class(), schema.LAYOUT)
+    else:
+        document = parse_request(request, schema.model_class(), schema.LAYOUT)
+    model = Model("coreml", COREML_DIALECT, document=document)
+    context = Context(model, document, request.source.folder, posixpath.dirname(package.root) if package else "")
+    document.read_tensor = partial(read_weight, context)
+    model.graph, model.versions = _graph(context, document.message)
+    model.remainder, model.notes = features.metadata(document.message.description.metadata, context.remainders)
+    if package:
+        package.add_to(model)
+    return model
+
+
+def _graph(context: Context, message: Any) -> tuple[Graph, dict[str, int]]:
+    """Of a Model, without its metadata."""
+    remainders, kind = context.remainders, message.WhichOneof("Type") or ""
+    interfaces, versions = features.interfaces(message.description, remainders), {}
+    if kind == "mlProgram":
+        graph, versions = read_program(context, message.mlProgram, interfaces)
+    else:
+        graph = interfaces.pop("").as_graph()
+        graph.remainder |= (
+            {"functions": [remainders.of(each) for each in message.description.functions]} if interfaces else {}
+        )
+        if kind.startswith("neuralNetwork"):
+            read_network(context, getattr(message, kind), graph)
+        elif kind.startswith("pipeline"):
+            _read_pipeline(context, getattr(message, kind), graph)
+        elif kind:
+            graph.nodes.append(_lone_node(context, kind, getattr(message, kind), graph))
+    # Variants of these differ in what is made of their outputs.
+    graph.remainder |= {"model type": kind} if kind.endswith(("Classifier", "Regressor")) else {}
+    graph.remainder |= remainders.of(message, ("specificationVersion", "description", kind))
+    return graph, {"specification version": message.specificationVersion} | versions
+
+
+def _lone_node(context: Context, kind: str, message: Any, graph: Graph) -> Node:
+    """A model that is neither a network nor a program is one node."""
+    node = Node(kind, kind, [each.name for each in graph.inputs], [each.name for each in graph.outputs])
+    node.remainder = context.remainders.of(message)
+    if "nodes" in (trees := node.remainder.get("treeEnsemble", {})):
+        trees["nodes"] = _by_place(trees["nodes"])
+    return node
+
+
+def _by_place(nodes: list[Remainder]) -> Remainder:
+    """The nodes of trees refer to each other by number, so their order is no change."""
+    found: Remainder = {}
+    for node in nodes:
+        key = f"tree {node.pop('treeId', 0)} node {node.pop('nodeId', 0)}"
+        found[f"{key} (entry {len(found)})" if key in found else key] = node
+    return found
+
+
+def _read_pipeline(context: Context, message: Any, graph: Graph) -> None:
+    if hasattr(message, "pipeline"):
+        graph.remainder |= context.remainders.unknown(message, "pipeline holder.")
+        message = message.pipeline
+    names = list(message.names)
+    graph.nodes += [
+        _stage(context, each, names[at] if at < len(names) else "") for at, each in enumerate(message.models)
+    ]
+    graph.remainder |= context.remainders.unknown(message, "pipeline.")
+    graph.notes |= {"spare names": names[len(message.models) :]} if len(names) > len(message.models) else {}
+
+
+def _stage(context: Context, message: Any, name: str) -> Node:
+    """A node that holds the graph of one model of a pipeline."""
+    inner, versions = _graph(context, message)
+    node = Node(
+        name,
+        message.WhichOneof("Type") or "model",
+        *([each.name for each in side] for side in (inner.inputs, inner.outputs)),
+    )
+    node.remainder, node.notes = features.metadata(message.description.metadata, context.remainders)
+    node.attributes = [Attribute(key, AttributeKind.INT, each, Category.VERSION) for key, each in versions.items()]
+    node.attributes.append(Attribute("model", AttributeKind.GRAPH, inner))
+    if optional := [at for at, each in enumerate(inner.inputs) if each.optional]:
+        node.attributes.append(Attribute("optional inputs", AttributeKind.INTS, optional))
+    return node

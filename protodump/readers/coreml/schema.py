@@ -1,0 +1,22 @@
+"""Core ML's schema, from coremltools. Importing that package takes seconds, and its `proto` folder needs none of it."""
+
+import importlib
+import sys
+import types
+from typing import Any
+
+from protodump.readers.extras import packaged
+from protodump.readers.protobuf.skeleton import TensorLayout
+
+_PACKAGE = "protodump_coreml_schema"
+# A neural network's weights. An ML Program keeps its large ones in a file of their own.
+WEIGHT_FIELDS = ("floatValue", "float16Value", "rawValue", "int8RawValue")
+LAYOUT = TensorLayout("CoreML.Specification.WeightParams", "", frozenset(WEIGHT_FIELDS))
+
+
+def model_class() -> Any:
+    if _PACKAGE not in sys.modules:
+        package = types.ModuleType(_PACKAGE)
+        package.__path__ = [str(packaged("coremltools", "proto", "coreml", "coremltools>=9"))]
+        sys.modules[_PACKAGE] = package
+    return importlib.import_module(f"{_PACKAGE}.Model_pb2").Model

@@ -1,0 +1,16 @@
+"""Names for the parts of a file that has none for them, or the same one for several."""
+
+from collections.abc import Iterable
+
+
+class Namer:
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._counts = dict.fromkeys(taken, 0)
+
+    def unique(self, wanted: str) -> str:
+        name = wanted
+        while name in self._counts:
+            self._counts[wanted] += 1
+            name = f"{wanted}_{self._counts[wanted]}"
+        self._counts[name] = 0
+        return name

@@ -1,0 +1,1 @@
+"""TensorFlow Lite, which is now called LiteRT."""

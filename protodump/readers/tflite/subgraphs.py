@@ -1,0 +1,153 @@
+"""A subgraph's operators as nodes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from protodump.model.categories import Category
+from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node
+from protodump.model.remainder import Remainder
+from protodump.readers import state
+from protodump.readers.naming import Namer
+from protodump.readers.tflite import names, options, schema
+from protodump.readers.tflite.buffers import entry, inside_or_behind
+from protodump.readers.tflite.formats import OP_VERSION, SCALE, ZERO_POINT
+from protodump.readers.tflite.tables import Flatbuffer, Table
+from protodump.readers.tflite.tensors import Entry, Scaling
+
+_OMITTED = -1
+_DEBUG = "debug_metadata_index"
+
+
+class OpCode(NamedTuple):
+    op: str
+    domain: str
+    version: int
+    remainder: Remainder
+
+
+def op_code(table: Table) -> OpCode:
+    number = max(table.take("builtin_code", 0), table.take("deprecated_builtin_code", 0))
+    op, version = schema.enum("BuiltinOperator").get(number, f"BUILTIN_{number}"), table.take("version", 1)
+    if op == "CUSTOM":
+        return OpCode(table.take("custom_code", ""), "custom", version, table.rest("operator_code."))
+    return OpCode(op, "", version, table.rest("operator_code."))
+
+
+class Subgraph:
+    def __init__(self, table: Table, tensors: list[Entry]) -> None:
+        self._table, self.tensors = table, tensors
+        self.name: str = table.take("name", "")
+        self.inputs, self.outputs = ([self.tensor(at) for at in table.take_list(key)] for key in ("inputs", "outputs"))
+
+    def tensor(self, index: int) -> Entry:
+        return entry(self.tensors, index, "tensor")
+
+    def add_to(self, graph: Graph, nodes: "NodeReader", prefix: str = "") -> None:
+        """All but its inputs and outputs. `prefix` sets its own fields apart from those of others in the graph."""
+        steps = [nodes.read(each, self) for each in self._table.take_list("operators")]
+        graph.nodes += [node for node, _, _ in steps]
+        state.keep_in_order(_touches(steps))
+        written = {each for _, _, outputs in steps for each in outputs}
+        used = {*self.inputs, *self.outputs, *(each for _, inputs, _ in steps for each in inputs)}
+        constants = {each: each.finished(self.tensors) for each in self.tensors if each.constant}
+        scales = {each for _, taken in constants.values() for each in taken if not (each.remainder or each.scaling)}
+        graph.initializers += [tensor for each, (tensor, _) in constants.items() if each in used or each not in scales]
+        # A node states the scales of what it writes, and a port those of what it is fed.
+        flowing = (each for each in self.tensors if not each.constant and each not in self.inputs)
+        graph.annotations += [each.value(with_scaling=each not in written) for each in flowing]
+        if (debug := self._table.take(_DEBUG)) is not None:
+            graph.notes[prefix + _DEBUG] = debug
+        graph.remainder |= self._table.rest(prefix)
+        _note_early_reads(steps, written)
+
+
+Step = tuple[Node, list[Entry], list[Entry]]  # with the tensors that it reads, and those that it writes
+
+
+class NodeReader:
+    def __init__(self, file: Flatbuffer, codes: list[OpCode], model: Model, mention: Callable[[int], Any]) -> None:
+        self._file, self._codes, self._model, self._mention = file, codes, model, mention
+        self._namer = Namer()
+
+    def read(self, table: Table, subgraph: Subgraph) -> Step:
+        code = entry(self._codes, table.take("opcode_index", 0), "operator code")
+        inputs, outputs, intermediates = (
+            [None if at == _OMITTED else subgraph.tensor(at) for at in table.take_list(key)]
+            for key in ("inputs", "outputs", "intermediates")
+        )
+        node = Node(self._name(code, inputs, outputs), code.op, _names(inputs), _names(outputs), domain=code.domain)
+        self._add_options(node, table, code)
+        for port, each in enumerate(outputs):
+            node.attributes += _scaling(each.scaling, port) if each and each.scaling else []
+        if (debug := table.take(_DEBUG)) is not None:
+            node.notes[_DEBUG] = debug
+        node.remainder = table.rest() | code.remainder
+        if intermediates:
+            node.remainder["intermediates"] = [
+                each and str(each.value(with_scaling=True).type) for each in intermediates
+            ]
+        return node, [*filter(None, inputs)], [*filter(None, outputs)]
+
+    def _name(self, code: OpCode, inputs: list[Entry | None], outputs: list[Entry | None]) -> str:
+        """An output of the model is named after its signature, and its node is then known by its weights."""
+        named = [*outputs[:1], *(each for each in inputs if each and each.constant and len(each.shape) > 1)]
+        layer = next((found for each in named if each and (found := names.layer_in(each.written_name))), "")
+        return self._namer.unique(f"{layer}/{code.op}" if layer else f"{code.op}_0")
+
+    def _add_options(self, node: Node, table: Table, code: OpCode) -> None:
+        defaults = self._model.op_defaults.setdefault(node.op, [_version(1)])
+        for key in ("builtin_options", "builtin_options2"):
+            kind = table.take(f"{key}_type")
+            if own := table.take(key):
+                known = {each.name for each in defaults}
+                defaults += [each for each in options.zeros_of(own.kind) if each.name not in known]
+                node.attributes += options.attributes_of(own, self._mention)
+                kind = own.kind
+            node.notes |= {key: kind} if kind else {}
+        large = "large_custom_options"
+        if custom := inside_or_behind(self._file, table, "custom_options", f"{large}_offset", f"{large}_size"):
+            node.attributes += options.opaque_attributes("custom_options", custom)
+        node.attributes += [_version(code.version)] if code.version != 1 else []
+
+
+def _version(number: int) -> Attribute:
+    return Attribute(OP_VERSION, AttributeKind.INT, number, Category.VERSION)
+
+
+def _names(tensors: list[Entry | None]) -> list[str]:
+    return [each.name if each else "" for each in tensors]
+
+
+def _scaling(scaling: Scaling, port: int) -> list[Attribute]:
+    found, place = [], f"[{port}]" if port else ""
+    lists = (SCALE, AttributeKind.FLOAT, scaling.scale), (ZERO_POINT, AttributeKind.INT, scaling.zero_point)
+    for name, kind, numbers in lists:
+        if numbers and numbers.length == 1:
+            found.append(Attribute(name + place, kind, numbers.listed()[0]))
+        elif numbers:
+            found.append(Attribute(name + place, kind.as_list, numbers.listed()))
+    return found + ([Attribute(f"quantized_dimension{place}", AttributeKind.INT, scaling.axis)] if scaling.axis else [])
+
+
+def _touches(steps: list[Step]) -> list[tuple[Node, str]]:
+    """Each node that uses a resource, or a tensor that is a variable."""
+    found, resources = [], {}
+    for node, inputs, outputs in steps:
+        # Several handles may stand for one resource.
+        key = repr([(each.name, each.value) for each in node.attributes if each.name in ("shared_name", "table_id")])
+        resources |= {each: key for each in outputs if each.dtype == "resource"}
+        states = {resources.get(each, each.name) for each in inputs if each.dtype == "resource" or each.is_variable}
+        if node.callees() or len(states) > 1:
+            found.append((node, state.ANY_STATE))
+        elif states:
+            found.append((node, states.pop()))
+    return found
+
+
+def _note_early_reads(steps: list[Step], written: set[Entry]) -> None:
+    """Operators run in the order of the file, whether or not that is the order of their edges."""
+    pending = set(written)
+    for node, inputs, outputs in steps:
+        if not pending.isdisjoint(inputs):
+            node.remainder["runs before its input is written"] = True
+        pending.difference_update(outputs)

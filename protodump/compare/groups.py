@@ -27,7 +27,8 @@ def _signature(edit: Edit) -> Hashable:
         return first.category, first.subject
     cast = (first.before, first.after) if first.field is Aspect.DTYPE else None
     if first.category == Category.WEIGHTS and first.subject == Subject.NODE:
-        return edit
+        are_single_numbers = all(isinstance(each.after, int | float) for each in edit.changes)
+        return (first.category, first.subject) if are_single_numbers else edit
     if first.category == Category.WEIGHTS:
         told = first.explanation if first.field is None else None
         cause = told and (told.cause, told.dtype, told.rank, told.factor)

@@ -18,7 +18,8 @@ _LEAST_IN_LAYER, _MOST_ROLES = 2, 7
 
 def label_of(side: Analysis, weight: Weight, user: Vertex | None = None) -> str:
     """Its name or, for one that an exporter made up, its layer."""
-    if weight.is_setting or not is_generated(weight.name):
+    # Where only the weights tell the layers, one that tells none would get its neighbour's.
+    if weight.is_setting or not is_generated(weight.name) or side.ops.written_name(weight.name) == "":
         return weight.name
     path = side.layers.of_node(user) if user else side.layers.of_weight(weight)
     if not path:

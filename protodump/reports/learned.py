@@ -1,4 +1,6 @@
-"""The words for a classical model's node that learned something else."""
+"""The words for a node that learned something else: a classical model's, or one whose scale was calibrated."""
+
+import math
 
 from protodump.compare.changes import Change, Group
 from protodump.compare.deltas import NumbersMoved, TreesChanged
@@ -8,9 +10,13 @@ from protodump.reports.phrases import Wording, in_graph
 from protodump.reports.values import listed, percent, transition
 from protodump.reports.weights import movement
 
+_MOST_NODES = 6
 
-def learned_attributes(group: Group) -> Wording:
+
+def learned_attributes(group: Group, full: bool) -> Wording:
     """TreeEnsembleClassifier: 10 → 11 trees, 214 → 237 nodes, 8 features"""
+    if len(group.edits) > 1:
+        return _recalibration(group, full)
     first = group.first
     op, place = first.thing["op"].rpartition(":")[2], [in_graph(first, first.label or first.name)]
     trees = next((each.delta for each in group.changes if isinstance(each.delta, TreesChanged)), None)
@@ -21,6 +27,27 @@ def learned_attributes(group: Group) -> Wording:
     return Wording(
         [Span(f"{op}: {', '.join(sizes)}")], place, _within_trees(trees) or [*map(_attribute, group.changes)]
     )
+
+
+def _recalibration(group: Group, full: bool) -> Wording:
+    """Nodes that each learned a number or two, such as the scale of their output. The furthest moved come first."""
+    edits = sorted(group.edits, key=lambda edit: -max(map(_factor, edit.changes)))
+    lines: list[Line] = []
+    for edit in edits if full else edits[:_MOST_NODES]:
+        moves = (
+            span
+            for each in edit.changes
+            for span in (Span(", "), Span(f"{each.field} "), *transition(each.before, each.after))
+        )
+        lines.append([Span(f"{in_graph(edit.first, edit.first.label or edit.first.name)}: "), *list(moves)[1:]])
+    if len(lines) < len(edits):
+        lines.append([Span(f"and {len(edits) - len(lines):,} more; --full lists them")])
+    return Wording([Span(f"{listed(sorted({f'{each.field}' for each in group.changes}))} changed")], [], lines)
+
+
+def _factor(change: Change) -> float:
+    sizes = sorted(abs(each) for each in (change.before, change.after) if isinstance(each, float))
+    return 1.0 if len(sizes) < 2 else sizes[1] / sizes[0] if sizes[0] > 0 else math.inf
 
 
 def _attribute(change: Change) -> Line:

@@ -54,7 +54,7 @@ def describe(group: Group, full: bool) -> Wording:
     if group.category == Category.METADATA:
         return _metadata(group)
     if group.category == Category.WEIGHTS:
-        return _weights(group)
+        return learned_attributes(group, full) if first.subject == Subject.NODE else _weights(group)
     if (group.category, first.subject) == (Category.INTERFACE, Subject.TENSOR):
         return tensor_names(group)
     if isinstance(first.delta, ItemsChanged | LinesChanged):
@@ -210,8 +210,6 @@ def _source_of(operand: Operand) -> str:
 def _weights(group: Group) -> Wording:
     """cast float32 → float16"""
     first = group.first
-    if first.subject == Subject.NODE:
-        return learned_attributes(group)
     title = [Span("values changed")]
     if (
         first.field is Aspect.DTYPE

@@ -130,6 +130,10 @@ class Ops:
         """A weight's name without what its converter added; empty if it made it all up. None leaves it as it is."""
         return None
 
+    def takes_in_earlier_norms(self) -> bool:
+        """Whether its converter folds a layer norm's scale and shift into the matrices that follow it."""
+        return False
+
     def undone(self, name: str, constant: Constant | None, values: "Values", other: Model) -> list[Undone]:
         """A weight as another format may have it, where this one's converters rearrange it."""
         return [Undone(values, "")]

@@ -4,6 +4,7 @@ A graph says which nodes follow each other. A checkpoint has only names, so each
 Importing this module imports NumPy.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -26,7 +27,7 @@ _NORMS = (("weight", "bias", "running_mean", "running_var"), ("gamma", "beta", "
 _LENGTHS_AND_DIRECTIONS = (("weight_g", "weight_v"), ("original0", "original1"))
 # A checkpoint does not record it.
 _EPSILONS = (1e-5, 1e-3, 1.001e-5, 2e-5, 1e-4, 1e-6)
-_MOST_KERNELS, _MOST_TRANSPOSED = 16, 8
+_MOST_KERNELS, _MOST_TRANSPOSED, _MOST_NORMS = 16, 8, 100
 
 Layer = dict[str, Weight]
 
@@ -38,12 +39,14 @@ class _Spread(NamedTuple):
     factor: Sizes
 
 
-def folded_pieces(side: Side, is_free: Callable[[Weight], bool]) -> list[Piece]:
+def folded_pieces(side: Side, other: Side, is_free: Callable[[Weight], bool]) -> list[Piece]:
     layers: dict[Steps, Layer] = {}
     for weight in (each for each in side.weights if each.constant is None and side.pieces[each]):
         *layer, last = steps_of(weight.name.partition("/.")[0])
         layers.setdefault(tuple(layer), {})[last] = weight
-    return [*_of_graph(side, is_free), *_of_norms(layers, is_free), *_of_directions(layers, is_free)]
+    found = [*_of_graph(side, is_free), *_of_norms(layers, is_free), *_of_directions(layers, is_free)]
+    found += _of_numbered(layers, is_free)
+    return [*found, *_of_earlier_norms(layers, is_free)] if other.analysis.ops.takes_in_earlier_norms() else found
 
 
 def _of_graph(side: Side, is_free: Callable[[Weight], bool]) -> Iterator[Piece]:
@@ -83,6 +86,49 @@ def _of_norms(layers: dict[Steps, Layer], is_free: Callable[[Weight], bool]) -> 
                 for found, most in ((kernels.get(channels, []), _MOST_KERNELS), (transposed, _MOST_TRANSPOSED)):
                     for own, kernel, spread in sorted(found, key=lambda each: -_shared(each[0], path))[:most]:
                         yield from _folded(kernel, spread, layers[own].get("bias"), parts)
+
+
+def _of_numbered(layers: dict[Steps, Layer], is_free: Callable[[Weight], bool]) -> Iterator[Piece]:
+    """Keras 3 exports a plain list of variables, in which a kernel and its bias come just before their norm."""
+    for layer in layers.values():
+        numbered = {int(name): each for name, each in layer.items() if name.isdecimal() and len(name) < 10}
+        for at, kernel in ((at, each) for at, each in numbered.items() if len(each.real_shape) > 1 and is_free(each)):
+            shape = kernel.real_shape
+            # A depthwise kernel has its channels on its last two axes.
+            for spread in dict.fromkeys((shape[-1:], shape[-2:])):
+                lists: list[Weight] = []
+                while (
+                    len(lists) < 5
+                    and (each := numbered.get(at + 1 + len(lists)))
+                    and each.real_shape == (math.prod(spread),)
+                ):
+                    lists.append(each)
+                if len(lists) >= 4:
+                    yield from _folded(kernel, _Spread(shape, spread), lists[0] if len(lists) > 4 else None, lists[-4:])
+                    break
+
+
+def _of_earlier_norms(layers: dict[Steps, Layer], is_free: Callable[[Weight], bool]) -> Iterator[Piece]:
+    """A matrix that follows a layer norm may hold that norm's scale, and its bias the norm's shift."""
+    norms: dict[Sizes, list[Layer]] = {}
+    for layer in layers.values():
+        if (
+            "weight" in layer
+            and layer.keys() <= {"weight", "bias"}
+            and len({w.real_shape for w in layer.values()}) == 1
+        ):
+            norms.setdefault(layer["weight"].real_shape, []).append(layer)
+    for layer in (each for each in layers.values() if "weight" in each and is_free(each["weight"])):
+        matrix, bias = layer["weight"], layer.get("bias")
+        if len(matrix.real_shape) != 2 or (bias and bias.real_shape != matrix.real_shape[:1]):
+            continue
+        for norm in norms.get(matrix.real_shape[1:], [])[:_MOST_NORMS]:
+            values, its_bias = matrix.real_values(), None
+            if bias and "bias" in norm:
+                moved = Summed(Computed(np.multiply, values, norm["bias"].real_values()), 0)
+                its_bias = Piece(Computed(np.add, bias.real_values(), moved).squeezed(), bias, _FOLDED, (norm["bias"],))
+            scaled = Computed(np.multiply, values, norm["weight"].real_values())
+            yield Piece(scaled.squeezed(), matrix, _FOLDED, (norm["weight"],), brings=its_bias)
 
 
 def _along(shape: Sizes, axis: int) -> _Spread:

@@ -18,7 +18,7 @@ from protodump.model.widening import Array
 EXACT, RELATED, UNKNOWN = 1e-7, 0.6, 9.0
 _SIDES = (1, 256, 16, 6, 4)  # of a corner, by rank
 _MOST_TURNED_AXES, _ROWS_AT_A_TIME, _NEAREST = 4, 512, 3
-_FEWEST_TO_BE_RELATED = 8
+_FEWEST_TO_BE_RELATED, _LONGEST_EDGE = 8, 2048
 
 
 class Match(NamedTuple):
@@ -109,6 +109,20 @@ class Likeness:
                 for row, nearest in enumerate(np.argsort(distances, axis=1, kind="stable")[:, :_NEAREST]):
                     close = (at for at in nearest if distances[row, at] <= RELATED)
                     yield from (self.rated(Match(olds[start + row], news[at], order)) for at in close)
+
+
+@np.errstate(all="ignore")
+def gap_along_edges(match: Match) -> float:
+    """The relative errors of the first value at each place of each axis, added up."""
+    shape, total = match.old.values.shape, 0.0
+    for axis in range(len(shape)):
+        box = [range(min(size, _LONGEST_EDGE) if at == axis else 1) for at, size in enumerate(shape)]
+        try:
+            old, new = (each.read(box).real.astype(np.float64) for each in (match.old.values, match.new_values))
+        except Unreadable:
+            return math.inf
+        total += float(np.nansum(np.abs(old - new) / (np.abs(old) + np.abs(new))))
+    return total
 
 
 @np.errstate(all="ignore")

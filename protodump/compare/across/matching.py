@@ -6,7 +6,7 @@ from protodump.analysis.weights import Weight
 from protodump.compare.across.folds import folded_pieces
 from protodump.compare.across.joins import Joiner
 from protodump.compare.across.layouts import in_usual_layouts
-from protodump.compare.across.likeness import EXACT, RELATED, Likeness, Match
+from protodump.compare.across.likeness import EXACT, RELATED, Likeness, Match, gap_along_edges
 from protodump.compare.across.pieces import Piece, Side
 from protodump.compare.pairing.endings import pair_by_endings
 
@@ -37,7 +37,8 @@ class Matcher:
         self._doubt_names()
         self._add(self._by_contents(EXACT))
         if all(self._free(side) for side in (self._old, self._new)):
-            for piece in (each for side in (self._old, self._new) for each in folded_pieces(side, self._is_free)):
+            orders = (self._old, self._new), (self._new, self._old)
+            for piece in (each for side, other in orders for each in folded_pieces(side, other, self._is_free)):
                 self._pieces[piece.weight].append(piece)
         for most in (_ROUNDED, RELATED):
             self._add_namesakes(most)
@@ -68,10 +69,21 @@ class Matcher:
         brought = []
         for match in matches:
             if self._is_free(match.old.weight) and self._is_free(match.new.weight):
-                self._take(match)
-                brought += [each.brings for each in (match.old, match.new) if each.brings]
+                closest = self._with_closest_epsilon(match)
+                self._take(closest)
+                brought += [each.brings for each in (closest.old, closest.new) if each.brings]
         if brought:
             self._add_biases(brought)
+
+    def _with_closest_epsilon(self, match: Match) -> Match:
+        """A corner cannot tell: epsilon shows only in the channels that hardly vary."""
+
+        def variants(piece: Piece) -> list[Piece]:
+            own = self._pieces[piece.weight] if piece.brings else []
+            return [each for each in own if each.brings and each.absorbed == piece.absorbed] or [piece]
+
+        rivals = [match._replace(old=old, new=new) for old in variants(match.old) for new in variants(match.new)]
+        return min(rivals, key=gap_along_edges) if len(rivals) > 1 and match.distance <= _ROUNDED else match
 
     def _take(self, match: Match) -> None:
         self._matches.append(match)

@@ -24,7 +24,7 @@ VERSIONED := ci cli events every_field export formats structure tensorflow tenso
 # Those, against the oldest dependencies that pyproject.toml allows.
 oldest:
 	$(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/python -m pip install --quiet --disable-pip-version-check -e '.[html,run]' \
+	.venv-oldest/bin/python -m pip install --quiet --disable-pip-version-check -e '.[coreml,html,run,tflite]' \
 		pytest pytest-xdist hypothesis jsonschema markdown-it-py $$($(PYTHON) tests/oldest.py)
 	.venv-oldest/bin/python -m pytest -n auto -m 'not external' $(VERSIONED:%=tests/test_%.py) $(ARGS)
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import onnx
 
 from benchmarks import large, weight_files
-from benchmarks.inputs import ROOT, hub_model
+from benchmarks.inputs import ROOT, SHARED, hub_model
 from benchmarks.optimizing import fuse_minilm, zero_one_attention
 
 GIB = 1 << 30
@@ -155,6 +155,19 @@ def release_contests(folder):
     yield contest("`dump`, a pbtxt with one weight of 2 MB", ["dump", text], 0, 1, 0.2)
 
 
+def mobile_contests():
+    """The samples are tiny, so these time the start."""
+    samples = SHARED / "formats"
+    for name in ("tflite/tiny.{}.tflite", "coreml/tiny.{}.mlmodel", "coreml/tiny.{}.mlpackage"):
+        for edit in ("stride", "weight"):
+            ours, theirs = (
+                [PROGRAM, "diff", samples / each.format("base"), samples / each.format(edit)]
+                for each in (name, "onnx/tiny.{}.onnx")
+            )
+            title = f"`diff`, a tiny {Path(name).suffix} with another {edit}, against the same in ONNX"
+            yield Contest(title, ours, theirs, (1, 1), 1.3, None)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a virtual environment with the peers")
@@ -166,6 +179,7 @@ def main():
     print("| Work | Time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         all_of_them = itertools.chain(
+            mobile_contests(),
             release_contests(Path(folder)),
             weight_file_contests(Path(folder)),
             contests(arguments.peers.resolve(), Path(folder)),

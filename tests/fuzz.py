@@ -1,5 +1,10 @@
-"""Coverage-guided fuzzing of the parsers. Run with `make fuzz`; further arguments go to libFuzzer."""
+"""Coverage-guided fuzzing of the parsers. Run with `make fuzz`; further arguments go to libFuzzer.
 
+PROTODUMP_FUZZ_ONLY is a regular expression for the samples to start from.
+"""
+
+import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -8,13 +13,14 @@ import atheris
 
 with atheris.instrument_imports(include=["protodump"]):
     from protodump.readers.protobuf import skeleton
-    from tests.hostile import SAMPLES, exercise, read
+    from tests.hostile import LARGER_SAMPLES, SAMPLES, exercise, read
 
+    SAMPLES = SAMPLES | LARGER_SAMPLES
     ORIGINALS = {name: read(content, name) for name, content in SAMPLES.items()}
     for name, content in SAMPLES.items():
         exercise(content, name, ORIGINALS[name])
 
-NAMES = list(SAMPLES)
+NAMES = [name for name in SAMPLES if re.search(os.environ.get("PROTODUMP_FUZZ_ONLY", ""), name)]
 
 
 def try_one(data):

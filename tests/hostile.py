@@ -12,6 +12,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 import protodump
 from benchmarks.inputs import ROOT
 from protodump.model.blob import MemoryBlob
+from protodump.readers.coreml.schema import model_class as coreml_model
 from protodump.readers.load import load
 from protodump.readers.protobuf.wire import varint
 from protodump.readers.smaug.schema import messages as smaug_messages
@@ -21,9 +22,10 @@ from protodump.readers.tensorflow.schema import messages as tensorflow_messages
 from protodump.readers.tensorflow.table import read_table
 from protodump.sources.source import Folder, Source
 from protodump.viewer.page import diff_page
+from tests import mobile_files
 from tests import weight_files as writing
 from tests.building import graph, model, node
-from tests.test_every_field import ONNX, SAVED_MODEL, TOPOLOGY
+from tests.test_every_field import NETWORK, ONNX, PROGRAM, SAVED_MODEL, TOPOLOGY
 
 
 def table_block(entries):
@@ -65,6 +67,8 @@ def _samples():
         "tf-tensor": tf_graph.node[2].attr["value"].tensor,
         "smaug": topology,
         "smaug-params": smaug_messages()["TensorDataArray"](data_array=[{"name": "data/in", "float_data": [1, 2]}]),
+        "coreml network": text_format.Parse(NETWORK, coreml_model()()),
+        "coreml program": text_format.Parse(PROGRAM, coreml_model()()),
     }
     texts = {
         "onnx text": text_format.MessageToString(tiny, as_one_line=True),
@@ -85,10 +89,19 @@ def _samples():
         "gguf": writing.gguf({"b": weights["b"]} | quantized, {"general.architecture": "llama", "tokens": ["a", "b"]}),
     }
     binaries = {name: each.SerializeToString(deterministic=True) for name, each in protos.items()}
+    binaries["tflite"] = mobile_files.packed(mobile_files.small_tflite())
     return binaries | {name: each.encode() for name, each in texts.items()} | framed | inner | weight_files
 
 
 SAMPLES = _samples()
+# Too long to damage at every byte, so only the fuzzer starts from these.
+LARGER_SAMPLES = {
+    "tflite with rare parts": mobile_files.packed(mobile_files.small_tflite(with_rare_parts=True)),
+    "tflite with state": (mobile_files.TFLITE / "counter.tflite").read_bytes(),
+    "coreml pipeline": (mobile_files.COREML / "pipeline.mlmodel").read_bytes(),
+    "coreml blocks": (mobile_files.COREML / "blocks.mlpackage" / mobile_files.SPEC).read_bytes(),
+    "coreml compression": (mobile_files.COREML / "ios16.mlpackage" / mobile_files.SPEC).read_bytes(),
+}
 # Damage would stop at a checksum, so these samples are sealed after they are damaged.
 SEALS = {"event": frame, "index block": table_of, "V1 block": table_of}
 

@@ -1,4 +1,4 @@
-"""The reference corpus's right answers for gates, rewrites and checkpoints."""
+"""The reference corpus's right answers for gates, rewrites, checkpoints and mobile models."""
 
 import re
 
@@ -8,7 +8,7 @@ import protodump
 from tests.running import cli, rows, strict_json
 from tests.test_corpus import SCHEMAS
 
-TOPICS = ("gate", "rewrite", "checkpoint")
+TOPICS = ("gate", "rewrite", "checkpoint", "mobile")
 
 
 def name_of(row):

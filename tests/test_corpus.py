@@ -124,7 +124,7 @@ def test_files_that_are_not_models_say_so(shared):
         assert re.search(f"{re.escape(path.name)} is .*(not a model|LFS pointer)", refusal("dump", path))
 
 
-@pytest.mark.parametrize(("folder", "name"), [("caffe", "Caffe "), ("caffe2", "Caffe2"), ("coreml", "Core ML")])
+@pytest.mark.parametrize(("folder", "name"), [("caffe", "Caffe "), ("caffe2", "Caffe2")])
 def test_other_frameworks_are_named(shared, folder, name):
     for path in sorted(shared.glob(f"corpus/{folder}/*")):
         with pytest.raises(protodump.ProtodumpError, match=f"{name}.*--style raw.*--schema"):

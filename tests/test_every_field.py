@@ -1,5 +1,6 @@
 """Nothing is missed: walk each schema, change each field of each message in turn, and expect a report."""
 
+import inspect
 import re
 
 import onnx
@@ -9,8 +10,10 @@ from google.protobuf.descriptor import FieldDescriptor
 
 import protodump
 from benchmarks.scrambling import copy_of
+from protodump.readers.coreml.schema import model_class as coreml_model
 from protodump.readers.smaug.schema import messages as smaug_messages
 from protodump.readers.tensorflow.schema import messages as tensorflow_messages
+from tests import mobile_files
 
 # Field 9999, a varint.
 UNKNOWN_FIELD = b"\xf8\xf0\x04\x01"
@@ -53,6 +56,49 @@ nodes {{ name: "relu" op: ReLU parents: "data" src_tensors_indices: 0
   input_tensors {{ name: "data/out" {TENSOR} }} output_tensors {{ name: "relu/out" {TENSOR} }} }}
 nodes {{ name: "data" op: Data
   input_tensors {{ name: "data/in" {TENSOR} }} output_tensors {{ name: "data/out" {TENSOR} }} }}"""
+
+NETWORK = """specificationVersion: 4
+description {
+  input { name: "x" type { multiArrayType { shape: 2 dataType: FLOAT32 } } }
+  output { name: "y" type { multiArrayType { shape: 2 dataType: FLOAT32 } } }
+}
+neuralNetwork {
+  layers { name: "fc" input: "x" output: "a" innerProduct {
+    inputChannels: 2 outputChannels: 2 hasBias: true bias { floatValue: [1, 2] }
+    weights { rawValue: "ab" quantization { numberOfBits: 4 linearQuantization { scale: [1, 2] bias: [0, 1] } } }
+  } }
+  layers { name: "if" input: "a" branch { ifBranch { layers { input: "a" output: "y" activation { ReLU {} } } } } }
+}"""
+
+
+def mil_type(dtype, *shape):
+    sizes = " ".join(f"dimensions {{ constant {{ size: {each} }} }}" for each in shape)
+    return f"type {{ tensorType {{ dataType: {dtype} rank: {len(shape)} {sizes} }} }}"
+
+
+def mil_input(key, binding):
+    return f'inputs {{ key: "{key}" value {{ arguments {{ {binding} }} }} }}'
+
+
+def mil_value(dtype, shape, values):
+    return f"{mil_type(dtype, *shape)} immediateValue {{ tensor {{ {values} }} }}"
+
+
+PAIR = mil_type("FLOAT32", 2)
+PROGRAM = f"""{NETWORK.partition("neuralNetwork")[0]}
+mlProgram {{ functions {{ key: "main" value {{
+  inputs {{ name: "x" {PAIR} }} opset: "CoreML8"
+  block_specializations {{ key: "CoreML8" value {{
+    outputs: "y"
+    operations {{ type: "constexpr_blockwise_shift_scale" outputs {{ name: "w" {PAIR} }}
+      {mil_input("data", "value {" + mil_value("INT4", [2], "bytes { values: 'a' }") + "}")}
+      {mil_input("scale", "value {" + mil_value("FLOAT32", [1], "floats { values: 2 }") + "}")} }}
+    operations {{ type: "const" outputs {{ name: "n" {mil_type("INT32")} }}
+      attributes {{ key: "val" value {{ {mil_value("INT32", [], "ints { values: 1 }")} }} }} }}
+    operations {{ type: "f" outputs {{ name: "y" {PAIR} }}
+      {mil_input("axis", "name: 'n'")} {mil_input("x", "name: 'x'")} {mil_input("y", "name: 'w'")} }}
+  }} }}
+}} }} }}"""
 
 SCHEMAS = {
     "onnx": (onnx.ModelProto, ONNX, "onnx"),
@@ -178,3 +224,122 @@ def test_every_field_is_noticed(name):
     assert tried >= {
         field for _, each in paths(message_class.DESCRIPTOR, 1) for field in each.fields if is_changeable(field)
     }
+
+
+COREML_COSMETIC = re.compile(
+    r"""(^|\.)(shortDescription|docString|author|license|versionString|names)$
+    | \.(layers|operations\.outputs|(blocks|block_specializations)\.inputs)\.name$ | \.layers\.output$
+    | \.layers\.(in|out)putTensor$
+    | \.models\.description\.(input|output|state)\.name$""",
+    re.VERBOSE,
+)
+
+
+def missed_in_coreml(start, place_of, descriptor, most_uses):
+    """`place_of` finds the message, of this descriptor, from which to walk."""
+    missed = []
+    for path, inner in paths(descriptor, most_uses):
+        base = copy_of(start)
+        descend(place_of(base), path)
+        loaded = protodump.load(base.SerializeToString(), format="coreml")
+        for field in (None, *filter(is_changeable, inner.fields)):
+            edited = copy_of(base)
+            change(descend(place_of(edited), path), field)
+            place = ".".join([descriptor.name, *(each.name if each else "(unknown)" for each in (*path, field))])
+            result = protodump.diff(loaded, protodump.load(edited.SerializeToString(), format="coreml"))
+            is_cosmetic = COREML_COSMETIC.search(place.replace("Operation.", "Operation.operations."))
+            # Values cannot be had from a side file with no folder, or from a table with too few entries.
+            is_unread = result.verdict == "incomplete" and re.search("blobFileValue|lookupTable", place)
+            if not (result.verdict == "different" or is_unread or (result.changes and is_cosmetic)):
+                missed.append(place)
+    return missed
+
+
+def test_every_field_of_core_ml_is_noticed():
+    start = text_format.Parse(NETWORK, coreml_model()())
+    assert missed_in_coreml(start, lambda model: model, start.DESCRIPTOR, most_uses=1) == []
+    weights = start.neuralNetwork.layers[0].innerProduct.weights
+    in_use = lambda model: model.neuralNetwork.layers[0].innerProduct.weights  # noqa: E731
+    assert missed_in_coreml(start, in_use, weights.DESCRIPTOR, most_uses=1) == []
+
+
+@pytest.mark.parametrize("at", range(3), ids=["compressed weight", "setting", "op"])
+def test_every_field_of_an_ml_programs_op_is_noticed(at):
+    def operation(model):
+        return model.mlProgram.functions["main"].block_specializations["CoreML8"].operations[at]
+
+    start = text_format.Parse(PROGRAM, coreml_model()())
+    assert missed_in_coreml(start, operation, operation(start).DESCRIPTOR, most_uses=2) == []
+
+
+# Storage, which tests/test_tflite.py covers, and the types of unions, which change with their tables.
+TFLITE_STORAGE = re.compile(
+    r"(^|\.)buffers\[\d+\]\.(offset|size)$|largeCustomOptions|(Options2?|details|array\w+)Type$"
+)
+# In the sample, another value of these says the same: the lower of two codes, the axis of a lone scale, and so on.
+TFLITE_REDUNDANT = re.compile(
+    r"""Codes\[[02]\]\.deprecatedBuiltinCode | Codes\[1\]\.builtinCode
+    | tensors\[[067]\].quantization.quantizedDimension
+    | tensors\[[0-7]\]\.hasRank | tensors\[[67]\]\.shapeSignature | tensors\[4\]\.name""",
+    re.VERBOSE,
+)
+# Another value of these leaves a weight that cannot be worked out, which is then not compared.
+TFLITE_DECODING = re.compile(r"\.(sparsity|details)\.|tensors\[[145]\]\.(buffer|type)$")
+TFLITE_COSMETIC = re.compile(r"(tensors|subgraphs)\[\d+\]\.name$|description$|debugMetadataIndex$|hasRank$")
+
+
+def tflite_fields(table, place=""):
+    for name, value in vars(table).items():
+        items = value if isinstance(value, list) else [value]
+        if items and hasattr(items[0], "Pack"):
+            for at, each in enumerate(items):
+                yield from tflite_fields(each, f"{place}{name}[{at}]." if items is value else f"{place}{name}.")
+        else:
+            yield table, name, place + name
+
+
+def other_tflite_value(table, name):
+    """Of the type that the schema's own annotation gives."""
+    current, declared = getattr(table, name), re.search(rf"{name}  # type: (.*)", inspect.getsource(table.__init__))[1]
+    if re.search(r"[a-z0-9]T\b", declared):
+        return None
+    if "List" in declared:
+        return [1] if current is None or not len(current) else [int(current[0]) ^ 1, *current[1:]]
+    return (current or b"") + b"z" if "str" in declared else not current if declared == "bool" else current + 1
+
+
+def missed_in_tflite(start, fields):
+    loaded, missed = protodump.load(mobile_files.packed(start)), []
+    for table, name, place in fields:
+        current, other = getattr(table, name), other_tflite_value(table, name)
+        if other is None or TFLITE_STORAGE.search(place):
+            continue
+        setattr(table, name, other)
+        try:
+            result = protodump.diff(loaded, mobile_files.packed(start))
+            allowed = {"same": TFLITE_COSMETIC if result.changes else TFLITE_REDUNDANT, "incomplete": TFLITE_DECODING}
+            if result.verdict != "different" and not allowed[result.verdict].search(place):
+                missed.append(place)
+        except protodump.ProtodumpError as error:
+            assert re.search("it refers to|external buffer|too few for", str(error))
+        setattr(table, name, current)
+    return missed
+
+
+def test_every_field_of_tflite_is_noticed():
+    start = mobile_files.small_tflite(with_rare_parts=True)
+    fields = [each for each in tflite_fields(start) if each[2] != "buffers[0].data"]
+    assert len(fields) > 200 and missed_in_tflite(start, fields) == []
+
+
+@pytest.mark.parametrize("union", ["BuiltinOptions", "BuiltinOptions2"])
+def test_every_option_of_tflite_is_noticed(union):
+    start, schema, missed = mobile_files.small_tflite(with_rare_parts=True), mobile_files.schema, []
+    operator, field = start.subgraphs[0].operators[0], union.replace("B", "b")
+    for name, number in vars(getattr(schema, union)).items():
+        if name.endswith("Options"):
+            options = getattr(schema, f"{name}T")()
+            setattr(operator, f"{field}Type", number)
+            setattr(operator, field, options)
+            missed += missed_in_tflite(start, list(tflite_fields(options, f"{name}.")))
+    assert missed == []

@@ -45,6 +45,9 @@ FILES = {
     "tf-tensor": ("tensor.pb", ""),
     "tfevents": ("run", "w"),
     "smaug": ("net_topo.pbtxt", "w"),
+    "coreml network": ("m.mlmodel", "w"),
+    "coreml program": ("m.mlpackage", "w"),
+    "tflite": ("m.tflite", "w"),
 }
 
 
@@ -65,6 +68,9 @@ def sides(tmp_path_factory):
         for name, proto in protos.items():
             (folder / name).write_bytes(proto.SerializeToString())
         (folder / "net_topo.pbtxt").write_text(TOPOLOGY)
+        shutil.copytree(ROOT / f"fixtures/coreml/{side}.mlpackage", folder / "m.mlpackage")
+        shutil.copy(ROOT / f"fixtures/coreml/{side}.mlmodel", folder / "m.mlmodel")
+        shutil.copy(ROOT / f"fixtures/tflite/{side}.tflite", folder / "m.tflite")
         (folder / "run").mkdir()
         with open(folder / "run/events.out.tfevents.1", "wb") as file:
             event = Event(wall_time=1, graph_def=(folder / "frozen.pb").read_bytes())

@@ -5,6 +5,7 @@ reading the result raises Unreadable.
 """
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
@@ -18,6 +19,8 @@ Sizes = tuple[int, ...]
 # From a start and a stop, in row-major order, to a NumPy array of the values between them.
 Read = Callable[[int, int], Any]
 _MASK_STEP = 1 << 14
+# Each index stands for a whole vector, so a small file could declare any number of values.
+_LONGEST_VECTOR = 256
 # Once unpacked these are bytes, whatever their width.
 _SMALL_UNSIGNED = {f"uint{bits}" for bits in range(1, 8)}
 
@@ -28,7 +31,7 @@ def coded(stored: Tensor, real: Tensor, recipe: str, parts: Sequence[Tensor]) ->
     parameters = (MemoryBlob(heading), *(each.data for each in parts if each.data))
     values = _derived("float32", real.shape, partial(_reader, real)).data
     assert values is not None
-    coding = Coding(values, sum(map(_stored_bytes, (stored, *parts))), parameters)
+    coding = Coding(values, min(sum(map(_stored_bytes, (stored, *parts))), sys.maxsize), parameters)
     return Tensor(stored.name, stored.dtype, real.shape, stored.data, stored.location, coding=coding)
 
 
@@ -82,14 +85,15 @@ def looked_up(indices: Tensor, tables: Tensor, vector_axis: int = 0) -> Tensor:
     def prepare() -> Read:
         import numpy as np
 
-        if math.prod(shape) != indices.count * length:
-            raise Unreadable("its lookup table has vectors, and no axis for them")
+        if math.prod(shape) != indices.count * length or length > _LONGEST_VECTOR:
+            raise Unreadable("its lookup table has vectors that are too long, or no axis for them")
         codes, table, blocks = _reader(indices), _reader(tables), _block_numbers(shape, tables.shape[:-2])
         stride = math.prod(shape[vector_axis % rank + 1 :]) if length > 1 else 1
 
         def read(start: int, stop: int) -> Any:
+            within: Any = 0
             if length == 1:
-                chosen, within = codes(start, stop).astype(np.int64), 0
+                chosen = codes(start, stop).astype(np.int64)
             else:
                 places = np.arange(start, stop)
                 rows, within = np.divmod(places // stride, length)

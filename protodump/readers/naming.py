@@ -7,6 +7,10 @@ class Namer:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._counts = dict.fromkeys(taken, 0)
 
+    def numbered(self, stem: str) -> str:
+        self._counts.setdefault(stem, 0)
+        return self.unique(stem)
+
     def unique(self, wanted: str) -> str:
         name = wanted
         while name in self._counts:

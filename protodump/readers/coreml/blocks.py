@@ -65,8 +65,9 @@ class BlockReader:
             outputs = [self.value(each) for each in operation.outputs]
             node = Node(self._own_name(operation), operation.type, [], [each.name for each in outputs])
             if results := self._constant_results(operation, outputs, scope):
+                # An op with two outputs gives its mask first, which has gone into the second too.
                 for output, result in zip(outputs, results, strict=True):
-                    scope[output.name] = known = _Known(result)
+                    scope[output.name] = known = _Known(result, is_folded=output is not outputs[-1])
                     constants.append((known, Node(node.name, node.op, [], [output.name])))
             else:
                 self._fill(node, operation, graph, scope)
@@ -122,7 +123,7 @@ class BlockReader:
 
     def _literal(self, message: Any) -> _Known | None:
         tensor = read_constant(self._context, message)
-        return tensor and _Known(compressed.of_constant(tensor))
+        return _Known(compressed.of_constant(tensor)) if tensor else None
 
     def _bound(self, binding: Any, scope: "Scope") -> _Known | None:
         return self._literal(binding.value) if binding.HasField("value") else scope.get(self.name(binding.name))
@@ -146,6 +147,7 @@ class BlockReader:
             blocks = [self.read(each, scope) for each in operation.blocks]
             node.attributes.append(Attribute("blocks", AttributeKind.GRAPHS, blocks))
         node.remainder = self._unknown(operation) | {f"input {key}": [] for key, each in operands.items() if not each}
+        node.remainder |= {"outputs with no name": node.outputs.count("")} if "" in node.outputs else {}
 
     def _operand(self, node: Node, key: str, binding: Any, graph: Graph, scope: "Scope") -> str:
         if not binding.HasField("value"):

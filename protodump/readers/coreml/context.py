@@ -37,7 +37,7 @@ class Context:
 
         With `bits`, `count` values of that width are packed there. Constants that lie in one place get one blob.
         """
-        location = name.removeprefix(_BESIDE_THE_MODEL)
+        location = name.removeprefix(_BESIDE_THE_MODEL) or "(no name)"
         path = posixpath.normpath(posixpath.join(self._subfolder, location))
         self.model.side_files.add(path)
         data: Blob = Lazy(partial(stored_at, self._folder, path, offset, dtype))

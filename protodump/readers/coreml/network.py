@@ -114,6 +114,7 @@ class _Reader:
             if kind == LAYOUT.message:
                 yield from ((key, each) for key, each in items.items() if each.ByteSize() or field.is_repeated)
             elif kind and kind.endswith(".LSTMWeightParams"):
+                node.attributes += [Attribute("directions", AttributeKind.INT, len(items))] if field.is_repeated else []
                 for key, each in items.items():
                     yield from self._parameters(node, each, f"{key}.")
             elif kind and kind != _NETWORK:

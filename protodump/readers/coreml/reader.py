@@ -16,6 +16,7 @@ from protodump.readers.coreml.package import open_package
 from protodump.readers.coreml.program import read_program
 from protodump.readers.parsing import parse_request
 from protodump.readers.protobuf import skeleton
+from protodump.readers.protobuf.wire import Truncated
 from protodump.readers.request import Request
 
 
@@ -25,6 +26,8 @@ def read(request: Request) -> Model:
         document = skeleton.parse(package.blob, schema.model_class(), schema.LAYOUT)
     else:
         document = parse_request(request, schema.model_class(), schema.LAYOUT)
+    if not (document.message.WhichOneof("Type") or document.unknown_fields(document.message)):
+        raise Truncated("it describes a model and does not hold one")
     model = Model("coreml", COREML_DIALECT, document=document)
     context = Context(model, document, request.source.folder, posixpath.dirname(package.root) if package else "")
     document.read_tensor = partial(read_weight, context)
@@ -38,7 +41,7 @@ def read(request: Request) -> Model:
 def _graph(context: Context, message: Any) -> tuple[Graph, dict[str, int]]:
     """Of a Model, without its metadata."""
     remainders, kind = context.remainders, message.WhichOneof("Type") or ""
-    interfaces, versions = features.interfaces(message.description, remainders), {}
+    interfaces, versions = features.interfaces(message.description, remainders), dict[str, int]()
     if kind == "mlProgram":
         graph, versions = read_program(context, message.mlProgram, interfaces)
     else:
@@ -91,11 +94,8 @@ def _read_pipeline(context: Context, message: Any, graph: Graph) -> None:
 def _stage(context: Context, message: Any, name: str) -> Node:
     """A node that holds the graph of one model of a pipeline."""
     inner, versions = _graph(context, message)
-    node = Node(
-        name,
-        message.WhichOneof("Type") or "model",
-        *([each.name for each in side] for side in (inner.inputs, inner.outputs)),
-    )
+    inputs, outputs = ([each.name for each in side] for side in (inner.inputs, inner.outputs))
+    node = Node(name, message.WhichOneof("Type") or "model", inputs, outputs)
     node.remainder, node.notes = features.metadata(message.description.metadata, context.remainders)
     node.attributes = [Attribute(key, AttributeKind.INT, each, Category.VERSION) for key, each in versions.items()]
     node.attributes.append(Attribute("model", AttributeKind.GRAPH, inner))

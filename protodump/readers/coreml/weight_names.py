@@ -1,14 +1,15 @@
 """What a weight's name says. The converter keeps the checkpoint's name, with underscores for its dots.
 
 encoder.layer.0.output.dense.weight                       in the checkpoint
-encoder_layer_0_output_dense_weight_to_fp16_quantized     in an ML Program, where its layer is encoder_layer.0/output_dense
+encoder_layer_0_output_dense_weight_to_fp16_quantized     in an ML Program
+encoder_layer.0/output_dense                              its layer
 """
 
 import re
 from collections.abc import Iterable
 
 # What the converter's passes add to a name, and what torch.export puts before it.
-_ADDED = re.compile(r"\A[pb]_|(_to_fp(16|32)|_quantized|_palettized|_sparsified|_promoted(_\d+)?|_cast_fp16)+\Z")
+_ADDED = re.compile(r"\A[pb]_|(_to_fp(16|32)|_quantized|_palettized|_pcs|_sparsified|_promoted(_\d+)?|_cast_fp16)+\Z")
 _ROLE = re.compile(r"(.+)[._](weight|bias|running_mean|running_var)\Z")
 _LONGEST, _MOST_DROPPED = 1000, 4
 
@@ -35,7 +36,7 @@ def namesakes(others: Iterable[str], own: Iterable[str]) -> dict[str, str]:
     for name in others:
         ending = next((each for each in _endings(name.split(".")) if each in holders), "")
         if len(holders.get(ending, ())) == 1:
-            claims.setdefault(*holders[ending], []).append((-len(ending), name))
+            claims.setdefault(min(holders[ending]), []).append((-len(ending), name))
     best = {name: sorted(found) for name, found in claims.items()}
     return {found[0][1]: name for name, found in best.items() if len(found) == 1 or found[0][0] < found[1][0]}
 

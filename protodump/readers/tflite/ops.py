@@ -40,6 +40,10 @@ class TfliteOps(Ops):
     def defaults(self, flow: Flow, node: Node) -> Mapping[str, Attribute]:
         return {each.name: each for each in self.model.op_defaults.get(node.op, ())}
 
+    def is_implied(self, vertex: Vertex, attribute: Attribute) -> bool:
+        """That an activation gained or lost its scale shows in its type, and needs no line for each node."""
+        return attribute.name.startswith((SCALE, ZERO_POINT))
+
     def role(self, vertex: Vertex, slot: int) -> Role | None:
         if slot in _SETTING_SLOTS.get(vertex.op, ()):
             return Role.SETTING
@@ -80,6 +84,9 @@ class TfliteOps(Ops):
         if len(given) == 2 and vertex.op in steps:
             return [steps[vertex.op](given[0], arranging.integers(given[1]))]
         return None
+
+    def takes_in_earlier_norms(self) -> bool:
+        return True
 
     def only_arranges(self, vertex: Vertex) -> bool:
         return vertex.op in _ARRANGING

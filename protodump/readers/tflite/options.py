@@ -24,7 +24,8 @@ _ENUMS = {
     "RngAlgorithm": "algorithm",
     "StablehloComparisonDirection": "comparison_direction",
     "StablehloComparisonType": "compare_type",
-    "TensorType": "quantized_bias_type in_data_type out_data_type output_type out_type idx_out_type key_dtype value_dtype",
+    "TensorType": "quantized_bias_type in_data_type out_data_type output_type out_type idx_out_type"
+    " key_dtype value_dtype",
 }
 _ENUM_OF = {field: enum for enum, fields in _ENUMS.items() for field in fields.split()}
 _SUBGRAPH_ENDINGS = ("subgraph", "subgraph_index", "subgraph_indices", "called_computations")

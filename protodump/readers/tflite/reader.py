@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from protodump.base.errors import Malformed
+from protodump.model.blob import Blob
 from protodump.model.graph import Function, Graph, Model, Value
 from protodump.model.remainder import Ref
 from protodump.readers.decoding import Budget
@@ -77,26 +78,27 @@ def _read_subgraphs(
     nodes = NodeReader(file, [op_code(each) for each in root.take_list("operator_codes")], model, mention)
     model.graph = _main_graph(signatures, nodes, model)
     for subgraph, key in keys.items():
-        _name_tensors(subgraph, Namer(), {})
+        own_names = Namer()
+        _name_ports(subgraph, own_names, {})
         body = Graph(key, inputs=[each.value(with_scaling=True) for each in subgraph.inputs])
         body.outputs = [Value(each.name, each.type) for each in subgraph.outputs]
-        subgraph.add_to(body, nodes)
+        subgraph.add_to(body, nodes, own_names)
         model.functions.append(Function(key, body))
 
 
 def _main_graph(signatures: dict[Subgraph, list[_Signature]], nodes: NodeReader, model: Model) -> Graph:
-    graph, namer, stored = Graph(next(iter(signatures)).name), Namer(), set()
+    graph, namer, stored = Graph(next(iter(signatures)).name), Namer(), set[Blob | None]()
     for at, (subgraph, own) in enumerate(signatures.items()):
         first = own[0] if own else _Signature("", [], [])
         prefix = f"{first.key}/" if own and first.key != _USUAL_KEY else ""
         inputs, outputs = ({tensor: prefix + name for name, tensor in ports} for ports in first[1:])
-        _name_tensors(subgraph, namer, {each: inputs[each] for each in subgraph.inputs if each in inputs})
+        _name_ports(subgraph, namer, {each: inputs[each] for each in subgraph.inputs if each in inputs})
         graph.inputs += [_port(each, each.name, first.key) for each in subgraph.inputs]
         graph.outputs += [_port(each, outputs.get(each, each.name), first.key) for each in subgraph.outputs]
         for each in own:
             _add_unusual(model, each, subgraph, is_first=each is first)
         known = len(graph.initializers)
-        subgraph.add_to(graph, nodes, f"signature {first.key} " if at else "")
+        subgraph.add_to(graph, nodes, namer, f"signature {first.key} " if at else "")
         graph.notes |= {f"subgraph of signature {first.key}": subgraph.name} if at else {}
         buffers = {each.name: each.buffer for each in subgraph.tensors}
         for tensor in graph.initializers[known:]:
@@ -105,12 +107,10 @@ def _main_graph(signatures: dict[Subgraph, list[_Signature]], nodes: NodeReader,
     return graph
 
 
-def _name_tensors(subgraph: Subgraph, namer: Namer, fed_as: dict[Entry, str]) -> None:
-    """Inputs and outputs choose first, since callers go by their names."""
-    for each in dict.fromkeys((*subgraph.inputs, *subgraph.outputs, *subgraph.tensors)):
-        each.name = namer.unique(fed_as.get(each) or each.written_name or "tensor_0")
-        if each in fed_as:
-            each.notes["tensor name"] = each.written_name
+def _name_ports(subgraph: Subgraph, namer: Namer, fed_as: dict[Entry, str]) -> None:
+    """Callers go by these names, so they are given first."""
+    for each in dict.fromkeys((*subgraph.inputs, *subgraph.outputs)):
+        each.call(namer.unique(fed_as.get(each) or each.written_name or "tensor_0"))
 
 
 def _port(tensor: Entry, name: str, signature: str) -> Value:

@@ -27,7 +27,7 @@ class Field(NamedTuple):
 
 @cache
 def _classes() -> dict[str, str]:
-    source = packaged("ai_edge_litert", "schema_py_generated.py", "tflite", "ai-edge-litert>=2.1").read_text("utf-8")
+    source = packaged("ai_edge_litert", "schema_py_generated.py", "tflite", "ai-edge-litert>=2.4").read_text("utf-8")
     return {each[: each.find("(")]: each for each in source.split("\nclass ")}
 
 

@@ -28,12 +28,11 @@ def densified(tensor: Tensor, sparsity: Table) -> Blob:
     order, blocked = sparsity.take_list("traversal_order"), sparsity.take_list("block_map")
     levels = []
     for at, table in enumerate(sparsity.take_list("dim_metadata")):
-        is_sparse, size = table.values.get("format") == 1, table.take("dense_size", 0)
+        is_sparse, size = table.values.get("format") == 1, table.values.get("dense_size", 0)
         holders = [table.take(name) or Table("") for name in ("array_segments", "array_indices") if is_sparse]
         lists = [each.take("values") for each in holders]
         levels.append(_Level(size, [each.tensor() if each else _no_places() for each in lists]))
-        if is_sparse:
-            table.take("format")
+        table.take("format" if is_sparse else "dense_size")
         for number, each in enumerate((table, *holders)):
             sparsity.unknown |= each.rest(f"dim_metadata[{at}]." + "list." * number)
     return Lazy(partial(_dense, tensor.data, tensor.dtype, tensor.shape, order, blocked, levels))
@@ -81,7 +80,7 @@ def _walked(levels: list[_Level], most: int) -> list[Any]:
             lengths = np.diff(starts)
             if len(starts) != rows + 1 or starts[0] or starts[-1] != len(places) or (lengths < 0).any():
                 raise Unreadable(_DAMAGED)
-        elif 0 < size and rows * size <= most:
+        elif size > 0 and rows * size <= most:
             lengths, places = np.full(rows, size), np.tile(np.arange(size), rows)
         else:
             raise Unreadable(_DAMAGED)

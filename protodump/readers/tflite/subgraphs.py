@@ -42,9 +42,12 @@ class Subgraph:
     def tensor(self, index: int) -> Entry:
         return entry(self.tensors, index, "tensor")
 
-    def add_to(self, graph: Graph, nodes: "NodeReader", prefix: str = "") -> None:
+    def listed(self, table: Table, field: str) -> list[Entry | None]:
+        return [None if at == _OMITTED else self.tensor(at) for at in table.take_list(field)]
+
+    def add_to(self, graph: Graph, nodes: "NodeReader", namer: Namer, prefix: str = "") -> None:
         """All but its inputs and outputs. `prefix` sets its own fields apart from those of others in the graph."""
-        steps = [nodes.read(each, self) for each in self._table.take_list("operators")]
+        steps = nodes.read(self._table.take_list("operators"), self, namer)
         graph.nodes += [node for node, _, _ in steps]
         state.keep_in_order(_touches(steps))
         written = {each for _, _, outputs in steps for each in outputs}
@@ -67,32 +70,27 @@ Step = tuple[Node, list[Entry], list[Entry]]  # with the tensors that it reads, 
 class NodeReader:
     def __init__(self, file: Flatbuffer, codes: list[OpCode], model: Model, mention: Callable[[int], Any]) -> None:
         self._file, self._codes, self._model, self._mention = file, codes, model, mention
-        self._namer = Namer()
 
-    def read(self, table: Table, subgraph: Subgraph) -> Step:
-        code = entry(self._codes, table.take("opcode_index", 0), "operator code")
-        inputs, outputs, intermediates = (
-            [None if at == _OMITTED else subgraph.tensor(at) for at in table.take_list(key)]
-            for key in ("inputs", "outputs", "intermediates")
-        )
-        node = Node(self._name(code, inputs, outputs), code.op, _names(inputs), _names(outputs), domain=code.domain)
-        self._add_options(node, table, code)
-        for port, each in enumerate(outputs):
-            node.attributes += _scaling(each.scaling, port) if each and each.scaling else []
-        if (debug := table.take(_DEBUG)) is not None:
-            node.notes[_DEBUG] = debug
-        node.remainder = table.rest() | code.remainder
-        if intermediates:
-            node.remainder["intermediates"] = [
-                each and str(each.value(with_scaling=True).type) for each in intermediates
+    def read(self, tables: list[Table], subgraph: Subgraph, namer: Namer) -> list[Step]:
+        codes = [entry(self._codes, each.take("opcode_index", 0), "operator code") for each in tables]
+        operators = [
+            (code.op, subgraph.listed(table, "inputs"), subgraph.listed(table, "outputs"))
+            for code, table in zip(codes, tables, strict=True)
+        ]
+        node_names, steps = names.name_all(operators, subgraph.tensors, namer), []
+        for table, code, name, (_, inputs, outputs) in zip(tables, codes, node_names, operators, strict=True):
+            node = Node(name, code.op, _names(inputs), _names(outputs), domain=code.domain)
+            self._add_options(node, table, code)
+            for port, each in enumerate(outputs):
+                node.attributes += _scaling(each.scaling, port) if each and each.scaling else []
+            if (debug := table.take(_DEBUG)) is not None:
+                node.notes[_DEBUG] = debug
+            types = [
+                each and str(each.value(with_scaling=True).type) for each in subgraph.listed(table, "intermediates")
             ]
-        return node, [*filter(None, inputs)], [*filter(None, outputs)]
-
-    def _name(self, code: OpCode, inputs: list[Entry | None], outputs: list[Entry | None]) -> str:
-        """An output of the model is named after its signature, and its node is then known by its weights."""
-        named = [*outputs[:1], *(each for each in inputs if each and each.constant and len(each.shape) > 1)]
-        layer = next((found for each in named if each and (found := names.layer_in(each.written_name))), "")
-        return self._namer.unique(f"{layer}/{code.op}" if layer else f"{code.op}_0")
+            node.remainder = table.rest() | code.remainder | ({"intermediates": types} if types else {})
+            steps.append((node, [*filter(None, inputs)], [*filter(None, outputs)]))
+        return steps
 
     def _add_options(self, node: Node, table: Table, code: OpCode) -> None:
         defaults = self._model.op_defaults.setdefault(node.op, [_version(1)])
@@ -124,14 +122,14 @@ def _scaling(scaling: Scaling, port: int) -> list[Attribute]:
     for name, kind, numbers in lists:
         if numbers and numbers.length == 1:
             found.append(Attribute(name + place, kind, numbers.listed()[0]))
-        elif numbers:
-            found.append(Attribute(name + place, kind.as_list, numbers.listed()))
+        else:
+            found.append(Attribute(name + place, kind.as_list, numbers.listed() if numbers else []))
     return found + ([Attribute(f"quantized_dimension{place}", AttributeKind.INT, scaling.axis)] if scaling.axis else [])
 
 
 def _touches(steps: list[Step]) -> list[tuple[Node, str]]:
     """Each node that uses a resource, or a tensor that is a variable."""
-    found, resources = [], {}
+    found, resources = [], dict[Entry, str]()
     for node, inputs, outputs in steps:
         # Several handles may stand for one resource.
         key = repr([(each.name, each.value) for each in node.attributes if each.name in ("shared_name", "table_id")])

@@ -6,11 +6,11 @@ import struct
 from functools import partial
 from typing import NamedTuple
 
-from protodump.base.errors import Unreadable
+from protodump.base.errors import Malformed, Unreadable
 from protodump.model import dtypes
 from protodump.model.blob import Blob, Lazy, MemoryBlob
 from protodump.model.graph import Value
-from protodump.model.remainder import Remainder
+from protodump.model.remainder import Ref, Remainder
 from protodump.model.tensor import Tensor, pack_strings
 from protodump.model.types import ValueType
 from protodump.readers import compression, decoding
@@ -18,6 +18,8 @@ from protodump.readers.tflite import schema
 from protodump.readers.tflite.buffers import Buffers, entry
 from protodump.readers.tflite.sparsity import densified
 from protodump.readers.tflite.tables import Numbers, Table, plain
+
+_USUALLY_SCALED = ("int4", "int8", "int16", "uint8")
 
 
 class Scaling(NamedTuple):
@@ -38,11 +40,11 @@ class Entry:
 
     def __init__(self, table: Table, buffers: Buffers, budget: decoding.Budget) -> None:
         self.written_name: str = table.take("name", "")
-        self.name = self.written_name  # until it is made unique
+        self.name = ""  # which is unique in its graph, once it is given
         self.is_variable = "is_variable" in table.values
         self.dtype = dtype_name(table.take("type", 0))
-        self.shape = decoding.checked_shape(table.take_list("shape"), self.name)
-        sizes = decoding.checked_shape(table.take_list("shape_signature"), self.name) or self.shape
+        self.shape = decoding.checked_shape(table.take_list("shape"), self.written_name)
+        sizes = decoding.checked_shape(table.take_list("shape_signature"), self.written_name) or self.shape
         self.type = ValueType(self.dtype, tuple(None if size == -1 else size for size in sizes))
         # Older converters leave it out, so it says something only of a tensor without sizes.
         self.notes: Remainder = {"has_rank": True} if table.take("has_rank") and not self.shape else {}
@@ -62,14 +64,23 @@ class Entry:
         bits = dtypes.facts(self.dtype).bits
         tensor.data = decoding.Unpacked(data, bits, tensor.count) if 0 < bits < 8 else data
         if sparsity:
-            budget.spend(tensor.nominal_bytes, self.name)
+            budget.spend(tensor.nominal_bytes, self.written_name)
             tensor.data, tensor.sparse = densified(tensor, sparsity), True
             self.remainder |= sparsity.rest("sparsity.")
         elif self.dtype == "string":
             tensor.data = Lazy(partial(_strings, data))
+        elif not tensor.location and data.size < tensor.nominal_bytes:
+            raise Malformed(f"{self.written_name!r} has {data.size:,} bytes, which is too few for {tensor.type}")
+
+    def call(self, name: str) -> None:
+        self.name = name
+        self.notes |= {"tensor name": self.written_name} if name != self.written_name else {}
 
     def value(self, with_scaling: bool) -> Value:
+        """Without its scaling, the type still says whether there is one, unless the dtype implies that."""
         traits = self.scaling.as_traits() if self.scaling and with_scaling else ()
+        if not with_scaling and bool(self.scaling) != (self.dtype in _USUALLY_SCALED):
+            traits = (("scaled", "yes" if self.scaling else "no"),)
         return Value(self.name, self.type._replace(traits=traits), None, dict(self.remainder), dict(self.notes))
 
     def finished(self, siblings: "list[Entry]") -> "tuple[Tensor, list[Entry]]":
@@ -97,7 +108,10 @@ class Entry:
             grid = _grid(stored.shape, details)
             recipe = f"blocks {grid}"
             if all(each.constant for each in taken):
-                real = compression.scaled(stored, *(compression.reshaped(each, grid) for each in _constants(taken)))
+                scale, *zeros = (compression.reshaped(each, grid) for each in _constants(taken))
+                real = compression.scaled(stored, scale, next(iter(zeros), None))
+            else:
+                self.remainder["quantization.scales"] = [Ref("value", each.name) for each in taken]
         self.remainder |= details.rest("quantization.")
         return compression.coded(stored, real, recipe, _constants(taken)), taken
 
@@ -124,7 +138,8 @@ def _by_channel(stored: Tensor, scaling: Scaling) -> Tensor:
     rank = len(stored.shape)
     axis = 0 if rank == 1 else scaling.axis
     parts = [each.tensor() for each in (scaling.scale, scaling.zero_point) if each]
-    real = compression.scaled(stored, *(compression.along(each, axis, rank) for each in parts))
+    scale, *zeros = (compression.along(each, axis, rank) for each in parts)
+    real = compression.scaled(stored, scale, next(iter(zeros), None))
     return compression.coded(stored, real, f"axis {axis}", parts)
 
 

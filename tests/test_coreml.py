@@ -225,9 +225,13 @@ def test_a_pipeline_keeps_its_networks_weights_and_its_trees():
         nodes[0].branchFeatureValue = 0.75
         nodes.reverse()
 
-    weight, threshold = found(COREML / "pipeline.mlmodel", edited("pipeline", edit))
+    weight, trees = found(COREML / "pipeline.mlmodel", edited("pipeline", edit))
     assert weight["delta"]["max_at"] == [1, 1]
-    assert (threshold["before"], threshold["after"]) == (0.5, 0.75) and "tree 0 node 0" in threshold["field"]
+    assert (trees["category"], trees["delta"]["first_thresholds"], trees["delta"]["regrown_trees"]) == (
+        "weights",
+        [0.5, 0.75],
+        0,
+    )
 
 
 def test_a_size_that_callers_may_choose():
@@ -246,3 +250,19 @@ def test_against_the_checkpoint_that_it_came_from():
     # Their contents are all there, so only their names can show this.
     swapped = found(checkpoint, COREML / "net.swapped.mlpackage")
     assert sorted(each["old"]["name"] for each in swapped) == ["blocks.0.weight", "blocks.1.weight"]
+
+
+def test_an_lstm_against_the_checkpoint_that_it_came_from():
+    weights = dict(np.load(COREML / "lstm.npz"))
+    assert verdict(weight_files.safetensors(weights), COREML / "lstm.mlpackage") == "allowed"
+    weights["rnn.bias_hh_l0"][20] += 0.1
+    assert only(weight_files.safetensors(weights), COREML / "lstm.mlpackage")["delta"]["max_at"] == [20]
+
+
+def test_a_classifiers_labels_read_as_a_list():
+    def edit(spec):
+        (last,) = (each for each in operations(spec) if each.type == "classify")
+        last.inputs["classes"].arguments[0].value.immediateValue.list.values.reverse()
+
+    change = only(COREML / "lstm.mlpackage", copied("lstm", edit=edit))
+    assert (change["field"], change["before"], change["after"]) == ("classes", ["no", "yes"], ["yes", "no"])

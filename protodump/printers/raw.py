@@ -28,7 +28,8 @@ def raw_lines(source: Source, full: bool, warnings: list[str]) -> Iterator[str]:
     runs = [name for name in source.folder.files() if is_named_as_events(name)] if source.blob is None else []
     blob = source.folder.side_file(runs[0]) if len(runs) == 1 else source.blob
     if blob is None:
-        raise ProtodumpError(f"{source.label} is a run of several event files; --style raw needs one of them")
+        what = "a run of several event files" if runs else "a folder of several files"
+        raise ProtodumpError(f"{source.label} is {what}; --style raw needs one of them")
     refuse_pointer(source)
     if not blob.size:
         raise ProtodumpError(f"{source.label} is empty; export or download it again")

@@ -6,11 +6,12 @@ Importing this module imports NumPy.
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from protodump.analysis.arrays import position
 from protodump.analysis.constant_values import ConstantValues
 from protodump.analysis.derived_values import Computed, Summed
 from protodump.analysis.folding import folded_forms
@@ -45,7 +46,7 @@ def folded_pieces(side: Side, other: Side, is_free: Callable[[Weight], bool]) ->
         *layer, last = steps_of(weight.name.partition("/.")[0])
         layers.setdefault(tuple(layer), {})[last] = weight
     found = [*_of_graph(side, is_free), *_of_norms(layers, is_free), *_of_directions(layers, is_free)]
-    found += _of_numbered(layers, is_free)
+    found += [*_of_numbered(layers, is_free), *_of_two_biases(layers, is_free)]
     return [*found, *_of_earlier_norms(layers, is_free)] if other.analysis.ops.takes_in_earlier_norms() else found
 
 
@@ -108,6 +109,16 @@ def _of_numbered(layers: dict[Steps, Layer], is_free: Callable[[Weight], bool]) 
                     break
 
 
+def _of_two_biases(layers: dict[Steps, Layer], is_free: Callable[[Weight], bool]) -> Iterator[Piece]:
+    """PyTorch's recurrent layers have one bias for the input and one for the state. Others have their sum."""
+    for layer in layers.values():
+        for name, first in layer.items():
+            second = layer.get(name.replace("bias_ih", "bias_hh")) if name.startswith("bias_ih") else None
+            if second and first.real_shape == second.real_shape and is_free(first):
+                total = Computed(np.add, first.real_values(), second.real_values())
+                yield Piece(total.squeezed(), first, "with two biases added", (second,))
+
+
 def _of_earlier_norms(layers: dict[Steps, Layer], is_free: Callable[[Weight], bool]) -> Iterator[Piece]:
     """A matrix that follows a layer norm may hold that norm's scale, and its bias the norm's shift."""
     norms: dict[Sizes, list[Layer]] = {}
@@ -157,9 +168,16 @@ def _folded(kernel: Weight, spread: _Spread, bias: Weight | None, norm: list[Wei
     values = kernel.real_values()
     own_bias = [bias] if bias and bias.real_shape == scale.shape else []
     centre: Values = Computed(np.subtract, mean, own_bias[0].real_values()) if own_bias else mean
+
+    @cache
+    def telling_place() -> int:
+        channel = position(int(np.argmin(variance.whole())), spread.factor)
+        return sum(at * math.prod(spread.kernel[len(spread.kernel) - back :]) for back, at in enumerate(channel[::-1]))
+
     for epsilon in _EPSILONS:
         factor = Computed(partial(_factor, epsilon), scale, variance)
         scaled = Computed(np.multiply, values.reshaped(spread.kernel), factor.reshaped(spread.factor))
         total = Computed(np.subtract, shift, Computed(np.multiply, centre, factor))
         its_bias = Piece(total.squeezed(), norm[1], _FOLDED, (norm[2], *own_bias))
-        yield Piece(scaled.reshaped(values.shape).squeezed(), kernel, _FOLDED, (norm[0], norm[3]), brings=its_bias)
+        whole = scaled.reshaped(values.shape).squeezed()
+        yield Piece(whole, kernel, _FOLDED, (norm[0], norm[3]), brings=its_bias, telling_place=telling_place)

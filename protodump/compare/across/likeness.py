@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from protodump.analysis.arrays import position
 from protodump.analysis.quantization import Sizes
 from protodump.analysis.values import Values
 from protodump.base.errors import Unreadable
@@ -18,7 +19,7 @@ from protodump.model.widening import Array
 EXACT, RELATED, UNKNOWN = 1e-7, 0.6, 9.0
 _SIDES = (1, 256, 16, 6, 4)  # of a corner, by rank
 _MOST_TURNED_AXES, _ROWS_AT_A_TIME, _NEAREST = 4, 512, 3
-_FEWEST_TO_BE_RELATED, _LONGEST_EDGE = 8, 2048
+_FEWEST_TO_BE_RELATED = 8
 
 
 class Match(NamedTuple):
@@ -111,18 +112,17 @@ class Likeness:
                     yield from (self.rated(Match(olds[start + row], news[at], order)) for at in close)
 
 
-@np.errstate(all="ignore")
-def gap_along_edges(match: Match) -> float:
-    """The relative errors of the first value at each place of each axis, added up."""
-    shape, total = match.old.values.shape, 0.0
-    for axis in range(len(shape)):
-        box = [range(min(size, _LONGEST_EDGE) if at == axis else 1) for at, size in enumerate(shape)]
-        try:
-            old, new = (each.read(box).real.astype(np.float64) for each in (match.old.values, match.new_values))
-        except Unreadable:
-            return math.inf
-        total += float(np.nansum(np.abs(old - new) / (np.abs(old) + np.abs(new))))
-    return total
+def gap_at_telling_place(match: Match) -> float:
+    """Of a match with one piece that has such a place."""
+    own = match.old if match.old.telling_place else match.new
+    assert own.telling_place is not None
+    is_turned = own is match.new and match.order is not None
+    try:
+        index = position(own.telling_place(), (own if is_turned else match.old).values.shape)
+        box = [range(index[axis], index[axis] + 1) for axis in (is_turned and match.order) or range(len(index))]
+        return float(np.abs(match.old.values.read(box) - match.new_values.read(box)).sum())
+    except Unreadable:
+        return math.inf
 
 
 @np.errstate(all="ignore")

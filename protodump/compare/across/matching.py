@@ -6,7 +6,7 @@ from protodump.analysis.weights import Weight
 from protodump.compare.across.folds import folded_pieces
 from protodump.compare.across.joins import Joiner
 from protodump.compare.across.layouts import in_usual_layouts
-from protodump.compare.across.likeness import EXACT, RELATED, Likeness, Match, gap_along_edges
+from protodump.compare.across.likeness import EXACT, RELATED, Likeness, Match, gap_at_telling_place
 from protodump.compare.across.pieces import Piece, Side
 from protodump.compare.pairing.endings import pair_by_endings
 
@@ -79,11 +79,16 @@ class Matcher:
         """A corner cannot tell: epsilon shows only in the channels that hardly vary."""
 
         def variants(piece: Piece) -> list[Piece]:
-            own = self._pieces[piece.weight] if piece.brings else []
-            return [each for each in own if each.brings and each.absorbed == piece.absorbed] or [piece]
+            own = self._pieces[piece.weight] if piece.telling_place else []
+            return [each for each in own if each.telling_place and each.absorbed == piece.absorbed] or [piece]
 
         rivals = [match._replace(old=old, new=new) for old in variants(match.old) for new in variants(match.new)]
-        return min(rivals, key=gap_along_edges) if len(rivals) > 1 and match.distance <= _ROUNDED else match
+        if len(rivals) < 2 or match.distance > _ROUNDED:
+            return match
+        as_near = [
+            each for each in map(self._likeness.rated, rivals) if each.distance <= 1.05 * match.distance + 10 * EXACT
+        ]
+        return min([match, *as_near], key=gap_at_telling_place)
 
     def _take(self, match: Match) -> None:
         self._matches.append(match)

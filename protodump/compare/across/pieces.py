@@ -1,5 +1,6 @@
 """A side's weights, in each form in which another format may have them. Importing this module imports NumPy."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,6 +21,7 @@ class Piece:
     absorbed: tuple[Weight, ...] = ()  # others that were folded into it
     is_part: bool = False
     brings: "Piece | None" = None  # the bias that must be there if this kernel is
+    telling_place: Callable[[], int] | None = None  # of the value that depends most on its norm's epsilon
 
     def part(self, box: Box) -> "Piece":
         return replace(self, values=self.values.cropped(box).squeezed(), is_part=True)

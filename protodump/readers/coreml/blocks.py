@@ -20,7 +20,7 @@ from protodump.readers.coreml import compressed
 from protodump.readers.coreml.context import Context
 from protodump.readers.coreml.formats import OPERAND_NAMES
 from protodump.readers.coreml.operands import arranged
-from protodump.readers.coreml.program_values import as_attribute, read_constant, read_plain, typed_value
+from protodump.readers.coreml.program_values import as_attribute, as_labels, read_constant, read_plain, typed_value
 from protodump.readers.naming import Namer
 
 # An op computes with these, so they stay inputs however small they are.
@@ -142,7 +142,7 @@ class BlockReader:
         for key, message in self._attribute_values(operation).items():
             tensor = read_constant(self._context, message)
             setting = as_attribute(key, tensor) if tensor else None
-            node.attributes.append(setting or Attribute(key, AttributeKind.PLAIN, read_plain(self._context, message)))
+            node.attributes.append(setting or self._other_attribute(key, message))
         if operation.blocks:
             blocks = [self.read(each, scope) for each in operation.blocks]
             node.attributes.append(Attribute("blocks", AttributeKind.GRAPHS, blocks))
@@ -156,8 +156,12 @@ class BlockReader:
             tensor.name = self._namer.unique(f"{node.name or node.op}/{key}")
             graph.initializers.append(tensor)
             return tensor.name
-        node.attributes.append(Attribute(key, AttributeKind.PLAIN, read_plain(self._context, binding.value)))
+        node.attributes.append(self._other_attribute(key, binding.value))
         return ""
+
+    def _other_attribute(self, key: str, message: Any) -> Attribute:
+        labels = as_labels(self._context, key, message)
+        return labels or Attribute(key, AttributeKind.PLAIN, read_plain(self._context, message))
 
     def _as_input(self, name: str, scope: "Scope") -> str:
         if known := scope.get(name):

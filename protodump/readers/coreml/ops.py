@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from protodump.analysis.flow import Constant, Flow, Vertex
-from protodump.analysis.ops import Ops, Role
+from protodump.analysis.forests import Forest
+from protodump.analysis.ops import Ops, Role, Undone
 from protodump.analysis.usage import Linear, Purpose, Usage
-from protodump.model.graph import Attribute, AttributeKind, Node
-from protodump.readers.coreml import weight_names
+from protodump.model.graph import Attribute, AttributeKind, Model, Node
+from protodump.readers.coreml import trees, weight_names
 from protodump.readers.coreml.operands import name_at
 
 if TYPE_CHECKING:
@@ -100,6 +101,24 @@ class CoreMlOps(Ops):
         if vertex.op == "reshape" and (sizes := _integers(vertex, "shape")):
             return [arranging.reshaped(values, sizes)]
         return None
+
+    def undone(self, name: str, constant: Constant | None, values: "Values", other: Model) -> list[Undone]:
+        """An ML Program's LSTM has its output gate third, and PyTorch's and Keras's have it last."""
+        uses = {(user.op, name_at(user, slot).partition("_")[0]) for user, slot in (constant.uses if constant else ())}
+        if uses not in ({("lstm", "weight")}, {("lstm", "bias")}) or not values.shape or values.shape[0] % 4:
+            return [Undone(values, "")]
+        import numpy as np
+
+        from protodump.analysis.derived_values import Taken
+
+        rows = np.arange(values.shape[0]).reshape(4, -1)[[0, 1, 3, 2]].ravel()
+        return [Undone(Taken(values, 0, rows), "with gates reordered")]
+
+    def is_learned(self, vertex: Vertex, old: Attribute | None, new: Attribute | None) -> bool:
+        return bool(old and new and old.name == trees.TREES and vertex.op.startswith("treeEnsemble"))
+
+    def forest(self, vertex: Vertex) -> Forest | None:
+        return trees.forest(vertex.node) if vertex.node else None
 
     def only_arranges(self, vertex: Vertex) -> bool:
         return vertex.op in _ARRANGING

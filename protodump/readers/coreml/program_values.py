@@ -141,6 +141,24 @@ def _read_side_data(context: Context, message: Any, found: Remainder) -> None:
         _read_side_data(context, each, found)
 
 
+def as_labels(context: Context, name: str, message: Any) -> Attribute | None:
+    """None unless the Value is a list of lone strings or integers, as a classifier's labels are."""
+    items = message.immediateValue.list.values
+    tensors = [read_constant(context, each) for each in items]
+    labels = [found for each in tensors if each and (found := as_attribute(name, each))]
+    kinds = {each.kind for each in labels}
+    if len(labels) < len(items) or kinds not in ({AttributeKind.STRING}, {AttributeKind.INT}):
+        return None
+    attribute = Attribute(name, kinds.pop().as_list, [each.value for each in labels])
+    attribute.remainder = context.remainders.unknown_within(message) | {
+        key: of for each in labels for key, of in each.remainder.items()
+    }
+    attribute.notes = context.remainders.of(message, ("immediateValue",)) | {
+        key: of for each in labels for key, of in each.notes.items()
+    }
+    return attribute
+
+
 def as_attribute(name: str, tensor: Tensor) -> Attribute | None:
     """None unless it is a scalar or a short list that the program itself holds."""
     kind = _KINDS.get(dtypes.facts(tensor.dtype).kind)

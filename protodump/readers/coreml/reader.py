@@ -6,8 +6,7 @@ from typing import Any
 
 from protodump.model.categories import Category
 from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node
-from protodump.model.remainder import Remainder
-from protodump.readers.coreml import features, schema
+from protodump.readers.coreml import features, schema, trees
 from protodump.readers.coreml.context import Context
 from protodump.readers.coreml.formats import COREML_DIALECT
 from protodump.readers.coreml.layer_weights import read_weight
@@ -65,18 +64,9 @@ def _lone_node(context: Context, kind: str, message: Any, graph: Graph) -> Node:
     """A model that is neither a network nor a program is one node."""
     node = Node(kind, kind, [each.name for each in graph.inputs], [each.name for each in graph.outputs])
     node.remainder = context.remainders.of(message)
-    if "nodes" in (trees := node.remainder.get("treeEnsemble", {})):
-        trees["nodes"] = _by_place(trees["nodes"])
+    if nodes := node.remainder.get("treeEnsemble", {}).pop("nodes", None):
+        node.attributes.append(trees.as_attribute(nodes))
     return node
-
-
-def _by_place(nodes: list[Remainder]) -> Remainder:
-    """The nodes of trees refer to each other by number, so their order is no change."""
-    found: Remainder = {}
-    for node in nodes:
-        key = f"tree {node.pop('treeId', 0)} node {node.pop('nodeId', 0)}"
-        found[f"{key} (entry {len(found)})" if key in found else key] = node
-    return found
 
 
 def _read_pipeline(context: Context, message: Any, graph: Graph) -> None:

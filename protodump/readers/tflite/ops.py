@@ -42,7 +42,7 @@ class TfliteOps(Ops):
 
     def is_implied(self, vertex: Vertex, attribute: Attribute) -> bool:
         """That an activation gained or lost its scale shows in its type, and needs no line for each node."""
-        return attribute.name.startswith((SCALE, ZERO_POINT))
+        return attribute.name.startswith((SCALE, ZERO_POINT)) and vertex.op != "QUANTIZE"
 
     def role(self, vertex: Vertex, slot: int) -> Role | None:
         if slot in _SETTING_SLOTS.get(vertex.op, ()):
@@ -98,8 +98,11 @@ class TfliteOps(Ops):
         return vertex.op in ("ADD", "MAXIMUM", "MINIMUM", "MUL")
 
     def is_learned(self, vertex: Vertex, old: Attribute | None, new: Attribute | None) -> bool:
-        """Calibration sets the scale of an activation, as it does that of a weight."""
-        return bool(old and new and old.name.startswith((SCALE, ZERO_POINT)))
+        """Calibration sets the scale of an activation, as it does that of a weight.
+
+        A list of scales stays an attribute, since a tolerance would take it for real values.
+        """
+        return bool(old and new and old.name.startswith((SCALE, ZERO_POINT)) and not old.kind.is_list)
 
 
 def _stated(vertex: Vertex, name: str) -> Any:

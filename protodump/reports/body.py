@@ -180,7 +180,7 @@ def _weights(diff: Diff, title: Line, groups: list[Group], width: int, full: boo
     listed = [each for each in changes if full or len(changes) == 1 or not weights.needs_no_row(each)]
     ranking = ", by relative change" if len(listed) > 1 and any(weights.is_ranked(each) for each in listed) else ""
     lines = wrap([*title, Span(f": {len(changes):,} of {count_of(total, 'tensor')} changed{ranking}")], width, "", "  ")
-    lines += _section(said_once + learned, width, full) if said_once or learned else []
+    lines += _section(learned + said_once, width, full) if said_once or learned else []
     return lines + weights.weight_lines(listed, width, full)
 
 

@@ -37,6 +37,10 @@ class _Known:
     is_folded: bool = False  # it went into an attribute or another constant
 
 
+# The names that are defined so far, each with its constant if it has one.
+Scope = ChainMap[str, _Known | None]
+
+
 class BlockReader:
     def __init__(self, context: Context, namer: Namer) -> None:
         """`namer` keeps the names of this function apart from those of others in its graph."""
@@ -57,7 +61,7 @@ class BlockReader:
     def attributes(self, message: Any, prefix: str = "") -> Remainder:
         return {prefix + key: read_plain(self._context, each) for key, each in message.attributes.items()}
 
-    def read(self, block: Any, outer: "ChainMap[str, _Known | None] | None" = None) -> Graph:
+    def read(self, block: Any, outer: Scope | None = None) -> Graph:
         graph = Graph(inputs=[self.value(each) for each in block.inputs])
         scope = (outer or ChainMap()).new_child(dict.fromkeys(each.name for each in graph.inputs))
         constants: list[tuple[_Known, Node]] = []
@@ -96,7 +100,7 @@ class BlockReader:
                 found |= self._remainders.unknown(binding, f"{key}[{at}].")
         return found
 
-    def _constant_results(self, operation: Any, outputs: list[Value], scope: "Scope") -> list[compressed.Result] | None:
+    def _constant_results(self, operation: Any, outputs: list[Value], scope: Scope) -> list[compressed.Result] | None:
         """None unless the op only gives constants, and they say all that it does."""
         is_constant = operation.type == "const" or operation.type.startswith(compressed.PREFIX)
         if not (is_constant and outputs) or operation.blocks or self._unknown(operation):
@@ -125,10 +129,10 @@ class BlockReader:
         tensor = read_constant(self._context, message)
         return _Known(compressed.of_constant(tensor)) if tensor else None
 
-    def _bound(self, binding: Any, scope: "Scope") -> _Known | None:
+    def _bound(self, binding: Any, scope: Scope) -> _Known | None:
         return self._literal(binding.value) if binding.HasField("value") else scope.get(self.name(binding.name))
 
-    def _fill(self, node: Node, operation: Any, graph: Graph, scope: "Scope") -> None:
+    def _fill(self, node: Node, operation: Any, graph: Graph, scope: Scope) -> None:
         operands: dict[str, list[str]] = {}
         for key, argument in sorted(operation.inputs.items()):
             known = self._bound(argument.arguments[0], scope) if len(argument.arguments) == 1 else None
@@ -149,7 +153,7 @@ class BlockReader:
         node.remainder = self._unknown(operation) | {f"input {key}": [] for key, each in operands.items() if not each}
         node.remainder |= {"outputs with no name": node.outputs.count("")} if "" in node.outputs else {}
 
-    def _operand(self, node: Node, key: str, binding: Any, graph: Graph, scope: "Scope") -> str:
+    def _operand(self, node: Node, key: str, binding: Any, graph: Graph, scope: Scope) -> str:
         if not binding.HasField("value"):
             return self._as_input(self.name(binding.name), scope) if binding.name else ""
         if tensor := read_constant(self._context, binding.value):
@@ -163,14 +167,10 @@ class BlockReader:
         labels = as_labels(self._context, key, message)
         return labels or Attribute(key, AttributeKind.PLAIN, read_plain(self._context, message))
 
-    def _as_input(self, name: str, scope: "Scope") -> str:
+    def _as_input(self, name: str, scope: Scope) -> str:
         if known := scope.get(name):
             known.is_input = True
         return name
-
-
-# The names that are defined so far, each with its constant if it has one.
-Scope = ChainMap[str, _Known | None]
 
 
 def _is_of_type(result: compressed.Result, output: Value) -> bool:

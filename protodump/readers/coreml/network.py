@@ -106,11 +106,8 @@ class _Reader:
         node.remainder |= self._remainders.unknown(params, prefix or f"{node.op}.")
         for field, value in params.ListFields():
             name, kind = prefix + field.name, field.message_type and field.message_type.full_name
-            items = (
-                {f"{name}[{at}]": each for at, each in enumerate(value)}
-                if kind and field.is_repeated
-                else {name: value}
-            )
+            is_list = kind and field.is_repeated
+            items = {f"{name}[{at}]": each for at, each in enumerate(value)} if is_list else {name: value}
             if kind == LAYOUT.message:
                 yield from ((key, each) for key, each in items.items() if each.ByteSize() or field.is_repeated)
             elif kind and kind.endswith(".LSTMWeightParams"):
@@ -137,9 +134,12 @@ class _Reader:
             own = Counter(_mentions(network))
             outputs = (name for each in _layers(network) for name in each.output)
             shared |= dict.fromkeys(name for name in outputs if own[name] < self._mentions[name])
-        node.attributes.append(
-            Attribute("own ports", AttributeKind.INTS, [len(node.inputs), len(node.outputs), len(condition)])
-        )
+        # The shared names follow the layer's own, and must not pass for them.
+        node.remainder["stated"] = {
+            "inputs": len(node.inputs),
+            "outputs": len(node.outputs),
+            "conditions": len(condition),
+        }
         node.inputs += [name if name in written else "" for name in shared]
         node.outputs += shared
         for name, network in networks:

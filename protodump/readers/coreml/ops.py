@@ -35,7 +35,7 @@ _BY_OPS: dict[str, dict[str, Usage]] = {
     "scale": {"scale": _FACTOR, "bias": _SHIFT},
 }
 _USAGES = {op: usages for ops, usages in _BY_OPS.items() for op in ops.split()}
-_ELEMENTWISE = {op for ops in list(_BY_OPS)[:4] for op in ops.split()}
+_ELEMENTWISE = {"add", "mul", "real_div", "sub"} | {op for op in _USAGES if op.endswith("Broadcastable")}
 _SCALED = ("quantize", "dequantize")
 _PASSING = ("cast", "expand_dims", "identity", "reshape", "squeeze")
 _ARRANGING = {*_PASSING, "concat", "gather", "mul", "range_1d", "shape", "slice_by_index", "stack"}

@@ -2,6 +2,7 @@
 
 import contextlib
 import struct
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -11,6 +12,8 @@ from tensorboard.compat.proto.event_pb2 import Event
 
 import protodump
 from benchmarks.inputs import ROOT
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.costs import Costs
 from protodump.model.blob import MemoryBlob
 from protodump.readers.coreml.schema import model_class as coreml_model
 from protodump.readers.load import load
@@ -130,10 +133,15 @@ def exercise(content, name, original, draw=False):
     for style in ("torch", "pbtxt"):
         with contextlib.suppress(protodump.ProtodumpError):
             protodump.dump(loaded, style)
-    from protodump.printers.info import info_lines
+    from protodump.printers import info
+    from protodump.printers.info import info_data, info_lines
     from protodump.printers.listing import ListingPrinter
 
-    list(ListingPrinter(loaded, infer=False).lines()), list(info_lines(loaded, 80))
+    list(ListingPrinter(loaded, infer=False).lines())
+    protodump.check(loaded, max_size=1, max_parameters=1, max_opset=1, allow_ops="Relu").report()
+    # Counting multiply-adds starts inference, which is too slow for every byte.
+    with contextlib.nullcontext() if draw else mock.patch.object(info, "costs_of", lambda side, _: Costs(side, {}, {})):
+        list(info_lines(loaded, info_data(Analysis(loaded), {}), 80))
     for other in (loaded, protodump.dump(loaded, "json").encode()):
         changes = protodump.diff(loaded, other).changes
         assert all(change.category in ("name", "metadata") for change in changes), changes

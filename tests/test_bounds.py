@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 import protodump
+from benchmarks.inputs import ROOT
 from tests.building import model, node, noise, verdict
 from tests.running import cli, refusal, strict_json
 from tests.test_corpus import SCHEMAS
@@ -142,3 +143,12 @@ def test_the_command_line_and_the_policy_file():
     assert cli("diff", "old.onnx", "new.onnx", "--max-error", "0.05").returncode == 0
     assert "'bdoy' matches nothing" in cli("diff", "old.onnx", "new.onnx", "--frozen", "bdoy").err
     assert "0.02 or 2%" in refusal("diff", "old.onnx", "new.onnx", "--max-error", "0,02")
+
+
+def test_an_activations_scale_has_no_error_but_can_be_frozen():
+    pair = [ROOT / f"fixtures/tflite/net.int8{each}.tflite" for each in ("", ".recalibrated")]
+    assert [verdict(*pair, fail_on=each, max_error=0.02) for each in ("breaking", "weights")] == [
+        "allowed",
+        "different",
+    ]
+    assert broken(*pair, fail_on="none", frozen="QUANTIZE_1")[0][0] == "frozen"

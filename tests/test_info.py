@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 import protodump
+from benchmarks.inputs import ROOT
 from tests.building import model, node, noise, value
 from tests.running import BEFORE, cli, refusal, strict_json
 
@@ -103,3 +104,15 @@ def test_real_values_stand_beside_quantized_ones():
     for options, expected in (([], stored), (["--real"], real)):
         cli("tensor", "m.onnx", "q", "-o", "q.npy", *options)
         assert np.array_equal(np.load("q.npy"), expected)
+
+
+def test_multiply_adds_of_a_core_ml_program():
+    """fixtures/make_coreml.py gives it three convolutions, each with 4 by 6 by 6 outputs."""
+    data = protodump.info(ROOT / "fixtures/coreml/net.mlpackage")
+    assert data["multiply_adds"] == 4 * 6 * 6 * (3 * 9 + 2 * 4 * 9)
+
+
+@pytest.mark.parametrize("name", ["tflite/tiny.base.tflite", "coreml/tiny.base.mlpackage"])
+def test_one_network_takes_the_same_work_in_each_format(shared, name):
+    expected = protodump.info(shared / "formats/onnx/tiny.base.onnx")["multiply_adds"]
+    assert protodump.info(shared / "formats" / name)["multiply_adds"] == expected

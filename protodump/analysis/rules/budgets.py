@@ -47,7 +47,8 @@ def _with_largest_layer(
 def over_opset(side: Analysis, most: int) -> Iterator[Finding]:
     imports = [*side.model.opsets, *(each for function in side.model.functions for each in function.opsets)]
     newest = max((version for domain, version in imports if domain in ("", side.dialect.default_domain)), default=0)
-    if newest > most:
+    # Only ONNX has a domain of standard ops.
+    if newest > most and side.dialect.default_domain:
         yield Finding(Rule.MAX_OPSET, f"its opset is {newest}, and max-opset is {most}")
 
 

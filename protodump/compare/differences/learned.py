@@ -27,6 +27,9 @@ def as_weights(pairing: Pairing, policy: Policy, findings: Findings) -> Findings
         if old and new and pairing.new.ops.is_learned(new, *(attributes := _attributes(old, new, change))):
             change.category = Category.WEIGHTS
             bound = bound_by_names(policy, node_names(pairing, change.sites)) if policy.has_bounds else None
+            # One number is an activation's scale, which can be frozen but has no error.
+            if bound is not None and bound.relative_l2 is not None and not any(map(_holds_many, attributes)):
+                bound = None
             own = policy if bound is None else policy_under(bound, policy)
             moved = change.delta = None if Category.WEIGHTS in own.ignore else _measured(*attributes, own.tolerance)
             is_tolerated = moved and own.tolerance and not moved.changed
@@ -38,6 +41,14 @@ def as_weights(pairing: Pairing, policy: Policy, findings: Findings) -> Findings
             told.add(new)
         result.changes.append(change)
     return result
+
+
+def _holds_many(attribute: Attribute | None) -> bool:
+    return attribute is not None and attribute.kind not in (
+        AttributeKind.FLOAT,
+        AttributeKind.DOUBLE,
+        AttributeKind.INT,
+    )
 
 
 def _attributes(old: Vertex, new: Vertex, change: Change) -> tuple[Attribute | None, Attribute | None]:

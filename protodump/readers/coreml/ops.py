@@ -120,6 +120,9 @@ class CoreMlOps(Ops):
     def forest(self, vertex: Vertex) -> Forest | None:
         return trees.forest(vertex.node) if vertex.node else None
 
+    def spreads_inputs(self, vertex: Vertex) -> bool:
+        return vertex.op == "conv_transpose" or bool(_stated(vertex, "isDeconvolution"))
+
     def only_arranges(self, vertex: Vertex) -> bool:
         return vertex.op in _ARRANGING
 

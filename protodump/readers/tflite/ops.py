@@ -85,6 +85,9 @@ class TfliteOps(Ops):
             return [steps[vertex.op](given[0], arranging.integers(given[1]))]
         return None
 
+    def spreads_inputs(self, vertex: Vertex) -> bool:
+        return vertex.op == "TRANSPOSE_CONV"
+
     def takes_in_earlier_norms(self) -> bool:
         return True
 

@@ -100,6 +100,17 @@ def test_pull_request_target_is_refused_on_the_base(act):
     done = act("pull_request_target", event, "main")
     assert (done.returncode, done.outputs["verdict"]) == (2, "error") and "on: pull_request" in done.err
     assert act("pull_request_target", event, "topic").returncode == 1
+    assert "checkout is the base" in act("pull_request", event, "main").err
+    assert "nothing was compared" in act("workflow_dispatch", {}, "main").out
+
+
+def test_a_change_that_mends_the_policy_file_can_pass(act):
+    Path("protodump.toml").write_text("fail_on = 1")
+    before = commit(BEFORE)
+    for text, code in (("fail_on = 2", 2), ('fail-on = "all"', 0)):
+        Path("protodump.toml").write_text(text)
+        commit()
+        assert act("push", {"ref": "refs/heads/main", "before": before}).returncode == code
 
 
 def test_pushes(act):
@@ -111,7 +122,11 @@ def test_pushes(act):
     topic, main = {"ref": "refs/heads/topic", "before": first}, {"ref": "refs/heads/main", "before": first}
     assert act("push", topic, "topic", base="main").returncode == 0
     assert act("push", topic | {"before": "0" * 40}, "topic").returncode == 0
-    assert [act("push", main, **inputs).returncode for inputs in ({}, {"base": "main"}, {"depth": 1})] == [1, 1, 1]
+    assert [act("push", main, **inputs).returncode for inputs in ({}, {"base": "refs/heads/main"}, {"depth": 1})] == [
+        1,
+        1,
+        1,
+    ]
     git("rebase", "-q", "main", "topic")
     assert act("push", topic | {"before": pushed, "forced": True}).returncode == 0
     commit(BEFORE)

@@ -63,6 +63,7 @@ def test_two_quantized_weights_are_held_in_real_units(dtype, zero, axis):
     assert_bound_is_sharp(net(quantized=old), net(quantized=new), error(old_real, new_real))
 
 
+@pytest.mark.filterwarnings("ignore:max-error")
 @pytest.mark.parametrize("number", [np.nan, np.inf])
 def test_no_bound_covers_a_value_that_is_not_finite(number):
     spoiled = BODY.copy()
@@ -79,6 +80,7 @@ def test_bounds_by_pattern():
     assert verdict(old, new, max_error=0.02, ignore_tensors="head") == "allowed"
 
 
+@pytest.mark.filterwarnings("ignore:max-error")
 @pytest.mark.parametrize(
     "lenient",
     [
@@ -113,7 +115,7 @@ def test_a_bound_that_cannot_be_checked_stops_the_check(tmp_path):
         onnx.save(net(), f"{name}/m.onnx", save_as_external_data=True, location="data")
         Path(name, "data").unlink()
     assert verdict("old/m.onnx", "new/m.onnx", ignore="weights") == "allowed"
-    for bound in ({"frozen": "body"}, {"max_error": 1}):
+    for bound in ({"frozen": "body"}, {"max_error": 0.5}):
         assert verdict("old/m.onnx", "new/m.onnx", ignore="weights", **bound) == "incomplete"
 
 
@@ -152,3 +154,49 @@ def test_an_activations_scale_has_no_error_but_can_be_frozen():
         "different",
     ]
     assert broken(*pair, fail_on="none", frozen="QUANTIZE_1")[0][0] == "frozen"
+
+
+def worked_on(*nodes, **tensors):
+    """The body's stored weight, w0, goes through these nodes to become b."""
+    message = net()
+    message.graph.initializer[0].name = "w0"
+    for at, each in enumerate(nodes):
+        message.graph.node.insert(at, each)
+    message.graph.initializer.extend(onnx.numpy_helper.from_array(each, name) for name, each in tensors.items())
+    return message
+
+
+def test_a_weight_is_held_to_its_bound_as_it_reaches_its_node():
+    def paired(scale):
+        nodes = node("QuantizeLinear", "w0 s z", "q"), node("DequantizeLinear", "q s z", "b")
+        return worked_on(*nodes, s=np.array(scale), z=np.array(0, np.int8))
+
+    (_, scale, _), real = quantize(BODY, np.int8, 0)
+    assert_bound_is_sharp(net(), paired(scale), error(BODY, real))
+    assert verdict(net(), paired(scale * np.float32(1000)), fail_on="weights") == "different"
+    assert broken(paired(scale), paired(scale * np.float32(1000)), fail_on="breaking", max_error=0.1)
+    assert_bound_is_sharp(net(), worked_on(node("Mul", "w0 f", "b"), f=np.array(1.5, np.float32)), 0.5)
+    adapter = node("MatMul", "u v", "d"), node("Add", "w0 d", "b")
+    assert protodump.diff(
+        net(), worked_on(*adapter, u=noise(40, 2), v=noise(2, 40)), fail_on="breaking", frozen="*"
+    ).exit_code
+
+
+def test_a_learned_scalar_has_its_bounds():
+    def tempered(number):
+        return model([node("Mul", "x logit_scale", "y")], logit_scale=np.float32(number))
+
+    for options, expected in (({"frozen": "logit_scale"}, [1, 1]), ({"max_error": 0.02}, [0, 1])):
+        assert [
+            protodump.diff(tempered(2), tempered(n), fail_on="none", **options).exit_code for n in (2.01, 3)
+        ] == expected
+    assert [protodump.check(tempered(each)).exit_code for each in (2, np.inf)] == [0, 1]
+
+
+def test_what_has_no_error_to_measure_is_incomplete():
+    old = safetensors({"body.weight": BODY, "head.weight": HEAD})
+    for tensors in ({}, {"body.weight": BODY[:30]}):
+        assert verdict(old, safetensors(tensors | {"head.weight": HEAD}), fail_on="none", max_error=0.5) == "incomplete"
+    assert verdict(protodump.dump(net(), "json").encode(), net(BODY * 1.01), max_error=0.5) == "incomplete"
+    with pytest.warns(UserWarning, match="means 200%"):
+        protodump.diff(net(), net(), max_error=2)

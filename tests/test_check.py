@@ -58,10 +58,33 @@ CAUSAL = np.triu(np.full((4, 4), -INF, np.float32), 1)
         ("Add", "x w", with_value(CAUSAL, (0, 0), NAN), False),
         ("Add", "x w", np.float32(NAN), False),
         ("MatMul", "x w", CAUSAL, False),
+        ("Gather", "w x", CAUSAL + noise(4, 4), False),
+        ("Add", "x w", np.full(4, -INF, np.float32), False),
+        ("Where", "x w x", np.full(4, -INF, np.float32), True),
     ],
 )
 def test_only_masks_and_bounds_may_be_infinite(op, inputs, weight, passes):
     assert rules(model([node(op, inputs, "y")], w=weight)) == ([] if passes else ["finite"])
+
+
+def test_a_transposed_matrix_and_a_checkpoints_weight_are_no_masks():
+    assert rules(model([node("Transpose", "w", "t"), node("MatMul", "x t", "y")], w=CAUSAL)) == ["finite"]
+    for name, values in {"fc.weight": CAUSAL, "fc.bias": np.full(4, -INF, np.float32), "scale": np.array(NAN)}.items():
+        assert rules(safetensors({name: values.astype(np.float32)})) == ["finite"]
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [node("Add", "x b", "a"), node("Relu", "a", "b"), node("Relu", "b", "y")],
+        [node("Relu", "x", "y"), node("Neg", "x", "y")],
+        [onnx.helper.make_node("Add", ["x", ""], ["y"])],
+    ],
+)
+def test_wiring_that_onnx_refuses(nodes):
+    with pytest.raises(onnx.checker.ValidationError):
+        onnx.checker.check_model(model(nodes))
+    assert set(rules(model(nodes))) == {"connected"}
 
 
 def test_a_quantized_weight_is_as_finite_as_its_scale():

@@ -320,5 +320,10 @@ def test_pre_commit_sees_a_deleted_model_and_a_range(repo):
     commit()
     done = hooked("--from-ref", "HEAD~", "--to-ref", "HEAD")
     assert done.returncode == 1 and EDIT in done.out and "scratch" not in done.out
+    git("checkout", "-qb", "topic")
+    put(AFTER, "NEW.ONNX")
+    commit()
+    git("checkout", "-q", "main")
+    assert "NEW.ONNX" in hooked("--from-ref", "main", "--to-ref", "topic").out
     Path(NAME).unlink()
     assert (done := hooked()).returncode == 1 and "Removed" in done.out

@@ -100,6 +100,32 @@ def test_revision_forms_select_what_git_selects(repo, words):
     assert all("[1, 1] → [2, 2]" in str(each["groups"]) for each in found.values() if each["status"] == "compared")
 
 
+def test_the_log_through_a_link_and_a_merge_of_a_rename(repo):
+    put(BEFORE, "v1.onnx")
+    Path("latest.onnx").symlink_to("v1.onnx")
+    record("add")
+    git("checkout", "-qb", "topic")
+    put(AFTER, "v1.onnx")
+    record("edit")
+    assert logged("--", "latest.onnx") == ["edit", "add"]
+    git("checkout", "-q", "main")
+    git("mv", "v1.onnx", "v2.onnx")
+    record("move")
+    git("merge", "-q", "topic", "-m", "merge")
+    assert sorted(logged("--", "v2.onnx")) == ["add", "edit", "move"]
+
+
+def test_a_model_that_only_moves_or_grows_meets_the_rules(repo):
+    Path("protodump.toml").write_text('[[overrides]]\npath = "mobile/"\ncheck.max-size = "1kB"')
+    put(BEFORE, "m.onnx")
+    save_with_side_file(weighted(noise(9)), repo / "mobile/small.onnx")
+    commit()
+    git("mv", "m.onnx", "mobile/")
+    with open("mobile/small.onnx.data", "ab") as side:
+        side.write(bytes(1000))
+    assert [each["verdict"] for each in models("HEAD").values()] == ["different"] * 2
+
+
 def test_two_files_and_a_whole_revision(repo):
     for source in (BEFORE, AFTER):
         put(source, "m.onnx")
@@ -222,7 +248,10 @@ def test_dvc_folders_side_files_and_stages(dvc, repo):
         ("beside/m.onnx", "out.onnx", "whole/m.onnx"), "different"
     )
     assert all(len(logged("--", path)) == 2 for path in found)
+    for paths, expected in (([":(glob)**/m.onnx", ":!beside"], ["whole/m.onnx"]), (["whole.dvc"], ["whole/m.onnx"])):
+        assert list(models("HEAD^!", "--", *paths)) == expected
     shutil.rmtree(".dvc/cache")
+    assert "whole" in models("HEAD^!", "--", "*.onnx") and "dvc pull" in refusal("git", "log", "--", "whole/m.onnx")
     assert {each["verdict"] for each in models("HEAD^!").values()} == {"incomplete"}
 
 

@@ -116,3 +116,9 @@ def test_multiply_adds_of_a_core_ml_program():
 def test_one_network_takes_the_same_work_in_each_format(shared, name):
     expected = protodump.info(shared / "formats/onnx/tiny.base.onnx")["multiply_adds"]
     assert protodump.info(shared / "formats" / name)["multiply_adds"] == expected
+
+
+@pytest.mark.parametrize(("original", "rewritten"), [("llama", "llama_int4"), ("resnet_bn", "resnet_bn_ext")])
+def test_a_runtimes_own_ops_take_the_work_of_those_that_they_replace(shared, original, rewritten):
+    counts = [protodump.info(shared / f"rewrites/{name}.onnx")["multiply_adds"] for name in (original, rewritten)]
+    assert counts[0] == counts[1]

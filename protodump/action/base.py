@@ -1,5 +1,6 @@
 """Choose what the checkout is compared with, so that a change is judged by what it changed itself."""
 
+import re
 from typing import Any, NamedTuple
 
 from protodump.base.errors import ProtodumpError
@@ -14,6 +15,17 @@ class Base(NamedTuple):
 
 
 def choose_base(event_name: str, event: dict[str, Any], chosen: str) -> Base:
+    base = _base(event_name, event, re.sub("^refs/(heads|remotes)/", "", chosen))
+    if git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{base.revision}^{{commit}}") != git.output(
+        "rev-parse", "HEAD"
+    ):
+        return base
+    if event.get("pull_request") and not _is_checked_out(event["pull_request"]["head"]["sha"]):
+        raise ProtodumpError("the checkout is the base, so every change would pass; check out the pull request")
+    return base._replace(note="The checkout is its own base, so nothing was compared. The input `base` sets another.")
+
+
+def _base(event_name: str, event: dict[str, Any], chosen: str) -> Base:
     pull, default = event.get("pull_request"), (event.get("repository") or {}).get("default_branch") or "HEAD"
     if event_name == "pull_request_target" and not (pull and _is_checked_out(pull["head"]["sha"])):
         raise ProtodumpError(

@@ -61,11 +61,19 @@ def _compared(event: dict[str, Any]) -> tuple[Report, Config]:
         raise ProtodumpError(f"the policy file {policy_file} is on neither side; check the input `config`")
     flags = parse_settings({"fail_on": _input("FAIL_ON") or None, "ignore": _input("IGNORE") or None})
     # A change must not get to choose the rules that it is judged by.
-    config = replace(config_of(sides.old, policy_file), flags=flags)
+    notes = [base.note] if base.note else []
+    try:
+        config = config_of(sides.old, policy_file)
+    except ProtodumpError as error:
+        # The change that mends the file has to be able to pass. If it is still broken, this says so.
+        config_of(sides.new, policy_file)
+        config = Config()
+        notes.append(f"The base's policy cannot be read, so any change to a model fails: {error}")
+    config = replace(config, flags=flags)
     revisions = Revisions(sides)
     jobs = revisions.jobs([line.strip() for line in _input("PATHS").splitlines() if line.strip()])
     report = revisions.batch(config, ReportOptions("github", keeps_diff=True)).run(jobs).report
-    return report._replace(notes=[*filter(None, [base.note]), *revisions.policy_notes(policy_file, True)]), config
+    return report._replace(notes=[*notes, *revisions.policy_notes(policy_file, True)]), config
 
 
 def _saved(report: Report, name: str, folder: str) -> str | None:

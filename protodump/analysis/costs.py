@@ -20,6 +20,7 @@ class Costs(NamedTuple):
     side: Analysis  # whose nodes these are
     by_node: dict[Vertex, int | None]  # of the main graph; None where the shapes do not say
     sizes: dict[str, int]  # those that were taken for the inputs' named dimensions
+    is_unknown: bool = False  # it has products, and none could be counted
 
 
 def costs_of(side: Analysis, given: Mapping[str, int]) -> Costs:
@@ -53,7 +54,7 @@ def costs_of(side: Analysis, given: Mapping[str, int]) -> Costs:
     if None in by_node.values() and (traced := sized.ops.traced_types(sized.flows)):
         types |= {name: each for name, each in traced.items() if _known(each) is not None}
         by_node = {each: cost(each) for each in by_node}
-    return Costs(sized, by_node, sizes) if any(by_node.values()) else Costs(side, {}, sizes)
+    return Costs(sized, by_node, sizes) if any(by_node.values()) else Costs(side, {}, sizes, None in by_node.values())
 
 
 def _holds_products(side: Analysis, vertex: Vertex) -> bool:

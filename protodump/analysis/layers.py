@@ -176,3 +176,9 @@ def _spread(vertices: list[Vertex], stated: dict[Vertex, Path], has_named_nodes:
         elif vertex in after and (vertex in before or not vertex.sources()):
             paths[vertex] = shared_path([after[vertex], before.get(vertex, after[vertex])])
     return paths
+
+
+def is_named_number(weight: Weight) -> bool:
+    """A scalar counts as a setting. One that is stored under a name of its own may be learned, as a temperature is."""
+    is_real = not weight.tensor.shape and weight.tensor.dtype.startswith(("float", "bfloat"))
+    return is_real and weight.is_setting and weight.node is None and not is_generated(weight.name)

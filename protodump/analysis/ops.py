@@ -58,6 +58,10 @@ class Ops:
         """Why the op does not exist in the version that the model asks for, if it is a standard one."""
         return None
 
+    def missing_inputs(self, vertex: Vertex) -> list[str]:
+        """The names of those that its op cannot do without."""
+        return []
+
     def multiply_adds(self, vertex: Vertex, shapes: Shapes) -> int | None:
         """Those of a product of matrices or a convolution; 0 for other nodes. None if a shape is not known."""
         slots = [slot for slot in range(len(vertex.inputs)) if _is_product(self.usage(vertex, slot, 2))]

@@ -108,7 +108,9 @@ class Batch(NamedTuple):
         if len(models) < len(opened):
             return unseen_entry(path, job, opened, policy)
         if len(models) == 2:
-            compare = partial(compare_and_run, even_if_same=False) if self.may_run else compare_without_running
+            has_moved = job.old != job.new and not any(each.snapshot_of for each in models)
+            in_full = partial(compare_and_run, even_if_same=False, has_moved=has_moved)
+            compare = in_full if self.may_run else compare_without_running
             return entry_of(compare(models[0], models[1], policy), self.options)
         return presence_entry(models[0], Status.ADDED if job.new else Status.REMOVED, policy)
 

@@ -41,7 +41,8 @@ def _results(side: Analysis, policy: Policy, most_bytes: float) -> Iterator[Find
     kept = [each for each in side.weights if not (policy.ignore_tensors and is_skipped(each))]
     yield from weights.absent_weights(side, kept)
     yield from weights.non_finite_weights(side, kept, most_bytes)
-    for each in (*weights.non_finite_attributes(side), *graphs.dangling_inputs(side), *graphs.unknown_ops(side)):
+    of_nodes = (weights.non_finite_attributes, graphs.dangling_inputs, graphs.bad_wiring, graphs.unknown_ops)
+    for each in (result for rule in of_nodes for result in rule(side)):
         layers = layer_names(tuple(each.layer.split("/"))) if isinstance(each, Finding) else []
         if not (policy.ignore_nodes and policy.skips_node([each.name, *layers])):
             yield each
@@ -57,9 +58,11 @@ def _results(side: Analysis, policy: Policy, most_bytes: float) -> Iterator[Find
         yield from budgets.denied_ops(side, policy.deny_ops)
 
 
-def with_check(diff: Diff) -> Diff:
-    """A model that did not change is not judged anew."""
-    if diff.verdict == Verdict.SAME and not diff.changes:
+def with_check(diff: Diff, has_moved: bool) -> Diff:
+    """A model that did not change is not judged anew. At another path, it may be under other rules."""
+    old, new = diff.pairing.old.original, diff.pairing.new.original
+    is_resized = old.file_bytes() != new.file_bytes() and not (old.snapshot_of or new.snapshot_of)
+    if diff.verdict == Verdict.SAME and not (diff.changes or is_resized or has_moved):
         return diff
     # The comparison may have restated its nodes in the terms of the other side's opset.
     side = diff.pairing.new

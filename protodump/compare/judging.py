@@ -1,5 +1,7 @@
 """Apply the policy to all that was found."""
 
+import math
+
 from protodump.analysis.flow import Vertex
 from protodump.analysis.layers import is_generated
 from protodump.analysis.rules.findings import Finding, Rule
@@ -71,6 +73,8 @@ def broken_bounds(changes: list[Change]) -> list[Finding]:
             rule, message = Rule.FROZEN, f"is frozen, and {'was removed' if change.kind == Kind.REMOVED else 'changed'}"
         else:
             rule, message = Rule.MAX_ERROR, f"is over the max-error of {100 * bound.relative_l2:.6g}%"
+        if type(change.before) is type(change.after) is float:
+            moved = abs(change.after / change.before - 1) if change.before else math.inf
         detail = "it has a new NaN or infinity" if new_non_finite(change) else ""
         if not (detail or moved is not None or rule == Rule.FROZEN):
             detail = "its error cannot be measured"

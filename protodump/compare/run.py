@@ -39,7 +39,7 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
     old_side, new_side, left_out = _analysed(old, new)
     nodes, wiring, held = _paired(old_side, new_side, policy)
     rewrites = find_rewrites(nodes, wiring.changes)
-    pairs, followed = follow(nodes, held, rewrite_numbers(rewrites))
+    pairs, followed = follow(nodes, held, rewrite_numbers(rewrites), policy.has_bounds)
     pairing = pair_weights(nodes, pairs, followed, [(each.old_weights, each.new_weights) for each in rewrites])
 
     findings = left_out + wiring + compare_weights(pairing, policy) + unfollowed(pairing, policy, rewrites)

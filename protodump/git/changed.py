@@ -1,7 +1,7 @@
 """Find the models that differ between two revisions, those whose side files alone changed included."""
 
 import os
-from fnmatch import fnmatchcase
+import re
 from typing import NamedTuple
 
 from protodump.base.errors import ProtodumpError
@@ -11,7 +11,9 @@ from protodump.git.owners import find_owners
 from protodump.git.renames import with_hidden_renames
 from protodump.git.sides import Sides, empty_tree, own_files, path_in, tracked_by_dvc
 from protodump.sources import git
+from protodump.sources.dvc.pointers import Closed, Stored
 from protodump.sources.revisions import GitTree
+from protodump.sources.source import Tree
 
 
 class ChangedFiles(NamedTuple):
@@ -121,15 +123,7 @@ def selected_files(sides: Sides, pathspecs: list[str]) -> set[str] | None:
 
     def matching(*wanted: str) -> set[str]:
         found = {path for listing in listings for path in git.records(*listing, "--", *wanted)}
-        own = [path_in(sides.old, each) for each in wanted if not each.startswith(":")] if by_dvc else []
-        return found | {
-            path
-            for path, each in by_dvc.items()
-            if each.pointer in found
-            or any(f"{path}/".startswith(f"{one}/") or fnmatchcase(path, one) for one in own)
-            # A folder that cannot be listed may hold what is asked for.
-            or any(one.startswith(f"{path}/") for one in own)
-        }
+        return found | _selected_in_dvc(sides.old, by_dvc, list(wanted)) if by_dvc else found
 
     # A check on a mistyped path must not pass for good.
     selected = matching(*pathspecs)
@@ -137,3 +131,19 @@ def selected_files(sides: Sides, pathspecs: list[str]) -> set[str] | None:
         if not selected or not (os.path.lexists(each) or each.startswith(":") or matching(each)):
             raise ProtodumpError(f"{each} matches no file that git tracks on either side; check the path")
     return selected
+
+
+def _selected_in_dvc(tree: Tree, tracked: dict[str, Stored | Closed], pathspecs: list[str]) -> set[str]:
+    plain = [each.removeprefix(":(literal)") for each in pathspecs]
+    named = {path_in(tree, each) for each in plain if not each.startswith(":")}
+    # A folder that cannot be listed may hold whatever a pattern asks for.
+    is_open = any(each.startswith(":") for each in plain)
+    starts = [re.split(r"[*?\[]", each)[0] for each in named if re.search(r"[*?\[]", each)]
+
+    def may_hold_some(folder: str) -> bool:
+        is_above = any(each.startswith(f"{folder}/") for each in (*named, *starts))
+        return is_open or is_above or any(folder.startswith(each) for each in starts)
+
+    found = {path for path, each in tracked.items() if each.pointer in named}
+    found |= {path for path, each in tracked.items() if isinstance(each, Closed) and may_hold_some(path)}
+    return found.union(git.matching(list(tracked), pathspecs, tree.root))

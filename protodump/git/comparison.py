@@ -1,12 +1,14 @@
 """The comparison of two revisions, which `protodump git diff` and the GitHub Action share."""
 
+import os
+
 from protodump.batch.discovery import Job
 from protodump.batch.models import Models
 from protodump.batch.run import Batch
 from protodump.compare.policy.file import Config
 from protodump.git.changed import changed_files, changed_jobs, selected_files
 from protodump.git.policy import changed_policy_files
-from protodump.git.sides import Sides, path_in
+from protodump.git.sides import Sides, path_in, tracked_by_dvc
 from protodump.readers.request import Choices
 from protodump.reports.entries import ReportOptions
 from protodump.reports.values import listed
@@ -22,9 +24,12 @@ class Revisions:
         return changed_jobs(self._changed, self._old, self._new, selected_files(self._sides, paths), named)
 
     def jobs_for_hook(self, files: list[str]) -> list[Job]:
-        """pre-commit passes the files that its filters chose, and never one that was deleted."""
-        gone = self._changed.paths.difference(self._new.files)
-        selected = gone | (selected_files(self._sides, [f":(literal){each}" for each in files]) or set())
+        """pre-commit passes the files that its filters chose, and never one that is not on disk."""
+        root, sides = self._sides.old.root, (self._sides.old, self._sides.new)
+        gone = {path for path in self._changed.paths if not os.path.lexists(os.path.join(root, path))}
+        given = {path_in(self._sides.old, each) for each in files}
+        by_dvc = {path for tree in sides for path, each in tracked_by_dvc(tree).items() if each.pointer in given}
+        selected = gone | given | by_dvc
         return changed_jobs(self._changed, self._old, self._new, selected, set()) if selected else []
 
     def batch(self, config: Config, options: ReportOptions) -> Batch:

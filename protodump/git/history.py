@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from protodump.base.errors import ProtodumpError
 from protodump.batch.discovery import Job
-from protodump.batch.models import Models, Opened
+from protodump.batch.models import Models, Opened, have_equal_bytes
 from protodump.git.changed import changed_files, changed_jobs
-from protodump.git.sides import empty_tree, sides_of, tracked_by_dvc
+from protodump.git.sides import empty_tree, own_files, sides_of, tracked_by_dvc
 from protodump.readers.request import Choices
 from protodump.sources import git
+from protodump.sources.revisions import GitTree
+from protodump.sources.source import is_outside
 
 
 class Commit(NamedTuple):
@@ -35,7 +37,12 @@ def history(revision: str, path: str, choices: Choices) -> Iterator[Step]:
     """Newest first. A merge counts only if the model differs from that of each parent, as in `git log`."""
     root, seen = git.repository_root(), set[str]()
     tip = _tip(revision)
-    files = _files_at(Models(sides_of([tip, tip]).new, choices), path)
+    at_tip = Models(sides_of([tip, tip]).new, choices)
+    # One of a model's files stands for the model.
+    path = at_tip.paths.get(path, path)
+    for folder in (each for each in at_tip.tree.closed_folders() if path.startswith(f"{each}/")):
+        at_tip.tree.source(folder)  # This says why it cannot be listed.
+    files = _files_at(at_tip, path)
     earlier_paths: list[tuple[Commit, str]] = []  # each commit that renamed it, and the path before that
     while True:
         known = len(files)
@@ -48,7 +55,8 @@ def history(revision: str, path: str, choices: Choices) -> Iterator[Step]:
                 step, its_files = found
                 if step.job.old and step.job.new and step.job.old != step.job.new:
                     earlier_paths.append((commit, step.job.old))
-                yield step
+                if not _only_merges(step, paths, choices):
+                    yield step
                 files |= its_files
                 if len(files) > known:
                     break
@@ -73,8 +81,20 @@ def _is_before(commit: Commit, other: Commit) -> bool:
     return git.attempt("merge-base", "--is-ancestor", commit.id, other.id) is not None
 
 
-def _step(commit: Commit, paths: list[str], choices: Choices) -> tuple[Step, set[str]] | None:
-    sides = sides_of([f"{commit.short_id}^" if commit.parents else empty_tree(), commit.short_id])
+def _only_merges(step: Step, paths: list[str], choices: Choices) -> bool:
+    """One branch renamed it, and the other edited it. Git then takes the merge for a change of its own."""
+    parents = range(1, len(step.commit.parents.split()) + 1)
+    names = [*paths, *filter(None, [step.job.old])]
+    for found in (_step(step.commit, names, choices, parent) for parent in parents if len(parents) > 1):
+        old, new = (found[0].old, found[0].new) if found else (None, None)
+        if old and new and old.model and not old.model.side_files and have_equal_bytes(old, new):
+            return True
+    return False
+
+
+def _step(commit: Commit, paths: list[str], choices: Choices, parent: int = 1) -> tuple[Step, set[str]] | None:
+    before = f"{commit.short_id}^{parent if parent > 1 else ''}" if commit.parents else empty_tree()
+    sides = sides_of([before, commit.short_id])
     old, new = Models(sides.old, choices), Models(sides.new, choices)
     path = next((each for each in paths if each in old.paths.values() or each in new.paths.values()), None)
     jobs = changed_jobs(changed_files(sides), old, new, None, set()) if path else []
@@ -91,6 +111,8 @@ def _files_at(models: Models, path: str) -> set[str]:
     if not is_there and (inside := [each for each in models.paths if path == "." or each.startswith(f"{path}/")]):
         raise ProtodumpError(f"{path} is a folder, and not one model; name a file in it, such as {inside[0]}")
     files = {path, *(models.look_at(path).side_paths(path) if is_there else ())}
+    if isinstance(tree := own_files(models.tree), GitTree):
+        files |= {end for link, end in tree.links.items() if link in files and not is_outside(end)}
     inside_own = tuple(posixpath.join(each, "") for each in files)
     tracked = tracked_by_dvc(models.tree).items()
     return files | {f"{path}.dvc"} | {each.pointer for name, each in tracked if f"{name}/".startswith(inside_own)}

@@ -61,7 +61,9 @@ class Log:
         only = ("*", f"!{pattern}") if pattern else ()
         found = compare(models[0], models[1], Policy(ignore_nodes=only, ignore_tensors=only))
         changes = [each for each in found.changes if not pattern or _is_about_a_layer(each)]
-        parts = [f"renamed from {step.job.old}"] if step.job.old != step.job.new and not pattern else []
+        parts = (
+            [f"renamed from {step.job.old} to {step.job.new}"] if step.job.old != step.job.new and not pattern else []
+        )
         parts += _changes(changes)
         problem = next((f"{each.name} was not compared: {each.reason}" for each in found.not_compared), "")
         parts += [f"{count_of(len({each.name for each in found.not_compared}), 'part')} not compared"] * bool(problem)

@@ -11,6 +11,7 @@ class Dialect(NamedTuple):
     ordered_interface: bool = False  # callers may pass inputs and take outputs by position
     named_interface: bool = True  # the names of inputs and outputs are chosen, not counters
     declares_outputs: bool = False  # a node lists all its outputs
+    single_assignment: bool = False  # each value is made once, and a graph has no cycles
     named_free_values: bool = True  # an input that names no node still means that name
     named_functions: bool = True  # the names of functions are chosen, not generated
     named_nodes: bool = True  # a node's name may be chosen. If not, only its weights say where it lies

@@ -53,7 +53,7 @@ def info_data(side: Analysis, dims: Mapping[str, int], full: bool = False) -> di
         "bytes": sum(each["bytes"] for each in by_dtype.values()),
         "dtypes": dict(sorted(by_dtype.items(), key=lambda each: -each[1]["bytes"])),
         "multiply_adds": sum(filter(None, costs.by_node.values())) if any(costs.by_node.values()) else None,
-        "uncounted_nodes": sum(each is None for each in costs.by_node.values()),
+        "uncounted_nodes": None if costs.is_unknown else sum(each is None for each in costs.by_node.values()),
         "dims": costs.sizes,
         "layers": [_row_data(row, bool(costs.by_node)) for row in rows],
         "largest": [{"name": name, "type": str(each.type), "bytes": each.nominal_bytes} for name, each in largest],
@@ -151,12 +151,16 @@ def _layer_lines(data: dict[str, Any], full: bool) -> Iterator[str]:
     rows = [row if has_costs else [*row[:2], row[3]] for row in rows]
     if data["layers"]:
         yield from _section("Layers", rows, ">>><" if has_costs else ">><", full, 2 * _MOST_LAYERS)
+    if data["uncounted_nodes"] is None:
+        yield "\nThe multiply-adds are not known, since the inner shapes are not. --dim gives an input's sizes.\n"
     if has_costs:
         sizes = ", ".join(f"{name}={size}" for name, size in data["dims"].items())
         left = f"; {count_of(data['uncounted_nodes'], 'node')} could not be counted" * bool(data["uncounted_nodes"])
         total = count_of(data["multiply_adds"], "multiply-add")
         yield (
-            ("  " if data["layers"] else "\n") + escape(f"{total} in all{f', with {sizes}' * bool(sizes)}{left}") + "\n"
+            ("  " if data["layers"] else "\n")
+            + escape(f"{'At least ' * bool(left)}{total} in all{f', with {sizes}' * bool(sizes)}{left}")
+            + "\n"
         )
 
 

@@ -12,14 +12,14 @@ from protodump.model.categories import Category
 from protodump.model.graph import Model
 
 
-def compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool = True) -> Diff:
+def compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool = True, has_moved: bool = False) -> Diff:
     """And check the new model, where the policy has rules."""
     found = _compare_and_run(old, new, policy, even_if_same)
     if not policy.check:
         return found
     from protodump.compare.checking import with_check
 
-    return with_check(found)
+    return with_check(found, has_moved)
 
 
 def _compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool) -> Diff:

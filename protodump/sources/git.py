@@ -11,9 +11,12 @@ from protodump.model.blob import CHUNK
 _NO_GIT = "git is not installed, or not on PATH; install it"
 
 
-def run(*arguments: str, cwd: str | None = None, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+def run(
+    *arguments: str, cwd: str | None = None, given: bytes = b"", index: str = ""
+) -> subprocess.CompletedProcess[bytes]:
+    env = os.environ | {"GIT_INDEX_FILE": index} if index else None
     try:
-        return subprocess.run(["git", *arguments], cwd=cwd, input=given, capture_output=True)
+        return subprocess.run(["git", *arguments], cwd=cwd, input=given, capture_output=True, env=env)
     except FileNotFoundError:
         raise ProtodumpError(_NO_GIT) from None
 
@@ -39,6 +42,18 @@ def attempt(*arguments: str, cwd: str | None = None) -> str | None:
 def records(*arguments: str, cwd: str | None = None, given: bytes = b"") -> list[str]:
     """For commands run with -z."""
     return output(*arguments, cwd=cwd, given=given).split("\0")[:-1]
+
+
+def matching(paths: list[str], pathspecs: list[str], root: str) -> list[str]:
+    """Which of any paths git would select. It does that only for an index, so it is given one."""
+    with tempfile.TemporaryDirectory() as folder:
+        index, empty = os.path.join(folder, "index"), output("hash-object", "--stdin")
+        rows = b"".join(os.fsencode(f"100644 {empty}\t{path}\0") for path in paths)
+        run("-c", "core.splitIndex=false", "update-index", "-z", "--index-info", cwd=root, given=rows, index=index)
+        done = run("ls-files", "-z", "--full-name", "--", *pathspecs, index=index)
+    if done.returncode:
+        raise ProtodumpError(f"git ls-files failed: {_complaint(done.stderr)}")
+    return os.fsdecode(done.stdout).split("\0")[:-1]
 
 
 def stream(*arguments: str, cwd: str, given: bytes = b"") -> Iterator[bytes]:

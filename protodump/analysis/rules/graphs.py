@@ -1,5 +1,6 @@
 """Whether a graph could be loaded: every input is made somewhere, and every standard op exists."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from protodump.analysis.analysis import Analysis
@@ -18,6 +19,19 @@ def dangling_inputs(side: Analysis) -> Iterator[Finding]:
                 yield at_node(side, user, Rule.CONNECTED, "reads a value that nothing makes", free.name)
             else:
                 yield at_node(side, user, Rule.CONNECTED, "is an output that nothing makes")
+
+
+def bad_wiring(side: Analysis) -> Iterator[Finding]:
+    for vertex in op_nodes(side):
+        for name in side.ops.missing_inputs(vertex):
+            yield at_node(side, vertex, Rule.CONNECTED, "lacks an input that its op needs", name)
+    for flow in side.all_flows() if side.dialect.single_assignment else ():
+        makers = Counter(name for node in flow.graph.nodes for name in node.outputs if name) if flow.redefines else {}
+        for vertex in (each for each in flow.vertices if each.node):
+            if any(each.flow is flow and each.index >= vertex.index for each in vertex.sources()):
+                yield at_node(side, vertex, Rule.CONNECTED, "is part of a cycle")
+            for name in (each for each in vertex.outputs if makers.get(each, 0) > 1):
+                yield at_node(side, vertex, Rule.CONNECTED, "makes a value that another node makes too", name)
 
 
 def op_nodes(side: Analysis) -> list[Vertex]:

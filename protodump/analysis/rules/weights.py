@@ -5,19 +5,22 @@ from collections import Counter
 from collections.abc import Iterator
 
 from protodump.analysis.analysis import Analysis
+from protodump.analysis.layers import is_named_number
 from protodump.analysis.missing import missing_data, why_missing
 from protodump.analysis.rules.findings import Finding, Rule, Unchecked, at_node, at_weight
 from protodump.analysis.rules.graphs import op_nodes
-from protodump.analysis.usage import Purpose
+from protodump.analysis.usage import Purpose, Usage
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
 from protodump.model import dtypes
 from protodump.model.graph import AttributeKind
+from protodump.model.tensor import SMALL_COUNT
 from protodump.model.text import count_of
 
 _NOT_FINITE = "is not finite"
 _SHARE_OF_A_MASK = 1 / 8
+_MOST_STEPS = 6
 
 
 def absent_weights(side: Analysis, weights: list[Weight]) -> Iterator[Finding]:
@@ -75,28 +78,54 @@ def _non_finite(side: Analysis, weight: Weight) -> Iterator[Finding | Unchecked]
 
 
 def _is_meant(side: Analysis, weight: Weight, found: Counter[str]) -> bool:
-    """A bound, a fill or a mask may be infinite. Nothing that is multiplied may."""
+    """A bound, a fill or a mask may be infinite. Nothing that is multiplied or looked up may."""
     from protodump.analysis.statistics import statistics
 
-    tensor = weight.tensor.real
-    purposes = {side.ops.usage(user, slot or 0, len(tensor.shape)).purpose for user, slot in weight.uses}
-    if weight.is_setting or (weight.constant is None and not tensor.shape):
-        return not found["NaN"] or purposes <= {None}
-    if found["NaN"] or not purposes <= {None, Purpose.SHIFT} or not side.is_parameter(weight):
+    tensor, usages = weight.tensor.real, _usages(side, weight)
+    purposes, figures = {each.purpose for each in usages}, statistics(tensor)
+    is_negative = figures.negative_infinities == figures.infinities
+    if weight.is_setting:
+        # Exporters make a mask as ones times minus infinity.
+        may_be_factor = is_negative and not is_named_number(weight)
+        return purposes <= {None} or not (found["NaN"] or (Purpose.FACTOR in purposes and not may_be_factor))
+    if found["NaN"] or not side.is_parameter(weight) or not purposes <= {None, Purpose.SHIFT}:
         return False
-    figures = statistics(tensor)
-    has_one_finite_value = figures.minimum == figures.maximum
-    if figures.negative_infinities < figures.infinities:
-        return has_one_finite_value and ("mask" in weight.name.lower() or bool(weight.constant and purposes == {None}))
+    is_even, is_called_mask = figures.minimum == figures.maximum, "mask" in weight.name.lower()
+    if weight.constant is None:
+        # A checkpoint's scalar may be a best loss so far.
+        is_buffer = is_even and is_negative and figures.minimum is not None and not weight.name.endswith("weight")
+        return not tensor.shape or is_called_mask or is_buffer
+    if is_even and (is_called_mask or (purposes <= {None} and all(each.in_axis is None for each in usages))):
+        return True
     # An attention bias may have been folded into the mask.
-    return has_one_finite_value or (len(tensor.shape) > 1 and figures.infinities / tensor.count >= _SHARE_OF_A_MASK)
+    is_dense = len(tensor.shape) > 1 and figures.infinities / tensor.count >= _SHARE_OF_A_MASK
+    is_added = purposes == {Purpose.SHIFT}
+    return is_negative and figures.minimum is not None and (is_even or (is_dense and is_added))
+
+
+def _usages(side: Analysis, weight: Weight) -> list[Usage]:
+    """Those of the nodes that compute with it, past any that only cast, turn or cut it."""
+    uses, rank, found = [(user, slot or 0) for user, slot in weight.uses], len(weight.tensor.shape), []
+    for _ in range(_MOST_STEPS):
+        onward = []
+        for user, slot in uses:
+            usage = side.ops.usage(user, slot, rank)
+            if usage == Usage() and user.node and user.uses and side.ops.passes_on(user, slot):
+                onward += user.uses[:SMALL_COUNT]
+            else:
+                found.append(usage)
+        uses = onward[:SMALL_COUNT]
+    return found
 
 
 def non_finite_attributes(side: Analysis) -> Iterator[Finding]:
-    """Where a classical model keeps what it learned. A tree may split at infinity."""
+    """A classical model keeps what it learned in these. A tree may split at infinity."""
     for vertex in op_nodes(side):
         assert vertex.node is not None
-        for each in vertex.node.attributes if vertex.node.domain else ():
+        for each in vertex.node.attributes:
+            # Ops of other domains may take NaN to mean a missing value.
+            if each.kind == AttributeKind.FLOAT and math.isnan(each.value or 0) and not vertex.node.domain:
+                yield at_node(side, vertex, Rule.FINITE, _NOT_FINITE, f"its {each.name} is NaN")
             if each.kind == AttributeKind.FLOATS and side.ops.is_learned(vertex, each, each):
                 found = Counter("NaN" if math.isnan(v) else "Inf" for v in each.value or () if not math.isfinite(v))
                 if found["NaN"] or (found and side.ops.forest(vertex) is None):

@@ -12,7 +12,7 @@ from protodump.cli.reading import READING_REVISIONS, Reading
 from protodump.cli.reporting import REPORTING, Reporter
 from protodump.git.comparison import Revisions
 from protodump.git.policy import config_of
-from protodump.git.sides import are_two_files, sides_of, split_arguments
+from protodump.git.sides import are_two_files, empty_tree, sides_of, split_arguments
 
 _WORDS = Argument(metavar="[REV [REV]] [-- PATH...]", help="As git diff takes them; A...B too.", show_default=False)
 _OLD_POLICY = Option("--old-policy", help="Read the policy file as the old side has it.", rich_help_panel="Policy")
@@ -55,4 +55,7 @@ def git_diff(
 def _hook_range() -> str:
     """pre-commit sets unstaged changes aside, so the work tree is what is being committed."""
     start, end = (os.environ.get(f"PRE_COMMIT_{word}_REF") for word in ("FROM", "TO"))
+    # A push to an empty remote has no start.
+    if not start and (pushed := os.environ.get("PRE_COMMIT_LOCAL_BRANCH")):
+        return f"{empty_tree()}..{pushed}"
     return f"{start}...{end}" if start and end else "HEAD"

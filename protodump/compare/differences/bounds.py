@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from protodump.analysis.layers import is_named_number
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import Bound, Change, Kind, Needed, Site
-from protodump.compare.deltas import Measured, NumbersMoved
+from protodump.compare.changes import Aspect, Bound, Change, Kind, Needed, NotCompared, Site
+from protodump.compare.deltas import Measured, NumbersMoved, Resized
 from protodump.compare.differences.findings import Findings, Target
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import layer_names, tensor_names
@@ -25,9 +26,9 @@ def bound_by_names(policy: Policy, names: Sequence[str]) -> Bound | None:
 
 
 def bound_of(pairing: Pairing, policy: Policy, weights: Sequence[Weight | None], sites: list[Site]) -> Bound | None:
-    """Settings have none. A scale can be frozen, but has no error of its own: its weight has that."""
+    """A scale can be frozen, but has no error of its own: its weight has that."""
     sides = [(side, each) for side, each in zip((pairing.old, pairing.new), weights, strict=True) if each]
-    if not policy.has_bounds or all(each.is_setting for _, each in sides):
+    if not policy.has_bounds or all(each.is_setting and not is_named_number(each) for _, each in sides):
         return None
     names, users = tensor_names(pairing, weights, sites)
     # A weight that several layers share is frozen with any of them.
@@ -35,7 +36,7 @@ def bound_of(pairing: Pairing, policy: Policy, weights: Sequence[Weight | None],
     bound = bound_by_names(policy, [*names, *own])
     if bound == _FROZEN:
         return bound
-    is_parameter = any(side.is_parameter(each) for side, each in sides)
+    is_parameter = any(side.is_parameter(each) or is_named_number(each) for side, each in sides)
     return bound if is_parameter and not policy.skips_tensor(names, users) else None
 
 
@@ -46,26 +47,35 @@ def within_bound(pairing: Pairing, policy: Policy, target: Target, compare: Call
         is_skipped = policy.has_patterns and policy.skips_tensor(*tensor_names(pairing, target.weights, target.sites))
         return Findings(unexamined=1) if is_skipped else compare(policy)
     weights = [each for each in target.weights if each]
-    found = compare(policy_under(bound, policy, any(each.quantizations for each in weights)))
-    return held_to(bound, found, all(each.has_real_units() for each in weights))
+    # Against a digest, an error cannot be measured, and a tolerance has that said.
+    needs_units = any(each.quantizations or (each.tensor.has_only_digest and bound != _FROZEN) for each in weights)
+    found = held_to(
+        bound, compare(policy_under(bound, policy, needs_units)), all(each.has_real_units() for each in weights)
+    )
+    if bound != _FROZEN and any(isinstance(each.delta, Resized) and each.delta.removed for each in found.changes):
+        found.not_compared.append(
+            Needed("old", weights[0].name, "part of it was removed, so it has no error to measure")
+        )
+    return found
 
 
-def policy_under(bound: Bound, policy: Policy, is_quantized: bool = False) -> Policy:
+def policy_under(bound: Bound, policy: Policy, needs_units: bool = False) -> Policy:
     """Any tolerance, even of zero, has quantized weights compared in real units."""
     reading = replace(policy, ignore=policy.ignore - {Category.WEIGHTS})
     if bound == _FROZEN:
-        return replace(reading, atol=0.0 if is_quantized else None, rtol=None)
-    return replace(reading, atol=policy.atol or 0.0) if is_quantized else reading
+        return replace(reading, atol=0.0 if needs_units else None, rtol=None)
+    return replace(reading, atol=policy.atol or 0.0) if needs_units else reading
 
 
 def held_to(bound: Bound, found: Findings, has_real_units: bool = True) -> Findings:
     kept = []
     for change in found.changes:
-        if change.category == Category.WEIGHTS and has_real_units and _passes(bound, change):
+        is_number = change.field is Aspect.VALUE and type(change.before) is type(change.after) is float
+        if (change.category == Category.WEIGHTS or is_number) and has_real_units and _passes(bound, change):
             found.tolerated += 1
             continue
         is_turned = isinstance(change.delta, Measured) and not change.delta.changed
-        if change.category == Category.WEIGHTS or (bound == _FROZEN and not is_turned):
+        if change.category == Category.WEIGHTS or is_number or (bound == _FROZEN and not is_turned):
             change.broken_bound = bound
         kept.append(change)
     return replace(found, changes=kept, not_compared=[Needed(*each) for each in found.not_compared])
@@ -73,16 +83,35 @@ def held_to(bound: Bound, found: Findings, has_real_units: bool = True) -> Findi
 
 def _passes(bound: Bound, change: Change) -> bool:
     delta = change.delta
+    if bound.relative_l2 is not None and type(change.before) is type(change.after) is float:
+        return abs(change.after - change.before) <= bound.relative_l2 * abs(change.before) < math.inf
     if bound.relative_l2 is None or not isinstance(delta, NumbersMoved):
         return False
     # The norms are those of the finite values.
     return delta.relative_l2 <= bound.relative_l2 and math.isfinite(delta.max_abs)
 
 
-def mark_removed(pairing: Pairing, policy: Policy, change: Change) -> None:
-    """An optimizer may drop a frozen bias of zeros."""
+def removed(pairing: Pairing, policy: Policy, change: Change) -> list[NotCompared]:
+    """Mark a frozen weight's removal. An optimizer may drop a bias of zeros, positions, or what nothing reads."""
     old = change.weights[0]
     assert old is not None and change.kind == Kind.REMOVED
-    is_frozen = bound_of(pairing, policy, change.weights, change.sites) == _FROZEN
-    if is_frozen and pairing.old.is_parameter(old) and not pairing.old.does_nothing(old):
-        change.broken_bound = _FROZEN
+    bound = bound_of(pairing, policy, change.weights, change.sites)
+    is_idle = old.constant is not None and (not old.uses or old.tensor.dtype in ("int64", "bool"))
+    if bound is None or is_idle or not pairing.old.is_parameter(old) or pairing.old.does_nothing(old):
+        return []
+    if bound != _FROZEN:
+        return [Needed("old", old.name, "it was removed or could not be followed, so it has no error to measure")]
+    change.broken_bound = _FROZEN
+    return []
+
+
+def behind_new_arithmetic(pairing: Pairing, policy: Policy, target: Target) -> list[NotCompared]:
+    """An unchanged weight that new nodes work on, in a way that could not be followed."""
+    new, side = target.weights[1], pairing.new
+    if not policy.has_bounds or new is None or not side.is_parameter(new) or new in pairing.followed.absorbed:
+        return []
+    users = [user for user, _ in new.uses if user in side.plumbing and user not in pairing.backward]
+    users = [each for each in users if not (side.ops.only_casts(each) or side.ops.reads_only_shape(each))]
+    if not users or bound_of(pairing, policy, target.weights, target.sites) is None:
+        return []
+    return [Needed("new", new.name, "new nodes work on it before it is used, and their result cannot be worked out")]

@@ -9,7 +9,7 @@ from protodump.analysis.weights import Use, Weight
 from protodump.base.progress import progress
 from protodump.compare.changes import Aspect, Kind, Needed, NotCompared, Unquoted
 from protodump.compare.differences.attributes import compare_attribute
-from protodump.compare.differences.bounds import bound_of, mark_removed, within_bound
+from protodump.compare.differences.bounds import behind_new_arithmetic, bound_of, removed, within_bound
 from protodump.compare.differences.findings import Findings, Target, lone_target, weight_target
 from protodump.compare.differences.followed import compare_followed
 from protodump.compare.differences.lost import lost_data
@@ -41,6 +41,7 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
             if not (own.changes or own.not_compared or own.unexamined):
                 scales.note_passed(old, new, bound_of(pairing, policy, target.weights, target.sites) is not None)
             findings.take(own)
+            findings.not_compared += behind_new_arithmetic(pairing, policy, target)
         _compare_holders(findings, target, Scope(pairing, old.flow, new.flow), old, new)
         # One shared constant against equal copies is storage, names and all.
         if partner_counts[old] == partner_counts[new] == 1:
@@ -49,7 +50,7 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
     for old in pairing.removed_weights:
         target = lone_target(old, is_old=True)
         change = findings.add(Category.STRUCTURE, Kind.REMOVED, target, Aspect.TYPE, _described(old.tensor), None)
-        mark_removed(pairing, policy, change)
+        findings.not_compared += removed(pairing, policy, change)
     for new in pairing.added_weights:
         target = lone_target(new, is_old=False)
         findings.add(Category.STRUCTURE, Kind.ADDED, target, Aspect.TYPE, None, _described(new.tensor))

@@ -19,9 +19,15 @@ if TYPE_CHECKING:
     from protodump.compare.following.matching import Matcher
 
 
-def follow(nodes: NodePairing, held: WeightPairs, rewrite_of: dict[Vertex, int]) -> tuple[WeightPairs, Followed]:
-    """`held` are the weights at one input of paired nodes. Returns those that compare as they are, and the others."""
-    if not _is_needed(nodes, held, _may_touch_weights(nodes, rewrite_of)):
+def follow(
+    nodes: NodePairing, held: WeightPairs, rewrite_of: dict[Vertex, int], is_bounded: bool = False
+) -> tuple[WeightPairs, Followed]:
+    """`held` are the weights at one input of paired nodes. Returns those that compare as they are, and the others.
+
+    Where weights have bounds, they are held to those as they reach their nodes, whatever is done to them on the way.
+    """
+    is_needed = _is_needed(nodes, held, _may_touch_weights(nodes, rewrite_of))
+    if not (is_needed or _has_work_on_weights(nodes, rewrite_of, is_bounded)):
         return held, Followed()
     from protodump.compare.following.matching import Matcher, anchor_of
 
@@ -30,12 +36,41 @@ def follow(nodes: NodePairing, held: WeightPairs, rewrite_of: dict[Vertex, int])
     matcher = Matcher(nodes, olds, news, rewrite_of)
     held_inputs = {((old, slot), (new, slot)) for users in held.values() for old, new, slot in users if old and new}
     found = matcher.run()
-    links = [each for each in found if not (_is_held(nodes, each, held_inputs) or _is_rewiring(nodes, each))]
-    plain = {each: (each.old.weight, each.new.weight) for each in links if _is_plain(each, matcher)}
+    worked_on = {each for each in found if _is_worked_on(nodes, each, is_bounded)}
+    links = [
+        each
+        for each in found
+        if (is_bounded and each in worked_on) or not (_is_held(nodes, each, held_inputs) or _is_rewiring(nodes, each))
+    ]
+    plain = {
+        each: (each.old.weight, each.new.weight) for each in links if each not in worked_on and _is_plain(each, matcher)
+    }
     pairs: WeightPairs = {pair: [] for pair in plain.values()}
     pairs |= _still_held(nodes, held, links)
     followed = _accounted_for([each for each in links if each not in plain], olds + news, matcher)
     return pairs, replace(followed, anchors=[anchor_of(each) for each in found])
+
+
+def _has_work_on_weights(nodes: NodePairing, rewritten: Collection[Vertex], is_bounded: bool) -> bool:
+    """Whether a node that reads only constants quantizes a weight or, under a bound, may do anything to it."""
+    for side in (nodes.old, nodes.new):
+        weights = (each for each in side.constants.values() if is_bounded or rewritten)
+        for weight in (each for each in weights if not each.is_setting and side.is_parameter(each)):
+            users = [user for user, _ in weight.uses if not user.sources() or (is_bounded and user in side.plumbing)]
+            if any(is_bounded or (user in rewritten and _quantizes(side, user)) for user in users):
+                return True
+    return False
+
+
+def _quantizes(side: Analysis, vertex: Vertex) -> bool:
+    return side.ops.is_scale(vertex, 1) and not side.ops.is_exact(vertex, 0)
+
+
+def _is_worked_on(nodes: NodePairing, link: Link, is_bounded: bool) -> bool:
+    forms = (nodes.old, link.old), (nodes.new, link.new)
+    quantize = [any(_quantizes(side, each) for each in form.constant_nodes) for side, form in forms]
+    is_computed = any(form.values.is_computed and form.constant_nodes for _, form in forms)
+    return quantize[0] != quantize[1] or (is_bounded and (is_computed or any(quantize)))
 
 
 def _may_touch_weights(nodes: NodePairing, rewritten: Collection[Vertex]) -> bool:

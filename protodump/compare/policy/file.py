@@ -90,6 +90,7 @@ def parse_config(table: Any, path: str) -> Config:
     contradicted = sorted(base.get("ignore", frozenset()) & base.get("fail_on", frozenset()))
     is_all = base.get("fail_on", frozenset()) >= EVERYTHING
     warnings = [f"{path}: {each} is in fail-on and in ignore, so it never fails" for each in contradicted if not is_all]
+    warnings += [f"{path}: {each}" for each in idle_options(base, runs=True)]
     folder = os.path.dirname(os.path.abspath(path))
     return Config(folder, base, [_override(each) for each in overrides], path=path, warnings=warnings)
 

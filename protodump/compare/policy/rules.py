@@ -206,8 +206,10 @@ def key_of(name: str) -> str:
 
 
 def idle_options(given: Settings, runs: bool) -> list[str]:
-    """Warnings of those that only a run would use."""
-    return [f"{OPTIONS[name].flag} does nothing without --run" for name in RUN_OPTIONS if name in given and not runs]
+    """Warnings of those that only a run would use, and of a bound that even a weight of zeros would pass."""
+    idle = [f"{OPTIONS[name].flag} does nothing without --run" for name in RUN_OPTIONS if name in given and not runs]
+    wide = [most for _, most in given.get("max_error", ()) if most >= 1]
+    return idle + [f"max-error {most:g} means {100 * most:g}%; for a percentage, write {most:g}%" for most in wide]
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:

@@ -1,5 +1,6 @@
 """Whether an op exists in the opset that its model imports, by onnx's own schemas."""
 
+from functools import cache
 from typing import Any
 
 from protodump.analysis.flow import Vertex
@@ -40,3 +41,19 @@ def _exists(op: str, version: int, domain: str) -> bool:
         return not definitions.get_schema(op, version, domain).deprecated
     except (definitions.SchemaError, TypeError, ValueError):
         return False
+
+
+def missing_inputs(model: Model, vertex: Vertex) -> list[str]:
+    assert vertex.node is not None
+    domain = opsets.canonical(vertex.node.domain)
+    version = opsets.imports(model, vertex.flow.function).get(domain)
+    required = _required_inputs(vertex.node.op, version, domain) if version else []
+    return [name for slot, name in required if vertex.operand(slot) is None]
+
+
+@cache
+def _required_inputs(op: str, version: int, domain: str) -> list[tuple[int, str]]:
+    if not _exists(op, version, domain):
+        return []
+    inputs = library.native().defs.get_schema(op, version, domain).inputs
+    return [(slot, each.name) for slot, each in enumerate(inputs) if each.option.name == "Single"]

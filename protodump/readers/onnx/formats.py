@@ -11,6 +11,7 @@ ONNX_DIALECT = Dialect(
     default_domain="ai.onnx",
     ordered_interface=True,
     declares_outputs=True,
+    single_assignment=True,
 )
 _MODEL_READER, _VALUE_READER = "protodump.readers.onnx.model:read", "protodump.readers.onnx.lone_values:read"
 

@@ -81,6 +81,11 @@ class OnnxOps(Ops):
 
         return existence.fault(self.model, vertex)
 
+    def missing_inputs(self, vertex: Vertex) -> list[str]:
+        from protodump.readers.onnx import existence
+
+        return existence.missing_inputs(self.model, vertex)
+
     def multiply_adds(self, vertex: Vertex, shapes: Shapes) -> int | None:
         from protodump.readers.onnx import costs
 

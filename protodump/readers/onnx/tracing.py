@@ -17,6 +17,10 @@ from protodump.model.types import ValueType
 from protodump.readers.onnx.inference import fresh_model
 from protodump.readers.onnx.types import read_type
 
+_FUSED = {"FusedConv": "Conv", "FusedGemm": "Gemm"}
+_KEEPING_TYPE = {"Attention", "BiasGelu", "FastGelu", "Gelu", "QLinearAdd", "QuickGelu", "RotaryEmbedding"}
+_KEEPING_TYPE |= {"SkipLayerNormalization", "SkipSimplifiedLayerNormalization"}
+
 
 def traced_types(model: Model, flows: list[Flow]) -> dict[str, ValueType]:
     found = Isolated(_trace, lambda: (fresh_model(model, flows, None),)).result()
@@ -34,12 +38,36 @@ def _trace(content: bytes) -> dict[str, ValueType]:
     for node in graph.node:
         # What follows from a node that fails stays unknown.
         with contextlib.suppress(Exception):
+            if node.domain == "com.microsoft" and (made := _made_by_runtime(node, types)):
+                types[node.output[0]] = made
+                continue
             schema = onnx.defs.get_schema(node.op_type, versions[node.domain], node.domain)
             given = {name: types[name] for name in node.input if name}
             known = {name: values[name] for name in given if name in values}
             types |= onnx.shape_inference.infer_node_outputs(schema, node, given, known, None, [*model.opset_import])
             values |= _computed(node, versions, types, known)
     return {name: own for name, each in types.items() if (own := read_type(each))}
+
+
+def _made_by_runtime(node: Any, types: dict[str, Any]) -> Any:
+    """The first output of ONNX Runtime's commonest ops. The others become the standard ops that they fuse."""
+    from onnx import helper
+
+    first = types[node.input[0]]
+    if node.op_type in _FUSED:
+        kept = [each for each in node.attribute if not each.name.startswith("activation")]
+        node.domain, node.op_type = "", _FUSED[node.op_type]
+        node.ClearField("attribute")
+        node.attribute.extend(kept)
+        del node.input[3:]
+    elif node.op_type in ("MatMulNBits", "MatMulBnb4", "MatMulIntegerToFloat", "DynamicQuantizeMatMul"):
+        columns = next((each.i for each in node.attribute if each.name == "N"), 0) or _sizes(types[node.input[1]])[-1]
+        dtype = types[node.input[2]].tensor_type.elem_type
+        return helper.make_tensor_type_proto(dtype, [*_sizes(first)[:-1], columns])
+    elif node.op_type == "EmbedLayerNormalization":
+        table = types[node.input[2]]
+        return helper.make_tensor_type_proto(table.tensor_type.elem_type, [*_sizes(first), _sizes(table)[-1]])
+    return first if node.op_type in _KEEPING_TYPE else None
 
 
 def _computed(node: Any, versions: dict[str, int], types: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:

@@ -1,159 +1,233 @@
-"""What a box says on its face, and in the side panel: rows of a label and a value for each side."""
+"""What a box says on its face, and in the side panel.
 
-from typing import Any
+A row of the panel is a label and some facts, such as a name, a type and statistics. Each fact is compared alone, and
+is painted as a change only if it is one. What was renamed or ignored is shown beside its old value, in plain colours.
+"""
+
+from typing import NamedTuple
 
 from protodump.analysis.flow import Constant, Edge, Operand, Vertex
-from protodump.analysis.value_types import Types, contradicts
-from protodump.base.errors import Unreadable
-from protodump.base.limits import GIB
-from protodump.compare.changes import Change, Subject
-from protodump.compare.deltas import Measured, NumbersMoved, is_dequantized
+from protodump.analysis.value_types import Types, contradicts, map_dims
+from protodump.compare.changes import Aspect, Change, Subject
+from protodump.compare.deltas import Measured
+from protodump.model.categories import COSMETIC, Category
+from protodump.model.graph import Node
 from protodump.model.tensor import Tensor
 from protodump.model.text import attribute_text, escape, small_values, value_text
 from protodump.model.types import ValueType, shape_text
-from protodump.reports import weights
+from protodump.reports.lines import Span
 from protodump.reports.values import transition
-from protodump.viewer.scenes import Box, Drawing
+from protodump.viewer.scenes import Box, Drawing, Mark
+from protodump.viewer.tensors import TensorReader
+from protodump.viewer.weight_rows import heat_of
 
-Rows = dict[tuple[str, str], str]  # by section and label
-
-_INLINE = 8
-_LONGEST_VALUE = 600
+_LONGEST_VALUE, _LONGEST_LINE = 600, 200
 _MOST_ROWS = 200
-# Statistics and plots read every value, so a huge model gets them only for its first tensors.
-_MOST_BYTES_READ = 2 * GIB
+_NOT_SET = "(not set)"
 
 
-def words(spans: list[Any]) -> str:
+class Differing(NamedTuple):
+    old: str
+    new: str
+    is_change: bool
+
+
+Fact = str | Differing
+Row = list[Fact]  # a label, then facts
+
+
+def words(spans: list[Span]) -> str:
     return escape("".join(span.text for span in spans))
 
 
-class Panels:
-    def __init__(self, drawing: Drawing, types: Types, read_weights: bool) -> None:
-        self._drawing, self._types = drawing, types
-        self._budget = _MOST_BYTES_READ if read_weights else 0
-        self._tensors: dict[Tensor, str] = {}
+def fact(old: str | None, new: str | None, is_change: bool = False) -> Fact:
+    """None is for a side that is absent, or of which nothing is known."""
+    if old is None or new is None or old == new:
+        return escape(new or old or "")[:_LONGEST_VALUE]
+    return Differing(escape(old)[:_LONGEST_VALUE], escape(new)[:_LONGEST_VALUE], is_change)
 
-    def type_of(self, vertex: Vertex | None, name: str | None = None) -> ValueType | None:
+
+class Panels:
+    def __init__(self, drawing: Drawing, types: Types, reader: TensorReader, changes: list[Change]) -> None:
+        self._drawing, self._types, self._reader = drawing, types, reader
+        renames = (each for each in changes if each.field is Aspect.DIMENSION)
+        self._new_dims = {str(each.before): str(each.after) for each in renames}
+        real = (each for each in changes if each.category not in COSMETIC and not each.is_added_or_removed)
+        self._changed_tensors = {weight.tensor for change in real for weight in change.weights if weight}
+
+    def _type_of(self, vertex: Vertex | None, name: str | None = None) -> ValueType | None:
         if vertex is None:
             return None
         if vertex.value is not None and vertex.value.type is not None:
             return vertex.value.type
         return self._types[vertex.flow].get(name or next(iter(vertex.outputs), vertex.name))
 
+    def _contradict(self, old: ValueType | None, new: ValueType | None) -> bool:
+        return contradicts(map_dims(old, lambda dim: self._new_dims.get(dim, dim)), new)
+
+    def _type_fact(self, old: ValueType | None, new: ValueType | None) -> Fact:
+        return fact(str(old) if old else None, str(new) if new else None, self._contradict(old, new))
+
     def edge_label(self, box: Box) -> str:
         """The shape of what leaves the box; on both sides, if they differ."""
-        before, after = self.type_of(box.old), self.type_of(box.new)
-        either = after or before
-        if either is None or box.kind == "output":
+        before, after = self._type_of(box.old), self._type_of(box.new)
+        if box.kind != "node" or not (before or after):
             return ""
         if before and after and before.dtype and after.dtype and before.dtype != after.dtype:
             return escape(f"{before.dtype} → {after}")
-        before = before if contradicts(before, after) or after is None else None
+        before = before if self._contradict(before, after) or after is None else None
         shapes = [str(t) if t.element else "" if t.shape is None else shape_text(t.shape) for t in (before, after) if t]
         return escape(" → ".join(dict.fromkeys(filter(None, shapes))))
 
-    def face(self, box: Box, changes: list[Change]) -> list[str]:
-        """A title, a name, and what changed or else the constants that it holds."""
-        vertex, tensor = box.new or box.old, box.tensors[1] or box.tensors[0]
+    def face(self, box: Box) -> list[str]:
+        """A title, a name or a type, and what changed or else the constants that it holds."""
+        vertex, weight = box.new or box.old, box.weights[1] or box.weights[0]
         if vertex is None:
-            assert tensor is not None
-            lines = ["tensor", tensor.name, str(tensor.type)]
+            assert weight is not None
+            lines = [weight.name, str(weight.tensor.type), ""]
         elif box.kind == "node":
             held = [each.tensor for each in vertex.inputs if isinstance(each, Constant)]
-            lines = [vertex.node.op if vertex.node else "", vertex.name, " ".join(map(_brief, held))]
+            lines = [box.op, vertex.name, " ".join(map(_brief, held))]
         else:
-            lines = [vertex.name, box.kind if box.kind != "free" else "undefined", str(self.type_of(vertex) or "")]
-        if changes and box.status == "changed":
-            first = changes[0]
-            moved = isinstance(first.delta, Measured)
-            what = f"{first.field} " if first.subject == Subject.NODE else ""
-            lines[2] = (
-                f"weights: {weights.figure(first).strip() or 'unrelated'}"
-                if moved
-                else what + words(transition(first.before, first.after))
+            lines = [vertex.name, str(self._type_of(vertex) or {"free": "undefined"}.get(box.kind, box.kind)), ""]
+        if box.mark == Mark.CHANGED and box.changes:
+            lines[2] = _in_short(box.changes[0])
+        elif box.mark == Mark.CHANGED and any(
+            self._drawing.scenes[at].is_changed for at in self._drawing.scenes_in(box)
+        ):
+            lines[2] = "changed inside"
+        elif box.mark == Mark.UNSEEN:
+            lines[2] = "not compared"
+        return [escape(line)[:_LONGEST_LINE] for line in lines]
+
+    def sections(self, box: Box) -> dict[str, list[Row]]:
+        old, new = box.old, box.new
+        if not (old or new):
+            return {}
+        nodes = old.node if old else None, new.node if new else None
+        about: list[Row] = [["name", fact(old.name if old else None, new.name if new else None)]]
+        if any(nodes):
+            is_renamed_function = all(each and each.calls for each in nodes)
+            about.append(["op", fact(old.op if old else None, new.op if new else None, not is_renamed_function)])
+        else:
+            about.append(["type", self._type_fact(self._type_of(old), self._type_of(new))])
+        found = {
+            "": about,
+            "Attributes": _named_rows(_attributes(nodes[0]), _attributes(nodes[1]), box.changes),
+            "Inputs": self._input_rows(box),
+            "Outputs": self._output_rows(old, new) if any(nodes) else [],
+            "Other": _named_rows(_other_fields(nodes[0]), _other_fields(nodes[1]), box.changes),
+        }
+        return {title: _capped(rows) for title, rows in found.items() if rows}
+
+    def _input_rows(self, box: Box) -> list[Row]:
+        old, new = box.old, box.new
+        rewired = {slot for change in box.changes for slot in change.slots}
+        rows: list[Row] = []
+        for slot in range(max(len(each.inputs) for each in (old, new) if each)):
+            before, after = (each.operand(slot) if each else None for each in (old, new))
+            if old and new and (slot in rewired or not self._are_partners(before, after)):
+                rows.append([str(slot), *self._rewired_facts(before, after)])
+            else:
+                rows.append([str(slot), *self._operand_facts(before, after)])
+        if any(each and each.controls for each in (old, new)):
+            awaited = (
+                ", ".join(one.name for one in each.controls) or _NOT_SET if each else None for each in (old, new)
             )
-        return [escape(line)[:200] for line in lines]
-
-    def rows(self, box: Box) -> list[list[str]]:
-        """Section, label, and one value, or the old and the new where they differ."""
-        sides = [self._rows(vertex, tensor) for vertex, tensor in zip((box.old, box.new), box.tensors, strict=True)]
-        keys = sorted(sides[1] | sides[0], key=lambda key: key[0])[:_MOST_ROWS]
-        present = [side for side in sides if side]
-        return [[key[0][1:], escape(key[1]), *dict.fromkeys(side.get(key, "") for side in present)] for key in keys]
-
-    def _rows(self, vertex: Vertex | None, tensor: Tensor | None) -> Rows:
-        if vertex is None:
-            return {("0", "tensor"): self._tensor(tensor.name, tensor)} if tensor else {}
-        rows: Rows = {("0", "name"): escape(vertex.name)}
-        node = vertex.node
-        if node is None:
-            rows["0", "type"] = escape(str(self.type_of(vertex) or ""))
-        else:
-            rows["0", "op"] = escape(vertex.op)
-            for each in node.attributes:
-                if not each.is_restated and not each.graphs():
-                    rows["1Attributes", each.name] = attribute_text(each)[:_LONGEST_VALUE]
-            for port, name in enumerate(node.outputs):
-                rows["3Outputs", str(port)] = escape(name) + self._suffix(self.type_of(vertex, name) if name else None)
-            for key, value in (node.remainder | node.notes).items():
-                rows["4Other", key] = value_text(value)[:_LONGEST_VALUE]
-        for slot, operand in enumerate(vertex.inputs):
-            rows["2Inputs", str(slot)] = self._operand(operand)
-        if vertex.controls:
-            rows["2Inputs", "after"] = escape(", ".join(each.name for each in vertex.controls))[:_LONGEST_VALUE]
+            is_change = any(each.field is Aspect.CONTROL_INPUTS for each in box.changes)
+            rows.append(["after", fact(next(awaited), next(awaited), is_change)])
         return rows
 
-    def variable_row(self, old: Tensor | None, new: Tensor | None) -> list[str]:
-        return ["Variable", "value", *dict.fromkeys(self._tensor(each.name, each) for each in (old, new) if each)]
+    def _are_partners(self, old: Operand, new: Operand) -> bool:
+        if isinstance(old, Edge) and isinstance(new, Edge):
+            return self._drawing.forward.get(old.source) is new.source
+        return type(old) is type(new)
 
-    def _suffix(self, value_type: ValueType | None) -> str:
-        return f"\n{escape(str(value_type))}" if value_type else ""
+    def _operand_facts(self, old: Operand, new: Operand) -> list[Fact]:
+        if old is None and new is None:
+            return ["(omitted)"]
+        if isinstance(old, Edge) or isinstance(new, Edge):
+            types = map(self._operand_type, (old, new))
+            return [fact(old.name if old else None, new.name if new else None), self._type_fact(*types)]
+        return [
+            fact(old.name if old else None, new.name if new else None),
+            *self.tensor_facts(old.tensor if old else None, new.tensor if new else None),
+        ]
 
-    def _operand(self, operand: Operand) -> str:
+    def _rewired_facts(self, old: Operand, new: Operand) -> list[Fact]:
+        names = [each.name if each else "(omitted)" for each in (old, new)]
+        if names[0] == names[1]:
+            names = [f"{name}, from {_origin(each)}" for name, each in zip(names, (old, new), strict=True)]
+        values = [self._reader.describe(each.tensor).text for each in (old, new) if isinstance(each, Constant)]
+        return [
+            fact(names[0], names[1], is_change=True),
+            self._type_fact(self._operand_type(old), self._operand_type(new)),
+            *([fact(values[0], values[-1], is_change=True)] if values else []),
+        ]
+
+    def _operand_type(self, operand: Operand) -> ValueType | None:
         if isinstance(operand, Edge):
-            return escape(operand.name) + self._suffix(self.type_of(operand.source, operand.value_name))
-        return self._tensor(operand.name, operand.tensor) if operand else "(omitted)"
+            return self._type_of(operand.source, operand.value_name)
+        return operand.tensor.type if operand else None
 
-    def _spend(self, size: int) -> bool:
-        if size > self._budget:
-            return False
-        self._budget -= size
-        return True
+    def tensor_facts(self, old: Tensor | None, new: Tensor | None) -> list[Fact]:
+        is_change = old in self._changed_tensors or new in self._changed_tensors
+        before, after = (self._reader.describe(each).text or None if each else None for each in (old, new))
+        types = fact(str(old.type) if old else None, str(new.type) if new else None, is_change)
+        return [types, fact(before, after, is_change)]
 
-    def _tensor(self, name: str, tensor: Tensor) -> str:
-        if tensor not in self._tensors:
-            values = small_values(tensor, _INLINE)
-            described = self._statistics(tensor) if values is None else value_text(values)[:_LONGEST_VALUE]
-            self._tensors[tensor] = f"{escape(str(tensor.type))}\n{described}".strip()
-        return f"{escape(name)}\n{self._tensors[tensor]}"
+    def _output_rows(self, old: Vertex | None, new: Vertex | None) -> list[Row]:
+        rows: list[Row] = []
+        for port in range(max(len(each.outputs) for each in (old, new) if each)):
+            names = [_output_name(each, port) if each else None for each in (old, new)]
+            types = [self._type_of(each, name) if name else None for each, name in zip((old, new), names, strict=True)]
+            before, after = ("(omitted)" if name == "" else name for name in names)
+            rows.append([str(port), fact(before, after, "" in names), self._type_fact(*types)])
+        return rows
 
-    def _statistics(self, tensor: Tensor) -> str:
-        try:
-            if not tensor.real.is_numeric() or not self._spend(tensor.nominal_bytes):
-                return ""
-            from protodump.analysis.statistics import statistics
 
-            found = statistics(tensor.real)
-        except Unreadable as error:
-            return escape(f"not read: {error}")
-        figures = {"min": found.minimum, "max": found.maximum, "mean": found.mean, "std": found.deviation}
-        counts = {"zeros": found.zeros, "NaN": found.nans, "Inf": found.infinities}
-        parts = [f"{name} {figure:.4g}" for name, figure in figures.items() if figure is not None]
-        return ", ".join(parts + [f"{count:,} {name}" for name, count in counts.items() if count])
+def _output_name(vertex: Vertex, port: int) -> str:
+    return vertex.outputs[port] if port < len(vertex.outputs) else ""
 
-    def plot(self, change: Change) -> dict[str, Any] | None:
-        (old, new), delta = change.weights, change.delta
-        if not (isinstance(delta, NumbersMoved) and old and new and old.tensor.count):
-            return None
-        if not self._spend(old.tensor.nominal_bytes):
-            return None
-        from protodump.viewer.plots import plot_data
 
-        if change.values:
-            return plot_data(*change.values, aligned=True)
-        before, after = (each.real_values() if is_dequantized(delta) else each.stored_values() for each in (old, new))
-        return plot_data(before, after, aligned=False) if before.count == after.count else None
+def _attributes(node: Node | None) -> dict[str, str] | None:
+    if node is None:
+        return None
+    return {each.name: attribute_text(each) for each in node.attributes if not (each.is_restated or each.graphs())}
+
+
+def _other_fields(node: Node | None) -> dict[str, str] | None:
+    return {key: value_text(each) for key, each in (node.remainder | node.notes).items()} if node else None
+
+
+def _named_rows(old: dict[str, str] | None, new: dict[str, str] | None, changes: list[Change]) -> list[Row]:
+    """A default that only one side spells out is no change, so it is the diff that says which are."""
+    fields = [str(each.field) for each in changes if each.subject == Subject.NODE]
+    rows: list[Row] = []
+    for name in (new or {}) | (old or {}):
+        before, after = (None if side is None else side.get(name, _NOT_SET) for side in (old, new))
+        is_change = any(each == name or each.startswith((f"{name}.", f"{name}[", f"{name} ")) for each in fields)
+        rows.append([escape(name), fact(before, after, is_change)])
+    return rows
+
+
+def _capped(rows: list[Row]) -> list[Row]:
+    """Past the limit, only the rows that differ stay."""
+    kept = [row for at, row in enumerate(rows) if at < _MOST_ROWS or any(isinstance(each, Differing) for each in row)]
+    kept = [[row[0], *filter(None, row[1:])] for row in kept]
+    return kept if len(kept) == len(rows) else [*kept, ["", f"and {len(rows) - len(kept):,} more"]]
+
+
+def _origin(operand: Operand) -> str:
+    return operand.source.op if isinstance(operand, Edge) else "a constant"
+
+
+def _in_short(change: Change) -> str:
+    if change.category == Category.WEIGHTS and isinstance(change.delta, Measured):
+        heat = heat_of(change)
+        return f"weights: {heat.figure}" if heat else "weights"
+    what = f"{change.field} " if change.subject == Subject.NODE else ""
+    return what + words(transition(change.before, change.after))
 
 
 def _brief(tensor: Tensor) -> str:

@@ -1,47 +1,75 @@
-"""The numbers behind the small plot of a changed weight."""
+"""The numbers behind the heat map and the histogram of a changed weight."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from protodump.analysis.quantization import Sizes
-from protodump.analysis.values import Values, rows
+from protodump.analysis.values import Box, Values, boxes_for
 from protodump.model.widening import Array
 
-_BINS, _STRETCHES = 32, 64
+_BINS = 32
+_MAP_ROWS, _MAP_COLUMNS = 16, 32
+_SHADES = 9
 
 
-def _reals(values: Values, shape: Sizes) -> Iterator[Array]:
-    values = values.reshaped(shape)
-    for box in rows(shape):
-        real = values.read(box).ravel()
-        yield (np.abs(real) if real.dtype.kind == "c" else real).astype(np.float64)
+def _reals(values: Values, box: Box) -> Array:
+    read = values.read(box)
+    return (np.abs(read) if read.dtype.kind == "c" else read).astype(np.float64)
+
+
+def _finite(values: Values) -> Iterator[Array]:
+    for box in boxes_for(values):
+        reals = _reals(values, box)
+        is_finite = np.isfinite(reals)
+        yield reals.ravel() if is_finite.all() else reals[is_finite]
 
 
 @np.errstate(all="ignore")
-def plot_data(old: Values, new: Values, aligned: bool) -> dict[str, Any]:
-    """Both histograms and, if the values line up, the largest movement in each stretch of the tensor."""
-    count = old.count
-    stretches = min(_STRETCHES, count)
-    low, high, moved = np.inf, -np.inf, np.zeros(stretches)
-    start = 0
-    for before, after in zip(_reals(old, old.shape), _reals(new, old.shape), strict=True):
-        for each in (before, after):
-            low, high = each.min(initial=low, where=np.isfinite(each)), each.max(initial=high, where=np.isfinite(each))
-        # A value that became NaN or infinite moved further than any other.
-        distance = np.nan_to_num(np.abs(after / 2 - before / 2))
-        distance[np.isfinite(before) != np.isfinite(after)] = np.finfo(np.float64).max
-        stretch = np.arange(start, start := start + before.size) * stretches // count
-        starts = np.searchsorted(stretch, np.arange(stretch[0], stretch[-1] + 1))
-        touched = moved[stretch[0] : stretch[-1] + 1]
-        np.maximum(touched, np.maximum.reduceat(distance, starts), out=touched)
+def histograms(old: Values, new: Values) -> dict[str, Any] | None:
+    """Of both sides, over one range. Values are halved first, so that no difference overflows."""
+    ends = [(each.min(), each.max()) for values in (old, new) for each in _finite(values) if each.size]
+    if not ends:
+        return None
+    low, high = np.min(ends), np.max(ends)
     span = (high / 2 - low / 2) or 1.0
     data: dict[str, Any] = {"range": [f"{low:.3g}", f"{high:.3g}"]}
     for name, values in (("old", old), ("new", new)):
-        finite = (each[np.isfinite(each)] for each in _reals(values, values.shape))
-        bins = (np.clip((each / 2 - low / 2) / span * _BINS, 0, _BINS - 1).astype(np.intp) for each in finite)
+        bins = (np.clip((each / 2 - low / 2) / span * _BINS, 0, _BINS - 1).astype(np.intp) for each in _finite(values))
         data[name] = np.sum([np.bincount(each, minlength=_BINS) for each in bins], axis=0).tolist()
-    if aligned and moved.max() > 0:
-        data["moved"] = np.ceil(moved / moved.max() * 100).astype(int).tolist()
     return data
+
+
+@np.errstate(all="ignore")
+def heat_map(old: Values, new: Values) -> dict[str, Any] | None:
+    """The largest move in each block, as one digit; only 0 means none. The first long axis runs down the map."""
+    long_axes = [size for size in old.shape if size != 1]
+    height = long_axes[0] if len(long_axes) > 1 else 1
+    shape = height, old.count // height
+    old, new = old.reshaped(shape), new.reshaped(shape)
+    moved = np.zeros((min(shape[0], _MAP_ROWS), min(shape[1], _MAP_COLUMNS)))
+    for box in boxes_for(old, new):
+        distances = _distances(_reals(old, box), _reals(new, box))
+        touched = []
+        for axis in (1, 0):
+            cells = np.arange(box[axis].start, box[axis].stop) * moved.shape[axis] // shape[axis]
+            starts = np.searchsorted(cells, np.arange(cells[0], cells[-1] + 1))
+            distances = np.maximum.reduceat(distances, starts, axis=axis)
+            touched.append(slice(cells[0], cells[-1] + 1))
+        block = moved[touched[1], touched[0]]
+        np.maximum(block, distances, out=block)
+    if not moved.any():
+        return None
+    most = moved[np.isfinite(moved)].max(initial=0) or 1.0
+    shades = np.clip(np.ceil(moved / most * _SHADES), moved > 0, _SHADES).astype(int)
+    return {"shape": shape, "rows": ["".join(map(str, row)) for row in shades]}
+
+
+def _distances(before: Array, after: Array) -> Array:
+    """A value that became NaN or infinite moved further than any other."""
+    distances: Array = np.abs(after - before)
+    if not np.isfinite(distances).all():
+        is_same = (before == after) | (np.isnan(before) & np.isnan(after))
+        distances[np.isnan(distances)] = np.inf
+        distances[is_same] = 0
+    return distances

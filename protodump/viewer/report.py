@@ -1,12 +1,22 @@
-"""The page, as a format of report."""
+"""The page, as a format of report. Several models make a list, from which each can be opened."""
 
+import base64
+import gzip
 from dataclasses import replace
 
 from protodump.base.errors import ProtodumpError
-from protodump.compare.result import Diff
+from protodump.compare.result import Diff, Verdict
+from protodump.model.text import count_of, escape, size_text
 from protodump.reports.entries import Entry, Report, ReportOptions, bare_entry
 from protodump.reports.formats import ReportFormat
-from protodump.viewer.page import diff_page, empty_page
+from protodump.reports.lines import plain
+from protodump.reports.text import body_of, entry_with_body
+from protodump.viewer import layout
+from protodump.viewer.content import Json, diff_content
+from protodump.viewer.page import as_json, diff_page, document
+
+# Once the drawings fill this much of a page, further models get their text report.
+MOST_DRAWN_BYTES = 8_000_000
 
 
 def _entry(diff: Diff, options: ReportOptions) -> Entry:
@@ -14,15 +24,49 @@ def _entry(diff: Diff, options: ReportOptions) -> Entry:
 
 
 def _write(report: Report) -> str:
-    if not report.entries:
-        return empty_page(report.notes)
-    diff = report.entries[0].diff
-    if diff is None and len(report.entries) == 1:
-        entry = report.entries[0]
-        raise ProtodumpError(f"{entry.path} has no two sides to draw: {(entry.problems or [entry.headline])[0]}")
-    if diff is None or len(report.entries) > 1:
-        raise ProtodumpError(f"a page draws one changed model, and there are {len(report.entries)} here; name one")
-    return diff_page(diff, report.notes)
+    entries = report.entries
+    if len(entries) == 1 and entries[0].diff:
+        try:
+            return diff_page(entries[0].diff, report.notes)
+        except ProtodumpError:
+            if not report.is_batch:
+                raise
+    models: dict[int, Json] = {}
+    room = MOST_DRAWN_BYTES
+    # Those that fail have the first claim on the room.
+    for at in sorted(range(len(entries)), key=lambda each: not entries[each].fails):
+        models[at] = _listed(entries[at], report.options, room)
+        room -= len(models[at].get("packed", ""))
+    is_alone = len(entries) == 1
+    return document(
+        {
+            "names": [escape(entries[0].title) if is_alone else count_of(len(entries), "model")],
+            "headline": escape(entries[0].headline if is_alone else report.headline),
+            "verdict": report.verdict,
+            "notes": [escape(each) for each in report.notes],
+            "models": [models[at] for at in range(len(entries))],
+        }
+    )
+
+
+def _listed(entry: Entry, options: ReportOptions, room: int) -> Json:
+    listed: Json = {"title": escape(entry.title), "verdict": entry.verdict, "headline": escape(entry.headline)}
+    if entry.diff and entry.verdict != Verdict.SAME:
+        layout.require_engine()
+        if room <= 0:
+            listed["undrawn"] = f"the page is full at {size_text(MOST_DRAWN_BYTES)}; compare this model alone to see it"
+        else:
+            try:
+                return listed | {"packed": _packed(diff_content(entry.diff))}
+            except ProtodumpError as error:
+                listed["undrawn"] = escape(str(error))
+    body = body_of(entry_with_body(entry.diff, options) if entry.diff else entry)
+    return listed | {"lines": [plain(line) for line in body]}
+
+
+def _packed(content: Json) -> str:
+    """About a tenth of the size. The page unpacks a model when it is opened."""
+    return base64.b64encode(gzip.compress(as_json(content).encode(), compresslevel=6, mtime=0)).decode()
 
 
 FORMAT = ReportFormat(_entry, _write, keeps_diff=True)

@@ -1,11 +1,31 @@
 """The boxes and arrows of each graph. Two paired graphs are merged into one scene."""
 
 from dataclasses import dataclass, field
+from enum import auto
 from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Edge, Flow, Vertex
-from protodump.model.tensor import Tensor
+from protodump.analysis.weights import Weight
+from protodump.base.words import Word
+from protodump.compare.changes import Change
+
+Place = tuple[int, int]  # a scene, and a box in it
+WeightPair = tuple[Weight | None, Weight | None]
+
+
+class Mark(Word):
+    ADDED = auto()
+    REMOVED = auto()
+    CHANGED = auto()
+    UNSEEN = auto()  # it holds a weight that was not compared
+
+
+class Heat(NamedTuple):
+    """A relative error, and how reports write it."""
+
+    size: float
+    figure: str
 
 
 @dataclass(eq=False)
@@ -13,14 +33,28 @@ class Box:
     kind: str  # node, input, output, free, outer or tensor
     old: Vertex | None = None
     new: Vertex | None = None
-    tensors: tuple[Tensor | None, Tensor | None] = (None, None)  # for one that no node uses
-    status: str = ""  # added, removed or changed
+    weights: WeightPair = (None, None)  # for a tensor that no node uses
+    mark: Mark | None = None
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    heat: Heat | None = None
+    parameters: list[int] = field(default_factory=lambda: [0, 0])  # old and new
+
+    @property
+    def op(self) -> str:
+        vertex = self.new or self.old
+        return vertex.node.op if vertex and vertex.node and self.kind == "node" else ""
+
+    @property
+    def is_source(self) -> bool:
+        """Whether its value comes from outside the graph."""
+        return self.kind in ("input", "free", "outer")
 
 
 class Arrow(NamedTuple):
     source: int
     user: int
-    status: str
+    mark: Mark | None
     is_control: bool
 
 
@@ -30,6 +64,8 @@ class Scene:
     new: Flow | None
     boxes: list[Box] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
+    callers: list[Place] = field(default_factory=list)  # the boxes that hold it or call it
+    is_changed: bool = False
 
     @property
     def flow(self) -> Flow:
@@ -44,31 +80,39 @@ class Drawing:
     def __init__(
         self, old: Analysis | None, new: Analysis, flows: list[tuple[Flow, Flow]], forward: dict[Vertex, Vertex]
     ) -> None:
-        self.old, self.new, self._forward = old, new, forward
+        self.old, self.new, self.forward = old, new, forward
         self._backward = {after: before for before, after in forward.items()}
         paired = {flow for pair in flows for flow in pair}
         self.scenes = [Scene(before, after) for before, after in flows]
         self.scenes += [Scene(None, flow) for flow in new.all_flows() if flow not in paired]
         self.scenes += [Scene(flow, None) for flow in (old.all_flows() if old else ()) if flow not in paired]
         self.scene_of = {flow: at for at, scene in enumerate(self.scenes) for flow in (scene.old, scene.new) if flow}
-        self.place_of: dict[Vertex | Tensor, tuple[int, int]] = {}
+        self.place_of: dict[Vertex, Place] = {}
         for at, scene in enumerate(self.scenes):
             self._fill(at, scene)
+        self.has_graph = any(scene.boxes for scene in self.scenes)
+        for at, scene in enumerate(self.scenes):
+            for index, box in enumerate(scene.boxes):
+                for inner in self.scenes_in(box):
+                    self.scenes[inner].callers.append((at, index))
 
-    def _status(self, old: object, new: object) -> str:
-        return "" if self.old is None or (old and new) else "added" if new else "removed"
+    def box(self, place: Place) -> Box:
+        return self.scenes[place[0]].boxes[place[1]]
+
+    def _mark(self, old: object, new: object) -> Mark | None:
+        return None if self.old is None or (old and new) else Mark.ADDED if new else Mark.REMOVED
 
     def _fill(self, at: int, scene: Scene) -> None:
         index: dict[Vertex, int] = {}
 
         def box_of(vertex: Vertex, is_old: bool) -> int:
             if vertex not in index:
-                old, new = (vertex, self._forward.get(vertex)) if is_old else (self._backward.get(vertex), vertex)
+                old, new = (vertex, self.forward.get(vertex)) if is_old else (self._backward.get(vertex), vertex)
                 is_own = vertex.flow in (scene.old, scene.new)
                 index.update({each: len(scene.boxes) for each in (old, new) if each})
                 if is_own:
                     self.place_of.update({each: (at, len(scene.boxes)) for each in (old, new) if each})
-                scene.boxes.append(Box(vertex.kind if is_own else "outer", old, new, status=self._status(old, new)))
+                scene.boxes.append(Box(vertex.kind if is_own else "outer", old, new, mark=self._mark(old, new)))
             return index[vertex]
 
         links: list[dict[tuple[int, int, bool], None]] = [{}, {}]
@@ -87,18 +131,19 @@ class Drawing:
                     )
                     links[side][*ends, is_control] = None
         for link in links[1] | links[0]:
-            scene.arrows.append(Arrow(link[0], link[1], self._status(link in links[0], link in links[1]), link[2]))
+            scene.arrows.append(Arrow(link[0], link[1], self._mark(link in links[0], link in links[1]), link[2]))
 
-    def add_tensor(self, scene: int, old: Tensor | None, new: Tensor | None) -> None:
-        boxes = self.scenes[scene].boxes
-        self.place_of.update({each: (scene, len(boxes)) for each in (old, new) if each})
-        boxes.append(Box("tensor", tensors=(old, new), status=self._status(old, new)))
+    def add_tensor(self, weights: WeightPair) -> Place:
+        """A box for a tensor that no drawn node uses."""
+        at = next((self.scene_of[each.flow] for each in weights[::-1] if each and each.flow in self.scene_of), 0)
+        boxes = self.scenes[at].boxes
+        boxes.append(Box("tensor", weights=weights))
+        return at, len(boxes) - 1
 
-    def entries(self, box: Box) -> dict[int, str]:
-        """The scenes that can be entered from a box, with their labels."""
-        found: dict[int, str] = {}
+    def scenes_in(self, box: Box) -> list[int]:
+        """Those of its subgraphs, and of the functions that it calls."""
+        found: list[int] = []
         for side, vertex in ((self.new, box.new), (self.old, box.old)):
             if side and vertex and vertex.node and box.kind == "node":
-                for flow in (*vertex.subflows, *side.callees(vertex)):
-                    found.setdefault(self.scene_of[flow], flow.label.removeprefix("function:"))
-        return found
+                found += [self.scene_of[flow] for flow in (*vertex.subflows, *side.callees(vertex))]
+        return list(dict.fromkeys(found))

@@ -1,66 +1,155 @@
-// The side panel: one box's attributes, shapes and tensors, with old beside new where they differ.
+// The details of what is selected: a box, a group, a weight or, with nothing selected, the whole model.
 
-const PLOT_WIDTH = 320;
+const TOP_WEIGHTS = 5;
+const GRAPH_HELP = "Click a layer to open it, and a node to inspect it. Drag or scroll to pan; pinch or Ctrl+scroll to zoom.";
+const TABLE_HELP = "Click a layer to see only its weights, and a weight to inspect it.";
+const KIND_WORDS = { layer: "Layer", stack: "Repeats of a layer", fold: "Neighbours, folded together", root: "Graph" };
 
-function showPanel(box, enter) {
-  const panel = byId("panel");
-  if (!box) {
-    const help = "Click a node to inspect it. Drag or scroll to pan; pinch, Ctrl+scroll or + and − to zoom.";
-    return panel.replaceChildren(html("p", { class: "faint" }, help));
-  }
-  const status = box.status ? html("span", { class: box.status }, ` ${SIGNS[box.status]} ${box.status}`) : null;
-  const sections = new Map();
-  for (const [section, ...row] of box.rows) sections.set(section, [...(sections.get(section) ?? []), row]);
-  panel.replaceChildren(
-    html("h3", {}, box.face[0], status),
-    ...(box.enters ?? []).map(([label, scene]) => html("button", { class: "enter", click: () => enter(scene) }, `Enter ${label} ▸`)),
-    ...(box.notes ?? []).flatMap((note) => [html("p", { class: "note" }, note.text), ...(note.plot ? [plot(note.plot)] : [])]),
-    ...[...sections].flatMap(([title, rows]) => [html("h2", {}, title), table(rows)]),
-  );
-  panel.scrollTop = 0;
+// Only a change is painted. A new name, or a value that was ignored, has the old one beside it in plain colours.
+function factElement(fact) {
+  if (!Array.isArray(fact)) return fact && html("div", {}, breakable(fact));
+  const [before, after, isChange] = fact;
+  if (!isChange) return html("div", {}, breakable(after), html("div", { class: "was" }, "was ", breakable(before)));
+  return [html("div", { class: "old" }, breakable(before)), html("div", { class: "new" }, breakable(after))];
 }
 
-function table(rows) {
-  const cells = ([label, ...values]) =>
-    values.length === 1
-      ? [html("th", {}, label), html("td", { colspan: 2 }, ...breakable(values[0]))]
-      : [html("th", {}, label), html("td", { class: "old" }, ...breakable(values[0])), html("td", { class: "new" }, ...breakable(values[1]))];
-  const differs = rows.some((row) => row.length > 2);
-  return html(
+const factTable = (rows) =>
+  html(
     "table",
-    { class: rows.every(([label]) => label.length < 3) ? "slots" : "" },
-    html("colgroup", {}, html("col"), html("col"), html("col")),
-    differs ? html("tr", {}, html("th"), html("th", {}, "old"), html("th", {}, "new")) : null,
-    ...rows.map((row) => html("tr", {}, ...cells(row))),
+    { class: rows.every(([label]) => label.length < 4 && label !== "op") ? "slots" : undefined },
+    rows.map(([label, ...facts]) => html("tr", {}, html("th", {}, breakable(label)), html("td", {}, facts.map(factElement)))),
   );
-}
 
-function staircase(heights, most, floor, tallest) {
-  const step = PLOT_WIDTH / heights.length;
-  const stairs = heights.map((height) => `V${floor - (height && Math.max(1, (height / most) * tallest))}h${step}`);
-  return `M0 ${floor}${stairs.join("")}V${floor}`;
-}
+const section = (title, ...content) => [title && html("h2", {}, title), content];
 
-function plot(data) {
-  const most = Math.max(...data.old, ...data.new);
-  const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
-  const axis = (y) => svg("path", { class: "axis", d: `M0 ${y}H${PLOT_WIDTH}` });
-  const movement = data.moved
-    ? [
-        axis(112),
-        svg("path", { class: "moved", d: staircase(data.moved, 100, 112, 28) }),
-        label(PLOT_WIDTH / 2, 124, "middle", "largest change, from the first value to the last"),
-      ]
-    : [];
-  return svg(
-    "svg",
-    { class: "plot", viewBox: `0 0 ${PLOT_WIDTH} ${data.moved ? 128 : 78}` },
-    axis(60),
-    svg("path", { class: "old", d: staircase(data.old, most, 60, 56) }),
-    svg("path", { class: "new", d: staircase(data.new, most, 60, 56) }),
-    label(0, 72, "start", data.range[0]),
-    label(PLOT_WIDTH / 2, 72, "middle", "values: old filled, new outlined"),
-    label(PLOT_WIDTH, 72, "end", data.range[1]),
-    ...movement,
-  );
+const noteElements = (notes = []) => notes.map((note) => html("p", { class: "note" }, breakable(note)));
+
+class Panel {
+  constructor(viewer) {
+    this.viewer = viewer;
+  }
+
+  draw() {
+    const { weight, selected, scene, step, view } = this.viewer, subject = weight ?? selected ?? scene.root;
+    const shown = [subject, step, view];
+    if (this.shown?.every((each, at) => each === shown[at])) return;
+    this.shown = shown;
+    const content = weight ? this.weight(weight) : subject.children ? this.group(subject) : this.box(subject);
+    const hadFocus = byId("details").contains(document.activeElement);
+    setChildren(byId("details"), content, (weight || selected) && address.canBeShared && this.linkButton()).scrollTop = 0;
+    if (hadFocus) byId("details").focus({ preventScroll: true });
+  }
+
+  heading(title, mark) {
+    return html("h3", {}, breakable(title), mark && html("span", { class: classes("pill", mark) }, MARK_WORDS[mark]));
+  }
+
+  linkButton() {
+    const copy = async ({ target }) => {
+      try {
+        await navigator.clipboard.writeText(location.href);
+        target.textContent = "Link copied";
+      } catch {
+        target.textContent = "The link is in the address bar";
+      }
+    };
+    return html("button", { id: "copy-link", class: "action", click: copy }, "Copy a link to this");
+  }
+
+  box(box) {
+    const { viewer } = this, rows = box.weights ?? [];
+    if (box.kind === "tensor") return this.weight(rows[0]);
+    const enter = (scene) =>
+      html("button", { class: "action", click: () => viewer.enter(scene) }, `Enter ${scene.label} ▸`, scene.isChanged && html("span", { class: "pill changed" }, "changed"));
+    const isOfStep = (row) => row.index === viewer.model.steps[viewer.step]?.row;
+    const moved = rows.filter((row) => row.notes).sort((a, b) => isOfStep(b) - isOfStep(a) || byChange(a, b));
+    return [
+      this.heading(box.face[0], box.mark),
+      box.enters?.map((index) => enter(viewer.model.scenes[index])),
+      noteElements(box.notes),
+      moved.slice(0, TOP_WEIGHTS).map((row) => [this.weightLink(row), this.movement(row)]),
+      Object.entries(box.sections).map(([title, facts]) => section(title, factTable(facts))),
+      this.weightLinks("Weights", rows.filter((row) => !moved.slice(0, TOP_WEIGHTS).includes(row))),
+      this.neighbours(box),
+    ];
+  }
+
+  weight(row) {
+    const facts = [["name", row.name], ["layer", row.layer?.path], ["type", row.type], ["values", row.values], ["outcome", !row.heat && row.outcome]];
+    const users = row.items.filter((item) => item.kind !== "tensor");
+    return [
+      this.heading(row.label, row.mark),
+      row.heat && html("p", { class: "lead" }, html("b", {}, heatFigure(row)), /\d%/.test(heatFigure(row)) && " change, as ‖new − old‖ / ‖old‖"),
+      this.movement(row),
+      factTable(facts.filter(([, fact]) => fact)),
+      users.length > 0 && section(`Users (${exact(users.length)})`, users.map((item) => this.boxLink(item))),
+    ];
+  }
+
+  movement(row) {
+    return [
+      noteElements(row.notes),
+      row.map && heatMapFigure(row.map),
+      row.histograms && histogramFigure(row.histograms),
+      row.isUnplotted && html("p", { class: "faint" }, "Not plotted: the weights that changed more took all that a page reads."),
+    ];
+  }
+
+  group(group) {
+    const { model, view } = this.viewer, isModel = group === model.root;
+    const [nodes, parameters] = isModel ? ["nodes", "parameters"].map((key) => [model.totals[0][key], model.totals.at(-1)[key]]) : [group.nodes, group.parameters];
+    const rows = model.weights.filter((row) => isModel || row.items.some((item) => isWithin(item, group)));
+    const facts = [
+      ["name", group.was ? [group.was, group.path] : group.scene.was && !group.parent ? [group.scene.was, group.scene.title] : group.path],
+      ["repeats", group.repeats && exact(group.repeats)],
+      ["parameters", beforeAndAfter(parameters, exact)],
+      ["nodes", model.hasGraph && beforeAndAfter(nodes, exact)],
+      [model.heatOf, group.heat && `${heatFigure(group)} at the worst`],
+    ];
+    const changed = rows.filter((row) => row.heat).sort(byChange);
+    const showAll = () => this.viewer.showWeightsOf(group);
+    return [
+      this.heading(titleOf(group), group.parent && group.mark),
+      html("p", { class: "faint" }, isModel ? (view === "graph" ? GRAPH_HELP : TABLE_HELP) : KIND_WORDS[group.kind]),
+      group.mark === "changed" && html("p", { class: "tally" }, Object.entries(group.marks).map(([mark, count]) => html("span", { class: mark }, `${exact(count)} ${MARK_WORDS[mark]}`))),
+      factTable(facts.filter(([, fact]) => fact)),
+      this.weightLinks("Weights that changed most", changed.slice(0, TOP_WEIGHTS)),
+      view === "graph" && rows.length > 0 && html("button", { class: "action", click: showAll }, `Show ${countOf(rows.length, "weight")} in the table`),
+      isModel ? this.ops(model) : this.neighbours(group),
+    ];
+  }
+
+  ops({ ops }) {
+    const row = ({ op, counts, isDrawn }) => {
+      const count = html("span", { class: "aside" }, [...new Set(counts)].map(exact).join(" → "));
+      if (isDrawn) return html("button", { class: "step op", click: () => this.viewer.findOp(op) }, html("span", {}, op), count);
+      return html("div", { class: "step op" }, html("span", {}, op, html("small", {}, " drawn inside their users")), count);
+    };
+    return ops.length > 0 && section("Ops", ops.map(row));
+  }
+
+  weightLink(row) {
+    const aside = html("span", { class: "aside" }, heatFigure(row) || (row.mark ? row.outcome : latest(row.type)));
+    return html("button", { class: "step", title: row.label, click: () => this.viewer.showWeight(row) }, tail(row.label), aside);
+  }
+
+  weightLinks(title, rows) {
+    return rows.length > 0 && section(title, rows.map((row) => this.weightLink(row)));
+  }
+
+  // `news` is the mark of the arrow, where neither of its ends explains that.
+  boxLink(box, news) {
+    const [title, name] = box.kind === "node" ? box.face : [box.kind, box.face[0]];
+    const attributes = { class: classes("step neighbour", box.mark), title: name, click: () => this.viewer.goTo(box) };
+    const aside = news && html("span", { class: "aside" }, news === "added" ? "only now" : "no longer");
+    return html("button", attributes, html("b", {}, box.mark && `${SIGNS[box.mark]} `, title), tail(name), aside);
+  }
+
+  neighbours(item) {
+    const { sources, users } = neighboursOf(item);
+    const link = ([box, mark]) => this.boxLink(box, mark !== box.mark && mark !== item.mark && mark);
+    const list = (title, boxes) =>
+      boxes.size > 0 && section(`${title} (${exact(boxes.size)})`, html("div", { class: title.toLowerCase() }, [...boxes].map(link)));
+    return [list("Sources", sources), list("Users", users)];
+  }
 }

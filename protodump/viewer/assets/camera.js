@@ -1,0 +1,112 @@
+// Which part of the drawing is in view, and the gestures that change that.
+
+const LEAST_ZOOM = 0.002, MOST_ZOOM = 3, READING_ZOOM = 0.8, VIEW_MARGIN = 14, DRAG_SLACK = 5;
+
+class Camera {
+  // `x` and `y` are the point of the drawing that is at the middle of the view's top edge.
+  constructor(element, onMove) {
+    Object.assign(this, { element, onMove, x: 0, y: 0, zoom: 1, pointers: new Map(), hasDragged: false });
+    element.addEventListener("pointerdown", (event) => this.press(event));
+    addEventListener("pointermove", (event) => this.drag(event));
+    for (const name of ["pointerup", "pointercancel"]) addEventListener(name, (event) => this.pointers.delete(event.pointerId));
+    // A click that ends a drag is none. One from the keyboard has no count.
+    element.addEventListener("click", (event) => this.hasDragged && event.detail && event.stopPropagation(), true);
+    element.addEventListener("wheel", (event) => this.scroll(event), { passive: false });
+    new ResizeObserver(onMove).observe(element);
+  }
+
+  get width() {
+    return this.element.clientWidth;
+  }
+
+  get height() {
+    return this.element.clientHeight;
+  }
+
+  // In the drawing's units.
+  get area() {
+    const width = this.width / this.zoom;
+    return { left: this.x - width / 2, top: this.y, width, height: this.height / this.zoom };
+  }
+
+  press(event) {
+    if (event.button) return;
+    this.pointers.set(event.pointerId, { x: event.clientX, y: event.clientY });
+    this.hasDragged = this.pointers.size > 1;
+  }
+
+  // One pointer pans. Two also zoom, keeping what lies under each finger there.
+  drag(event) {
+    const from = this.pointers.get(event.pointerId), to = { x: event.clientX, y: event.clientY };
+    const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
+    if (!from || (!this.hasDragged && distance(from, to) < DRAG_SLACK)) return;
+    this.hasDragged = true;
+    const other = [...this.pointers.values()].find((each) => each !== from);
+    this.pointers.set(event.pointerId, to);
+    if (!other) return this.pan(from.x - to.x, from.y - to.y);
+    this.pan((from.x - to.x) / 2, (from.y - to.y) / 2);
+    this.zoomAt(distance(to, other) / (distance(from, other) || 1), (to.x + other.x) / 2, (to.y + other.y) / 2);
+  }
+
+  // A pinch on a touchpad comes as a scroll with Ctrl.
+  scroll(event) {
+    event.preventDefault();
+    const unit = event.deltaMode ? 16 : 1;
+    if (!event.ctrlKey && !event.metaKey) return this.pan(event.deltaX * unit, event.deltaY * unit);
+    this.zoomAt(Math.exp(-clamp(event.deltaY * unit, -30, 30) / 100), event.clientX, event.clientY);
+  }
+
+  pan(right, down) {
+    this.x += right / this.zoom;
+    this.y += down / this.zoom;
+    this.onMove();
+  }
+
+  zoomAt(factor, clientX, clientY) {
+    const frame = this.element.getBoundingClientRect();
+    this.zoomBy(factor, clientX - frame.x - frame.width / 2, clientY - frame.y);
+  }
+
+  // The point at (right, down) from the middle of the top edge stays where it is.
+  zoomBy(factor, right = 0, down = this.height / 2) {
+    const zoom = clamp(this.zoom * factor, LEAST_ZOOM, MOST_ZOOM);
+    this.x += right / this.zoom - right / zoom;
+    this.y += down / this.zoom - down / zoom;
+    this.zoom = zoom;
+    this.onMove();
+  }
+
+  zoomToFit({ width, height }) {
+    return Math.min(1, (this.width - 2 * VIEW_MARGIN) / width, (this.height - 2 * VIEW_MARGIN) / height);
+  }
+
+  // Centre an area, zooming out no further than `leastZoom`. If it is then too tall, show its top.
+  frame(area, leastZoom) {
+    this.zoom = Math.max(leastZoom, this.zoomToFit(area));
+    this.x = area.left + area.width / 2;
+    this.y = area.top - Math.max(0, (this.height / this.zoom - area.height) / 2);
+  }
+
+  // Move as little as will bring an area into view. Of one that is too large, that is the top and the left.
+  include(area) {
+    const view = this.area, margin = VIEW_MARGIN / this.zoom;
+    const move = (start, size) => {
+      const leading = area[start] - margin - view[start], trailing = leading + area[size] + 2 * margin - view[size];
+      return Math.min(leading, Math.max(0, trailing));
+    };
+    this.x += move("left", "width");
+    this.y += move("top", "height");
+  }
+}
+
+function boundsOf(areas) {
+  const left = -largest(areas.map((each) => -each.left), -Infinity), top = -largest(areas.map((each) => -each.top), -Infinity);
+  const right = largest(areas.map((each) => each.left + each.width), left);
+  return { left, top, width: right - left, height: largest(areas.map((each) => each.top + each.height), top) - top };
+}
+
+const overlap = (a, b) => a.left < b.left + b.width && b.left < a.left + a.width && a.top < b.top + b.height && b.top < a.top + a.height;
+
+const contains = (outer, inner) =>
+  inner.left >= outer.left && inner.left + inner.width <= outer.left + outer.width &&
+  inner.top >= outer.top && inner.top + inner.height <= outer.top + outer.height;

@@ -1,0 +1,63 @@
+// A scrolling list of any length, whose rows have one height. Only the rows in view are in the DOM.
+
+const SPARE_ROWS = 10;
+
+class List {
+  // `render` makes the element of an entry. `choose` gets the entry that the user picks, and whether by a click.
+  constructor(element, rowHeight, render, choose) {
+    Object.assign(this, { element, rowHeight, render, choose, entries: [], current: -1, rows: new Map() });
+    this.content = html("div", { class: "list-content", role: "none" });
+    fill(element, { class: "list", tabindex: 0, scroll: () => this.draw(), keydown: (event) => this.onKey(event) }, [this.content]);
+    new ResizeObserver(() => this.draw()).observe(element);
+  }
+
+  show(entries, current) {
+    const before = this.entries[this.current];
+    Object.assign(this, { entries, current: entries.indexOf(current) });
+    this.rows.clear();
+    this.content.replaceChildren();
+    this.content.style.height = `${entries.length * this.rowHeight}px`;
+    if (current !== before) this.scrollToCurrent();
+    this.draw();
+  }
+
+  scrollToCurrent() {
+    if (this.current < 0) return;
+    const { element } = this, top = this.current * this.rowHeight;
+    element.scrollTop = clamp(element.scrollTop, top + this.rowHeight - element.clientHeight, top);
+  }
+
+  draw() {
+    const { element, rowHeight } = this;
+    const first = Math.max(0, Math.floor(element.scrollTop / rowHeight) - SPARE_ROWS);
+    const end = Math.min(this.entries.length, first + Math.ceil(element.clientHeight / rowHeight) + 2 * SPARE_ROWS);
+    for (const [at, row] of this.rows) {
+      if (at >= first && at < end) continue;
+      row.remove();
+      this.rows.delete(at);
+    }
+    for (let at = end - 1; at >= first; at--) {
+      if (!this.rows.has(at)) this.content.insertBefore(this.row(at), this.rows.get(at + 1) ?? null);
+    }
+    element.setAttribute("aria-activedescendant", this.rows.get(this.current)?.id ?? "");
+  }
+
+  row(at) {
+    const entry = this.entries[at], row = this.render(entry);
+    row.id = `${this.element.id}-${at}`;
+    row.setAttribute("aria-selected", at === this.current);
+    Object.assign(row.style, { top: `${at * this.rowHeight}px`, height: `${this.rowHeight}px` });
+    row.addEventListener("click", () => this.choose(entry, true));
+    this.rows.set(at, row);
+    return row;
+  }
+
+  onKey(event) {
+    const page = Math.floor(this.element.clientHeight / this.rowHeight);
+    const move = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity }[event.key];
+    const isChoice = event.key === "Enter" || event.key === " ";
+    if ((move === undefined && !isChoice) || !this.entries.length) return;
+    event.preventDefault();
+    this.choose(this.entries[clamp(this.current + (move ?? 0), 0, this.entries.length - 1)], isChoice);
+  }
+}

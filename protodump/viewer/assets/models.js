@@ -1,0 +1,23 @@
+// The list of a report's models. One that is drawn comes packed, and the others come as lines of text.
+
+async function unpack(packed) {
+  const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+function listModels({ models, notes }, open) {
+  const card = (entry, index) => {
+    const content = [
+      html("span", { class: "title" }, breakable(entry.title), entry.packed && html("span", { class: "aside" }, "Open ▸")),
+      html("span", {}, headlineParts(entry)),
+      entry.undrawn && html("span", { class: "faint" }, `Not drawn: ${entry.undrawn}`),
+    ];
+    const lines = entry.lines?.length > 0 && html("pre", {}, entry.lines.join("\n"));
+    const className = classes("card", `tone-${TONES[entry.verdict] ?? "removed"}`);
+    // The header already has the title and the verdict of a model that stands alone.
+    if (models.length === 1) return (lines || entry.undrawn) && html("div", { class: className }, content[2], lines);
+    if (!entry.packed) return html("div", { class: className }, content, lines);
+    return html("button", { class: className, id: `model-${index + 1}`, click: () => open(index) }, content);
+  };
+  setChildren(byId("models"), noteElements(notes), models.map(card));
+}

@@ -1,0 +1,67 @@
+// The tree of groups beside the graph. What is open in one is open in the other.
+
+const OUTLINE_ROW_HEIGHT = 26, INDENT = 14;
+
+const innerGroups = (group) => group.children.filter((child) => child.children);
+
+class Outline {
+  constructor(viewer) {
+    this.viewer = viewer;
+    this.list = new List(byId("outline"), OUTLINE_ROW_HEIGHT, (group) => this.row(group), (group, isClick) => viewer.pickLayer(group, isClick));
+    byId("outline").addEventListener("keydown", (event) => this.onKey(event));
+  }
+
+  draw() {
+    const { scene, selected } = this.viewer;
+    const unfolded = (group) => [group, ...(group.isOpen ? innerGroups(group).flatMap(unfolded) : [])];
+    const shown = selected ? shownFor(selected) : scene.root;
+    this.list.show(unfolded(scene.root), shown.children ? shown : shown.parent);
+  }
+
+  // Without a graph, a layer that holds only tensors has nothing to open.
+  canOpen(group) {
+    return group.parent && (this.viewer.model.hasGraph || innerGroups(group).length > 0);
+  }
+
+  row(group) {
+    const { model } = this.viewer, depth = ancestorsOf(group).length, parameters = group.parameters[1] || group.parameters[0];
+    const toggle = (event) => {
+      event.stopPropagation();
+      this.viewer.toggle(group);
+    };
+    const attributes = {
+      class: classes("row branch", group.kind, group.mark),
+      style: `padding-left: ${2 + Math.max(0, depth - 1) * INDENT}px`,
+      title: [group.path ?? titleOf(group), sizeOf(group, model)].join("\n"),
+      role: "treeitem",
+      "aria-level": depth + 1,
+      "aria-expanded": this.canOpen(group) ? String(Boolean(group.isOpen)) : undefined,
+    };
+    return html(
+      "div",
+      attributes,
+      this.canOpen(group) ? html("span", { class: "twisty", click: toggle }, html("i", { class: "chevron" })) : html("span", { class: "twisty" }),
+      html("span", { class: "name" }, titleOf(group)),
+      group.repeats && html("span", { class: "repeats" }, repeatsOf(group)),
+      html("span", { class: "aside" }, model.isDiff ? this.changeOf(group) : parameters > 0 && rounded(parameters)),
+    );
+  }
+
+  changeOf(group) {
+    const isMostlyValues = group.heat && !(group.marks.added || group.marks.removed || group.marks.unseen);
+    const share = group.heat && heatShare(group.heat, this.viewer.model.topHeat);
+    return [
+      !isMostlyValues && tallyElements(group, true),
+      group.heat && html("span", { class: "chip", style: `--share: ${share}` }, heatFigure(group)),
+    ];
+  }
+
+  onKey(event) {
+    const group = this.list.entries[this.list.current], { viewer } = this;
+    if (!group || !["ArrowLeft", "ArrowRight"].includes(event.key)) return;
+    event.preventDefault();
+    const opens = event.key === "ArrowRight", next = opens ? innerGroups(group)[0] : group.parent;
+    if (this.canOpen(group) && Boolean(group.isOpen) !== opens) viewer.toggle(group);
+    else if (next) viewer.pickLayer(next, false);
+  }
+}

@@ -1,0 +1,67 @@
+// The list of a diff's changes. An entry is one kind of change, and its steps are the places where that happened.
+
+const TOP_STEPS = 3;
+
+class Summary {
+  constructor(viewer) {
+    this.viewer = viewer;
+  }
+
+  load({ summary = [], isDiff }) {
+    const isFirstOfSection = (at) => summary[at].section !== summary[at - 1]?.section;
+    this.entries = summary.map((entry) => ({ ...entry, list: html("div", { class: "steps" }), isWhole: null }));
+    const parts = this.entries.map((entry, at) => [isFirstOfSection(at) && html("h2", {}, entry.section), this.heading(entry), entry.list]);
+    setChildren(byId("summary"), parts.length ? parts : isDiff && html("p", { class: "remark" }, "Nothing changed."));
+    this.current = null;
+  }
+
+  heading(entry) {
+    const content = [breakable(entry.text.replace(/(\d) (?=[A-Z])/g, "$1\u00a0")), entry.notes.map((note) => html("small", {}, breakable(note)))];
+    if (!entry.steps.length) return html("p", { class: "remark" }, content);
+    return (entry.button = html("button", { class: "entry", click: () => this.viewer.pickStep(entry.steps[0]) }, content));
+  }
+
+  // An entry lists all its steps once one of them is reached, and goes on doing so: nothing moves under the pointer.
+  draw() {
+    const { step } = this.viewer;
+    for (const entry of this.entries) {
+      const position = entry.steps.indexOf(step);
+      const isWhole = Boolean(entry.isWhole) || position >= (this.isRanked(entry) ? TOP_STEPS : 0);
+      if (isWhole !== entry.isWhole) this.listSteps(entry, isWhole);
+    }
+    const entry = this.entries.find((each) => each.steps.includes(step));
+    const current = entry && (entry.list.children[entry.steps.indexOf(step)] ?? entry.button);
+    if (current === this.current) return;
+    this.current?.removeAttribute("aria-current");
+    this.current = current;
+    if (!current) return;
+    current.setAttribute("aria-current", "true");
+    // scrollIntoView would also scroll a page around this one.
+    const box = byId("changes"), top = current.offsetTop;
+    box.scrollTop = clamp(box.scrollTop, top + current.offsetHeight - box.clientHeight + 8, top - 8);
+  }
+
+  isRanked(entry) {
+    return entry.areWeights || (entry.steps.length > 1 && this.viewer.model.steps[entry.steps[0]].isCause);
+  }
+
+  listSteps(entry, isWhole) {
+    entry.isWhole = isWhole;
+    const { viewer } = this, count = entry.steps.length;
+    if (count < 2 && !entry.areWeights) return;
+    const listed = isWhole ? entry.steps : this.isRanked(entry) ? entry.steps.slice(0, TOP_STEPS) : [];
+    const row = (step) => {
+      const { label, figure } = viewer.model.steps[step];
+      return html("button", { class: "step", title: label, click: () => viewer.pickStep(step) }, tail(label), html("span", { class: "aside" }, figure));
+    };
+    const listAll = () => {
+      this.listSteps(entry, true);
+      entry.list.children[listed.length].focus();
+      this.draw();
+    };
+    const more = entry.areWeights
+      ? html("button", { class: "step more", click: () => viewer.showChangedWeights() }, `All ${exact(count)} in the table`)
+      : html("button", { class: "step more", click: listAll }, `and ${exact(count - listed.length)} more`);
+    setChildren(entry.list, listed.map(row), listed.length > 0 && listed.length < count && more);
+  }
+}

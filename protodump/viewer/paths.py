@@ -1,0 +1,86 @@
+"""The layer of each box. In a diff, both models' layers go into one tree, under their new names.
+
+old   layers.0  layers.1  layers.2         The old layers.2 is paired with the new layers.1, so its nodes go there.
+new   layers.0            layers.1         The old layers.1 then needs a place of its own, though its name is taken.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.flow import Vertex
+from protodump.analysis.layers import Path, shared_path
+from protodump.analysis.weights import Weight
+from protodump.compare.changes import Edit, Kind, Subject
+from protodump.viewer.scenes import Box, Drawing
+
+# Ends the name of an old layer whose name another has taken.
+DISPLACED = "\0"
+
+
+class Paths:
+    def __init__(self, drawing: Drawing, sides: tuple[Analysis | None, Analysis], edits: Iterable[Edit]) -> None:
+        self._old, self._new = sides
+        boxes = [box for scene in drawing.scenes for box in scene.boxes if box.kind in ("node", "tensor")]
+        self._own = {box: self._own_paths(box) for box in boxes}
+        self._new_names = _pair_layers(Counter((old, new) for old, new in self._own.values() if old and new))
+        self.old_names = {new: old for old, new in self._new_names.items()}
+        self._paths = {box: self._merged(box) for box in boxes}
+        for edit in edits:
+            self._place_added_nodes(drawing, edit)
+
+    def of(self, box: Box) -> Path:
+        return self._paths.get(box, ())
+
+    def _own_paths(self, box: Box) -> tuple[Path, Path]:
+        old = _path_in(self._old, box.old, box.weights[0])
+        new = _path_in(self._new, box.new, box.weights[1])
+        # Between formats, it is the checkpoint that has the names that people wrote.
+        if old and new and self._old and self._old.dialect.is_weight_file and not self._new.dialect.is_weight_file:
+            return old, old
+        return old, new
+
+    def _merged(self, box: Box) -> Path:
+        old, new = self._own[box]
+        if box.old and box.new and self._old and self._old.layers.is_stated(box.old):
+            return new if self._new.layers.is_stated(box.new) else self._renamed(old)
+        return new or self._renamed(old)
+
+    def _renamed(self, old: Path) -> Path:
+        if not old or old in self._new_names:
+            return self._new_names.get(old, ())
+        outer = self._renamed(old[:-1])
+        is_taken = (*outer, old[-1]) in self.old_names
+        return (*outer, old[-1] + DISPLACED * is_taken)
+
+    def _place_added_nodes(self, drawing: Drawing, edit: Edit) -> None:
+        """A fused node goes where the nodes that it replaced were."""
+        nodes = [each for each in edit.changes if each.subject == Subject.NODE]
+        removed = [old for each in nodes if each.kind == Kind.REMOVED for old, _ in each.sites]
+        added = [new for each in nodes if each.kind == Kind.ADDED for _, new in each.sites]
+        replaced = [
+            self.of(drawing.box(drawing.place_of[each])) for each in removed if each in drawing.place_of and each
+        ]
+        shared = shared_path(filter(None, replaced))
+        for node in filter(None, added if shared else ()):
+            box = drawing.box(drawing.place_of[node])
+            if not self._new.layers.is_stated(node) and self.of(box)[: len(shared)] != shared:
+                self._paths[box] = shared
+
+
+def _path_in(side: Analysis | None, vertex: Vertex | None, weight: Weight | None) -> Path:
+    if side and vertex:
+        return side.layers.of_node(vertex)
+    return side.layers.of_weight(weight) if side and weight else ()
+
+
+def _pair_layers(pairs: Counter[tuple[Path, Path]]) -> dict[Path, Path]:
+    """For each old layer, the new one that holds the most of its paired boxes."""
+    votes: dict[Path, Counter[Path]] = {}
+    for (old, new), count in pairs.items():
+        # Paths line up at their ends, since a wrapper may have come or gone. One that was only cut short does not.
+        shift = 0 if new == old[: len(new)] or old == new[: len(old)] else len(new) - len(old)
+        for depth in range(1, len(old) + 1):
+            if 0 <= depth + shift <= len(new):
+                votes.setdefault(old[:depth], Counter())[new[: depth + shift]] += count
+    return {old: counts.most_common(1)[0][0] for old, counts in votes.items()}

@@ -1,0 +1,83 @@
+"""Stack the repeats of a layer. One that changed unlike the others stays out, so that it is seen.
+
+layer.0  layer.1  layer.2  layer.3*  layer.4        layer.0–2 ×3   layer.3*   layer.4
+attn.0  ffn.0  attn.1  ffn.1  attn.2  ffn.2         attn.0 … ffn.2 ×3
+"""
+
+import re
+from collections.abc import Hashable
+from statistics import median
+
+from protodump.viewer.groups import Group, GroupKind, Item
+from protodump.viewer.scenes import Scene
+
+_NUMBERED = re.compile(r"(.*?)([0-9]+)\Z")
+_LEAST_REPEATS, _LONGEST_PERIOD = 3, 12
+# A repeat stands out when its error is this many times the usual one.
+_OUTLIER = 3
+
+
+def stacked(scene: Scene, children: list[Item]) -> list[Item]:
+    keys = _keys(scene, children)
+    found: list[Item] = []
+    at = 0
+    while at < len(children):
+        period, repeats = _repetition(keys, at) if _stem(children[at]) is not None else (1, 1)
+        run = children[at : at + period * repeats]
+        found.append(_stack(scene, run, period) if repeats > 1 else run[0])
+        at += len(run)
+    return found
+
+
+def _stem(item: Item) -> str | None:
+    """The name of a numbered layer, without its number."""
+    match = _NUMBERED.match(item.name) if isinstance(item, Group) else None
+    return match[1] if match else None
+
+
+def _keys(scene: Scene, children: list[Item]) -> list[Hashable]:
+    """Equal for children that may share a stack."""
+    errors: dict[str | None, list[float]] = {}
+    for child in children:
+        if isinstance(child, Group) and child.heat:
+            errors.setdefault(_stem(child), []).append(child.heat.size)
+    usual = {stem: median(sizes) for stem, sizes in errors.items()}
+
+    def key(child: Item) -> Hashable:
+        if isinstance(child, int):
+            return child if scene.boxes[child].mark else scene.boxes[child].op or child
+        stem = _stem(child)
+        if stem is None or (child.heat and child.heat.size > _OUTLIER * usual[stem]):
+            return child
+        size = child.parameters if any(child.parameters) else len(child.members)
+        return stem, size, frozenset(child.marks.items()), child.heat is None
+
+    return [key(child) for child in children]
+
+
+def _repetition(keys: list[Hashable], start: int) -> tuple[int, int]:
+    """The length of the shortest pattern that repeats from here, and how often it comes."""
+    for period in range(1, _LONGEST_PERIOD + 1):
+        pattern, repeats = keys[start : start + period], 1
+        while keys[start + repeats * period : start + (repeats + 1) * period] == pattern:
+            repeats += 1
+        if repeats >= _LEAST_REPEATS:
+            return period, repeats
+    return 1, 1
+
+
+def _stack(scene: Scene, run: list[Item], period: int) -> Group:
+    rounds = [run[at : at + period] for at in range(0, len(run), period)]
+    children = [each[0] if period == 1 else Group(GroupKind.FOLD, scene, each, span_name(each)) for each in rounds]
+    return Group(GroupKind.STACK, scene, children, span_name(run), repeats=len(rounds))
+
+
+def span_name(items: list[Item]) -> str:
+    """layer.0–5, or conv … head. Nothing if there is no layer among them."""
+    layers = [each for each in items if isinstance(each, Group) and each.kind != GroupKind.FOLD]
+    if len(layers) < 2:
+        return f"{layers[0].name} …" if layers else ""
+    stem = _stem(layers[0])
+    if stem is not None and all(each.kind == GroupKind.LAYER and _stem(each) == stem for each in layers):
+        return f"{layers[0].name}–{layers[-1].name.removeprefix(stem)}"
+    return f"{layers[0].name} … {layers[-1].name}"

@@ -1,0 +1,113 @@
+"""The list of changes beside the drawing, in the terminal's words, and the steps that `n` and `p` go through."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from protodump.compare.changes import Group, Subject
+from protodump.compare.outputs import Run
+from protodump.compare.result import Diff, Verdict
+from protodump.model.categories import COSMETIC, Category
+from protodump.model.text import escape
+from protodump.reports import across, causes, places, run, weights, wording
+from protodump.reports.body import by_risk, effects_mark, mark, title_of
+from protodump.reports.footnotes import footnotes
+from protodump.viewer.marks import Marks
+from protodump.viewer.panels import words
+from protodump.viewer.scenes import Drawing, Place
+from protodump.viewer.weight_rows import WeightRow, heat_of
+
+_MOST_NOTES, _MOST_PLACES, _FEW_CAUSES = 12, 4, 4
+
+Json = dict[str, Any]
+
+
+class Summary:
+    def __init__(self, diff: Diff, drawing: Drawing, marks: Marks, table: list[WeightRow]) -> None:
+        self._diff, self._marks = diff, marks
+        self._row_numbers = {change: at for at, row in enumerate(table) for change in row.changes}
+        pairs = [(each.old.path, each.new.path) for each in drawing.scenes if each.old and each.new]
+        self._new_paths = {old: new for old, new in pairs if old != new}
+        self.entries: list[Json] = []
+        self.steps: list[Json] = []
+
+    def fill(self, notes: Sequence[str]) -> None:
+        """The sections, in their order on the page."""
+        diff = self._diff
+        self._add_remarks("Note", notes)
+        if diff.run:
+            self._add_causes(diff.run)
+            self._add_remarks("Run", run.notes(diff, full=False))
+        order = by_risk(diff)
+        groups = [each for each in diff.groups if each.category != Category.OUTPUTS]
+        for group in sorted(groups, key=lambda each: (order.index(each.category), each.minor or "")):
+            self._add_group(group)
+        for fails, title in ((True, "Not compared (fails)"), (False, "Not compared (allowed)")):
+            parts = [each for each in diff.not_compared if diff.policy.is_stopped_by(each) == fails]
+            self._add_remarks(title, dict.fromkeys(each.reason for each in parts))
+        if diff.across:
+            self._add_remarks(words(across.left_over_title(diff.across)), across.left_over_texts(diff.across, False))
+        self._add_remarks("Note", footnotes(diff))
+
+    def _add_remarks(self, section: str, texts: Iterable[str]) -> None:
+        """A titled list of plain lines, which lead to no box."""
+        self.entries += [{"section": section, "text": escape(each), "notes": [], "steps": []} for each in texts]
+
+    def _add_step(self, label: str, boxes: list[Place], **more: Any) -> list[int]:
+        """Returns its number, if there is anything to step to."""
+        if not boxes:
+            return []
+        self.steps.append({"label": escape(self._in_new_names(label)), "boxes": boxes, **more})
+        return [len(self.steps) - 1]
+
+    def _in_new_names(self, place: str) -> str:
+        """A renamed function goes by its new name all over the page."""
+        graph, separator, rest = place.rpartition(" > ")
+        return self._new_paths.get(place) or self._new_paths.get(graph, graph) + separator + rest
+
+    def _add_causes(self, found: Run) -> None:
+        """A few get an entry each, and many share one."""
+        section = "Causes" + words(mark([each for each in self._diff.groups if each.category == Category.OUTPUTS]))
+        entries: list[Json] = []
+        for cause in found.causes:
+            figure, label = causes.figure(cause.error), causes.place(cause)
+            notes = [words(each) for each in (causes.title(cause), *causes.details(self._diff, cause)[:_MOST_NOTES])]
+            steps = self._add_step(label, self._marks.places_of_cause(cause), figure=figure, isCause=True)
+            entries.append({"section": section, "text": f"{figure} at {escape(label)}", "notes": notes, "steps": steps})
+        if len(entries) > _FEW_CAUSES:
+            steps = [step for entry in entries for step in entry["steps"]]
+            entries = [{"section": section, "text": "the error that each adds itself", "notes": [], "steps": steps}]
+        self.entries += entries
+
+    def _add_group(self, group: Group) -> None:
+        said = wording.describe(group, full=False)
+        section = title_of(group.category) + (f": {group.minor}" if group.minor else "")
+        section += words(mark([group])) if self._diff.verdict != Verdict.SAME else ""
+        count = f"{len(group.edits):,} × " if len(group.edits) > 1 and not said.has_count else ""
+        notes = [escape(each) for each in said.detail_texts]
+        if effects := wording.effects(group):
+            notes.append("↳ " + words(effects + effects_mark(group)))
+        are_weights = (group.category, group.first.subject) == (Category.WEIGHTS, Subject.TENSOR)
+        if said.places and not are_weights:
+            folded = places.fold([self._in_new_names(each) for each in said.places])
+            more = f" and {len(folded) - _MOST_PLACES:,} more" if len(folded) > _MOST_PLACES else ""
+            notes.insert(0, escape("at " + ", ".join(folded[:_MOST_PLACES]) + more))
+        steps = self._weight_steps(group) if are_weights else self._edit_steps(group, said.places)
+        entry = {"section": section, "text": count + words(said.title), "notes": notes, "steps": steps}
+        self.entries.append(entry | {"areWeights": are_weights})
+
+    def _weight_steps(self, group: Group) -> list[int]:
+        edits = {edit.first: edit for edit in group.edits}
+        steps = []
+        for change in weights.ranked(list(edits)):
+            heat, boxes = heat_of(change), self._marks.places_of_edit(edits[change])
+            figure = heat.figure if heat else ""
+            steps += self._add_step(weights.name_of(change), boxes, figure=figure, row=self._row_numbers.get(change))
+        return steps
+
+    def _edit_steps(self, group: Group, labels: list[str]) -> list[int]:
+        steps = []
+        for at, edit in enumerate(group.edits if group.category not in COSMETIC else ()):
+            label = labels[at] if len(labels) == len(group.edits) else edit.first.name
+            row = None if edit.is_rewrite else self._row_numbers.get(edit.first)
+            steps += self._add_step(label, self._marks.places_of_edit(edit), row=row)
+        return steps

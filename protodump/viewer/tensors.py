@@ -1,0 +1,71 @@
+"""What the page says of a tensor's values. Reading them takes time, so a huge model gets it only for its first."""
+
+from typing import Any, NamedTuple
+
+from protodump.base.errors import Unreadable
+from protodump.base.limits import GIB
+from protodump.compare.changes import Change
+from protodump.compare.deltas import NumbersMoved, is_dequantized
+from protodump.model.tensor import Tensor
+from protodump.model.text import escape, small_values, value_text
+
+_INLINE, _LONGEST_VALUE = 8, 600
+# For statistics, and as much again for plots.
+_MOST_BYTES_READ = 2 * GIB
+
+
+class Described(NamedTuple):
+    text: str  # its values, or statistics of them
+    deviation: float | None = None
+
+
+class _Budget:
+    def __init__(self, size: int) -> None:
+        self._left = size
+
+    def spend(self, size: int) -> bool:
+        if size > self._left:
+            return False
+        self._left -= size
+        return True
+
+
+class TensorReader:
+    def __init__(self, may_read: bool) -> None:
+        self._for_statistics, self._for_plots = (_Budget(_MOST_BYTES_READ * may_read) for _ in range(2))
+        self._described: dict[Tensor, Described] = {}
+
+    def describe(self, tensor: Tensor) -> Described:
+        if tensor not in self._described:
+            values = small_values(tensor, _INLINE)
+            found = self._statistics(tensor) if values is None else Described(value_text(values)[:_LONGEST_VALUE])
+            self._described[tensor] = found
+        return self._described[tensor]
+
+    def _statistics(self, tensor: Tensor) -> Described:
+        try:
+            if not tensor.real.is_numeric() or not self._for_statistics.spend(tensor.nominal_bytes):
+                return Described("")
+            from protodump.analysis.statistics import statistics
+
+            found = statistics(tensor.real)
+        except Unreadable as error:
+            return Described(escape(f"not read: {error}"))
+        figures = {"min": found.minimum, "max": found.maximum, "mean": found.mean, "std": found.deviation}
+        counts = {"zeros": found.zeros, "NaN": found.nans, "Inf": found.infinities}
+        parts = [f"{name} {figure:.4g}" for name, figure in figures.items() if figure is not None]
+        parts += [f"{count:,} {name}" for name, count in counts.items() if count]
+        return Described(", ".join(parts), found.deviation)
+
+    def plots(self, change: Change) -> dict[str, Any]:
+        (old, new), delta = change.weights, change.delta
+        if not (isinstance(delta, NumbersMoved) and delta.total and old and new):
+            return {}
+        if not self._for_plots.spend(change.values[0].count * 4 if change.values else old.tensor.nominal_bytes):
+            return {"isUnplotted": True}
+        from protodump.viewer.plots import heat_map, histograms
+
+        if change.values:
+            return {"map": heat_map(*change.values), "histograms": histograms(*change.values)}
+        before, after = (each.real_values() if is_dequantized(delta) else each.stored_values() for each in (old, new))
+        return {"histograms": histograms(before, after)} if before.count == after.count else {}

@@ -1,0 +1,49 @@
+"""The tree of a scene: its layers, with repeats stacked and crowds folded."""
+
+import re
+
+from protodump.analysis.layers import Path
+from protodump.viewer.dataflow import Dataflow
+from protodump.viewer.folds import Folds
+from protodump.viewer.groups import Group, GroupKind, Item
+from protodump.viewer.paths import DISPLACED, Paths
+from protodump.viewer.scenes import Scene
+from protodump.viewer.stacks import stacked
+
+
+def tree_of(scene: Scene, paths: Paths, is_drawn: bool) -> Group:
+    """A file of weights is not drawn. Its tree is only an outline, which needs no folds."""
+    dataflow = Dataflow(scene)
+    folds = Folds(scene, dataflow)
+    path_of = [paths.of(box) for box in scene.boxes]
+
+    def children_of(members: list[int], path: Path) -> list[Item]:
+        inner: dict[str, list[int]] = {}
+        children: list[Item] = []
+        for box in members:
+            if len(path_of[box]) > len(path):
+                inner.setdefault(path_of[box][len(path)], []).append(box)
+            else:
+                children.append(box)
+        children += [layer(inner[step], (*path, step)) for step in sorted(inner, key=_natural)]
+        if not is_drawn:
+            return stacked(scene, children)
+        children = stacked(scene, dataflow.ordered(children))
+        for stack in (each for each in children if isinstance(each, Group) and each.kind == GroupKind.STACK):
+            stack.children = folds.in_parts(stack.children)
+        return folds.folded(children)
+
+    def layer(members: list[int], path: Path) -> Group:
+        children, name = children_of(members, path), path[-1].removesuffix(DISPLACED)
+        only = children[0]
+        # A layer that holds nothing but another is not worth a click.
+        if len(children) == 1 and isinstance(only, Group) and only.kind == GroupKind.LAYER and not name[-1:].isdigit():
+            return Group(GroupKind.LAYER, scene, only.children, f"{name}/{only.name}", only.path)
+        return Group(GroupKind.LAYER, scene, children, name, path)
+
+    return Group(GroupKind.ROOT, scene, children_of(list(range(len(scene.boxes))), ()))
+
+
+def _natural(name: str) -> list[str]:
+    """Sorts layer.2 before layer.10."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"([0-9]+)", name)]

@@ -1,4 +1,7 @@
-"""How large, and how quick, is the page of a large model? Run as `python -m benchmarks.page`."""
+"""How large, and how quick, is the page of a large model? Run as `python -m benchmarks.page [OTHER.html]`.
+
+OTHER.html is a page of the same voice from another release. It is loaded in turn with this one, for a fair ratio.
+"""
 
 import contextlib
 import shutil
@@ -11,7 +14,15 @@ from pathlib import Path
 
 from benchmarks.inputs import hub_model
 
+PROGRAMS = {"chromium": "chromium", "firefox": "firefox-esr"}
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_BUILDS, _LOADS = 3, 15
+# From the start of loading until the frame after the first, by the page's own clock.
+_PAINTED = """async () => {
+  await new Promise(requestAnimationFrame);
+  await new Promise(requestAnimationFrame);
+  return performance.now() / 1000;
+}"""
 # Scroll on every frame, and time the frames.
 _PAN = """async () => {
   const times = [];
@@ -21,6 +32,18 @@ _PAN = """async () => {
   }
   return times.slice(1).map((time, at) => time - times[at]);
 }"""
+_OPEN_ALL = """() => {
+  const start = performance.now();
+  document.getElementById("open-all").click();
+  return performance.now() - start;
+}"""
+
+
+def launch(playwright, name):
+    path = shutil.which(PROGRAMS[name])
+    if name == "firefox":
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+    return playwright.chromium.launch(executable_path=path, args=_QUIET)
 
 
 @contextlib.contextmanager
@@ -28,29 +51,42 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
+        yield launch(playwright, "chromium")
+
+
+@contextlib.contextmanager
+def _opened(chromium, page):
+    with chromium.new_page(viewport={"width": 1440, "height": 900}) as tab:
+        tab.goto(page.resolve().as_uri())
+        yield tab
+
+
+def _build_seconds(page):
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "protodump", "view", hub_model("ljspeech"), "-o", page], check=True)
+    return time.perf_counter() - start
 
 
 def main():
     if not shutil.which("chromium"):
         sys.exit("this benchmark needs chromium on PATH")
-    model, builds, loads = hub_model("ljspeech"), [], []
     with tempfile.TemporaryDirectory() as folder, browser() as chromium:
         page = Path(folder, "voice.html")
-        for _ in range(5):
-            start = time.perf_counter()
-            subprocess.run([sys.executable, "-m", "protodump", "view", model, "-o", page], check=True)
-            builds.append(time.perf_counter() - start)
-            tab = chromium.new_page(viewport={"width": 1440, "height": 900})
-            start = time.perf_counter()
-            tab.goto(page.as_uri())
-            tab.wait_for_selector(".box")
-            loads.append(time.perf_counter() - start)
-        frames = sorted(tab.evaluate(_PAN))
-        print(f"page of a voice: {page.stat().st_size / 1e6:.1f} MB, written in {statistics.median(builds):.1f} s")
-        print(f"loads in {statistics.median(loads):.2f} s")
+        build = statistics.median(_build_seconds(page) for _ in range(_BUILDS))
+        print(f"page of a voice: {page.stat().st_size / 1e6:.1f} MB, written in {build:.1f} s")
+        loads = {each: [] for each in (page, *map(Path, sys.argv[1:]))}
+        for each in [*loads] * _LOADS:
+            with _opened(chromium, each) as tab:
+                loads[each].append(tab.evaluate(_PAINTED))
+        own = statistics.median(loads.pop(page))
+        print(f"loads in {own:.2f} s")
+        for other, times in loads.items():
+            print(f"which is {own / statistics.median(times):.2f} times as long as {other} takes")
+        with _opened(chromium, page) as tab:
+            print(f"opens every layer in {tab.evaluate(_OPEN_ALL):.0f} ms")
+            frames = sorted(tab.evaluate(_PAN))
         usual, slow = statistics.median(frames), frames[len(frames) * 95 // 100]
-        print(f"a frame while panning: median {usual:.0f} ms, 95th percentile {slow:.0f} ms")
+        print(f"a frame while panning then: median {usual:.0f} ms, 95th percentile {slow:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -220,7 +220,8 @@ def _op_counts(sides: list[Analysis]) -> list[Json]:
     """They add up to the model's nodes, so they include the constants that are drawn inside their users."""
     counts = [Counter(node.op for node in side.original.nodes()) for side in sides]
     drawn = {vertex.node.op for side in sides for flow in side.all_flows() for vertex in flow.vertices if vertex.node}
+    commonest = [op for op, _ in sum(counts, Counter()).most_common()]
     return [
         {"op": escape(op), "counts": [each[op] for each in counts], "isDrawn": op in drawn}
-        for op, _ in sum(counts, Counter()).most_common()
+        for op in sorted(commonest, key=lambda op: counts[0][op] == counts[-1][op])
     ]

@@ -15,6 +15,10 @@ _LEAST_FOLDED = 3
 _PART_SIZE, _MOST_PARTS = 14, 7
 
 
+def _is_layer(item: Item) -> bool:
+    return isinstance(item, Group) and item.kind != GroupKind.FOLD
+
+
 class Folds:
     def __init__(self, scene: Scene, dataflow: Dataflow) -> None:
         self._scene, self._dataflow = scene, dataflow
@@ -32,7 +36,7 @@ class Folds:
         boxes = self._scene.boxes
         ports = [[each for each in children if self._port(each) == side] for side in ("inputs", "outputs")]
         inner = [each for each in children if not self._port(each)]
-        has_layers = any(isinstance(each, Group) for each in inner)
+        has_layers = any(map(_is_layer, inner))
         has_change = any(isinstance(each, int) and boxes[each].mark for each in inner)
         is_crowded = len(children) > _FEW_CHILDREN
         if is_crowded and (has_layers or has_change):
@@ -40,6 +44,8 @@ class Folds:
             inner = self._runs(inner, lambda box: not boxes[box].mark and box not in context and boxes[box].kind)
         if (is_crowded and has_layers) or len(inner) > MOST_CHILDREN:
             inner = self._runs(inner, lambda box: boxes[box].mark in (Mark.ADDED, Mark.REMOVED) and boxes[box].mark)
+        if has_layers and sum(isinstance(each, int) for each in inner) > _FEW_CHILDREN:
+            inner = self._together(inner)
         inputs, outputs = (self._folded_ports(each) for each in ports)
         return [*inputs, *self.in_parts(inner), *outputs]
 
@@ -61,6 +67,15 @@ class Folds:
                 found.append(Group(GroupKind.FOLD, self._scene, self.in_parts(run)))
             else:
                 found += run
+        return found
+
+    def _together(self, children: list[Item]) -> list[Item]:
+        """Fold all that lies between two layers, whatever became of it."""
+        found: list[Item] = []
+        for is_layer, items in itertools.groupby(children, _is_layer):
+            run = list(items)
+            is_kept = is_layer or len(run) < _LEAST_FOLDED
+            found += run if is_kept else [Group(GroupKind.FOLD, self._scene, self.in_parts(run))]
         return found
 
     def in_parts(self, children: list[Item], prefix: str = "part ") -> list[Item]:

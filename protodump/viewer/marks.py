@@ -70,19 +70,19 @@ class Marks:
         for scene in drawing.scenes:
             is_named = any(flow and flow.path in changed_paths for flow in (scene.old, scene.new))
             scene.is_changed = is_named or any(box.mark not in (None, Mark.UNSEEN) for box in scene.boxes)
-        waiting = [scene for scene in drawing.scenes if scene.is_changed or any(box.mark for box in scene.boxes)]
+        waiting = {scene for scene in drawing.scenes if scene.is_changed or any(box.mark for box in scene.boxes)}
         while waiting:
             scene = waiting.pop()
             heats = [box.heat for box in scene.boxes if box.heat]
             for place in scene.callers:
                 box, outer = drawing.box(place), drawing.scenes[place[0]]
-                before = box.mark, box.heat
+                before = box.mark, box.heat, outer.is_changed
                 if box.mark in (None, Mark.UNSEEN):
                     box.mark = Mark.CHANGED if scene.is_changed else Mark.UNSEEN
                 box.heat = max(filter(None, [box.heat, *heats]), default=None)
                 outer.is_changed |= scene.is_changed
-                if (box.mark, box.heat) != before and outer not in waiting:
-                    waiting.append(outer)
+                if (box.mark, box.heat, outer.is_changed) != before:
+                    waiting.add(outer)
 
 
 def _own_changes(edit: Edit) -> list[Change]:

@@ -9,12 +9,12 @@ from collections.abc import Iterable
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Vertex
-from protodump.analysis.layers import Path, shared_path
+from protodump.analysis.layers import Path, repeat_of, role_of, shared_path
 from protodump.analysis.weights import Weight
 from protodump.compare.changes import Edit, Kind, Subject
 from protodump.viewer.scenes import Box, Drawing
 
-# Ends the name of an old layer whose name another has taken.
+# Starts the name of an old layer whose name another has taken.
 DISPLACED = "\0"
 
 
@@ -27,7 +27,9 @@ class Paths:
         self.old_names = {new: old for old, new in self._new_names.items()}
         self._paths = {box: self._merged(box) for box in boxes}
         for edit in edits:
-            self._place_added_nodes(drawing, edit)
+            removed, added = _boxes_of(drawing, edit, Kind.REMOVED), _boxes_of(drawing, edit, Kind.ADDED)
+            if removed or added:
+                self._gather(removed, added, edit.is_whole_layer)
 
     def of(self, box: Box) -> Path:
         return self._paths.get(box, ())
@@ -51,21 +53,32 @@ class Paths:
             return self._new_names.get(old, ())
         outer = self._renamed(old[:-1])
         is_taken = (*outer, old[-1]) in self.old_names
-        return (*outer, old[-1] + DISPLACED * is_taken)
+        return (*outer, DISPLACED * is_taken + old[-1])
 
-    def _place_added_nodes(self, drawing: Drawing, edit: Edit) -> None:
-        """A fused node goes where the nodes that it replaced were."""
-        nodes = [each for each in edit.changes if each.subject == Subject.NODE]
-        removed = [old for each in nodes if each.kind == Kind.REMOVED for old, _ in each.sites]
-        added = [new for each in nodes if each.kind == Kind.ADDED for _, new in each.sites]
-        replaced = [
-            self.of(drawing.box(drawing.place_of[each])) for each in removed if each in drawing.place_of and each
-        ]
-        shared = shared_path(filter(None, replaced))
-        for node in filter(None, added if shared else ()):
-            box = drawing.box(drawing.place_of[node])
-            if not self._new.layers.is_stated(node) and self.of(box)[: len(shared)] != shared:
+    def _gather(self, removed: list[Box], added: list[Box], is_whole_layer: bool) -> None:
+        """The nodes of one edit belong together, wherever their names or their pairing would put them."""
+        if is_whole_layer:
+            # Alike nodes at its edge may have been paired with those of the next layer.
+            paths = {box: self.of(box) for box in (*removed, *added)}
+            counts = Counter(path[:depth] for path in paths.values() for depth in range(len(path) + 1))
+            holders = (path for path, count in counts.items() if 2 * count > len(paths) and _is_numbered(path))
+            layer = max(holders, key=len, default=())
+            self._paths.update({box: layer + path[len(layer) :] for box, path in paths.items()})
+        # A fused node goes where the nodes that it replaced were.
+        shared = shared_path(filter(None, map(self.of, removed)))
+        for box in added:
+            if box.new and not self._new.layers.is_stated(box.new) and self.of(box)[: len(shared)] != shared:
                 self._paths[box] = shared
+
+
+def _is_numbered(path: Path) -> bool:
+    return bool(repeat_of(path[-1:]))
+
+
+def _boxes_of(drawing: Drawing, edit: Edit, kind: Kind) -> list[Box]:
+    sites = (site for each in edit.changes if (each.subject, each.kind) == (Subject.NODE, kind) for site in each.sites)
+    nodes = (old if kind == Kind.REMOVED else new for old, new in sites)
+    return [drawing.box(drawing.place_of[node]) for node in nodes if node and node in drawing.place_of]
 
 
 def _path_in(side: Analysis | None, vertex: Vertex | None, weight: Weight | None) -> Path:
@@ -83,4 +96,12 @@ def _pair_layers(pairs: Counter[tuple[Path, Path]]) -> dict[Path, Path]:
         for depth in range(1, len(old) + 1):
             if 0 <= depth + shift <= len(new):
                 votes.setdefault(old[:depth], Counter())[new[: depth + shift]] += count
-    return {old: counts.most_common(1)[0][0] for old, counts in votes.items()}
+    choices = {old: counts.most_common(1)[0] for old, counts in votes.items()}
+    # Of the repeats that choose one new layer, only the one with the most votes is that layer.
+    winners = {(role_of(old), new): old for old, (new, _) in sorted(choices.items(), key=lambda each: each[1][1])}
+    found: dict[Path, Path] = {}
+    for old, (new, _) in sorted(choices.items()):
+        is_in_loser = old[:-1] in choices and old[:-1] not in found
+        if not is_in_loser and (not _is_numbered(new) or winners[role_of(old), new] == old):
+            found[old] = new
+    return found

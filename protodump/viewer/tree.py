@@ -34,7 +34,7 @@ def tree_of(scene: Scene, paths: Paths, is_drawn: bool) -> Group:
         return folds.folded(children)
 
     def layer(members: list[int], path: Path) -> Group:
-        children, name = children_of(members, path), path[-1].removesuffix(DISPLACED)
+        children, name = children_of(members, path), path[-1].removeprefix(DISPLACED)
         only = children[0]
         # A layer that holds nothing but another is not worth a click.
         if len(children) == 1 and isinstance(only, Group) and only.kind == GroupKind.LAYER and not name[-1:].isdigit():
@@ -46,4 +46,4 @@ def tree_of(scene: Scene, paths: Paths, is_drawn: bool) -> Group:
 
 def _natural(name: str) -> list[str]:
     """Sorts layer.2 before layer.10."""
-    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"([0-9]+)", name)]
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"([0-9]+)", name.removeprefix(DISPLACED))]

@@ -76,6 +76,9 @@ def diff_rows(diff: Diff) -> list[WeightRow]:
             row.changes.append(change)
             row.is_listed |= change.category == Category.WEIGHTS
             row.mark, row.outcome = Mark.CHANGED, _word_for(change)
+    # A change in joined weights is reported for one of them. That does not make the others equal.
+    for row in (row_of(link.old.weight, link.new.weight) for link, agrees in diff.followed.items() if not agrees):
+        row.outcome = row.outcome if row.mark else NOTHING_REPORTED
     for row in (row_of(each, None) for each in pairing.removed_weights):
         row.mark, row.outcome = Mark.REMOVED, "only in the old"
     for row in (row_of(None, each) for each in pairing.added_weights):
@@ -91,9 +94,7 @@ def diff_rows(diff: Diff) -> list[WeightRow]:
 
 
 def _word_for(change: Change) -> str:
-    if change.category == Category.SHAPE:
-        return "reshaped"
-    return str(change.kind)
+    return "reshaped" if change.category == Category.SHAPE else str(change.kind)
 
 
 def _word_for_equal(diff: Diff) -> str:

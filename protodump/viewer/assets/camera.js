@@ -1,6 +1,10 @@
 // Which part of the drawing is in view, and the gestures that change that.
 
-const LEAST_ZOOM = 0.002, MOST_ZOOM = 3, READING_ZOOM = 0.8, VIEW_MARGIN = 14, DRAG_SLACK = 5;
+const LEAST_ZOOM = 0.002,
+  MOST_ZOOM = 3,
+  READING_ZOOM = 0.8,
+  VIEW_MARGIN = 14,
+  DRAG_SLACK = 5;
 
 class Camera {
   // `x` and `y` are the point of the drawing that is at the middle of the view's top edge.
@@ -8,7 +12,8 @@ class Camera {
     Object.assign(this, { element, onMove, x: 0, y: 0, zoom: 1, pointers: new Map(), hasDragged: false });
     element.addEventListener("pointerdown", (event) => this.press(event));
     addEventListener("pointermove", (event) => this.drag(event));
-    for (const name of ["pointerup", "pointercancel"]) addEventListener(name, (event) => this.pointers.delete(event.pointerId));
+    for (const name of ["pointerup", "pointercancel"])
+      addEventListener(name, (event) => this.pointers.delete(event.pointerId));
     // A click that ends a drag is none. One from the keyboard has no count.
     element.addEventListener("click", (event) => this.hasDragged && event.detail && event.stopPropagation(), true);
     element.addEventListener("wheel", (event) => this.scroll(event), { passive: false });
@@ -37,7 +42,8 @@ class Camera {
 
   // One pointer pans. Two also zoom, keeping what lies under each finger there.
   drag(event) {
-    const from = this.pointers.get(event.pointerId), to = { x: event.clientX, y: event.clientY };
+    const from = this.pointers.get(event.pointerId),
+      to = { x: event.clientX, y: event.clientY };
     const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
     if (!from || (!this.hasDragged && distance(from, to) < DRAG_SLACK)) return;
     this.hasDragged = true;
@@ -89,9 +95,11 @@ class Camera {
 
   // Move as little as will bring an area into view. Of one that is too large, that is the top and the left.
   include(area) {
-    const view = this.area, margin = VIEW_MARGIN / this.zoom;
+    const view = this.area,
+      margin = VIEW_MARGIN / this.zoom;
     const move = (start, size) => {
-      const leading = area[start] - margin - view[start], trailing = leading + area[size] + 2 * margin - view[size];
+      const leading = area[start] - margin - view[start],
+        trailing = leading + area[size] + 2 * margin - view[size];
       return Math.min(leading, Math.max(0, trailing));
     };
     this.x += move("left", "width");
@@ -100,13 +108,35 @@ class Camera {
 }
 
 function boundsOf(areas) {
-  const left = -largest(areas.map((each) => -each.left), -Infinity), top = -largest(areas.map((each) => -each.top), -Infinity);
-  const right = largest(areas.map((each) => each.left + each.width), left);
-  return { left, top, width: right - left, height: largest(areas.map((each) => each.top + each.height), top) - top };
+  const left = -largest(
+      areas.map((each) => -each.left),
+      -Infinity,
+    ),
+    top = -largest(
+      areas.map((each) => -each.top),
+      -Infinity,
+    );
+  const right = largest(
+    areas.map((each) => each.left + each.width),
+    left,
+  );
+  return {
+    left,
+    top,
+    width: right - left,
+    height:
+      largest(
+        areas.map((each) => each.top + each.height),
+        top,
+      ) - top,
+  };
 }
 
-const overlap = (a, b) => a.left < b.left + b.width && b.left < a.left + a.width && a.top < b.top + b.height && b.top < a.top + a.height;
+const overlap = (a, b) =>
+  a.left < b.left + b.width && b.left < a.left + a.width && a.top < b.top + b.height && b.top < a.top + a.height;
 
 const contains = (outer, inner) =>
-  inner.left >= outer.left && inner.left + inner.width <= outer.left + outer.width &&
-  inner.top >= outer.top && inner.top + inner.height <= outer.top + outer.height;
+  inner.left >= outer.left &&
+  inner.left + inner.width <= outer.left + outer.width &&
+  inner.top >= outer.top &&
+  inner.top + inner.height <= outer.top + outer.height;

@@ -1,11 +1,13 @@
 // The elements of the items that are in view. Keeping the rest out of the DOM is what makes panning smooth.
 
 // Below this zoom no box can be read, so signposts name the layers. What is under a few pixels high is not drawn.
-const FAR_ZOOM = 0.45, LEAST_PIXELS = 4, SIGNPOST_HEIGHT = 18;
+const FAR_ZOOM = 0.45,
+  LEAST_PIXELS = 4,
+  SIGNPOST_HEIGHT = 18;
 
 class Drawing {
-  constructor(onActivate) {
-    this.onActivate = onActivate;
+  constructor(viewer) {
+    this.viewer = viewer;
     this.elements = new Map();
   }
 
@@ -22,12 +24,16 @@ class Drawing {
     this.elements.delete(item);
   }
 
-  // `cursor` is the item that has the keyboard. It stays in the DOM wherever it is. Returns whether elements came or went.
+  // `cursor` is the item that has the keyboard. It stays in the DOM wherever it is.
+  // Returns whether elements came or went.
   draw(camera, cursor) {
-    const view = camera.area, { zoom } = camera, isFar = zoom < FAR_ZOOM;
+    const view = camera.area,
+      { zoom } = camera,
+      isFar = zoom < FAR_ZOOM;
     const shift = [-view.left, -view.top].map((each) => `${Math.round(each * zoom)}px`);
     byId("world").style.transform = `translate(${shift}) scale(${zoom})`;
     byId("world").classList.toggle("far", isFar);
+    if (isFar) byId("world").style.setProperty("--pixel", `${1 / zoom}px`);
     setChildren(byId("signposts"), isFar && this.signposts(view, zoom));
     const isCovered = this.covered && contains(this.covered, view) && this.covered.zoom / zoom > 0.8;
     const isStale = !isCovered || (cursor && !this.elements.has(cursor));
@@ -56,10 +62,18 @@ class Drawing {
 
   place(item) {
     if (!this.elements.has(item)) {
-      this.elements.set(item, item.isOpen ? this.frame(item) : this.button(item, "box", faceElements(item, this.model)));
+      this.elements.set(
+        item,
+        item.isOpen ? this.frame(item) : this.button(item, "box", faceElements(item, this.model)),
+      );
       byId("world").append(this.elements.get(item));
     }
-    const style = { left: `${item.left}px`, top: `${item.top}px`, width: `${item.width}px`, height: `${item.height}px` };
+    const style = {
+      left: `${item.left}px`,
+      top: `${item.top}px`,
+      width: `${item.width}px`,
+      height: `${item.height}px`,
+    };
     Object.assign(this.elements.get(item).style, style, { zIndex: item.depth });
   }
 
@@ -76,7 +90,7 @@ class Drawing {
       title: words.filter(Boolean).join("\n"),
       tabindex: -1,
       "aria-expanded": item.children && String(Boolean(item.isOpen)),
-      click: (event) => this.onActivate(item, event),
+      click: (event) => this.viewer.activate(item, event.detail),
     };
     return html("button", attributes, content);
   }
@@ -113,17 +127,29 @@ class Drawing {
 
   // Names at a fixed size beside the drawing: outer layers first, and then as many more as have room.
   signposts(view, zoom) {
-    const root = this.shown[0], taken = new Set(), found = [];
-    const rank = (item) => (item.children ? item.depth + (item.kind === "fold" ? 100 : 0) : item.kind === "node" ? 200 : 1);
-    const named = this.shown.filter((item) => item.parent && (item.children || item.depth === 1) && overlap(item, view));
+    const root = this.shown[0],
+      taken = new Set(),
+      found = [];
+    const rank = (item) => (item.children ? item.depth + (item.kind === "fold" ? 100 : 0) : 200);
+    const isNamed = (item) => item.depth === 1 || (item.children && item.height * zoom >= SIGNPOST_HEIGHT);
+    const named = this.shown.filter((item) => item.parent && isNamed(item) && overlap(item, view));
     const x = clamp((root.width - view.left) * zoom + 16, 8, view.width * zoom - 190);
     for (const item of named.sort((a, b) => rank(a) - rank(b))) {
-      const y = (item.top - view.top) * zoom + 2, line = Math.round((item.top * zoom) / SIGNPOST_HEIGHT);
+      const y = (item.top - view.top) * zoom + 2,
+        line = Math.round((item.top * zoom) / SIGNPOST_HEIGHT);
       if (y < 0 || [line - 1, line, line + 1].some((each) => taken.has(each))) continue;
       taken.add(line);
-      const text = item.kind === "layer" ? item.path : titleOf(item), from = (item.left + item.width - view.left) * zoom;
+      const text = item.kind === "layer" ? item.path : titleOf(item),
+        from = (item.left + item.width - view.left) * zoom;
       const label = svg("text", { x, y: y + 4 }, `${item.mark ? SIGNS[item.mark] + " " : ""}${text}`);
-      found.push(svg("g", { class: item.mark }, from < x - 6 && svg("path", { d: `M${from} ${y}H${x - 6}` }), label));
+      found.push(
+        svg(
+          "g",
+          { class: item.mark, click: () => this.viewer.goTo(item) },
+          from < x - 6 && svg("path", { d: `M${from} ${y}H${x - 6}` }),
+          label,
+        ),
+      );
     }
     return found;
   }

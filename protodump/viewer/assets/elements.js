@@ -32,7 +32,8 @@ const onClick = (id, action) => byId(id).addEventListener("click", () => action(
 const breakable = (text) => text.split(/(?<=[/.,])(?=[A-Za-z{])|(?=\[)/).map((part) => [part, html("wbr")]);
 
 // One line that loses its start if it must be cut, since the end of a name says the most.
-const tail = (text, className) => html("span", { class: classes("tail", className) }, html("bdi", { dir: "ltr" }, text));
+const tail = (text, className) =>
+  html("span", { class: classes("tail", className) }, html("bdi", { dir: "ltr" }, text));
 
 const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 

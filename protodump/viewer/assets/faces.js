@@ -1,8 +1,15 @@
 // What an item says while it is closed, and how much room that takes.
 
-const TITLE_FONT = "600 14px", LINE_FONT = "12px";
-const LEAST_WIDTH = 112, MOST_NODE_WIDTH = 216, MOST_FOLD_TITLE = 170, MOST_GROUP_WIDTH = 280;
-const TITLE_HEIGHT = 32, LINE_HEIGHT = 16, PADDING = 12, ICON_WIDTH = 18;
+const TITLE_FONT = "600 14px",
+  LINE_FONT = "12px";
+const LEAST_WIDTH = 112,
+  MOST_NODE_WIDTH = 216,
+  MOST_FOLD_TITLE = 170,
+  MOST_GROUP_WIDTH = 280;
+const TITLE_HEIGHT = 32,
+  LINE_HEIGHT = 16,
+  PADDING = 12,
+  ICON_WIDTH = 18;
 const MOST_REPEATS_SHOWN = 48;
 
 function titleOf(item) {
@@ -25,20 +32,25 @@ function sizeOf(group, model) {
 // Pairs of a mark and its words: what a closed group holds.
 function tallyOf(group, isBrief = false) {
   const marks = Object.keys(SIGNS).filter((mark) => group.marks?.[mark]);
-  if (["added", "removed"].includes(group.mark)) return [[group.mark, isBrief ? SIGNS[group.mark] : group.mark]];
+  if (["added", "removed"].includes(group.mark))
+    return [[group.mark, isBrief ? SIGNS[group.mark] + exact(group.size) : group.mark]];
+  const detail = group.size === 1 && group.mark && group.children[0].face?.[2];
+  if (detail && !isBrief) return [[group.mark, group.heat ? "weights changed" : detail]];
   const isTerse = isBrief || marks.length > 2;
   const say = (mark, count) => (isTerse ? SIGNS[mark] + count : `${count} ${MARK_WORDS[mark]}`);
   return marks.map((mark) => [mark, say(mark, exact(group.marks[mark]))]);
 }
 
-const tallyElements = (group, isBrief) => tallyOf(group, isBrief).map(([mark, text]) => html("span", { class: mark }, text));
+const tallyElements = (group, isBrief) =>
+  tallyOf(group, isBrief).map(([mark, text]) => html("span", { class: mark }, text));
 
 const heatFigure = (item) => (item.heat ? item.heat[1] : "");
 
 function linesOf(item, model) {
   if (!item.children) {
     const [, name, detail] = item.face;
-    if (item.kind !== "node") return [shortType(name, widthLimit(item) - 2 * PADDING - 6, LINE_FONT), detail].filter(Boolean);
+    if (item.kind !== "node")
+      return [shortType(name, widthLimit(item) - 2 * PADDING - 6, LINE_FONT), detail].filter(Boolean);
     // Inside a layer, the path that its nodes share is already on the frame.
     const isInLayer = ancestorsOf(item).some((group) => group.kind === "layer");
     const shortName = isInLayer ? name.replace(/^.*\/(?=.)/, "") : name;
@@ -53,12 +65,24 @@ function cornerOf(item) {
   return isSaid ? "" : heatFigure(item);
 }
 
+// The old name of a layer that got another number.
+function formerNameOf(item) {
+  const name = item.kind === "layer" && !item.heat && item.was?.split("/").at(-1);
+  return name && /\d$/.test(name) && name !== item.name ? `was ${name}` : "";
+}
+
 const repeatsOf = (item) => (item.repeats ? `×${item.repeats}` : "");
 
 function titleWidth(item) {
-  const extras = [repeatsOf(item), cornerOf(item)].filter(Boolean).map((text) => textWidth(text, TITLE_FONT) + 10);
+  const extras = [repeatsOf(item), formerNameOf(item), cornerOf(item)]
+    .filter(Boolean)
+    .map((text) => textWidth(text, TITLE_FONT) + 10);
   const own = textWidth(titleOf(item), TITLE_FONT);
-  return (item.kind === "fold" && !item.name ? Math.min(own, MOST_FOLD_TITLE - ICON_WIDTH) : own) + sum(extras) + (item.children || item.enters ? ICON_WIDTH : 0);
+  return (
+    (item.kind === "fold" && !item.name ? Math.min(own, MOST_FOLD_TITLE - ICON_WIDTH) : own) +
+    sum(extras) +
+    (item.children || item.enters ? ICON_WIDTH : 0)
+  );
 }
 
 // Inputs, like outputs, should fit side by side.
@@ -70,8 +94,19 @@ function widthLimit(item) {
 
 function closedSize(item, model) {
   const lines = linesOf(item, model);
-  if (item.children && item.mark) lines.push(tallyOf(item).map(([, text]) => text).join("   "));
-  const wanted = largest(lines.map((line) => textWidth(line, LINE_FONT) * 1.04), titleWidth(item)) + 2 * PADDING + 6;
+  if (item.children && item.mark)
+    lines.push(
+      tallyOf(item)
+        .map(([, text]) => text)
+        .join("   "),
+    );
+  const wanted =
+    largest(
+      lines.map((line) => textWidth(line, LINE_FONT) * 1.04),
+      titleWidth(item),
+    ) +
+    2 * PADDING +
+    6;
   const most = Math.max(widthLimit(item), Math.min(titleWidth(item) + 2 * PADDING + 6, MOST_GROUP_WIDTH));
   const width = Math.ceil(clamp(wanted, LEAST_WIDTH, most));
   return { width, height: TITLE_HEIGHT + LINE_HEIGHT * lines.length + (item.heat ? 6 : 0) };
@@ -82,9 +117,12 @@ function titleElement(item) {
     "span",
     { class: "title" },
     item.children && html("i", { class: "chevron" }),
-    item.children && item.kind !== "layer" ? html("span", { class: "name" }, titleOf(item)) : tail(titleOf(item), "name"),
+    item.children && item.kind !== "layer"
+      ? html("span", { class: "name" }, titleOf(item))
+      : tail(titleOf(item), "name"),
     item.enters && html("span", { class: "enters" }, "▸"),
     item.repeats && html("span", { class: "repeats" }, repeatsOf(item)),
+    formerNameOf(item) && html("span", { class: "former" }, formerNameOf(item)),
     cornerOf(item) && html("span", { class: "figure" }, cornerOf(item)),
   );
 }
@@ -93,7 +131,11 @@ function titleElement(item) {
 function heatElement(item, model) {
   const share = (each) => `--share: ${each.heat ? heatShare(each.heat, model.topHeat) : 0}`;
   if (item.kind === "stack" && item.children.length <= MOST_REPEATS_SHOWN) {
-    return html("span", { class: "heat cells" }, item.children.map((child) => html("i", { style: share(child) })));
+    return html(
+      "span",
+      { class: "heat cells" },
+      item.children.map((child) => html("i", { style: share(child) })),
+    );
   }
   return html("span", { class: "heat" }, html("i", { style: share(item) }));
 }
@@ -102,7 +144,9 @@ function faceElements(item, model) {
   const isName = (line) => item.kind === "node" && line !== item.face[2];
   return [
     titleElement(item),
-    linesOf(item, model).map((line) => (isName(line) ? tail(line, "line") : html("span", { class: "line detail" }, line))),
+    linesOf(item, model).map((line) =>
+      isName(line) ? tail(line, "line") : html("span", { class: "line detail" }, line),
+    ),
     item.children && item.mark && html("span", { class: "line tally" }, tallyElements(item)),
     item.heat && heatElement(item, model),
     item.mark && html("span", { class: classes("sign", item.mark) }, SIGNS[item.mark]),

@@ -1,14 +1,21 @@
 // The size and place of every item, for the groups that are open. The rows and their order come with the page.
 
-const HEADER_HEIGHT = 30, FRAME_PADDING = 16, ROW_GAP = 30, END_GAP = 16, BOX_GAP = 20, LINE_ROOM = 14;
-const BOX_WEIGHT = 100, LINE_WEIGHT = 1;
+const HEADER_HEIGHT = 30,
+  FRAME_PADDING = 16,
+  ROW_GAP = 30,
+  END_GAP = 16,
+  BOX_GAP = 20,
+  LINE_ROOM = 14;
+const BOX_WEIGHT = 100,
+  LINE_WEIGHT = 1;
 
 // Returns the items that are shown, each group before its children, with their `left` and `top` set.
 function layOut(root, model) {
   const shown = [];
   const place = (item, left, top, depth) => {
     shown.push(Object.assign(item, { left, top, depth }));
-    if (item.isOpen) for (const child of item.children) place(child, left + child.inset.x, top + child.inset.y, depth + 1);
+    if (item.isOpen)
+      for (const child of item.children) place(child, left + child.inset.x, top + child.inset.y, depth + 1);
   };
   measure(root, model);
   place(root, 0, 0, 0);
@@ -29,14 +36,23 @@ function arrange(group) {
   const rows = group.rows.map((row, at) =>
     row.map((number) => {
       const item = group.children[number];
-      return (points[number] = { item, row: at, room: item ? item.width + BOX_GAP : LINE_ROOM, weight: item ? BOX_WEIGHT : LINE_WEIGHT });
+      return (points[number] = {
+        item,
+        row: at,
+        room: item ? item.width + BOX_GAP : LINE_ROOM,
+        weight: item ? BOX_WEIGHT : LINE_WEIGHT,
+      });
     }),
   );
-  space(rows, group.links.flatMap((link) => stepsOf(link, points)));
+  space(
+    rows,
+    group.links.flatMap((link) => stepsOf(link, points)),
+  );
   fitFrame(group, points);
   const bands = bandsOf(group, rows);
   group.height = bands.at(-1).top;
-  for (const { item, x, row } of points) if (item) item.inset = { x: Math.round(x - item.width / 2), y: bands[row].top };
+  for (const { item, x, row } of points)
+    if (item) item.inset = { x: Math.round(x - item.width / 2), y: bands[row].top };
   const doors = points.slice(group.children.length).map((point) => point.x - group.width / 2);
   group.entries = doors.slice(0, rows[0].length);
   group.exits = doors.slice(rows[0].length, rows[0].length + rows.at(-1).length);
@@ -47,15 +63,18 @@ const isBackward = (link, points) => points[link.route[0]].row > points[link.rou
 
 // How far from the middle of its source, and of its user, a link meets them.
 function offsetsOf(link, points) {
-  const source = points[link.route[0]].item, user = points[link.route.at(-1)].item;
+  const source = points[link.route[0]].item,
+    user = points[link.route.at(-1)].item;
   if (isBackward(link, points)) return [source.width / 3, user.width / 3];
   return [source?.isOpen ? source.exits[link.exit ?? 0] : 0, user?.isOpen ? user.entries[link.entry ?? 0] : 0];
 }
 
 function stepsOf(link, points) {
-  const [leaving, arriving] = offsetsOf(link, points), last = link.route.length - 2;
+  const [leaving, arriving] = offsetsOf(link, points),
+    last = link.route.length - 2;
   return link.route.slice(1).map((number, at) => {
-    const from = points[link.route[at]], to = points[number];
+    const from = points[link.route[at]],
+      to = points[number];
     const shift = (at === 0 ? leaving : 0) - (at === last ? arriving : 0);
     return from.row < to.row ? { upper: from, lower: to, shift } : { upper: to, lower: from, shift: 0 };
   });
@@ -63,8 +82,16 @@ function stepsOf(link, points) {
 
 function fitFrame(group, points) {
   const reach = (point) => (point.item ? point.item.width / 2 : 0);
-  const left = points.length ? -largest(points.map((point) => reach(point) - point.x), -Infinity) : 0;
-  const right = largest(points.map((point) => point.x + reach(point)), left);
+  const left = points.length
+    ? -largest(
+        points.map((point) => reach(point) - point.x),
+        -Infinity,
+      )
+    : 0;
+  const right = largest(
+    points.map((point) => point.x + reach(point)),
+    left,
+  );
   const header = group.parent ? Math.min(titleWidth(group), MOST_GROUP_WIDTH) + 2 * PADDING + 6 : 0;
   group.width = Math.ceil(Math.max(right - left + 2 * FRAME_PADDING, header, group.closedSize?.width ?? 0));
   for (const point of points) point.x = Math.round(point.x + (group.width - left - right) / 2);
@@ -76,7 +103,9 @@ function bandsOf(group, rows) {
   return rows.map((row, at) => {
     const band = { top, bottom: top + largest(row.map((point) => point.item?.height ?? 0)) };
     // Lines that swerve far need more height to be told apart.
-    const swerve = largest(row.flatMap((point) => point.below.map(([lower, shift]) => Math.abs(lower.x + shift - point.x))));
+    const swerve = largest(
+      row.flatMap((point) => point.below.map(([lower, shift]) => Math.abs(lower.x + shift - point.x))),
+    );
     const isEnd = at === 0 || at === rows.length - 2;
     top = band.bottom + (isEnd ? END_GAP : ROW_GAP) + Math.round(Math.min(ROW_GAP, swerve / 20));
     return band;

@@ -1,12 +1,10 @@
 // The graph of one scene: which groups are open, what is in view, and which box has the keyboard.
 
-const MOST_FIRST_BOXES = 36;
-
 class Graph {
   constructor(viewer) {
     this.viewer = viewer;
     this.camera = new Camera(byId("canvas"), () => this.drawSoon());
-    this.drawing = new Drawing((item, event) => viewer.activate(item, event.detail));
+    this.drawing = new Drawing(viewer);
     byId("canvas").addEventListener("focusin", (event) => {
       if (event.target.matches(":focus-visible") && !this.isRestoringFocus) this.bringIntoView(this.cursor);
     });
@@ -18,7 +16,8 @@ class Graph {
 
   // Lay the scene out again. The top of `anchor` stays where it is on the screen.
   update(anchor) {
-    const { scene, model } = this.viewer, middle = () => anchor.left + anchor.width / 2;
+    const { scene, model } = this.viewer,
+      middle = () => anchor.left + anchor.width / 2;
     const before = anchor && this.shown.includes(anchor) && { x: middle(), y: anchor.top };
     this.hadFocus ||= this.hasFocus;
     this.shown = layOut(scene.root, model);
@@ -34,7 +33,7 @@ class Graph {
       this.frameRequest = 0;
       if (!this.shown || !this.camera.width) return;
       if (this.drawing.draw(this.camera, this.cursor)) this.decorate();
-      this.viewer.rememberSoon();
+      this.viewer.place.save();
     });
   }
 
@@ -60,21 +59,10 @@ class Graph {
     this.isRestoringFocus = false;
   }
 
-  // Open the top of the tree, as far as the window can show it legibly.
   showOverview() {
-    const { scene, model } = this.viewer, { root } = scene;
-    for (const item of descendantsOf(root)) if (item.isOpen) setOpen(item, false);
-    let shown = layOut(root, model);
-    const tried = new Set();
-    for (let group; (group = mostWorthOpening(shown.filter((item) => !tried.has(item)), model)); ) {
-      tried.add(group);
-      const leastZoom = Math.min(READING_ZOOM, this.camera.zoomToFit(root));
-      setOpen(group, true);
-      shown = layOut(root, model);
-      const fits = this.camera.zoomToFit(root) >= leastZoom && shown.length <= MOST_FIRST_BOXES;
-      if (!fits && !isAllThereIs(group) && !hidesWorstRepeat(group)) setOpen(group, false);
-      shown = layOut(root, model);
-    }
+    const { scene, model } = this.viewer,
+      { root } = scene;
+    openTopOfGraph(root, model, this.camera);
     this.update();
     this.camera.frame(root, READING_ZOOM);
     const marked = this.shown.filter((item) => item.mark && !item.isOpen);
@@ -99,41 +87,18 @@ class Graph {
 
   // The nearest box or header in a direction, such as [0, 1] for down.
   neighbour([right, down]) {
-    const spot = (item) => ({ x: item.left + item.width / 2, y: item.top }), from = spot(this.cursor);
-    let best = null, least = Infinity;
+    const spot = (item) => ({ x: item.left + item.width / 2, y: item.top }),
+      from = spot(this.cursor);
+    let best = null,
+      least = Infinity;
     for (const item of this.shown.filter((each) => each.parent)) {
-      const to = spot(item), ahead = (to.x - from.x) * right + (to.y - from.y) * down;
+      const to = spot(item),
+        ahead = (to.x - from.x) * right + (to.y - from.y) * down;
       const aside = Math.abs(right ? to.y - from.y : to.x - from.x);
       const cost = ahead + aside * (right ? 8 : 0.15);
-      if (ahead > 0 && cost < least && (down || aside < this.cursor.closedSize?.height + ROW_GAP || !aside)) [best, least] = [item, cost];
+      if (ahead > 0 && cost < least && (down || aside < this.cursor.closedSize?.height + ROW_GAP || !aside))
+        [best, least] = [item, cost];
     }
     return best;
   }
-}
-
-const heatSize = (thing) => (thing.heat ? (thing.heat[0] ?? Number.MAX_VALUE) : -1);
-
-const byChange = (a, b) => heatSize(b) - heatSize(a) || (b.size ?? 1) - (a.size ?? 1);
-
-const isAllThereIs = (group) => group.parent.children.every((each) => each === group || !(each.children || each.kind === "node"));
-
-const isHottest = (group) => Boolean(group.heat) && heatSize(group) >= heatSize(group.scene.root);
-
-const isNumbered = (group) => group.kind === "layer" && /\d$/.test(group.name);
-
-// Which of the numbered layers went wrong is the first thing to learn, even if it takes scrolling.
-const hidesWorstRepeat = (group) => !isNumbered(group) && group.children.some((child) => isNumbered(child) && isHottest(child));
-
-// Those that lead to a change come first, and then the largest. Repeats stay stacked, and alike.
-function mostWorthOpening(items, model) {
-  const isWorthIt = (group) => {
-    if (group.kind === "stack" || ["added", "removed"].includes(group.mark)) return false;
-    const marked = group.parent.children.filter((each) => each.mark);
-    if (group.mark && (marked.length === 1 || isHottest(group)) && group.size > 1) return true;
-    const holdsLayers = group.children.some((child) => ["layer", "stack"].includes(child.kind));
-    const isRelevant = group.mark || !(model.isDiff && group.scene.root.mark);
-    return group.kind === "layer" && (isAllThereIs(group) || (holdsLayers && isRelevant && !isNumbered(group)));
-  };
-  const bySize = (a, b) => b.size - a.size;
-  return items.filter((item) => item.children && !item.isOpen && isWorthIt(item)).sort(model.isDiff ? byChange : bySize)[0];
 }

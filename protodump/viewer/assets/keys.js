@@ -15,13 +15,16 @@ function onKey(viewer, event) {
 }
 
 function pageKeys(viewer, target) {
-  const next = () => viewer.stepBy(1), previous = () => viewer.stepBy(-1), { graph } = viewer;
+  const next = () => viewer.stepBy(1),
+    previous = () => viewer.stepBy(-1),
+    { graph } = viewer;
   const search = () => {
     viewer.drawers.openSidebar();
     byId("search").select();
     byId("search").focus();
   };
-  const zoomIn = () => graph.camera.zoomBy(ZOOM_STEP), zoomOut = () => graph.camera.zoomBy(1 / ZOOM_STEP);
+  const zoomIn = () => graph.camera.zoomBy(ZOOM_STEP),
+    zoomOut = () => graph.camera.zoomBy(1 / ZOOM_STEP);
   const zooms = viewer.view === "graph" && { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: () => graph.fit() };
   return { n: next, j: next, p: previous, k: previous, "/": search, Escape: () => stepOut(viewer, target), ...zooms };
 }

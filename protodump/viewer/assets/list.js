@@ -7,7 +7,9 @@ class List {
   constructor(element, rowHeight, render, choose) {
     Object.assign(this, { element, rowHeight, render, choose, entries: [], current: -1, rows: new Map() });
     this.content = html("div", { class: "list-content", role: "none" });
-    fill(element, { class: "list", tabindex: 0, scroll: () => this.draw(), keydown: (event) => this.onKey(event) }, [this.content]);
+    fill(element, { class: "list", tabindex: 0, scroll: () => this.draw(), keydown: (event) => this.onKey(event) }, [
+      this.content,
+    ]);
     new ResizeObserver(() => this.draw()).observe(element);
   }
 
@@ -23,7 +25,8 @@ class List {
 
   scrollToCurrent() {
     if (this.current < 0) return;
-    const { element } = this, top = this.current * this.rowHeight;
+    const { element } = this,
+      top = this.current * this.rowHeight;
     element.scrollTop = clamp(element.scrollTop, top + this.rowHeight - element.clientHeight, top);
   }
 
@@ -43,7 +46,8 @@ class List {
   }
 
   row(at) {
-    const entry = this.entries[at], row = this.render(entry);
+    const entry = this.entries[at],
+      row = this.render(entry);
     row.id = `${this.element.id}-${at}`;
     row.setAttribute("aria-selected", at === this.current);
     Object.assign(row.style, { top: `${at * this.rowHeight}px`, height: `${this.rowHeight}px` });
@@ -54,7 +58,9 @@ class List {
 
   onKey(event) {
     const page = Math.floor(this.element.clientHeight / this.rowHeight);
-    const move = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity }[event.key];
+    const move = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity }[
+      event.key
+    ];
     const isChoice = event.key === "Enter" || event.key === " ";
     if ((move === undefined && !isChoice) || !this.entries.length) return;
     event.preventDefault();

@@ -1,20 +1,29 @@
 // Start the page, and show what its address names: the list of models, or one of them.
 
-const report = JSON.parse(byId("data").textContent);
+const readReport = () => JSON.parse(byId("data").textContent);
+const report = readReport();
 const viewer = new Viewer();
 let latestRequest = 0;
 
 function showHeader(subject) {
   const [first, second] = subject.names;
-  setChildren(byId("title"), tail(first), second !== undefined && [html("span", { class: "faint" }, " → "), tail(second)]);
+  setChildren(
+    byId("title"),
+    tail(first),
+    second !== undefined && [html("span", { class: "faint" }, " → "), tail(second)],
+  );
   byId("title").title = subject.names.join(" → ");
   setChildren(byId("headline"), headlineParts(subject));
 }
 
 async function show(link, saved) {
-  const request = ++latestRequest, entry = report.models?.[link.model - 1];
+  const request = ++latestRequest,
+    entry = report.models?.[link.model - 1];
   viewer.unload();
-  const data = !report.models ? structuredData() : entry?.packed && (await unpack(entry.packed));
+  byId("viewer").hidden = true;
+  // A Model takes over the data that it is given, so each after the first reads its own.
+  let data = report.models || request === 1 ? report : readReport();
+  if (report.models) data = entry?.packed && (await unpack(entry.packed));
   if (request !== latestRequest) return;
   byId("viewer").hidden = !data;
   byId("models").hidden = Boolean(data);
@@ -23,22 +32,23 @@ async function show(link, saved) {
   if (data) viewer.load(new Model(data), link, saved);
 }
 
-// A Model takes over the data that it is given, so a second one needs its own.
-const structuredData = () => (latestRequest === 1 ? report : JSON.parse(byId("data").textContent));
+const showAddress = () => show(address.read(), address.view());
 
 function navigate(link) {
+  viewer.place.saveNow();
   address.write(link, null, "pushState");
   return show(link, null);
 }
 
 startTheme();
 addEventListener("keydown", (event) => onKey(viewer, event));
-addEventListener("popstate", () => show(address.read(), address.view()));
-addEventListener("pagehide", () => viewer.remember());
+addEventListener("popstate", showAddress);
+addEventListener("pagehide", () => viewer.place.saveNow());
 onClick("all-models", async () => {
-  const { model } = viewer.baseLink;
   await navigate({});
-  byId(`model-${model}`).focus();
+  byId(`model-${viewer.place.modelNumber}`).focus();
 });
 if (report.models) listModels(report, (index) => navigate({ model: index + 1 }));
-show(address.read(), address.view());
+// The first view depends on the window's size, and a hidden frame has none yet.
+if (innerWidth) showAddress();
+else addEventListener("resize", showAddress, { once: true });

@@ -25,7 +25,8 @@ const address = {
 };
 
 function startTheme() {
-  const root = document.documentElement, system = matchMedia("(prefers-color-scheme: dark)");
+  const root = document.documentElement,
+    system = matchMedia("(prefers-color-scheme: dark)");
   let chosen = unlessForbidden(() => localStorage.getItem("protodump-theme"));
   const apply = () => (root.dataset.theme = chosen ?? (system.matches ? "dark" : "light"));
   system.addEventListener("change", apply);

@@ -57,7 +57,8 @@ function ancestorsOf(item) {
 
 const isWithin = (item, group) => item === group || ancestorsOf(item).includes(group);
 
-const descendantsOf = (group) => group.children.flatMap((child) => (child.children ? [child, ...descendantsOf(child)] : [child]));
+const descendantsOf = (group) =>
+  group.children.flatMap((child) => (child.children ? [child, ...descendantsOf(child)] : [child]));
 
 // The item itself, or the closed group that hides it.
 const shownFor = (item) => ancestorsOf(item).findLast((group) => !group.isOpen) ?? item;
@@ -70,7 +71,8 @@ function setOpen(group, isOpen) {
 // The boxes outside an item that it reads, and those that read it. Each comes with the mark of its arrow.
 function neighboursOf(item) {
   const inside = new Set((item.children ? descendantsOf(item) : [item]).map((each) => each.index));
-  const sources = new Map(), users = new Map();
+  const sources = new Map(),
+    users = new Map();
   for (const [source, user, mark] of item.scene.arrows) {
     if (item.children && inside.has(source) && inside.has(user)) continue;
     if (inside.has(user)) sources.set(item.scene.items[source], mark);
@@ -83,9 +85,15 @@ function neighboursOf(item) {
 function coverOf(boxes) {
   const counts = new Map();
   for (const group of boxes.flatMap(ancestorsOf)) counts.set(group, (counts.get(group) ?? 0) + 1);
-  const isWhole = (group) => group.parent && group.mark !== "changed" && group.size > 1 && counts.get(group) === group.size;
+  const isWhole = (group) =>
+    group.parent && group.mark !== "changed" && group.size > 1 && counts.get(group) === group.size;
   return [...new Set(boxes.map((box) => ancestorsOf(box).findLast(isWhole) ?? box))];
 }
 
-// From 0 to 1, against the largest error. One that has no size, such as a new NaN, is the worst.
-const heatShare = ([size], top) => (size === null ? 1 : size && Math.min(1, size / top[0]));
+// From 0 to 1, against the largest error. Unrelated values lie √2 apart, and nothing counts as worse than that.
+// An error that has no size, such as a new NaN, counts as the worst.
+const heatShare = ([size], top) => (size === null ? 1 : size && Math.min(1, size / Math.min(top[0], Math.SQRT2)));
+
+const heatSize = (thing) => (thing.heat ? (thing.heat[0] ?? Number.MAX_VALUE) : -1);
+
+const byChange = (a, b) => heatSize(b) - heatSize(a) || (b.size ?? 1) - (a.size ?? 1);

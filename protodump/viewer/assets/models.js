@@ -8,7 +8,12 @@ async function unpack(packed) {
 function listModels({ models, notes }, open) {
   const card = (entry, index) => {
     const content = [
-      html("span", { class: "title" }, breakable(entry.title), entry.packed && html("span", { class: "aside" }, "Open ▸")),
+      html(
+        "span",
+        { class: "title" },
+        breakable(entry.title),
+        entry.packed && html("span", { class: "aside" }, "Open ▸"),
+      ),
       html("span", {}, headlineParts(entry)),
       entry.undrawn && html("span", { class: "faint" }, `Not drawn: ${entry.undrawn}`),
     ];

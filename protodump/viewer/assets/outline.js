@@ -1,13 +1,19 @@
 // The tree of groups beside the graph. What is open in one is open in the other.
 
-const OUTLINE_ROW_HEIGHT = 26, INDENT = 14;
+const OUTLINE_ROW_HEIGHT = 26,
+  INDENT = 14;
 
 const innerGroups = (group) => group.children.filter((child) => child.children);
 
 class Outline {
   constructor(viewer) {
     this.viewer = viewer;
-    this.list = new List(byId("outline"), OUTLINE_ROW_HEIGHT, (group) => this.row(group), (group, isClick) => viewer.pickLayer(group, isClick));
+    this.list = new List(
+      byId("outline"),
+      OUTLINE_ROW_HEIGHT,
+      (group) => this.row(group),
+      (group, isClick) => viewer.pickLayer(group, isClick),
+    );
     byId("outline").addEventListener("keydown", (event) => this.onKey(event));
   }
 
@@ -24,7 +30,9 @@ class Outline {
   }
 
   row(group) {
-    const { model } = this.viewer, depth = ancestorsOf(group).length, parameters = group.parameters[1] || group.parameters[0];
+    const { model } = this.viewer,
+      depth = ancestorsOf(group).length,
+      parameters = group.parameters[1] || group.parameters[0];
     const toggle = (event) => {
       event.stopPropagation();
       this.viewer.toggle(group);
@@ -40,7 +48,9 @@ class Outline {
     return html(
       "div",
       attributes,
-      this.canOpen(group) ? html("span", { class: "twisty", click: toggle }, html("i", { class: "chevron" })) : html("span", { class: "twisty" }),
+      this.canOpen(group)
+        ? html("span", { class: "twisty", click: toggle }, html("i", { class: "chevron" }))
+        : html("span", { class: "twisty" }),
       html("span", { class: "name" }, titleOf(group)),
       group.repeats && html("span", { class: "repeats" }, repeatsOf(group)),
       html("span", { class: "aside" }, model.isDiff ? this.changeOf(group) : parameters > 0 && rounded(parameters)),
@@ -57,10 +67,12 @@ class Outline {
   }
 
   onKey(event) {
-    const group = this.list.entries[this.list.current], { viewer } = this;
+    const group = this.list.entries[this.list.current],
+      { viewer } = this;
     if (!group || !["ArrowLeft", "ArrowRight"].includes(event.key)) return;
     event.preventDefault();
-    const opens = event.key === "ArrowRight", next = opens ? innerGroups(group)[0] : group.parent;
+    const opens = event.key === "ArrowRight",
+      next = opens ? innerGroups(group)[0] : group.parent;
     if (this.canOpen(group) && Boolean(group.isOpen) !== opens) viewer.toggle(group);
     else if (next) viewer.pickLayer(next, false);
   }

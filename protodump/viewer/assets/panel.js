@@ -1,7 +1,8 @@
 // The details of what is selected: a box, a group, a weight or, with nothing selected, the whole model.
 
 const TOP_WEIGHTS = 5;
-const GRAPH_HELP = "Click a layer to open it, and a node to inspect it. Drag or scroll to pan; pinch or Ctrl+scroll to zoom.";
+const GRAPH_HELP =
+  "Click a layer to open it, and a node to inspect it. Drag or scroll to pan; pinch or Ctrl+scroll to zoom.";
 const TABLE_HELP = "Click a layer to see only its weights, and a weight to inspect it.";
 const KIND_WORDS = { layer: "Layer", stack: "Repeats of a layer", fold: "Neighbours, folded together", root: "Graph" };
 
@@ -17,7 +18,9 @@ const factTable = (rows) =>
   html(
     "table",
     { class: rows.every(([label]) => label.length < 4 && label !== "op") ? "slots" : undefined },
-    rows.map(([label, ...facts]) => html("tr", {}, html("th", {}, breakable(label)), html("td", {}, facts.map(factElement)))),
+    rows.map(([label, ...facts]) =>
+      html("tr", {}, html("th", {}, breakable(label)), html("td", {}, facts.map(factElement))),
+    ),
   );
 
 const section = (title, ...content) => [title && html("h2", {}, title), content];
@@ -30,13 +33,15 @@ class Panel {
   }
 
   draw() {
-    const { weight, selected, scene, step, view } = this.viewer, subject = weight ?? selected ?? scene.root;
+    const { weight, selected, scene, step, view } = this.viewer,
+      subject = weight ?? selected ?? scene.root;
     const shown = [subject, step, view];
     if (this.shown?.every((each, at) => each === shown[at])) return;
     this.shown = shown;
     const content = weight ? this.weight(weight) : subject.children ? this.group(subject) : this.box(subject);
     const hadFocus = byId("details").contains(document.activeElement);
-    setChildren(byId("details"), content, (weight || selected) && address.canBeShared && this.linkButton()).scrollTop = 0;
+    setChildren(byId("details"), content, (weight || selected) && address.canBeShared && this.linkButton()).scrollTop =
+      0;
     if (hadFocus) byId("details").focus({ preventScroll: true });
   }
 
@@ -46,6 +51,7 @@ class Panel {
 
   linkButton() {
     const copy = async ({ target }) => {
+      this.viewer.place.saveNow();
       try {
         await navigator.clipboard.writeText(location.href);
         target.textContent = "Link copied";
@@ -57,10 +63,16 @@ class Panel {
   }
 
   box(box) {
-    const { viewer } = this, rows = box.weights ?? [];
+    const { viewer } = this,
+      rows = box.weights ?? [];
     if (box.kind === "tensor") return this.weight(rows[0]);
     const enter = (scene) =>
-      html("button", { class: "action", click: () => viewer.enter(scene) }, `Enter ${scene.label} ▸`, scene.isChanged && html("span", { class: "pill changed" }, "changed"));
+      html(
+        "button",
+        { class: "action", click: () => viewer.enter(scene) },
+        `Enter ${scene.label} ▸`,
+        scene.isChanged && html("span", { class: "pill changed" }, "changed"),
+      );
     const isOfStep = (row) => row.index === viewer.model.steps[viewer.step]?.row;
     const moved = rows.filter((row) => row.notes).sort((a, b) => isOfStep(b) - isOfStep(a) || byChange(a, b));
     return [
@@ -69,20 +81,39 @@ class Panel {
       noteElements(box.notes),
       moved.slice(0, TOP_WEIGHTS).map((row) => [this.weightLink(row), this.movement(row)]),
       Object.entries(box.sections).map(([title, facts]) => section(title, factTable(facts))),
-      this.weightLinks("Weights", rows.filter((row) => !moved.slice(0, TOP_WEIGHTS).includes(row))),
+      this.weightLinks(
+        "Weights",
+        rows.filter((row) => !moved.slice(0, TOP_WEIGHTS).includes(row)),
+      ),
       this.neighbours(box),
     ];
   }
 
   weight(row) {
-    const facts = [["name", row.name], ["layer", row.layer?.path], ["type", row.type], ["values", row.values], ["outcome", !row.heat && row.outcome]];
+    const facts = [
+      ["name", row.name],
+      ["layer", row.layer?.path],
+      ["type", row.type],
+      ["values", row.values],
+      ["outcome", !row.heat && row.outcome],
+    ];
     const users = row.items.filter((item) => item.kind !== "tensor");
     return [
       this.heading(row.label, row.mark),
-      row.heat && html("p", { class: "lead" }, html("b", {}, heatFigure(row)), /\d%/.test(heatFigure(row)) && " change, as ‖new − old‖ / ‖old‖"),
+      row.heat &&
+        html(
+          "p",
+          { class: "lead" },
+          html("b", {}, heatFigure(row)),
+          /\d%/.test(heatFigure(row)) && " change, as ‖new − old‖ / ‖old‖",
+        ),
       this.movement(row),
       factTable(facts.filter(([, fact]) => fact)),
-      users.length > 0 && section(`Users (${exact(users.length)})`, users.map((item) => this.boxLink(item))),
+      users.length > 0 &&
+        section(
+          `Users (${exact(users.length)})`,
+          users.map((item) => this.boxLink(item)),
+        ),
     ];
   }
 
@@ -91,16 +122,27 @@ class Panel {
       noteElements(row.notes),
       row.map && heatMapFigure(row.map),
       row.histograms && histogramFigure(row.histograms),
-      row.isUnplotted && html("p", { class: "faint" }, "Not plotted: the weights that changed more took all that a page reads."),
+      row.isUnplotted &&
+        html("p", { class: "faint" }, "Not plotted: the weights that changed more took all that a page reads."),
     ];
   }
 
   group(group) {
-    const { model, view } = this.viewer, isModel = group === model.root;
-    const [nodes, parameters] = isModel ? ["nodes", "parameters"].map((key) => [model.totals[0][key], model.totals.at(-1)[key]]) : [group.nodes, group.parameters];
+    const { model, view } = this.viewer,
+      isModel = group === model.root;
+    const [nodes, parameters] = isModel
+      ? ["nodes", "parameters"].map((key) => [model.totals[0][key], model.totals.at(-1)[key]])
+      : [group.nodes, group.parameters];
     const rows = model.weights.filter((row) => isModel || row.items.some((item) => isWithin(item, group)));
     const facts = [
-      ["name", group.was ? [group.was, group.path] : group.scene.was && !group.parent ? [group.scene.was, group.scene.title] : group.path],
+      [
+        "name",
+        group.was
+          ? [group.was, group.path]
+          : group.scene.was && !group.parent
+            ? [group.scene.was, group.scene.title]
+            : group.path,
+      ],
       ["repeats", group.repeats && exact(group.repeats)],
       ["parameters", beforeAndAfter(parameters, exact)],
       ["nodes", model.hasGraph && beforeAndAfter(nodes, exact)],
@@ -111,10 +153,19 @@ class Panel {
     return [
       this.heading(titleOf(group), group.parent && group.mark),
       html("p", { class: "faint" }, isModel ? (view === "graph" ? GRAPH_HELP : TABLE_HELP) : KIND_WORDS[group.kind]),
-      group.mark === "changed" && html("p", { class: "tally" }, Object.entries(group.marks).map(([mark, count]) => html("span", { class: mark }, `${exact(count)} ${MARK_WORDS[mark]}`))),
+      group.mark === "changed" &&
+        html(
+          "p",
+          { class: "tally" },
+          Object.entries(group.marks).map(([mark, count]) =>
+            html("span", { class: mark }, `${exact(count)} ${MARK_WORDS[mark]}`),
+          ),
+        ),
       factTable(facts.filter(([, fact]) => fact)),
       this.weightLinks("Weights that changed most", changed.slice(0, TOP_WEIGHTS)),
-      view === "graph" && rows.length > 0 && html("button", { class: "action", click: showAll }, `Show ${countOf(rows.length, "weight")} in the table`),
+      view === "graph" &&
+        rows.length > 0 &&
+        html("button", { class: "action", click: showAll }, `Show ${countOf(rows.length, "weight")} in the table`),
       isModel ? this.ops(model) : this.neighbours(group),
     ];
   }
@@ -122,19 +173,36 @@ class Panel {
   ops({ ops }) {
     const row = ({ op, counts, isDrawn }) => {
       const count = html("span", { class: "aside" }, [...new Set(counts)].map(exact).join(" → "));
-      if (isDrawn) return html("button", { class: "step op", click: () => this.viewer.findOp(op) }, html("span", {}, op), count);
-      return html("div", { class: "step op" }, html("span", {}, op, html("small", {}, " drawn inside their users")), count);
+      if (isDrawn)
+        return html("button", { class: "step op", click: () => this.viewer.findOp(op) }, html("span", {}, op), count);
+      return html(
+        "div",
+        { class: "step op" },
+        html("span", {}, op, html("small", {}, " drawn inside their users")),
+        count,
+      );
     };
     return ops.length > 0 && section("Ops", ops.map(row));
   }
 
   weightLink(row) {
     const aside = html("span", { class: "aside" }, heatFigure(row) || (row.mark ? row.outcome : latest(row.type)));
-    return html("button", { class: "step", title: row.label, click: () => this.viewer.showWeight(row) }, tail(row.label), aside);
+    return html(
+      "button",
+      { class: "step", title: row.label, click: () => this.viewer.showWeight(row) },
+      tail(row.label),
+      aside,
+    );
   }
 
   weightLinks(title, rows) {
-    return rows.length > 0 && section(title, rows.map((row) => this.weightLink(row)));
+    return (
+      rows.length > 0 &&
+      section(
+        title,
+        rows.map((row) => this.weightLink(row)),
+      )
+    );
   }
 
   // `news` is the mark of the arrow, where neither of its ends explains that.
@@ -149,7 +217,8 @@ class Panel {
     const { sources, users } = neighboursOf(item);
     const link = ([box, mark]) => this.boxLink(box, mark !== box.mark && mark !== item.mark && mark);
     const list = (title, boxes) =>
-      boxes.size > 0 && section(`${title} (${exact(boxes.size)})`, html("div", { class: title.toLowerCase() }, [...boxes].map(link)));
+      boxes.size > 0 &&
+      section(`${title} (${exact(boxes.size)})`, html("div", { class: title.toLowerCase() }, [...boxes].map(link)));
     return [list("Sources", sources), list("Users", users)];
   }
 }

@@ -1,11 +1,15 @@
 // The heat map and the histogram of a changed weight.
 
-const PLOT_WIDTH = 300, PLOT_HEIGHT = 48, SHADES = 9;
+const PLOT_WIDTH = 300,
+  PLOT_HEIGHT = 48,
+  SHADES = 9;
 
 // One path for each shade. A block in which nothing moved stays blank.
 function heatMap({ rows }, className) {
   const paths = new Map();
-  rows.forEach((row, y) => [...row].forEach((shade, x) => paths.set(shade, `${paths.get(shade) ?? ""}M${x} ${y}h1v1h-1z`)));
+  rows.forEach((row, y) =>
+    [...row].forEach((shade, x) => paths.set(shade, `${paths.get(shade) ?? ""}M${x} ${y}h1v1h-1z`)),
+  );
   paths.delete("0");
   const attributes = {
     class: classes("heat-map", className, rows.length === 1 && "flat"),
@@ -14,25 +18,41 @@ function heatMap({ rows }, className) {
     role: "img",
     "aria-label": "Where it changed",
   };
-  return svg("svg", attributes, [...paths].map(([shade, d]) => svg("path", { d, "fill-opacity": 0.12 + 0.88 * (shade / SHADES) ** 2 })));
+  return svg(
+    "svg",
+    attributes,
+    [...paths].map(([shade, d]) => svg("path", { d, "fill-opacity": 0.12 + 0.88 * (shade / SHADES) ** 2 })),
+  );
 }
 
 function heatMapFigure(map) {
   const [height, width] = map.shape;
-  const extent = height > 1 ? `${exact(height)} rows down and ${exact(width)} across` : `${countOf(width, "value")} from first to last`;
-  return html("figure", {}, heatMap(map), html("figcaption", {}, `Where it changed: ${extent}. The stronger the colour, the larger the move; blank is none.`));
+  const extent =
+    height > 1
+      ? `${exact(height)} rows down and ${exact(width)} across`
+      : `${countOf(width, "value")} from first to last`;
+  return html(
+    "figure",
+    {},
+    heatMap(map),
+    html("figcaption", {}, `Where it changed: ${extent}. The stronger the colour, the larger the move; blank is none.`),
+  );
 }
 
 function staircase(counts, most) {
   const step = PLOT_WIDTH / counts.length;
-  const stairs = counts.map((count) => `V${PLOT_HEIGHT - (count && Math.max(1, (count / most) * (PLOT_HEIGHT - 2)))}h${step}`);
+  const stairs = counts.map(
+    (count) => `V${PLOT_HEIGHT - (count && Math.max(1, (count / most) * (PLOT_HEIGHT - 2)))}h${step}`,
+  );
   return `M0 ${PLOT_HEIGHT}${stairs.join("")}V${PLOT_HEIGHT}`;
 }
 
 function histogramFigure(data) {
   const most = largest([...data.old, ...data.new]);
   const paths = ["old", "new"].map((side) => svg("path", { class: side, d: staircase(data[side], most) }));
-  const caption = [data.range[0], "values: old filled, new outlined", data.range[1]].map((text) => html("span", {}, text));
+  const caption = [data.range[0], "values: old filled, new outlined", data.range[1]].map((text) =>
+    html("span", {}, text),
+  );
   return html(
     "figure",
     {},

@@ -1,14 +1,21 @@
 // Find layers, nodes, weights and graphs by their names, old or new. "op:Conv" finds exactly that op.
 
-const RESULT_ROW_HEIGHT = 42, OP_PREFIX = "op:";
+const RESULT_ROW_HEIGHT = 42,
+  OP_PREFIX = "op:";
 
 const oldOf = (fact) => (Array.isArray(fact) ? fact[0] : undefined);
 
 // Each thing that can be found, with its `names` and, for a second look, all else that it `mentions`.
 function searchable(model) {
   const ofItem = (item) => {
-    if (item.kind === "root") return { item, names: item.scene.index ? [item.scene.title, item.scene.label, item.scene.was] : [], was: item.scene.was };
-    if (item.children) return { item, names: item.kind === "layer" ? [item.name, item.path, item.was] : [], was: item.was };
+    if (item.kind === "root")
+      return {
+        item,
+        names: item.scene.index ? [item.scene.title, item.scene.label, item.scene.was] : [],
+        was: item.scene.was,
+      };
+    if (item.children)
+      return { item, names: item.kind === "layer" ? [item.name, item.path, item.was] : [], was: item.was };
     const was = oldOf(item.sections[""]?.[0][1]);
     const names = item.kind === "node" ? [...item.face.slice(0, 2), was, item.oldOp] : [item.face[0], was];
     return { item, names: item.kind === "tensor" ? [] : names, was, mentions: Object.values(item.sections) };
@@ -24,22 +31,35 @@ function searchable(model) {
 
 function matches(things, query) {
   if (query.startsWith(OP_PREFIX)) {
-    const op = query.slice(OP_PREFIX.length).trim(), ops = ({ item }) => (item?.kind === "node" ? [item.face[0], item.oldOp ?? ""] : []);
+    const op = query.slice(OP_PREFIX.length).trim(),
+      ops = ({ item }) => (item?.kind === "node" ? [item.face[0], item.oldOp ?? ""] : []);
     const same = things.filter((thing) => op && ops(thing).includes(op));
-    return same.length ? same : things.filter((thing) => op && ops(thing).some((each) => each.toLowerCase() === op.toLowerCase()));
+    return same.length
+      ? same
+      : things.filter((thing) => op && ops(thing).some((each) => each.toLowerCase() === op.toLowerCase()));
   }
   const wanted = query.toLowerCase();
   const whole = things.filter(({ names }) => names.includes(wanted));
   const partial = things.filter(({ names }) => !names.includes(wanted) && names.some((name) => name.includes(wanted)));
   if (whole.length || partial.length) return [...whole, ...partial];
-  const textOf = (thing) => (thing.text ??= (thing.mentions ?? []).flat(3).filter((each) => typeof each === "string").join("\n").toLowerCase());
+  const textOf = (thing) =>
+    (thing.text ??= (thing.mentions ?? [])
+      .flat(3)
+      .filter((each) => typeof each === "string")
+      .join("\n")
+      .toLowerCase());
   return things.filter((thing) => textOf(thing).includes(wanted));
 }
 
 class Search {
   constructor(viewer) {
     this.viewer = viewer;
-    this.list = new List(byId("results"), RESULT_ROW_HEIGHT, (thing) => this.row(thing), (thing, isClick) => this.goTo(thing, isClick));
+    this.list = new List(
+      byId("results"),
+      RESULT_ROW_HEIGHT,
+      (thing) => this.row(thing),
+      (thing, isClick) => this.goTo(thing, isClick),
+    );
     byId("search").addEventListener("input", (event) => this.find(event.target.value));
     byId("search").addEventListener("keydown", (event) => {
       const move = { Enter: event.shiftKey ? -1 : 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -59,7 +79,8 @@ class Search {
   }
 
   find(text) {
-    const query = text.trim(), { model } = this.viewer;
+    const query = text.trim(),
+      { model } = this.viewer;
     if (byId("search").value !== text) byId("search").value = text;
     byId("found").hidden = !query;
     byId("layers").hidden = Boolean(query);
@@ -84,14 +105,21 @@ class Search {
   }
 
   row({ item, row, was }) {
-    const { mark } = item ?? row, graph = item?.parent && item.scene.index ? `${item.scene.title} > ` : "";
+    const { mark } = item ?? row,
+      graph = item?.parent && item.scene.index ? `${item.scene.title} > ` : "";
     const title = row ? row.label : titleOf(item);
-    const kind = row ? "weight" : { root: "graph", node: "" }[item.kind] ?? item.kind;
-    const where = row ? latest(row.type) : graph + (item.children ? item.path ?? "" : item.face[1]);
+    const kind = row ? "weight" : ({ root: "graph", node: "" }[item.kind] ?? item.kind);
+    const where = row ? latest(row.type) : graph + (item.children ? (item.path ?? "") : item.face[1]);
     return html(
       "div",
       { class: "row result", role: "option" },
-      html("span", { class: classes("first", mark) }, mark && SIGNS[mark], tail(title), html("span", { class: "aside" }, kind)),
+      html(
+        "span",
+        { class: classes("first", mark) },
+        mark && SIGNS[mark],
+        tail(title),
+        html("span", { class: "aside" }, kind),
+      ),
       tail([where, was && `was ${was}`].filter(Boolean).join(", "), "second"),
     );
   }

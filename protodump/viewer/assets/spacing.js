@@ -15,7 +15,10 @@ function space(rows, steps) {
   }
   for (const direction of PASSES) {
     for (const row of direction > 0 ? rows : [...rows].reverse()) {
-      settle(row, row.map((point) => wishOf(point, direction > 0 ? point.above : point.below)));
+      settle(
+        row,
+        row.map((point) => wishOf(point, direction > 0 ? point.above : point.below)),
+      );
     }
   }
 }
@@ -38,7 +41,8 @@ function settle(row, wishes) {
     edge += point.room;
     let pool = { shift: wishes[at].x - point.x, weight: wishes[at].weight, first: at };
     while (pools.length && pools.at(-1).shift > pool.shift) {
-      const other = pools.pop(), weight = pool.weight + other.weight;
+      const other = pools.pop(),
+        weight = pool.weight + other.weight;
       pool = { shift: (pool.shift * pool.weight + other.shift * other.weight) / weight, weight, first: other.first };
     }
     pools.push(pool);

@@ -10,15 +10,26 @@ class Summary {
   load({ summary = [], isDiff }) {
     const isFirstOfSection = (at) => summary[at].section !== summary[at - 1]?.section;
     this.entries = summary.map((entry) => ({ ...entry, list: html("div", { class: "steps" }), isWhole: null }));
-    const parts = this.entries.map((entry, at) => [isFirstOfSection(at) && html("h2", {}, entry.section), this.heading(entry), entry.list]);
+    const parts = this.entries.map((entry, at) => [
+      isFirstOfSection(at) && html("h2", {}, entry.section),
+      this.heading(entry),
+      entry.list,
+    ]);
     setChildren(byId("summary"), parts.length ? parts : isDiff && html("p", { class: "remark" }, "Nothing changed."));
     this.current = null;
   }
 
   heading(entry) {
-    const content = [breakable(entry.text.replace(/(\d) (?=[A-Z])/g, "$1\u00a0")), entry.notes.map((note) => html("small", {}, breakable(note)))];
+    const content = [
+      breakable(entry.text.replace(/(\d) (?=[A-Z])/g, "$1\u00a0")),
+      entry.notes.map((note) => html("small", {}, breakable(note))),
+    ];
     if (!entry.steps.length) return html("p", { class: "remark" }, content);
-    return (entry.button = html("button", { class: "entry", click: () => this.viewer.pickStep(entry.steps[0]) }, content));
+    return (entry.button = html(
+      "button",
+      { class: "entry", click: () => this.viewer.pickStep(entry.steps[0]) },
+      content,
+    ));
   }
 
   // An entry lists all its steps once one of them is reached, and goes on doing so: nothing moves under the pointer.
@@ -37,7 +48,8 @@ class Summary {
     if (!current) return;
     current.setAttribute("aria-current", "true");
     // scrollIntoView would also scroll a page around this one.
-    const box = byId("changes"), top = current.offsetTop;
+    const box = byId("changes"),
+      top = current.offsetTop;
     box.scrollTop = clamp(box.scrollTop, top + current.offsetHeight - box.clientHeight + 8, top - 8);
   }
 
@@ -47,12 +59,18 @@ class Summary {
 
   listSteps(entry, isWhole) {
     entry.isWhole = isWhole;
-    const { viewer } = this, count = entry.steps.length;
+    const { viewer } = this,
+      count = entry.steps.length;
     if (count < 2 && !entry.areWeights) return;
     const listed = isWhole ? entry.steps : this.isRanked(entry) ? entry.steps.slice(0, TOP_STEPS) : [];
     const row = (step) => {
       const { label, figure } = viewer.model.steps[step];
-      return html("button", { class: "step", title: label, click: () => viewer.pickStep(step) }, tail(label), html("span", { class: "aside" }, figure));
+      return html(
+        "button",
+        { class: "step", title: label, click: () => viewer.pickStep(step) },
+        tail(label),
+        html("span", { class: "aside" }, figure),
+      );
     };
     const listAll = () => {
       this.listSteps(entry, true);
@@ -60,7 +78,11 @@ class Summary {
       this.draw();
     };
     const more = entry.areWeights
-      ? html("button", { class: "step more", click: () => viewer.showChangedWeights() }, `All ${exact(count)} in the table`)
+      ? html(
+          "button",
+          { class: "step more", click: () => viewer.showChangedWeights() },
+          `All ${exact(count)} in the table`,
+        )
       : html("button", { class: "step more", click: listAll }, `and ${exact(count - listed.length)} more`);
     setChildren(entry.list, listed.map(row), listed.length > 0 && listed.length < count && more);
   }

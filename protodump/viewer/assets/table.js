@@ -9,7 +9,8 @@ const MEANING =
 const natural = (text) => text.toLowerCase().replace(/\d+/g, (digits) => digits.padStart(12, "0"));
 
 // A new NaN first, then by error, then what has no figure, and last what did not change.
-const changeRank = (row) => (row.heat ? heatSize(row) : { unseen: -1, changed: -2, removed: -3, added: -4 }[row.mark] ?? -5);
+const changeRank = (row) =>
+  row.heat ? heatSize(row) : ({ unseen: -1, changed: -2, removed: -3, added: -4 }[row.mark] ?? -5);
 
 // Numbers sort with the largest first.
 const COLUMNS = {
@@ -24,7 +25,12 @@ const COLUMNS = {
 class Table {
   constructor(viewer) {
     this.viewer = viewer;
-    this.list = new List(byId("rows"), WEIGHT_ROW_HEIGHT, (row) => this.row(row), (row, isClick) => viewer.pickWeight(row, isClick));
+    this.list = new List(
+      byId("rows"),
+      WEIGHT_ROW_HEIGHT,
+      (row) => this.row(row),
+      (row, isClick) => viewer.pickWeight(row, isClick),
+    );
     for (const id of ["filter", "only-changed"]) byId(id).addEventListener("input", () => this.refill());
     onClick("layer-filter", () => viewer.pickLayer(viewer.model.root, false));
   }
@@ -33,7 +39,13 @@ class Table {
     const items = model.scenes.flatMap((scene) => descendantsOf(scene.root));
     const positions = new Map(items.map((item, at) => [item, at]));
     for (const row of model.weights) row.position = positions.get(row.items[0]);
-    this.setState({ column: model.isDiff ? "change" : "layer", isReversed: false, text: "", isOnlyChanged: false, layer: null });
+    this.setState({
+      column: model.isDiff ? "change" : "layer",
+      isReversed: false,
+      text: "",
+      isOnlyChanged: false,
+      layer: null,
+    });
     byId("only-changed-label").hidden = byId("meaning").hidden = !model.isDiff;
     byId("meaning").textContent = MEANING;
     byId("weights").className = model.isDiff ? "of-diff" : "";
@@ -41,7 +53,13 @@ class Table {
 
   get state() {
     const { column, isReversed, layer } = this;
-    return { column, isReversed, layer: layer && placeOf(layer), text: byId("filter").value, isOnlyChanged: byId("only-changed").checked };
+    return {
+      column,
+      isReversed,
+      layer: layer && placeOf(layer),
+      text: byId("filter").value,
+      isOnlyChanged: byId("only-changed").checked,
+    };
   }
 
   setState({ column, isReversed, layer, text, isOnlyChanged }) {
@@ -56,7 +74,11 @@ class Table {
 
   passes(row) {
     const wanted = byId("filter").value.trim().toLowerCase();
-    row.text ??= [row.label, row.name, row.type, row.layer?.path].flat().filter((each) => typeof each === "string").join("\n").toLowerCase();
+    row.text ??= [row.label, row.name, row.type, row.layer?.path]
+      .flat()
+      .filter((each) => typeof each === "string")
+      .join("\n")
+      .toLowerCase();
     const isInLayer = !this.layer || row.items.some((item) => isWithin(item, this.layer));
     return isInLayer && row.text.includes(wanted) && Boolean(row.mark || !byId("only-changed").checked);
   }
@@ -71,20 +93,34 @@ class Table {
   refill() {
     byId("rows").scrollTop = 0;
     this.draw();
-    this.viewer.remember();
+    this.viewer.place.save();
   }
 
   draw() {
-    const { model, weight } = this.viewer, { key, descends = false } = COLUMNS[this.column];
+    const { model, weight } = this.viewer,
+      { key, descends = false } = COLUMNS[this.column];
     const sign = descends === this.isReversed ? 1 : -1;
     const keyed = model.weights.filter((row) => this.passes(row)).map((row) => [key(row), row]);
-    const rows = keyed.sort(([a, first], [b, second]) => sign * ((a > b) - (a < b)) || first.position - second.position).map(([, row]) => row);
+    const rows = keyed
+      .sort(([a, first], [b, second]) => sign * ((a > b) - (a < b)) || first.position - second.position)
+      .map(([, row]) => row);
     const heading = (column) => {
       const arrow = column === this.column && (sign > 0 ? " ↑" : " ↓");
-      return html("button", { class: column, "aria-pressed": column === this.column, click: () => this.sortBy(column) }, COLUMNS[column].title, arrow);
+      return html(
+        "button",
+        { class: column, "aria-pressed": column === this.column, click: () => this.sortBy(column) },
+        COLUMNS[column].title,
+        arrow,
+      );
     };
     const last = model.isDiff ? [heading("change"), html("span", { class: "where" }, "Where")] : heading("deviation");
-    setChildren(byId("columns"), html("span", { class: "names" }, heading("name"), heading("layer")), heading("type"), heading("parameters"), last);
+    setChildren(
+      byId("columns"),
+      html("span", { class: "names" }, heading("name"), heading("layer")),
+      heading("type"),
+      heading("parameters"),
+      last,
+    );
     byId("layer-filter").hidden = !this.layer;
     if (this.layer) setChildren(byId("layer-filter"), tail(this.layer.path ?? titleOf(this.layer)), " ✕");
     const total = countOf(model.weights.length, "weight");
@@ -94,7 +130,9 @@ class Table {
 
   row(row) {
     const { model } = this.viewer;
-    const types = Array.isArray(row.type) ? [html("span", { class: "second" }, `${row.type[0]} →`), html("span", {}, row.type[1])] : html("span", {}, row.type);
+    const types = Array.isArray(row.type)
+      ? [html("span", { class: "second" }, `${row.type[0]} →`), html("span", {}, row.type[1])]
+      : html("span", {}, row.type);
     return html(
       "div",
       { class: classes("row weight", row.mark), role: "option", title: row.label },
@@ -109,7 +147,11 @@ class Table {
 
   change(row) {
     if (!row.heat) return html("span", { class: classes("change", row.mark ?? "faint") }, row.outcome);
-    const bar = html("span", { class: "heat" }, html("i", { style: `--share: ${heatShare(row.heat, this.viewer.model.topWeightHeat)}` }));
+    const bar = html(
+      "span",
+      { class: "heat" },
+      html("i", { style: `--share: ${heatShare(row.heat, this.viewer.model.topWeightHeat)}` }),
+    );
     return html("span", { class: "change" }, html("b", {}, heatFigure(row)), bar);
   }
 }

@@ -40,9 +40,15 @@ class Toolbar {
   }
 
   draw() {
-    const { model, scene, step, view } = this.viewer, count = model.steps.length;
+    const { model, scene, step, view } = this.viewer,
+      count = model.steps.length;
     for (const each of ["graph", "weights"]) byId(`show-${each}`).setAttribute("aria-pressed", each === view);
-    setChildren(byId("position"), step < 0 ? countOf(count, "change") : [html("span", { class: "roomy" }, "Change "), `${exact(step + 1)} of ${exact(count)}`]);
+    setChildren(
+      byId("position"),
+      step < 0
+        ? countOf(count, "change")
+        : [html("span", { class: "roomy" }, "Change "), `${exact(step + 1)} of ${exact(count)}`],
+    );
     byId("scene").value = scene.index;
     byId("leave").hidden = scene.index === 0;
     byId("open-all").hidden = byId("overview").hidden = !innerGroups(scene.root).length;

@@ -1,10 +1,11 @@
 // The state of the page of one model or diff, and all that changes it. Each action ends in `draw`.
 
 // A change in more places than this is shown by the layers that hold it.
-const MOST_REVEALED = 14, FEW_BOXES = 4, REMEMBER_DELAY = 200;
+const MOST_REVEALED = 14;
 
 class Viewer {
   constructor() {
+    this.place = new Place(this);
     this.drawers = new Drawers();
     this.graph = new Graph(this);
     this.outline = new Outline(this);
@@ -15,17 +16,15 @@ class Viewer {
     this.toolbar = new Toolbar(this);
   }
 
-  // `link` is what the address says, and `saved` the view that a reload left.
   load(model, link, saved) {
-    Object.assign(this, { model, baseLink: link.model ? { model: link.model } : {}, selected: null, weight: null, related: [], step: -1 });
+    Object.assign(this, { model, selected: null, weight: null, related: [], step: -1, isAtStep: false });
     Object.assign(this, { scene: null, trail: [], revealed: new Set(), started: new Set() });
     this.drawers.close();
     for (const part of [this.toolbar, this.summary, this.search, this.table]) part.load(model);
     this.setView(model.hasGraph ? "graph" : "weights");
     this.setScene(model.scenes[0]);
     if (!model.hasGraph) openTopOfOutline(model.root);
-    if (saved) this.restore(saved);
-    else this.follow(link);
+    this.place.goTo(link, saved);
     this.draw();
   }
 
@@ -39,66 +38,7 @@ class Viewer {
     this.outline.draw();
     this.panel.draw();
     (this.view === "graph" ? this.graph : this.table).draw();
-    this.remember();
-  }
-
-  // The place
-
-  follow({ change, item, weight, view }) {
-    const { model } = this, linked = item && model.item(item.split(".").map(Number));
-    const isOneSmallChange = model.steps.length === 1 && model.steps[0].boxes.length <= FEW_BOXES;
-    if (view === "weights" && model.weights.length) this.setView(view);
-    if (change || item || weight) this.drawers.openPanel();
-    if (model.steps[change - 1]) this.goToStep(change - 1);
-    else if (model.weights[weight - 1]) this.showWeight(model.weights[weight - 1]);
-    else if (linked) this.goTo(linked);
-    else if (isOneSmallChange) this.goToStep(0);
-  }
-
-  remember() {
-    const { model, selected, weight, graph } = this;
-    if (!model) return;
-    const subject = this.isAtStep ? { change: this.step + 1 } : weight ? { weight: weight.index + 1 } : selected && { item: placeOf(selected).join(".") };
-    const link = { ...this.baseLink, ...(model.hasGraph && this.view === "weights" && { view: "weights" }), ...subject };
-    address.write(link, {
-      shape: this.shape,
-      open: model.groups.filter((group) => group.isOpen).map(placeOf),
-      started: [...this.started].map((scene) => scene.index),
-      scene: this.scene.index,
-      selected: selected && placeOf(selected),
-      related: this.related.map(placeOf),
-      weight: weight?.index,
-      camera: { x: graph.camera.x, y: graph.camera.y, zoom: graph.camera.zoom },
-      table: this.table.state,
-      plain: { step: this.step, isAtStep: this.isAtStep, view: this.view },
-    });
-  }
-
-  // Browsers limit how often the history may be written.
-  rememberSoon() {
-    clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.remember(), REMEMBER_DELAY);
-  }
-
-  // Tells a view of this page from one of the page that the file held before.
-  get shape() {
-    const { names, steps, weights, scenes } = this.model;
-    return [names, steps.length, weights.length, scenes.map((scene) => `${scene.root.index}/${scene.items.length}`)].join();
-  }
-
-  restore(saved) {
-    const { model } = this, item = (place) => model.item(place);
-    if (saved.shape !== this.shape) return this.follow({});
-    const open = new Set(saved.open.map(item));
-    for (const group of model.groups) setOpen(group, open.has(group));
-    this.started = new Set(saved.started.map((index) => model.scenes[index]));
-    this.setScene(model.scenes[saved.scene]);
-    this.relayOut();
-    this.select(saved.selected && item(saved.selected), saved.related.map(item), model.weights[saved.weight]);
-    Object.assign(this, saved.plain);
-    Object.assign(this.graph.camera, saved.camera);
-    this.table.setState(saved.table);
-    this.setView(this.view);
+    this.place.save();
   }
 
   // Steps that leave the drawing to their caller
@@ -161,7 +101,8 @@ class Viewer {
   activate(item, clicks) {
     if (clicks > 1 && this.clicked?.children) return;
     this.clicked = item;
-    if (item.enters && (clicks > 1 || (!clicks && item === this.selected))) return this.enter(this.model.scenes[item.enters[0]]);
+    if (item.enters && (clicks > 1 || (!clicks && item === this.selected)))
+      return this.enter(this.model.scenes[item.enters[0]]);
     this.select(item);
     if (item.children) return this.toggle(item);
     this.drawers.openPanel();
@@ -214,7 +155,9 @@ class Viewer {
   }
 
   goToStep(step) {
-    const { model } = this, { boxes, row, isCause } = model.steps[step], weight = model.weights[row];
+    const { model } = this,
+      { boxes, row, isCause } = model.steps[step],
+      weight = model.weights[row];
     const own = boxes.filter(([scene]) => scene === boxes[0][0]).map((place) => model.item(place));
     if (weight && this.view === "weights") {
       this.selectWeight(weight);
@@ -287,7 +230,8 @@ class Viewer {
   }
 
   leave() {
-    const { model, scene } = this, trail = this.trail.slice(0, -1);
+    const { model, scene } = this,
+      trail = this.trail.slice(0, -1);
     this.goTo(this.trail.at(-1) ?? (scene.caller ? model.item(scene.caller) : model.root));
     this.trail = trail;
   }
@@ -299,17 +243,4 @@ function fewItemsFor(boxes) {
   if (items.length <= MOST_REVEALED) return items;
   const holder = ancestorsOf(items[0]).find((group) => items.every((item) => isWithin(item, group)));
   return holder.children.filter((child) => items.some((item) => isWithin(item, child)));
-}
-
-// For a file of weights: open layers, the outer first, while the outline stays short.
-function openTopOfOutline(root) {
-  const waiting = innerGroups(root);
-  let count = waiting.length;
-  for (const group of waiting) {
-    const inner = innerGroups(group);
-    if (group.kind === "stack" || isNumbered(group) || !inner.length || count + inner.length > MOST_FIRST_BOXES / 2) continue;
-    setOpen(group, true);
-    count += inner.length;
-    waiting.push(...inner);
-  }
 }

@@ -9,7 +9,12 @@ const exact = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
 // 1,774,464 is 1.77M.
 function rounded(count) {
-  const [size, letter] = [[1e12, "T"], [1e9, "B"], [1e6, "M"], [1e3, "K"]].find(([size]) => count >= size * 0.9995) ?? [1, ""];
+  const [size, letter] = [
+    [1e12, "T"],
+    [1e9, "B"],
+    [1e6, "M"],
+    [1e3, "K"],
+  ].find(([size]) => count >= size * 0.9995) ?? [1, ""];
   return `${Number((count / size).toPrecision(3))}${letter}`;
 }
 
@@ -17,10 +22,13 @@ const countOf = (count, noun, write = exact) => `${write(count)} ${noun}${count 
 
 // An old and a new number. One that is the same, or stands alone, is written once.
 function beforeAndAfter([before, after], write) {
-  return before && after && write(before) !== write(after) ? `${write(before)} → ${write(after)}` : write(after || before);
+  return before && after && write(before) !== write(after)
+    ? `${write(before)} → ${write(after)}`
+    : write(after || before);
 }
 
-const countsOf = (pair, noun, write = exact) => `${beforeAndAfter(pair, write)} ${noun}${largest(pair) === 1 ? "" : "s"}`;
+const countsOf = (pair, noun, write = exact) =>
+  `${beforeAndAfter(pair, write)} ${noun}${largest(pair) === 1 ? "" : "s"}`;
 
 // A fact is a text, or an old text, a new one, and whether that is a change.
 const latest = (fact) => (Array.isArray(fact) ? fact[1] : fact);

@@ -1,0 +1,62 @@
+// Which groups are open at first.
+
+const MOST_FIRST_BOXES = 36;
+
+// Open the top of the tree, as far as the window can show it legibly.
+function openTopOfGraph(root, model, camera) {
+  for (const item of descendantsOf(root)) if (item.isOpen) setOpen(item, false);
+  const tried = new Set();
+  for (;;) {
+    const untried = layOut(root, model).filter((item) => !tried.has(item));
+    const group = mostWorthOpening(untried, model),
+      leastZoom = Math.min(READING_ZOOM, camera.zoomToFit(root));
+    if (!group) return;
+    tried.add(group);
+    setOpen(group, true);
+    const fits = layOut(root, model).length <= MOST_FIRST_BOXES && camera.zoomToFit(root) >= leastZoom;
+    if (!fits && !isMostOfScene(group)) setOpen(group, false);
+  }
+}
+
+const isAllThereIs = (group) =>
+  group.parent.children.every((each) => each === group || !(each.children || each.kind === "node"));
+
+const isHottest = (group) => Boolean(group.heat) && heatSize(group) >= heatSize(group.scene.root);
+
+const isNumbered = (group) => group.kind === "layer" && /\d$/.test(group.name);
+
+// Such a layer says nothing while it is closed, so it opens even if that takes scrolling.
+function isMostOfScene(group) {
+  const isWrapper = !isNumbered(group) && group.children.some((child) => child.children);
+  return group.kind === "layer" && (isAllThereIs(group) || (isWrapper && group.size > (group.scene.root.size * 2) / 3));
+}
+
+// Those that lead to a change come first, and then the largest. Repeats stay stacked, and alike.
+function mostWorthOpening(items, model) {
+  const isWorthIt = (group) => {
+    if (group.kind === "stack" || ["added", "removed"].includes(group.mark)) return false;
+    const marked = group.parent.children.filter((each) => each.mark);
+    if (group.mark && (marked.length === 1 || isHottest(group)) && group.size > 1) return true;
+    const holdsLayers = group.children.some((child) => ["layer", "stack"].includes(child.kind));
+    const isRelevant = group.mark || !(model.isDiff && group.scene.root.mark);
+    return group.kind === "layer" && (isAllThereIs(group) || (holdsLayers && isRelevant && !isNumbered(group)));
+  };
+  const bySize = (a, b) => b.size - a.size;
+  return items
+    .filter((item) => item.children && !item.isOpen && isWorthIt(item))
+    .sort(model.isDiff ? byChange : bySize)[0];
+}
+
+// For a file of weights: open layers, the outer first, while the outline stays short.
+function openTopOfOutline(root) {
+  const waiting = innerGroups(root);
+  let count = waiting.length;
+  for (const group of waiting) {
+    const inner = innerGroups(group);
+    if (group.kind === "stack" || isNumbered(group) || !inner.length || count + inner.length > MOST_FIRST_BOXES / 2)
+      continue;
+    setOpen(group, true);
+    count += inner.length;
+    waiting.push(...inner);
+  }
+}

@@ -63,7 +63,6 @@ def tab(request, tabs, tmp_path):
         "pageerror": lambda error: trouble.append(str(error)),
         "request": lambda each: each.url.startswith((tmp_path.as_uri(), "data:")) or trouble.append(each.url),
     }
-    tab.goto("about:blank")
     tab.set_viewport_size(dict(zip(("width", "height"), SIZES[size], strict=True)))
     for event, listener in listeners.items():
         tab.on(event, listener)

@@ -25,7 +25,8 @@ from tests.test_pairing import branching
 
 
 def data_of(text):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', text, re.DOTALL)[1])
+    data, sections = map(json.loads, re.findall(r'type="application/json">(.*?)</script>', text, re.DOTALL))
+    return data | {"sections": sections}
 
 
 def drawn(old, new=None, **options):
@@ -146,8 +147,9 @@ def test_a_change_marks_every_caller_on_the_way_to_it():
 
 
 def facts(data, name):
-    (box,) = (each for each in items(data, "node") if each["face"][1] == name)
-    return {(title, row[0]): row[1:] for title, own in box["sections"].items() for row in own}
+    boxes = zip(data["scenes"][0]["items"], data["sections"][0], strict=False)
+    (sections,) = (own for box, own in boxes if box["face"][1] == name)
+    return {(title, row[0]): row[1:] for title, own in sections.items() for row in own}
 
 
 def test_the_panel_paints_only_changes():

@@ -108,6 +108,7 @@ class _Content:
             "hasGraph": drawing.has_graph,
             "totals": [totals_of(side)._asdict() for side in sides],
             "ops": _op_counts(sides) if drawing.has_graph else [],
+            "sections": [[self._panels.sections(box) for box in scene.boxes] for scene in drawing.scenes],
             "weights": [described[row] for row in self.table],
             "scenes": [self._scene(scene, own, layouts) for scene, own in zip(drawing.scenes, levels, strict=True)],
         }
@@ -135,8 +136,7 @@ class _Content:
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES:,} more"]
         old_op = box.old.node.op if box.old and box.old.node and box.kind == "node" else box.op
-        progress.advance()
-        return {"kind": box.kind, "face": self._panels.face(box), "sections": self._panels.sections(box)} | _given(
+        return {"kind": box.kind, "face": self._panels.face(box)} | _given(
             mark=box.mark,
             heat=_heat(box.heat),
             edge=self._panels.edge_label(box),

@@ -76,7 +76,14 @@ def _lay_out(problem: Problem, use_engine: bool) -> Layout:
         has_choice = len({row_of[each] for each in points}) < len(points) <= _MOST_FOR_ENGINE
         for point in _left_to_right(points, inner) if use_engine and has_choice else points:
             rows[row_of[point]].append(point)
-    return Layout(rows, routes)
+    return Layout(_mirrored_if_backwards(rows, problem.children), routes)
+
+
+def _mirrored_if_backwards(rows: list[list[int]], children: int) -> list[list[int]]:
+    """A mirror image has as few crossings, so take the one in which more children read from left to right."""
+    neighbours = [pair for row in rows for pair in itertools.pairwise(each for each in row if each < children)]
+    is_backwards = 2 * sum(left > right for left, right in neighbours) > len(neighbours)
+    return [row[::-1] for row in rows] if is_backwards else rows
 
 
 def _rows(problem: Problem) -> list[int]:

@@ -31,8 +31,13 @@ def diff_page(diff: Diff, notes: Sequence[str] = ()) -> str:
     return document(diff_content(diff, notes))
 
 
-def as_json(data: Json) -> str:
+def as_json(data: object) -> str:
     return json.dumps(data, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+
+
+def _inline(data: object) -> str:
+    """With no "<" in it, no name can end the element that holds it."""
+    return as_json(data).replace("<", "\\u003c")
 
 
 def document(data: Json) -> str:
@@ -43,8 +48,9 @@ def document(data: Json) -> str:
     parts = {
         "title": html.escape(" → ".join(data["names"])),
         "style": "\n".join(asset(f"{name}.css") for name in _STYLES),
-        # With no "<" in it, no name can end the element that holds it.
-        "data": as_json(data).replace("<", "\\u003c"),
+        "data": _inline({key: value for key, value in data.items() if key != "sections"}),
+        # These are half of the data, and the first screen needs none of them.
+        "sections": _inline(data.get("sections")),
         "script": script,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }

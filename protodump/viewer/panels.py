@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from protodump.analysis.flow import Constant, Edge, Operand, Vertex
 from protodump.analysis.value_types import Types, contradicts, map_dims
+from protodump.base.progress import progress
 from protodump.compare.changes import Aspect, Change, Subject
 from protodump.compare.deltas import Measured
 from protodump.model.categories import COSMETIC, Category
@@ -102,7 +103,8 @@ class Panels:
 
     def sections(self, box: Box) -> dict[str, list[Row]]:
         old, new = box.old, box.new
-        if not (old or new):
+        progress.advance()
+        if (either := new or old) is None:
             return {}
         nodes = old.node if old else None, new.node if new else None
         about: list[Row] = [["name", fact(old.name if old else None, new.name if new else None)]]
@@ -112,7 +114,8 @@ class Panels:
         else:
             about.append(["type", self._type_fact(self._type_of(old), self._type_of(new))])
         found = {
-            "": about,
+            # The page takes a name and an op from the face, if that says all.
+            "": [] if about == [["name", either.name[:_LONGEST_LINE]], ["op", box.op]] else about,
             "Attributes": _named_rows(_attributes(nodes[0]), _attributes(nodes[1]), box.changes),
             "Inputs": self._input_rows(box),
             "Outputs": self._output_rows(old, new) if any(nodes) else [],

@@ -31,6 +31,7 @@ class List {
   }
 
   draw() {
+    if (!this.entries.length) return;
     const { element, rowHeight } = this;
     const first = Math.max(0, Math.floor(element.scrollTop / rowHeight) - SPARE_ROWS);
     const end = Math.min(this.entries.length, first + Math.ceil(element.clientHeight / rowHeight) + 2 * SPARE_ROWS);

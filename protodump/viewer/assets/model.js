@@ -26,6 +26,17 @@ class Model {
     return this.scenes[scene]?.items[index];
   }
 
+  // What the panel says of a box, by title. It is parsed when first needed.
+  sectionsOf(box) {
+    this.sections ??= JSON.parse(byId("sections").textContent);
+    const [op, name] = box.face,
+      fromFace = [
+        ["name", name],
+        ["op", op],
+      ];
+    return { "": fromFace, ...this.sections[box.scene.index][box.index] };
+  }
+
   get root() {
     return this.scenes[0].root;
   }
@@ -40,7 +51,8 @@ function linkScene(scene, index) {
   scene.root = scene.items[scene.root];
   scene.root.isOpen = true;
   scene.items.forEach((item, at) => {
-    Object.assign(item, { scene, index: at });
+    item.scene = scene;
+    item.index = at;
     item.children &&= item.children.map((child) => scene.items[child]);
     for (const child of item.children ?? []) child.parent = item;
   });

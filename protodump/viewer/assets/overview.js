@@ -4,7 +4,7 @@ const MOST_FIRST_BOXES = 36;
 
 // Open the top of the tree, as far as the window can show it legibly.
 function openTopOfGraph(root, model, camera) {
-  for (const item of descendantsOf(root)) if (item.isOpen) setOpen(item, false);
+  for (const item of root.scene.items) if (item.isOpen && item.parent) setOpen(item, false);
   const tried = new Set();
   for (;;) {
     const untried = layOut(root, model).filter((item) => !tried.has(item));

@@ -80,7 +80,7 @@ class Panel {
       box.enters?.map((index) => enter(viewer.model.scenes[index])),
       noteElements(box.notes),
       moved.slice(0, TOP_WEIGHTS).map((row) => [this.weightLink(row), this.movement(row)]),
-      Object.entries(box.sections).map(([title, facts]) => section(title, factTable(facts))),
+      Object.entries(viewer.model.sectionsOf(box)).map(([title, facts]) => section(title, factTable(facts))),
       this.weightLinks(
         "Weights",
         rows.filter((row) => !moved.slice(0, TOP_WEIGHTS).includes(row)),
@@ -94,7 +94,7 @@ class Panel {
       ["name", row.name],
       ["layer", row.layer?.path],
       ["type", row.type],
-      ["values", row.values],
+      ["as stored", row.values],
       ["outcome", !row.heat && row.outcome],
     ];
     const users = row.items.filter((item) => item.kind !== "tensor");

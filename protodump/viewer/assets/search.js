@@ -7,26 +7,27 @@ const oldOf = (fact) => (Array.isArray(fact) ? fact[0] : undefined);
 
 // Each thing that can be found, with its `names` and, for a second look, all else that it `mentions`.
 function searchable(model) {
-  const ofItem = (item) => {
-    if (item.kind === "root")
-      return {
-        item,
-        names: item.scene.index ? [item.scene.title, item.scene.label, item.scene.was] : [],
-        was: item.scene.was,
-      };
-    if (item.children)
-      return { item, names: item.kind === "layer" ? [item.name, item.path, item.was] : [], was: item.was };
-    const was = oldOf(item.sections[""]?.[0][1]);
+  const ofScene = ({ root, index, title, label, was }) => ({
+    item: root,
+    names: index ? [title, label, was] : [],
+    was,
+  });
+  const ofLayer = (item) => ({ item, names: [item.name, item.path, item.was], was: item.was });
+  const ofBox = (item) => {
+    const sections = model.sectionsOf(item),
+      was = oldOf(sections[""][0][1]);
     const names = item.kind === "node" ? [...item.face.slice(0, 2), was, item.oldOp] : [item.face[0], was];
-    return { item, names: item.kind === "tensor" ? [] : names, was, mentions: Object.values(item.sections) };
+    return { item, names, was, mentions: Object.values(sections) };
   };
-  const ofWeight = (row) => ({ row, names: [row.label, row.name].flat().slice(0, 3), was: oldOf(row.name) });
-  const items = model.scenes.flatMap((scene) => [scene.root, ...descendantsOf(scene.root)]);
-  const things = [...items.filter((item) => item.children), ...items.filter((item) => !item.children)].map(ofItem);
-  return [...things, ...model.weights.map(ofWeight)].map((thing) => ({
-    ...thing,
-    names: thing.names.filter(Boolean).map((name) => name.toLowerCase()),
-  }));
+  const ofWeight = (row) => ({ row, names: [row.label, latest(row.name), oldOf(row.name)], was: oldOf(row.name) });
+  const items = model.scenes.flatMap((scene) => descendantsOf(scene.root));
+  const things = [
+    ...model.scenes.map(ofScene),
+    ...items.filter((item) => item.kind === "layer").map(ofLayer),
+    ...items.filter((item) => !item.children && item.kind !== "tensor").map(ofBox),
+    ...model.weights.map(ofWeight),
+  ];
+  return things.map((thing) => ({ ...thing, names: thing.names.filter(Boolean).map((name) => name.toLowerCase()) }));
 }
 
 function matches(things, query) {
@@ -87,8 +88,8 @@ class Search {
     byId("changes").hidden = Boolean(query) || !model.isDiff;
     const found = query ? matches((this.things ??= searchable(model)), query) : [];
     byId("found-count").textContent = `${exact(found.length)} found`;
-    byId("results").scrollTop = 0;
     this.list.show(found);
+    if (query) byId("results").scrollTop = 0;
   }
 
   move(by) {

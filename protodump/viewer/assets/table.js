@@ -36,9 +36,7 @@ class Table {
   }
 
   load(model) {
-    const items = model.scenes.flatMap((scene) => descendantsOf(scene.root));
-    const positions = new Map(items.map((item, at) => [item, at]));
-    for (const row of model.weights) row.position = positions.get(row.items[0]);
+    this.isNumbered = false;
     this.setState({
       column: model.isDiff ? "change" : "layer",
       isReversed: false,
@@ -96,7 +94,15 @@ class Table {
     this.viewer.place.save();
   }
 
+  // A row's position is that of its first user in the tree.
+  numberRows({ scenes, weights }) {
+    const positions = new Map(scenes.flatMap((scene) => descendantsOf(scene.root)).map((item, at) => [item, at]));
+    for (const row of weights) row.position = positions.get(row.items[0]);
+    this.isNumbered = true;
+  }
+
   draw() {
+    if (!this.isNumbered) this.numberRows(this.viewer.model);
     const { model, weight } = this.viewer,
       { key, descends = false } = COLUMNS[this.column];
     const sign = descends === this.isReversed ? 1 : -1;

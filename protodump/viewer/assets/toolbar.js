@@ -30,7 +30,9 @@ class Toolbar {
     byId("show-graph").hidden = !model.hasGraph;
     byId("show-weights").hidden = model.hasGraph && !model.weights.length;
     byId("stepper").hidden = !model.steps.length;
-    const marks = new Set(model.scenes.flatMap((scene) => Object.keys(scene.root.marks ?? {})));
+    const marks = new Set(
+      model.isDiff ? model.scenes.flatMap((scene) => scene.items.map((item) => item.parent && item.mark)) : [],
+    );
     const keys = Object.keys(SIGNS).filter((mark) => marks.has(mark));
     setChildren(
       byId("legend"),

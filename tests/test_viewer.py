@@ -120,6 +120,18 @@ def test_so_is_one_in_a_real_export(shared, old, new, mark):
     assert any(layer.get("mark") == mark and layer["size"] == marked for layer in items(data, "layer"))
 
 
+def test_a_quantized_weight_counts_in_the_layer_that_had_it():
+    old = encoder(range(2))
+    new = encoder(range(2))
+    (weight,) = (each for each in new.graph.initializer if each.name == "head.weight")
+    codes = np.round(onnx.numpy_helper.to_array(weight) / 0.05).astype(np.int8)
+    weight.CopyFrom(onnx.numpy_helper.from_array(codes, "codes"))
+    new.graph.initializer.append(onnx.numpy_helper.from_array(np.array(0.05, np.float32), "scale"))
+    new.graph.node.insert(0, node("DequantizeLinear", "codes scale", "head.weight", name="/undo"))
+    (head,) = (each for each in items(drawn(old, new), "layer") if each["name"] == "head")
+    assert head["parameters"] == [16, 16]
+
+
 def test_a_model_without_names_is_cut_into_a_few_parts():
     data = drawn(chain(900))
     check_laws(data)

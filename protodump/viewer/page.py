@@ -15,8 +15,10 @@ from protodump.viewer.content import Json, diff_content, model_content
 
 # Each may use those before it as it loads.
 _SCRIPTS = (
-    "elements", "words", "memory", "model", "faces", "spacing", "geometry", "links", "camera", "drawing", "overview", "graph", "list",
-    "outline", "summary", "search", "plots", "table", "panel", "drawers", "toolbar", "models", "place", "viewer", "keys", "main",
+    "elements", "words", "memory", "model",
+    "faces", "spacing", "geometry", "links", "camera", "drawing", "overview", "graph",
+    "list", "outline", "summary", "search", "plots", "table", "panel", "drawers", "toolbar", "models",
+    "place", "viewer", "keys", "main",
 )  # fmt: skip
 _STYLES = ("page", "lists", "graph", "panel")
 

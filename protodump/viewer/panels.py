@@ -88,7 +88,7 @@ class Panels:
             lines = [weight.name, str(weight.tensor.type), ""]
         elif box.kind == "node":
             held = [each.tensor for each in vertex.inputs if isinstance(each, Constant)]
-            lines = [box.op, vertex.name, " ".join(map(_brief, held))]
+            lines = [box.op, vertex.name, " · ".join(map(_brief, held))]
         else:
             lines = [vertex.name, str(self._type_of(vertex) or {"free": "undefined"}.get(box.kind, box.kind)), ""]
         if box.mark == Mark.CHANGED and box.changes:

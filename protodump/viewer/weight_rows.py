@@ -122,6 +122,9 @@ def place_rows(drawing: Drawing, rows: list[WeightRow], sides: tuple[Analysis | 
             for each in pair
         ]
         row.places = list(dict.fromkeys([*users[1], *users[0]])) or [drawing.add_tensor(pair)]
+        # A quantized weight is first read by a node that was added, but belongs to the node that it had before.
+        if not any(drawing.box(each).old for each in users[1]):
+            users[1] = [each for each in users[0] if drawing.box(each).new] or users[1]
         for at, (side, weight) in enumerate(zip(sides, pair, strict=True)):
             if side and weight and weight not in counted:
                 counted.add(weight)

@@ -8,7 +8,7 @@ class Model {
     Object.assign(this, data);
     this.isDiff = Boolean(data.verdict);
     this.steps ??= [];
-    this.scenes.forEach((scene, index) => linkScene(scene, index));
+    this.scenes.forEach((scene, index) => linkScene(scene, index, this.isDiff));
     this.weights.forEach((row, index) => this.linkWeight(row, index));
     const hottest = (things) => things.filter((each) => each.heat?.[0]).sort((a, b) => b.heat[0] - a.heat[0])[0]?.heat;
     this.topHeat = hottest(this.scenes.flatMap((scene) => scene.items));
@@ -18,7 +18,7 @@ class Model {
   linkWeight(row, index) {
     row.index = index;
     row.items = row.boxes.map((place) => this.item(place));
-    row.layer = ancestorsOf(row.items[0]).find((group) => group.kind === "layer");
+    row.layer = row.items.flatMap(ancestorsOf).find((group) => group.kind === "layer");
     for (const item of row.items) (item.weights ??= []).push(row);
   }
 
@@ -46,13 +46,17 @@ class Model {
   }
 }
 
-function linkScene(scene, index) {
+function linkScene(scene, index, isDiff) {
   scene.index = index;
   scene.root = scene.items[scene.root];
   scene.root.isOpen = true;
   scene.items.forEach((item, at) => {
     item.scene = scene;
     item.index = at;
+    // A group that only one model has is not said to have grown from nothing.
+    if (item.children && (!isDiff || ["added", "removed"].includes(item.mark))) {
+      for (const key of ["nodes", "parameters"]) item[key].fill(largest(item[key]));
+    }
     item.children &&= item.children.map((child) => scene.items[child]);
     for (const child of item.children ?? []) child.parent = item;
   });

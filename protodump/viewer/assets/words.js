@@ -20,11 +20,9 @@ function rounded(count) {
 
 const countOf = (count, noun, write = exact) => `${write(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-// An old and a new number. One that is the same, or stands alone, is written once.
+// An old and a new number, written once if they read the same.
 function beforeAndAfter([before, after], write) {
-  return before && after && write(before) !== write(after)
-    ? `${write(before)} → ${write(after)}`
-    : write(after || before);
+  return write(before) !== write(after) ? `${write(before)} → ${write(after)}` : write(after);
 }
 
 const countsOf = (pair, noun, write = exact) =>

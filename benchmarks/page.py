@@ -16,7 +16,7 @@ from benchmarks.inputs import hub_model
 
 PROGRAMS = {"chromium": "chromium", "firefox": "firefox-esr"}
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-_BUILDS, _LOADS = 3, 15
+_BUILDS, _ROUNDS = 3, 10
 # From the start of loading until the frame after the first, by the page's own clock.
 _PAINTED = """async () => {
   await new Promise(requestAnimationFrame);
@@ -75,7 +75,8 @@ def main():
         build = statistics.median(_build_seconds(page) for _ in range(_BUILDS))
         print(f"page of a voice: {page.stat().st_size / 1e6:.1f} MB, written in {build:.1f} s")
         loads = {each: [] for each in (page, *map(Path, sys.argv[1:]))}
-        for each in [*loads] * _LOADS:
+        # There and back, so that no page always follows the same other.
+        for each in [*loads, *reversed(loads)] * _ROUNDS:
             with _opened(chromium, each) as tab:
                 loads[each].append(tab.evaluate(_PAINTED))
         own = statistics.median(loads.pop(page))

@@ -6,9 +6,10 @@ from typing import Any
 from protodump.compare.changes import Group, Subject
 from protodump.compare.outputs import Run
 from protodump.compare.result import Diff, Verdict
+from protodump.model import places
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import escape
-from protodump.reports import across, causes, places, run, weights, wording
+from protodump.reports import across, causes, findings, run, weights, wording
 from protodump.reports.body import by_risk, effects_mark, mark, title_of
 from protodump.reports.footnotes import footnotes
 from protodump.viewer.marks import Marks
@@ -34,6 +35,7 @@ class Summary:
         """The sections, in their order on the page."""
         diff = self._diff
         self._add_remarks("Note", notes)
+        self._add_remarks("Rules (fails)", findings.texts(diff.findings))
         if diff.run:
             self._add_causes(diff.run)
             self._add_remarks("Run", run.notes(diff, full=False))

@@ -198,5 +198,8 @@ def boxes_for(*values: Values) -> Iterator[Box]:
 
 
 def _boxes(shape: Sizes, steps: list[int]) -> Iterator[Box]:
-    for corner in itertools.product(*(range(0, size, step or 1) for size, step in zip(shape, steps, strict=True))):
-        yield [range(at, min(at + step, size)) for at, step, size in zip(corner, steps, shape, strict=True)]
+    # itertools.product would first list every start on every axis, though a caller may want one corner.
+    counts = tuple(-(-size // (step or 1)) for size, step in zip(shape, steps, strict=True))
+    for number in range(math.prod(counts)):
+        places = zip(position(number, counts), steps, shape, strict=True)
+        yield [range(at * step, min((at + 1) * step, size)) for at, step, size in places]

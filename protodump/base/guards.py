@@ -3,7 +3,6 @@
 import contextlib
 import faulthandler
 import os
-import pickle
 import signal
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -45,6 +44,8 @@ def silence() -> None:
 
 
 def pickled_outcome(work: Callable[[], object], seconds: int, memory: int = limits.NATIVE_BYTES) -> bytes:
+    import pickle
+
     with _time_limit(seconds):
         try:
             _limit_memory(memory)

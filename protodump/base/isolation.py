@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import pickle
 from collections.abc import Callable
 from typing import Any, Generic, NoReturn, TypeVar
 
@@ -58,6 +57,8 @@ class _Fork:
         os.close(write_end)
 
     def wait(self) -> Any:
+        import pickle
+
         try:
             with open(self._pipe, "rb") as pipe, contextlib.suppress(EOFError, pickle.UnpicklingError):
                 return pickle.load(pipe)

@@ -1,7 +1,5 @@
 """What running both models showed: a sentence for the verdict, and the first lines of the report."""
 
-import statistics
-
 from protodump.compare.changes import Aspect
 from protodump.compare.outputs import Cause, Error, Mismatch, Output, Run, RunVerdict, Tried
 from protodump.compare.policy.rules import RUN_TOLERANCE
@@ -92,6 +90,8 @@ def _details(diff: Diff, cause: Cause, indent: str, width: int, full: bool) -> l
 
 
 def _ranking(diff: Diff, found: list[Cause], width: int) -> list[Line]:
+    import statistics
+
     worst: dict[str, Cause] = {}
     for each in found:
         worst.setdefault(causes.place(each), each)

@@ -1,6 +1,5 @@
 """Text files as people save them."""
 
-import json
 import re
 
 from protodump.base import limits
@@ -13,6 +12,8 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1b-\x1f]")
 
 def decoded(content: bytes, errors: str = "surrogateescape") -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    import json
+
     return content.decode(json.detect_encoding(content), errors)
 
 

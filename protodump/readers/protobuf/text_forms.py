@@ -1,7 +1,6 @@
 """Protobuf's text and JSON forms."""
 
 import itertools
-import json
 import re
 import warnings
 from collections.abc import Iterator
@@ -12,17 +11,17 @@ from protodump.base.errors import Malformed
 
 _STRING = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
 _COMMENT = r"(?:#|//)[^\n]*"
-_TOKEN = re.compile(rf"{_STRING}|{_COMMENT}|=>|[A-Za-z_]\w*|[{{}}<>\[\]:()]")
+_TOKEN = rf"{_STRING}|{_COMMENT}|=>|[A-Za-z_]\w*|[{{}}<>\[\]:()]"
 # What `dump --style pbtxt` leaves of a large payload. Read as a comment, it would make all weights equal.
-_SHORTENED = re.compile(r"# \w+: \d+ (?:bytes|values), #[0-9a-f]{32}$", re.MULTILINE)
+_SHORTENED = r"(?m)# \w+: \d+ (?:bytes|values), #[0-9a-f]{32}$"
 _LONG_STRING = 4096
-_PIECE = re.compile(r"(?:\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|.)|.){1,2000}+")
+_PIECE = r"(?:\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|.)|.){1,2000}+"
 _DEPTH_OF = {"{": 3, "<": 4, "(": 4, "[": 1, "}": -3, ">": -4, ")": -4, "]": -1}
 
 
 def tokens(text: str) -> Iterator[str]:
     """Words, strings and brackets, without comments."""
-    for match in _TOKEN.finditer(text):
+    for match in re.finditer(_TOKEN, text):
         if not match[0].startswith(("#", "//")):
             yield match[0]
 
@@ -76,13 +75,13 @@ def _in_pieces(string: re.Match[str]) -> str:
     # One that is never closed is refused for that, however short it is.
     if line[end - 1] != quote or re.search(r"(?<!\\)(?:\\\\)*\\\Z", line[max(start, end - _LONG_STRING) : end - 1]):
         return f"{quote}..."
-    return " ".join(f"{quote}{piece[0]}{quote}" for piece in _PIECE.finditer(line, start + 1, end - 1))
+    return " ".join(f"{quote}{piece[0]}{quote}" for piece in re.compile(_PIECE).finditer(line, start + 1, end - 1))
 
 
 def parse_text(text: str, message_class: Any, pool: Any = None) -> Any:
     from google.protobuf import text_format
 
-    if shortened := _SHORTENED.search(text):
+    if shortened := re.search(_SHORTENED, text):
         cause = "this dump has a digest in place of values; write it with --full, or use --style json"
         raise SyntaxFault(text.count("\n", 0, shortened.start()) + 1, 1, cause)
     message, text = message_class(), checked(text)
@@ -105,6 +104,8 @@ def parse_text(text: str, message_class: Any, pool: Any = None) -> Any:
 
 
 def load_json(text: str) -> Any:
+    import json
+
     try:
         return json.loads(checked(text), object_pairs_hook=without_duplicates)
     except json.JSONDecodeError as error:

@@ -1,6 +1,6 @@
 """All that is worked out about one model, each part when it is first needed."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from functools import cache, cached_property
 
 from protodump.analysis.attributes import attribute_key
@@ -35,6 +35,10 @@ class Analysis:
         self._defaults: dict[tuple[str, str, Hashable], Mapping[str, Attribute]] = {}
 
     def all_flows(self) -> list[Flow]:
+        return self._all_flows
+
+    @cached_property
+    def _all_flows(self) -> list[Flow]:
         return [inner for flow in self.flows for inner in flow.walk()]
 
     @cached_property
@@ -113,6 +117,11 @@ class Analysis:
             if self.ops.reads_only_shape(vertex) or (reads_sizes and self.ops.only_arranges(vertex)):
                 found.add(vertex)
         return found
+
+    def are_shape_plumbing(self, vertices: Collection[Vertex]) -> bool:
+        # Their ops mostly answer, without a pass over the whole model.
+        could_be = all(self.ops.reads_only_shape(each) or self.ops.only_arranges(each) for each in vertices)
+        return could_be and all(each in self.shape_plumbing for each in vertices)
 
     @cached_property
     def variables(self) -> list[Weight]:

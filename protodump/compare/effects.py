@@ -6,7 +6,7 @@ from dataclasses import replace
 from protodump.analysis.flow import Edge, Flow, Operand, Vertex, prerequisites
 from protodump.compare.changes import Aspect, Change, Edit, Kind, Subject
 from protodump.compare.pairing.result import Pairing
-from protodump.model.categories import Category
+from protodump.model.categories import COSMETIC, Category
 
 _MOST_ACTIVATIONS = 4
 
@@ -64,7 +64,7 @@ def with_effects(pairing: Pairing, edits: list[Edit], reshapes: list[Change]) ->
 def _origins(pairing: Pairing, edits: list[Edit]) -> dict[Vertex, Edit]:
     """The new vertices at which an edit may begin to change shapes."""
     found: dict[Vertex, Edit] = {}
-    for edit in edits:
+    for edit in (each for each in edits if each.first.category not in COSMETIC):
         changes = list(filter(_can_reshape, edit.changes))
         for change in () if all(_keeps_types(pairing, each) for each in changes) else changes:
             for _, vertex in change.sites:

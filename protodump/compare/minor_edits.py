@@ -16,7 +16,7 @@ def minor_sort(pairing: Pairing, edit: Edit, may_infer: bool) -> Minor | None:
     first = edit.first
     if edit.is_rewrite:
         sides = list(zip((pairing.old, pairing.new), nodes_of(edit.changes), strict=True))
-        if all(side.shape_plumbing.issuperset(vertices) for side, vertices in sides):
+        if all(side.are_shape_plumbing(vertices) for side, vertices in sides):
             return Minor.PLUMBING
         are_casts = all(side.ops.only_casts(each) for side, vertices in sides for each in vertices)
         return Minor.CASTS if are_casts and may_infer and all(_cancel(*each) for each in sides) else None

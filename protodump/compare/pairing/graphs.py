@@ -35,9 +35,8 @@ def _best_matching(old: Net, new: Net, anchors: list[Pair]) -> Matching:
     if clues.names_disagree_with(candidates[0]):
         candidates.append(grow(clues, names_first=True))
     # Weights that traded places look like rewiring to the clues, and like two changed tensors to this.
-    if candidates[0].cost() >= 2 * EDIT and (
-        same_shape := in_order or _isomorphic(old, new, anchors, (old.op, new.op))
-    ):
+    may_have_traded = old.size == new.size and candidates[0].cost() >= 2 * EDIT
+    if may_have_traded and (same_shape := in_order or _isomorphic(old, new, anchors, (old.op, new.op))):
         same_shape.alike = clues.alike
         candidates.insert(0, same_shape)
     return min(candidates, key=Matching.cost) if len(candidates) > 1 else candidates[0]

@@ -200,9 +200,10 @@ class OnnxOps(Ops):
 
     def stated_layer(self, node: Node) -> str | None:
         """PyTorch's dynamo exporter writes `: Net/blocks.1: Block/blocks.1.fc: Linear/linear_1: aten.linear`."""
-        namespace = node.notes.get(f"{PROPERTY_PREFIX}namespace")
-        modules = namespace.split("/")[:-1] if isinstance(namespace, str) else []
-        return modules[-1].partition(":")[0] if modules else None
+        namespace = node.notes and node.notes.get(f"{PROPERTY_PREFIX}namespace")
+        if not isinstance(namespace, str) or "/" not in namespace:
+            return None
+        return namespace.split("/")[-2].partition(":")[0]
 
     def is_learned(self, vertex: Vertex, old: Attribute | None, new: Attribute | None) -> bool:
         return vertex.node is not None and classical.is_learned(vertex.node, old, new)

@@ -266,7 +266,9 @@ def test_a_signal_leaves_no_worker_and_no_part_file(number):
             tensor = f'attr {{ key: "value" value {{ tensor {{ {fill}{first} }} }} }}'
             Path(side, f"{name}.pbtxt").write_text(f'node {{ name: "k" op: "Const" {tensor} }}')
     for arguments in (["diff", "old", "new", "-o", "out"], ["tensor", "old/a.pbtxt", "k", "-o", "out"]):
-        process = subprocess.Popen([PROGRAM, *arguments], start_new_session=True, stderr=subprocess.PIPE)
+        # Under nohup it would inherit the ignoring of SIGHUP, and rightly keep it.
+        heeding = ["env", "--default-signal", PROGRAM, *arguments]
+        process = subprocess.Popen(heeding, start_new_session=True, stderr=subprocess.PIPE)
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
         while not (children.read_text() or len(os.listdir()) > 2 or len(os.sched_getaffinity(0)) == 1):
             assert process.poll() is None

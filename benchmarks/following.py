@@ -26,7 +26,8 @@ def models():
         SHARED / "pairs/cnn.onnx",
         SHARED / "pairs/encoder.onnx",
     ]
-    return [*sorted(SHARED.glob("corpus/onnx/*.onnx")), *own, *map(hub_model, HUB_MODELS)]
+    from_hub = [hub_model(name) for name, (_, file) in HUB_MODELS.items() if file.endswith(".onnx")]
+    return [*sorted(SHARED.glob("corpus/onnx/*.onnx")), *own, *from_hub]
 
 
 def weights_of(graph):

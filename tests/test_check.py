@@ -67,6 +67,13 @@ def test_only_masks_and_bounds_may_be_infinite(op, inputs, weight, passes):
     assert rules(model([node(op, inputs, "y")], w=weight)) == ([] if passes else ["finite"])
 
 
+@pytest.mark.parametrize(("fill", "broken"), [(NAN, ["finite"]), (-INF, []), (0.5, [])])
+def test_a_tensor_filled_with_nan(fill, broken):
+    value = onnx.numpy_helper.from_array(np.full(1, fill, np.float32))
+    nodes = [node("Shape", "x", "s"), node("ConstantOfShape", "s", "f", value=value), node("Add", "x f", "y")]
+    assert rules(model(nodes)) == broken
+
+
 def test_a_transposed_matrix_and_a_checkpoints_weight_are_no_masks():
     assert rules(model([node("Transpose", "w", "t"), node("MatMul", "x t", "y")], w=CAUSAL)) == ["finite"]
     for name, values in {"fc.weight": CAUSAL, "fc.bias": np.full(4, -INF, np.float32), "scale": np.array(NAN)}.items():

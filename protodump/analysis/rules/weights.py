@@ -14,9 +14,9 @@ from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
 from protodump.model import dtypes
-from protodump.model.graph import AttributeKind
-from protodump.model.tensor import SMALL_COUNT
-from protodump.model.text import count_of
+from protodump.model.graph import Attribute, AttributeKind
+from protodump.model.tensor import SMALL_COUNT, Tensor
+from protodump.model.text import count_of, small_values
 
 _NOT_FINITE = "is not finite"
 _SHARE_OF_A_MASK = 1 / 8
@@ -124,12 +124,21 @@ def non_finite_attributes(side: Analysis) -> Iterator[Finding]:
         assert vertex.node is not None
         for each in vertex.node.attributes:
             # Ops of other domains may take NaN to mean a missing value.
-            if each.kind == AttributeKind.FLOAT and math.isnan(each.value or 0) and not vertex.node.domain:
+            if _is_nan(each) and not vertex.node.domain:
                 yield at_node(side, vertex, Rule.FINITE, _NOT_FINITE, f"its {each.name} is NaN")
             if each.kind == AttributeKind.FLOATS and side.ops.is_learned(vertex, each, each):
                 found = Counter("NaN" if math.isnan(v) else "Inf" for v in each.value or () if not math.isfinite(v))
                 if found["NaN"] or (found and side.ops.forest(vertex) is None):
                     yield at_node(side, vertex, Rule.FINITE, _NOT_FINITE, f"{_counted(found)} in {each.name}")
+
+
+def _is_nan(attribute: Attribute) -> bool:
+    value = attribute.value
+    if isinstance(value, Tensor) and not attribute.is_restated:
+        # The value that a tensor is filled with.
+        value = small_values(value, 1)
+        value = value[0] if isinstance(value, list) and value else value
+    return isinstance(value, float) and math.isnan(value)
 
 
 def _counted(found: Counter[str]) -> str:

@@ -107,9 +107,10 @@ class Likeness:
             columns = np.stack([np.transpose(each, order or range(np.ndim(each))).ravel() for each in corners])  # type: ignore[arg-type]
             for start in range(0, len(olds), _ROWS_AT_A_TIME):
                 distances = _distances(rows[start : start + _ROWS_AT_A_TIME], columns, is_rough=True)
-                for row, nearest in enumerate(np.argsort(distances, axis=1, kind="stable")[:, :_NEAREST]):
-                    close = (at for at in nearest if distances[row, at] <= RELATED)
-                    yield from (self.rated(Match(olds[start + row], news[at], order)) for at in close)
+                for old, own in zip(olds[start : start + _ROWS_AT_A_TIME], distances, strict=True):
+                    close = np.flatnonzero(own <= RELATED)
+                    nearest = close[np.argsort(own[close], kind="stable")[:_NEAREST]]
+                    yield from (self.rated(Match(old, news[at], order)) for at in nearest)
 
 
 def gap_at_telling_place(match: Match) -> float:

@@ -28,13 +28,11 @@ oldest:
 		pytest pytest-xdist hypothesis jsonschema markdown-it-py $$($(PYTHON) tests/oldest.py)
 	.venv-oldest/bin/python -m pytest -n auto -m 'not external' $(VERSIONED:%=tests/test_%.py) $(ARGS)
 
+# One that misses a target does not keep the others from running.
 bench: $(VENV)/.test .venv-peers/.ready
-	$(BIN)/python -m benchmarks.speed --peers .venv-peers $(ARGS)
-	$(BIN)/python -m benchmarks.scaling
-	$(BIN)/python -m benchmarks.page
-	$(BIN)/python -m benchmarks.recovery
-	$(BIN)/python -m benchmarks.following
-	$(BIN)/python -m benchmarks.causes
+	missed=0; for each in "speed --peers .venv-peers $(ARGS)" scaling page recovery following causes; do \
+		$(BIN)/python -m benchmarks.$$each || missed=1; \
+	done; exit $$missed
 
 fuzz: $(VENV)/.test
 	$(INSTALL) atheris

@@ -169,6 +169,14 @@ def test_a_shard_outside_the_folder(tmp_path, shard):
     assert "outside the model's folder" in refusal("info", "m")
 
 
+@pytest.mark.parametrize("shard", ["a\0b", "\ud800"])
+def test_a_shard_whose_name_no_file_can_have(tmp_path, shard):
+    (tmp_path / "m").mkdir()
+    (tmp_path / "m/model.safetensors.index.json").write_text(json.dumps({"weight_map": {"w": shard}}))
+    (finding,) = protodump.check("m").findings
+    assert finding.rule == "present" and "is not a path" in finding.message
+
+
 def test_plain_data_is_compared_by_its_path():
     old, new = (writing.pytorch(LAYERS, epoch=3, groups=[{"lr": rate}]) for rate in (0.1, 0.01))
     change = only(old, new)

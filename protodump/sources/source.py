@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from dataclasses import dataclass
 
 from protodump.base.errors import NotLent, ProtodumpError, Unreadable
@@ -16,6 +17,10 @@ def _clean(path: str) -> str:
 def is_outside(path: str) -> bool:
     clean = _clean(path)
     return clean.startswith("/") or clean.split("/")[0] == ".." or bool(os.path.splitdrive(clean)[0])
+
+
+# JSON can spell half of a surrogate pair. The halves left out here stand for bytes that are not UTF-8.
+_IN_NO_PATH = r"[\0\ud800-\udc7f\udd00-\udfff]"
 
 
 class Folder:
@@ -39,7 +44,7 @@ class Folder:
 
     def side_file(self, path: str) -> Blob:
         """A file that a model names, which is untrusted."""
-        if not path or "\0" in path:
+        if not path or re.search(_IN_NO_PATH, path):
             raise Unreadable(f"the side file's name, {path!r}, is not a path")
         if is_outside(path):
             raise Unreadable(f"{path} is outside the model's folder; move it beside the model")

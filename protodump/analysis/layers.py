@@ -91,7 +91,7 @@ class Layers:
         assert vertex.node is not None
         if (stated := ops.stated_layer(vertex.node)) is not None:
             return _dotted(stated)
-        if "/" not in (vertex.node.name or vertex.name):
+        if "/" not in vertex.name:
             return None
         scope, slash, _ = vertex.name.rstrip("/").rpartition("/")
         return _scope(scope) if slash else None

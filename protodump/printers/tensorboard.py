@@ -12,6 +12,7 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Constant, Edge, Flow, Vertex
 from protodump.analysis.ops import types_or_none
 from protodump.base.errors import ProtodumpError
+from protodump.base.naming import Namer
 from protodump.base.saving import save
 from protodump.model import dtypes
 from protodump.model.graph import Attribute, AttributeKind, Model
@@ -58,7 +59,7 @@ class _Writer:
         inferred = types_or_none(analysis.ops.start_inference(analysis.flows)())
         flows = analysis.all_flows()
         self._names: dict[Vertex | Constant, str] = {}
-        self._taken: dict[str, int] = {}
+        self._namer = Namer()
         for flow in flows:
             self._name_all(flow)
         for tensor in model.variables:
@@ -77,12 +78,7 @@ class _Writer:
     def _unique(self, scope: str, name: str) -> str:
         """In an input, a colon would start a port and a caret a control edge."""
         name = scope + ("/".join(filter(None, re.sub(r"[:^]+", "_", escape(name)).split("/"))) or "node")
-        wanted = name
-        while name in self._taken:
-            self._taken[wanted] += 1
-            name = f"{wanted}_{self._taken[wanted]}"
-        self._taken[name] = 0
-        return name
+        return self._namer.unique(name)
 
     def _name_all(self, flow: Flow) -> None:
         scope = ""

@@ -11,6 +11,7 @@ from collections import ChainMap
 from dataclasses import dataclass
 from typing import Any
 
+from protodump.base.naming import Namer
 from protodump.model import dtypes
 from protodump.model.graph import Attribute, AttributeKind, Graph, Node, Value
 from protodump.model.remainder import Remainder
@@ -21,7 +22,6 @@ from protodump.readers.coreml.context import Context
 from protodump.readers.coreml.formats import OPERAND_NAMES
 from protodump.readers.coreml.operands import arranged
 from protodump.readers.coreml.program_values import as_attribute, as_labels, read_constant, read_plain, typed_value
-from protodump.readers.naming import Namer
 
 # An op computes with these, so they stay inputs however small they are.
 _DATA = {"a", "b", "cond", "data", "input", "loop_vars", "scale", "updates", "values", "x", "y", "zero_point"}

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from protodump.base.naming import Namer
 from protodump.model.graph import Graph, Value
 from protodump.model.remainder import PROPERTY_PREFIX, Remainder
 from protodump.model.types import Dim, ValueType
-from protodump.readers.naming import Namer
 from protodump.readers.protobuf.remainders import Remainders
 
 _SCALARS = {"int64Type": "int64", "doubleType": "float64", "stringType": "string"}

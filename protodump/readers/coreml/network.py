@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from protodump.base.naming import Namer
 from protodump.model.categories import Category
 from protodump.model.graph import Attribute, AttributeKind, Graph, Node, Value
 from protodump.model.text import encode
@@ -12,7 +13,6 @@ from protodump.readers.coreml.formats import OPERAND_NAMES
 from protodump.readers.coreml.layer_weights import read_weight, shape_of
 from protodump.readers.coreml.operands import arranged
 from protodump.readers.coreml.schema import LAYOUT
-from protodump.readers.naming import Namer
 
 _NETWORK = "CoreML.Specification.NeuralNetwork"
 _CONSTANTS = ("loadConstant", "loadConstantND")

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from protodump.base.naming import Namer
 from protodump.model.blob import Blob
 from protodump.model.graph import Function, Graph, Value
 from protodump.model.remainder import Remainder
@@ -10,7 +11,6 @@ from protodump.readers.coreml.blocks import BlockReader
 from protodump.readers.coreml.context import Context
 from protodump.readers.coreml.features import Interface
 from protodump.readers.coreml.program_values import read_plain
-from protodump.readers.naming import Namer
 
 _USUAL_FUNCTION = "main"
 

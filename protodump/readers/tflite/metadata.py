@@ -5,12 +5,12 @@ import io
 import xxhash
 
 from protodump.base import limits
+from protodump.base.naming import Namer
 from protodump.model.blob import Blob, Slice
 from protodump.model.graph import Model
 from protodump.model.remainder import PROPERTY_PREFIX, Remainder
 from protodump.model.tensor import Tensor
 from protodump.model.text import decode
-from protodump.readers.naming import Namer
 from protodump.readers.tflite.buffers import Buffers, as_file
 from protodump.readers.tflite.tables import Flatbuffer, Table
 

@@ -8,7 +8,7 @@ Such a name can run to hundreds of letters. It becomes a note, and the tensor is
 
 import re
 
-from protodump.readers.naming import Namer
+from protodump.base.naming import Namer
 from protodump.readers.tflite.tensors import Entry
 
 # A module's class, then its name in its parent.

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 from protodump.base.errors import Malformed
+from protodump.base.naming import Namer
 from protodump.model.blob import Blob
 from protodump.model.graph import Function, Graph, Model, Value
 from protodump.model.remainder import Ref
 from protodump.readers.decoding import Budget
-from protodump.readers.naming import Namer
 from protodump.readers.request import Request
 from protodump.readers.tflite import metadata
 from protodump.readers.tflite.buffers import Buffers, entry

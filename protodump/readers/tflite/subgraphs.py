@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from protodump.base.naming import Namer
 from protodump.model.categories import Category
 from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node
 from protodump.model.remainder import Remainder
 from protodump.readers import state
-from protodump.readers.naming import Namer
 from protodump.readers.tflite import names, options, schema
 from protodump.readers.tflite.buffers import entry, inside_or_behind
 from protodump.readers.tflite.formats import OP_VERSION, SCALE, ZERO_POINT

@@ -1,4 +1,4 @@
-"""Names for the parts of a file that has none for them, or the same one for several."""
+"""Names for things that have none, or that share one."""
 
 from collections.abc import Iterable
 

@@ -154,7 +154,7 @@ def test_long_work_shows_progress_and_ctrl_c_ends_it():
     assert os.listdir() == ["slow.onnx"]
 
 
-HEAVY = {"typer", "pydantic", "rich", "numpy", "ml_dtypes", "onnx", "deepdiff", "tensorboard", "torch", "fast_sugiyama"}
+HEAVY = {"typer", "rich", "numpy", "ml_dtypes", "onnx", "deepdiff", "tensorboard", "torch", "fast_sugiyama"}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from protodump import __version__
 from protodump.base.errors import ProtodumpError
 from protodump.base.registry import Registry
 from protodump.cli import terminal
-from protodump.cli.coercion import defer_checkers
 from protodump.cli.groups import for_typer
 from protodump.cli.hooks import HOOKS
 
@@ -75,7 +74,6 @@ def _called_by_git(arguments: list[str]) -> None:
 
 
 def _app(arguments: list[str]) -> typer.Typer:
-    defer_checkers()
     called = [name for name in _COMMANDS if arguments[: len(name.split())] == name.split()]
     app = typer.Typer(cls=_Group, add_completion=not called and arguments != ["--version"], **_SETTINGS)
     git = typer.Typer(help="Review models in git.", cls=_Group, add_completion=False, **_SETTINGS)

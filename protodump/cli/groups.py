@@ -4,7 +4,7 @@ A command takes a group as one argument, `choices: Annotated[Choices, READING]`.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +29,10 @@ def for_typer(command: Callable[..., Any]) -> Callable[..., Any]:
             for each, (annotation, default) in options.items()
         ]
 
-    def run(**given: Any) -> Any:
+    def run(**parsed: Any) -> Any:
+        given = {
+            name: _list_or_none(value) if isinstance(value, list | tuple) else value for name, value in parsed.items()
+        }
         built = {
             name: group.build(**{each: given.pop(each) for each in group.options}) for name, group in groups.items()
         }
@@ -38,3 +41,8 @@ def for_typer(command: Callable[..., Any]) -> Callable[..., Any]:
     run.__doc__, run.__annotations__ = command.__doc__, {each.name: each.annotation for each in parameters}
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return run
+
+
+def _list_or_none(values: Sequence[Any]) -> list[Any] | None:
+    """An option that may be repeated has a value each time that it is given. So with none, it was not given."""
+    return list(values) or None

@@ -34,9 +34,7 @@ class PolicyChoice(NamedTuple):
 
 
 def _choice(config: str | None, no_config: bool, **flags: Any) -> PolicyChoice:
-    return PolicyChoice(
-        config, not no_config, parse_settings({name: each for name, each in flags.items() if each != []})
-    )
+    return PolicyChoice(config, not no_config, parse_settings(flags))
 
 
 POLICY = OptionGroup(

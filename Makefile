@@ -19,12 +19,12 @@ lint: $(VENV)/.test
 	$(BIN)/lint-imports
 
 # The tests of what a dependency's version can affect: parsing, arithmetic and the command line.
-VERSIONED := ci cli events every_field export formats structure tensorflow tensors text_forms weight_files weights
+VERSIONED := ci cli events every_field export formats short_cuts structure tensorflow tensors text_forms weight_files weights
 
 # Those, against the oldest dependencies that pyproject.toml allows.
 oldest:
 	$(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/python -m pip install --quiet --disable-pip-version-check -e '.[coreml,html,run,tflite]' \
+	.venv-oldest/bin/python -m pip install --quiet --disable-pip-version-check -e '.[all]' \
 		pytest pytest-xdist hypothesis jsonschema markdown-it-py $$($(PYTHON) tests/oldest.py)
 	.venv-oldest/bin/python -m pytest -n auto -m 'not external' $(VERSIONED:%=tests/test_%.py) $(ARGS)
 

@@ -5,4 +5,7 @@ from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
-print(*(each.replace(">=", "==") for each in (*project["dependencies"], *extras["html"], *extras["run"])))
+requirements = [*project["dependencies"]]
+for extra in ("html", "run", "gguf", "coreml", "tflite"):
+    requirements += extras[extra]
+print(*(requirement.partition(",")[0].replace(">=", "==") for requirement in requirements))

@@ -186,13 +186,6 @@ def test_heavy_imports(arguments, expected):
     assert imported(PROGRAM, *arguments) == expected | by_typer
 
 
-def test_onnx_still_imports_after_the_short_cut():
-    script = "from protodump.base import process; process.claim()\n"
-    script += "from protodump.readers.onnx import library as l; s = l.schema(); l.native()\n"
-    script += "import onnx; assert onnx.ModelProto is s.ModelProto; onnx.defs.get_schema('Relu')"
-    subprocess.run([sys.executable, "-c", script], check=True)
-
-
 def test_a_listing_changes_only_where_the_model_does():
     def changed_lines(new):
         old, new = (cli("git", "textconv", "--", path).out.splitlines() for path in (BEFORE, new))

@@ -13,6 +13,10 @@ class UnreadFormat(NotAModel):
     """A model, in a format that has no reader. A diff of folders passes over it only if its bytes are equal."""
 
 
+class MissingExtra(UnreadFormat):
+    """A model whose reader needs a package that is not installed. The loader adds the file's name."""
+
+
 class Unreadable(ProtodumpError):
     """Bytes that a model refers to cannot be had. The rest of the model still stands."""
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
 from protodump import __version__
 from protodump.base.errors import ProtodumpError
@@ -13,9 +12,9 @@ from protodump.base.registry import Registry
 from protodump.cli import terminal
 from protodump.cli.groups import for_typer
 from protodump.cli.hooks import HOOKS
+from protodump.cli.options import Help, switch
 
 _COMPLETING = "_PROTODUMP_COMPLETE"  # set by the shell
-_SETTINGS: dict[str, Any] = {"context_settings": {"help_option_names": ["-h", "--help"]}}
 _COMMANDS: Registry[Callable[..., Any]] = Registry(
     "command",
     {
@@ -35,25 +34,6 @@ _COMMANDS: Registry[Callable[..., Any]] = Registry(
 )
 
 
-class _PlainSwitches:
-    """Typer would write <bool> after each option that takes no value."""
-
-    def get_params(self, context: Any) -> Any:
-        parameters = super().get_params(context)  # type: ignore[misc]
-        for each in parameters:
-            if getattr(each, "is_flag", False):
-                each.metavar = ""
-        return parameters
-
-
-class _Command(_PlainSwitches, TyperCommand):
-    pass
-
-
-class _Group(_PlainSwitches, TyperGroup):
-    pass
-
-
 def _version(wanted: bool) -> None:
     if wanted:
         terminal.show([f"protodump {__version__}\n"])
@@ -61,12 +41,15 @@ def _version(wanted: bool) -> None:
 
 
 def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
-    ] = False,
-    no_pager: Annotated[bool, typer.Option("--no-pager", help="Never send long output to a pager.")] = False,
+    version: Annotated[bool, switch("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
+    no_pager: Annotated[bool, switch("--no-pager", help="Never send long output to a pager.")] = False,
+    show_help: Help = False,
 ) -> None:
     """Say what changed between two models or checkpoints, and whether the new one is still right."""
+
+
+def _git(show_help: Help = False) -> None:
+    """Review models in git."""
 
 
 def _called_by_git(arguments: list[str]) -> None:
@@ -75,12 +58,13 @@ def _called_by_git(arguments: list[str]) -> None:
 
 def _app(arguments: list[str]) -> typer.Typer:
     called = [name for name in _COMMANDS if arguments[: len(name.split())] == name.split()]
-    app = typer.Typer(cls=_Group, add_completion=not called and arguments != ["--version"], **_SETTINGS)
-    git = typer.Typer(help="Review models in git.", cls=_Group, add_completion=False, **_SETTINGS)
+    app = typer.Typer(add_completion=not called and arguments != ["--version"])
+    git = typer.Typer(add_completion=False)
     app.callback()(_root)
+    git.callback()(_git)
     app.add_typer(git, name="git")
     for name in called or ([] if arguments == ["--version"] else _COMMANDS):
-        (git if name.startswith("git ") else app).command(name.split()[-1], cls=_Command)(for_typer(_COMMANDS[name]))
+        (git if name.startswith("git ") else app).command(name.split()[-1])(for_typer(_COMMANDS[name]))
     # Here only for --help: main.py runs these without Typer.
     for hook in () if called else HOOKS:
         git.command(hook, hidden=True)(_called_by_git)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from protodump.cli.options import Help
+
 
 @dataclass(frozen=True, eq=False)
 class OptionGroup:
@@ -29,7 +31,9 @@ def for_typer(command: Callable[..., Any]) -> Callable[..., Any]:
             for each, (annotation, default) in options.items()
         ]
 
-    def run(**parsed: Any) -> Any:
+    parameters.append(inspect.Parameter("show_help", inspect.Parameter.KEYWORD_ONLY, annotation=Help, default=False))
+
+    def run(show_help: bool, **parsed: Any) -> Any:
         given = {
             name: _list_or_none(value) if isinstance(value, list | tuple) else value for name, value in parsed.items()
         }

@@ -13,7 +13,7 @@ from protodump.compare.policy.options import Option, Quantity
 from protodump.compare.policy.rules import CHECK_OPTIONS, OPTIONS, RUN_OPTIONS, Settings, parse_settings
 
 
-def _flag(kind: Any, flag: str, metavar: str | None, text: str, panel: str = "Policy") -> Any:
+def _flag(kind: Any, flag: str, metavar: str, text: str, panel: str = "Policy") -> Any:
     return Annotated[kind, typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)]
 
 
@@ -21,7 +21,7 @@ def _flag_for(name: str, option: Option) -> Any:
     kinds: dict[type, Any] = {list: list[str], dict: list[str], Quantity: str}
     panels = dict.fromkeys(("run", *RUN_OPTIONS), "Running") | dict.fromkeys(("check", *CHECK_OPTIONS), "Rules")
     kind, panel = kinds.get(option.takes, option.takes), panels.get(name, "Policy")
-    return _flag(kind | None, option.flag, option.metavar or None, option.help, panel)
+    return _flag(kind | None, option.flag, option.metavar, option.help, panel)
 
 
 class PolicyChoice(NamedTuple):
@@ -41,7 +41,7 @@ POLICY = OptionGroup(
     {
         **{name: (_flag_for(name, each), None) for name, each in OPTIONS.items()},
         "config": (_flag(str | None, "--config", "FILE", "The policy file, in place of the nearest one."), None),
-        "no_config": (_flag(bool, "--no-config", None, "Read no policy file."), False),
+        "no_config": (_flag(bool, "--no-config", "", "Read no policy file."), False),
     },
     _choice,
 )

@@ -8,7 +8,7 @@ from typer import Option
 
 from protodump.cli import terminal
 from protodump.cli.groups import OptionGroup
-from protodump.cli.options import Color, Colour, Full, Open, Output, one_of
+from protodump.cli.options import Color, Colour, Full, Open, Output, one_of, switch
 from protodump.cli.output import deliver, deliver_page, warn_of_suffix
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.unmatched import unmatched_overrides
@@ -78,8 +78,8 @@ REPORTING = OptionGroup(
         "format_name": (Annotated[one_of(REPORT_FORMATS), Option("--format", help="The kind of report.")], "text"),
         "output": (Output, None),
         "full": (Full, False),
-        "stat": (Annotated[bool, Option("--stat", help="Only the verdict and the totals.")], False),
-        "pairing": (Annotated[bool, Option("--pairing", help="Add the node pairing to the JSON.")], False),
+        "stat": (Annotated[bool, switch("--stat", help="Only the verdict and the totals.")], False),
+        "pairing": (Annotated[bool, switch("--pairing", help="Add the node pairing to the JSON.")], False),
         "open_it": (Open, False),
         "color": (Color, Colour.auto),
     },

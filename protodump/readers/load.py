@@ -6,13 +6,12 @@ import posixpath
 from functools import cache, partial
 
 from protodump.base import process
-from protodump.base.errors import Malformed, NotAModel, ProtodumpError, UnreadFormat
+from protodump.base.errors import Malformed, MissingExtra, NotAModel, ProtodumpError, UnreadFormat
 from protodump.base.registry import imported
 from protodump.model.graph import Model
 from protodump.readers import registry
 from protodump.readers.detection.detect import Detected, detect
 from protodump.readers.detection.refusals import refuse_conflict
-from protodump.readers.extras import MissingExtra
 from protodump.readers.format import Format
 from protodump.readers.protobuf.text_forms import SyntaxFault
 from protodump.readers.protobuf.wire import Truncated

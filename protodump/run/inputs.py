@@ -145,8 +145,8 @@ def _arrays(given: str | Mapping[str, Any] | None) -> Mapping[str, Any]:
             return dict(arrays)
     except OSError as error:
         raise ProtodumpError(describe_os_error(given, error)) from None
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        cause = "it holds pickled objects, which are never loaded" if "pickle" in str(error) else str(error)[:200]
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        cause = "it is damaged, or holds pickled objects, which are never loaded"
         raise ProtodumpError(f"{given} cannot be read: {cause}; {fix}") from None
 
 

@@ -1,8 +1,8 @@
 """A comparison, with a run where the policy asks for one. This much is light enough to import always."""
 
-import importlib.util
 from dataclasses import replace
 
+from protodump.base import extras
 from protodump.base.errors import ProtodumpError
 from protodump.compare.changes import NotCompared
 from protodump.compare.policy.rules import Policy
@@ -57,8 +57,5 @@ def _require_runnable(*models: Model) -> None:
                 f"{model.label} cannot be run: its format is {model.format}, and only ONNX models can be;"
                 " leave out --run, or add --ignore outputs"
             )
-    if importlib.util.find_spec("onnxruntime") is None:
-        raise ProtodumpError(
-            "running needs the run extra; in protodump's folder run `pip install '.[run]'`,"
-            " or anywhere `pip install onnxruntime`"
-        )
+    if not extras.RUN.is_installed:
+        raise ProtodumpError(f"running {extras.RUN.advice}")

@@ -3,6 +3,7 @@
 import itertools
 from typing import NamedTuple
 
+from protodump.base import extras
 from protodump.base.errors import ProtodumpError
 from protodump.base.guards import Failure
 from protodump.base.isolation import Isolated
@@ -37,13 +38,8 @@ class Layout(NamedTuple):
 
 
 def require_engine() -> None:
-    try:
-        import fast_sugiyama  # noqa: F401
-    except ImportError:
-        raise ProtodumpError(
-            "drawing needs the html extra; in protodump's folder run `pip install '.[html]'`,"
-            " or anywhere `pip install fast-sugiyama`"
-        ) from None
+    if not extras.HTML.is_installed:
+        raise ProtodumpError(f"drawing {extras.HTML.advice}")
 
 
 def lay_out(problems: list[Problem]) -> list[Layout]:

@@ -4,9 +4,10 @@ import os
 from functools import partial
 from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Context
 
 from protodump.cli.commands.diff import diff
+from protodump.cli.options import switch
 from protodump.cli.policy import POLICY, PolicyChoice
 from protodump.cli.reading import READING_REVISIONS, Reading
 from protodump.cli.reporting import REPORTING, Reporter
@@ -15,20 +16,20 @@ from protodump.git.policy import config_of
 from protodump.git.sides import are_two_files, empty_tree, sides_of, split_arguments
 
 _WORDS = Argument(metavar="[REV [REV]] [-- PATH...]", help="As git diff takes them; A...B too.", show_default=False)
-_OLD_POLICY = Option("--old-policy", help="Read the policy file as the old side has it.", rich_help_panel="Policy")
+_OLD_POLICY = switch("--old-policy", help="Read the policy file as the old side has it.", rich_help_panel="Policy")
 
 
 def git_diff(
     *,
     context: Context,
     words: Annotated[list[str] | None, _WORDS] = None,
-    staged: Annotated[bool, Option("--staged", "--cached", help="Compare the index with HEAD, or with REV.")] = False,
+    staged: Annotated[bool, switch("--staged", "--cached", help="Compare the index with HEAD, or with REV.")] = False,
     reporter: Annotated[Reporter, REPORTING],
     policy: Annotated[PolicyChoice, POLICY],
     old_policy: Annotated[bool, _OLD_POLICY] = False,
-    merge_base: Annotated[bool, Option("--merge-base", help="Start from where REV and the other side parted.")] = False,
-    only_models: Annotated[bool, Option("--only-models", help="Pass over a named file that is no model.")] = False,
-    pre_commit: Annotated[bool, Option("--pre-commit", hidden=True)] = False,
+    merge_base: Annotated[bool, switch("--merge-base", help="Start from where REV and the other side parted.")] = False,
+    only_models: Annotated[bool, switch("--only-models", help="Pass over a named file that is no model.")] = False,
+    pre_commit: Annotated[bool, switch("--pre-commit", hidden=True)] = False,
     reading: Annotated[Reading, READING_REVISIONS],
 ) -> int:
     """Compare the models that changed between revisions, with their side files, LFS and DVC.

@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 from protodump.base.errors import ProtodumpError
 from protodump.base.json_text import json_text, portable
 from protodump.cli import terminal
-from protodump.cli.options import Color, Colour
+from protodump.cli.options import Color, Colour, switch
 from protodump.cli.reading import READING_REVISIONS, Reading
 from protodump.git.history import history
 from protodump.git.log import Log, LogEntry, log_data, log_lines
@@ -30,7 +30,7 @@ def git_log(
     words: Annotated[list[str] | None, _WORDS] = None,
     tensor: Annotated[str | None, _TENSOR] = None,
     most: Annotated[int | None, _MOST] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: Annotated[bool, switch("--json", help="Print JSON.")] = False,
     color: Color = Colour.auto,
     reading: Annotated[Reading, READING_REVISIONS],
 ) -> int:

@@ -6,11 +6,12 @@ from typing import Annotated
 from typer import Option
 
 from protodump.cli import terminal
+from protodump.cli.options import switch
 from protodump.git import install as installing
 from protodump.model.text import escape
 
-Global = Annotated[bool, Option("--global", help="For all of this user's repositories.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")]
+Global = Annotated[bool, switch("--global", help="For all of this user's repositories.")]
+DryRun = Annotated[bool, switch("--dry-run", help="Say what would change, and change nothing.")]
 Patterns = Annotated[list[str] | None, Option("--pattern", metavar="GLOB", help="Further files to treat as models.")]
 
 

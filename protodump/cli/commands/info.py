@@ -11,7 +11,7 @@ from protodump.base.errors import ProtodumpError
 from protodump.base.json_text import json_text, portable
 from protodump.cli import terminal
 from protodump.cli.highlighting import highlighted
-from protodump.cli.options import Color, Colour, File, Full
+from protodump.cli.options import Color, Colour, File, Full, switch
 from protodump.cli.reading import READING, Reading
 from protodump.compare.checking import check
 from protodump.compare.policy.finding import find_config
@@ -28,7 +28,7 @@ _DIM = Option("--dim", metavar="NAME=N", help="The size of a named dimension, fo
 def info(
     *,
     file: File,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: Annotated[bool, switch("--json", help="Print JSON.")] = False,
     dim: Annotated[list[str] | None, _DIM] = None,
     full: Full = False,
     color: Color = Colour.auto,

@@ -11,7 +11,7 @@ from protodump.base.json_text import json_text, portable
 from protodump.base.saving import save
 from protodump.cli import terminal
 from protodump.cli.highlighting import highlighted
-from protodump.cli.options import Color, Colour, File, Full
+from protodump.cli.options import Color, Colour, File, Full, switch
 from protodump.cli.output import warn_about, warn_of_only_format
 from protodump.cli.reading import READING, Reading
 from protodump.model.text import defuse
@@ -30,8 +30,8 @@ def tensor(
     output: Annotated[
         str | None, Option("--output", "-o", metavar="OUT.npy", help="Save the values for NumPy.")
     ] = None,
-    real: Annotated[bool, Option("--real", help="With -o, save what a quantized weight stands for.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    real: Annotated[bool, switch("--real", help="With -o, save what a quantized weight stands for.")] = False,
+    as_json: Annotated[bool, switch("--json", help="Print JSON.")] = False,
     full: Full = False,
     color: Color = Colour.auto,
     reading: Annotated[Reading, READING],

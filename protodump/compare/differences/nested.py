@@ -10,7 +10,6 @@ from collections.abc import Hashable
 from typing import Any
 
 from deepdiff import DeepDiff
-from deepdiff.helper import notpresent
 
 from protodump.compare.pairing.keys import take_equals
 
@@ -35,9 +34,11 @@ def _differences(old: Any, new: Any, entries_may_move: bool) -> list[_Found]:
     guide = _Guide(entries_may_move)
     options: Any = {"ignore_private_variables": False, "threshold_to_diff_deeper": 0, "zip_ordered_iterables": True}
     tree = DeepDiff(old, new, view="tree", custom_operators=[guide], **options)
-    for level in (level for levels in tree.values() for level in levels):
-        before, after = (None if each is notpresent else each for each in (level.t1, level.t2))
-        guide.found.append((level.path(output_format="list"), "", before, after))
+    for kind, levels in tree.items():
+        for level in levels:
+            before = None if kind.endswith("_item_added") else level.t1
+            after = None if kind.endswith("_item_removed") else level.t2
+            guide.found.append((level.path(output_format="list"), "", before, after))
     return guide.found
 
 

@@ -5,7 +5,7 @@ import sys
 import types
 from typing import Any
 
-from protodump.readers.extras import packaged
+from protodump.base import extras
 from protodump.readers.protobuf.skeleton import TensorLayout
 
 _PACKAGE = "protodump_coreml_schema"
@@ -17,6 +17,6 @@ LAYOUT = TensorLayout("CoreML.Specification.WeightParams", "", frozenset(WEIGHT_
 def model_class() -> Any:
     if _PACKAGE not in sys.modules:
         package = types.ModuleType(_PACKAGE)
-        package.__path__ = [str(packaged("coremltools", "proto", "coreml", "coremltools>=9"))]
+        package.__path__ = [str(extras.COREML.path("proto"))]
         sys.modules[_PACKAGE] = package
     return importlib.import_module(f"{_PACKAGE}.Model_pb2").Model

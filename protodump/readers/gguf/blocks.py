@@ -1,9 +1,9 @@
 """GGUF's tensor types. Quantized ones store a row in blocks, which the `gguf` package turns into real numbers."""
 
-import importlib.util
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from protodump.base import extras
 from protodump.base.errors import Unreadable
 from protodump.model import dtypes
 from protodump.model.blob import Blob, Lazy, Missing
@@ -11,10 +11,6 @@ from protodump.model.tensor import Coding, Tensor
 from protodump.readers.decoding import Converted, byte_swapped
 
 _PLAIN = {0: "float32", 1: "float16", 24: "int8", 25: "int16", 26: "int32", 27: "int64", 28: "float64", 30: "bfloat16"}
-NEEDS_PACKAGE = (
-    "quantized GGUF needs the gguf extra; in protodump's folder run `pip install '.[gguf]'`,"
-    " or anywhere `pip install gguf`"
-)
 
 
 class Block(NamedTuple):
@@ -83,11 +79,6 @@ def _little_endian(block: Block, content: bytes, _: int) -> bytes:
     return bytes(swapped)
 
 
-def package() -> Any:
-    """None if it is not installed."""
-    return importlib.import_module("gguf") if importlib.util.find_spec("gguf") else None
-
-
 def _real(data: Blob, number: int, block: Block) -> Blob:
     if reason := _why_not(number, block):
         raise Unreadable(reason)
@@ -96,8 +87,8 @@ def _real(data: Blob, number: int, block: Block) -> Blob:
 
 @cache
 def _why_not(number: int, block: Block) -> str:
-    if package() is None:
-        return NEEDS_PACKAGE
+    if not extras.GGUF.is_installed:
+        return f"quantized GGUF {extras.GGUF.advice}"
     try:
         _dequantized(bytes(block.size), number)
     except (NotImplementedError, ValueError):

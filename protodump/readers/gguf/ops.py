@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from protodump.analysis.flow import Constant
 from protodump.analysis.ops import Ops, Undone
+from protodump.base import extras
 from protodump.model.graph import Model
-from protodump.readers.gguf import blocks
 
 if TYPE_CHECKING:
     from protodump.analysis.values import Values
@@ -21,9 +21,13 @@ class GgufOps(Ops):
         return self.model.remainder.get(f"{self.model.remainder.get('general.architecture')}.{key}")
 
     def own_names(self, names: Iterable[str]) -> dict[str, str]:
-        gguf, count = blocks.package(), self._setting("block_count")
+        if not extras.GGUF.is_installed:
+            return {}
+        import gguf
+
+        count = self._setting("block_count")
         stated = self.model.remainder.get("general.architecture")
-        known = [each for each, name in gguf.MODEL_ARCH_NAMES.items() if name == stated] if gguf else []
+        known = [each for each, name in gguf.MODEL_ARCH_NAMES.items() if name == stated]
         if not known or not isinstance(count, int) or not 0 <= count <= _MOST_BLOCKS:
             return {}
         table = gguf.get_tensor_name_map(known[0], count)

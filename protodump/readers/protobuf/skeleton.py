@@ -90,10 +90,9 @@ def parse(blob: Blob, message_class: Any, layout: TensorLayout | None) -> Docume
     content = _Scan(blob, document).message(0, blob.size, message_class.DESCRIPTOR, 0)
     try:
         document.message.ParseFromString(content)
-    except DecodeError as error:
-        if "depth" in str(error).lower():
-            raise Malformed(f"messages nest more than {limits.MAX_NESTING} deep") from None
-        raise Malformed(f"it does not parse as a {message_class.DESCRIPTOR.name}") from None
+    except DecodeError:
+        cause = f"it is damaged, or its messages nest more than {limits.MAX_NESTING} deep"
+        raise Malformed(f"it does not parse as a {message_class.DESCRIPTOR.name}: {cause}") from None
     document._parse_again = partial(message_class.FromString, content)
     return document
 

@@ -95,12 +95,25 @@ def parse_text(text: str, message_class: Any, pool: Any = None) -> Any:
         if line is not None:
             # Protobuf quotes the whole line, which may be megabytes of weights.
             cause = cause.removeprefix("'" + next(itertools.islice(_lines(text), line - 1, None), "") + "': ")
-        if "has no field named" in cause:
+        if _lacks_only_fields(text, message_class, pool):
             cause = cause.rstrip(".") + "; remove the field, or save the model as binary, which keeps it"
         raise SyntaxFault(line, error.GetColumn(), cause) from None
     except (ValueError, TypeError, OverflowError) as error:
         raise SyntaxFault(None, None, f"it is not valid protobuf text: {error}") from None
     return message
+
+
+def _lacks_only_fields(text: str, message_class: Any, pool: Any) -> bool:
+    """Whether text that did not parse would, if the schema had all its fields."""
+    from google.protobuf import text_format
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            options = {"descriptor_pool": pool, "allow_unknown_field": True}
+            text_format.ParseLines(_lines(text), message_class(), **options)  # type: ignore[attr-defined]
+    except (text_format.ParseError, ValueError, TypeError, OverflowError):
+        return False
+    return True
 
 
 def load_json(text: str) -> Any:

@@ -9,7 +9,7 @@ import re
 from functools import cache
 from typing import Any, NamedTuple
 
-from protodump.readers.extras import packaged
+from protodump.base import extras
 
 STRING, UNION = "string", "union"
 _NUMBERS = {"Bool": "?", "Float32": "f", "Float64": "d", "Int8": "b", "Int16": "h", "Int32": "i", "Int64": "q"}
@@ -27,7 +27,7 @@ class Field(NamedTuple):
 
 @cache
 def _classes() -> dict[str, str]:
-    source = packaged("ai_edge_litert", "schema_py_generated.py", "tflite", "ai-edge-litert>=2.4").read_text("utf-8")
+    source = extras.TFLITE.path("schema_py_generated.py").read_text("utf-8")
     return {each[: each.find("(")]: each for each in source.split("\nclass ")}
 
 

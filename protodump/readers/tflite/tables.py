@@ -29,7 +29,7 @@ _UNIONS = {
 _RETIRED = {("SignatureDef", 3)}
 _DTYPES = {"?": "bool", "f": "float32", "d": "float64", "b": "int8", "h": "int16", "i": "int32", "q": "int64"}
 _DTYPES |= {code.upper(): f"u{dtype}" for code, dtype in _DTYPES.items() if dtype.startswith("int")}
-_UNKNOWN = "the schema lacks this field, and it may point at more; run `pip install --upgrade ai-edge-litert`"
+_UNKNOWN = "the schema lacks this field, and it may point at more; upgrade protodump with its tflite extra"
 
 
 class Numbers(NamedTuple):

@@ -15,6 +15,7 @@ from protodump.model.dialect import Dialect
 from protodump.model.remainder import Remainder, refs
 from protodump.model.tensor import Tensor
 from protodump.model.types import ValueType
+from protodump.model.used_bytes import UsedBytes
 
 
 class AttributeKind(Word):
@@ -147,6 +148,7 @@ class Model:
     unread: dict[str, str] = field(default_factory=dict)
     remainder: Remainder = field(default_factory=dict)
     notes: Remainder = field(default_factory=dict)
+    used_bytes: list[UsedBytes] = field(default_factory=list)  # what these leave is compared with the remainder
 
     # About the reading, not the model: none of these is compared.
     label: str = ""
@@ -156,8 +158,9 @@ class Model:
     source: Any = None  # where it was read from
     file_bytes: Callable[[], int] = int  # with the side files that can be found
     snapshot_of: str = ""  # the original's format, for a snapshot
-    reading: int = 1  # see readings.py
-    as_first_read: "Callable[[], tuple[Model, list[str]]] | None" = None
+    reading: int = 3  # see readings.py. Only a snapshot has an earlier one
+    # A reading's number, and how to see a model as it was read before that one, with the parts that this leaves out.
+    earlier_readings: "list[tuple[int, Callable[[Model], tuple[Model, list[str]]]]]" = field(default_factory=list)
 
     def __repr__(self) -> str:
         return f"<protodump.Model {self.label!r}: {self.format}, {sum(1 for _ in self.nodes())} nodes>"

@@ -1,15 +1,46 @@
 """Compare a model with a snapshot that an earlier release wrote.
 
-Reading 1 is how the first release read files. Reading 2 sees more in some: it joins a checkpoint's slices, reads V1
-checkpoints and assets.extra, and keeps the order of a domain's imports. A snapshot cannot be read again, so the model
-is seen the old way instead, and what that leaves out is named.
+Reading 1 is how the first release read files, and each later one sees more:
+
+2. It joins a checkpoint's slices, reads V1 checkpoints and assets.extra, and keeps the order of a domain's imports.
+3. It adds up a sparse tensor's repeated indices, and keeps unused bytes and the parts that are named below.
+
+A snapshot cannot be read again, so the model is seen the old way instead, and what that leaves out is named.
 """
 
+from dataclasses import replace
+
 from protodump.model.graph import Model
+from protodump.model.used_bytes import UNUSED_BYTES, unused_bytes
+
+# Each starts keys of a model's remainder that came with reading 3.
+ORDER = "stored order"
+CODE = "scripted code"
+DISCARDED = "discarded values"
+OTHER_GRAPHS = "other graphs"
+EXTRA_FILE = "extra file"
+_SINCE_THIRD = (UNUSED_BYTES, ORDER, CODE, DISCARDED, OTHER_GRAPHS, EXTRA_FILE)
 
 
 def read_alike(model: Model, other: Model) -> tuple[Model, list[str]]:
     """The model as the other's reader would have read it, and the parts that this leaves out."""
-    if other.snapshot_of and other.reading < model.reading and model.as_first_read:
-        return model.as_first_read()
-    return model, []
+    left_out: list[str] = []
+    for reading, undo in sorted(model.earlier_readings, key=lambda step: -step[0]):
+        if other.reading < reading:
+            model, parts = undo(model)
+            left_out += parts
+    if other.reading < 3 <= model.reading:
+        model, parts = _before_third(model, other)
+        left_out += parts
+    return model, left_out
+
+
+def _before_third(model: Model, other: Model) -> tuple[Model, list[str]]:
+    remainder, left_out = {}, set()
+    for key, value in (model.remainder | unused_bytes(model.used_bytes)).items():
+        part = next((part for part in _SINCE_THIRD if key == part or key.startswith(f"{part} ")), None)
+        if part is None or key in other.remainder:
+            remainder[key] = value
+        else:
+            left_out.add(part)
+    return replace(model, remainder=remainder, used_bytes=[]), sorted(left_out)

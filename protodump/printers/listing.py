@@ -17,6 +17,7 @@ from protodump.model.remainder import Remainder
 from protodump.model.tensor import Tensor
 from protodump.model.text import attribute_text, defuse, escape, quote, tensor_text, value_text
 from protodump.model.types import ValueType
+from protodump.model.used_bytes import unused_bytes
 from protodump.printers.styles import ModelStyle
 
 _NAMELESS_COUNT = 8
@@ -57,9 +58,9 @@ class ListingPrinter:
             yield f"\nfunction {escape(flow.function.key)}{self._attributes(flow.function.attributes)}\n"
             yield from self._opsets(flow.function.opsets, "  ")
             yield from self._flow(flow, "  ")
-        if model.remainder:
+        if remainder := model.remainder | unused_bytes(model.used_bytes):
             yield "\n"
-            yield from _fields(model.remainder, "")
+            yield from _fields(remainder, "")
 
     def _flow(self, flow: Flow, indent: str) -> Iterator[str]:
         graph = flow.graph

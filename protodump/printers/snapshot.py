@@ -7,6 +7,7 @@ import json
 import math
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
@@ -21,6 +22,7 @@ from protodump.model.snapshot_format import RESTATED, VERSION, VERSION_KEY
 from protodump.model.tensor import SMALL_COUNT, Tensor, tensor_of
 from protodump.model.text import decode, shortest, small_values
 from protodump.model.types import ValueType
+from protodump.model.used_bytes import unused_bytes
 from protodump.printers.styles import ModelStyle
 
 Json = dict[str, Any]
@@ -41,7 +43,7 @@ class SnapshotPrinter:
         self._failures = dict.fromkeys(model.unread.values())
 
     def lines(self) -> Iterator[str]:
-        model = self._model
+        model = replace(self._model, remainder=self._model.remainder | unused_bytes(self._model.used_bytes))
         progress.begin("Hashing weights", sum(tensor.nominal_bytes for _, tensor in model.tensors()))
         data = {VERSION_KEY: VERSION, "format": model.snapshot_of or model.format, "framework": model.dialect.name}
         data |= _filled(

@@ -19,6 +19,7 @@ from protodump.model.categories import Category
 from protodump.model.dialect import Dialect
 from protodump.model.graph import Function, Model
 from protodump.model.remainder import Remainder
+from protodump.model.used_bytes import unused_bytes
 
 
 def compare_nodes(pairing: Pairing) -> Findings:
@@ -98,7 +99,9 @@ def _compare_model(findings: Findings, target: Target, scope: Scope, old: Model,
     def read_part(fields: Remainder) -> Remainder:
         return {key: value for key, value in fields.items() if not key.startswith(unread)}
 
-    compare_plain(findings, Category.OTHER, target, scope, read_part(old.remainder), read_part(new.remainder))
+    old_rest = read_part(old.remainder) | unused_bytes(old.used_bytes, beside=new.used_bytes)
+    new_rest = read_part(new.remainder) | unused_bytes(new.used_bytes, beside=old.used_bytes)
+    compare_plain(findings, Category.OTHER, target, scope, old_rest, new_rest)
     compare_plain(findings, Category.METADATA, target, scope, read_part(old.notes), read_part(new.notes))
 
 

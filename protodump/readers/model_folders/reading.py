@@ -76,6 +76,8 @@ def _read_shards(index: dict[str, Any], folder: Folder, model: Model, read_file:
         if stray := listed[shard] ^ {each.name for each in part.variables}:
             raise Malformed(f"its index and {shard} disagree on whether that holds {min(stray)}")
         model.variables += part.variables
+        model.used_bytes += part.used_bytes
+        model.earlier_readings += part.earlier_readings
         for own, theirs in ((model.remainder, part.remainder), (model.notes, part.notes)):
             own |= {key if own.get(key, each) == each else f"{key} in {shard}": each for key, each in theirs.items()}
     if isinstance(metadata := index.pop("metadata", {}), dict):

@@ -51,7 +51,7 @@ def read(request: Request) -> Model:
     model.remainder |= reader.remainders.entries(message.metadata_props, PROPERTY_PREFIX)
     model.opsets = reader.opsets(message, model.remainder)
     if len({domain for domain, _ in model.opsets}) < len(model.opsets):
-        model.reading, model.as_first_read = 2, lambda: (replace(model, opsets=sorted(model.opsets)), [])
+        model.earlier_readings.append((2, lambda seen: (replace(seen, opsets=sorted(seen.opsets)), [])))
     model.notes = {name: decode(getattr(message, name)) for name in _NOTES if getattr(message, name)}
     return model
 

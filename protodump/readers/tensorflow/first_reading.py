@@ -9,13 +9,11 @@ from protodump.model.tensor import Tensor
 
 def add_to_reading(model: Model, variables: Mapping[Tensor, Sequence[Tensor]], unseen: str = "") -> None:
     """`variables` are those that it saw as other tensors, or as none. `unseen` starts the keys that it lacked."""
-    before = model.as_first_read
 
-    def as_first_read() -> tuple[Model, list[str]]:
-        seen, left_out = before() if before else (model, [])
+    def as_first_read(seen: Model) -> tuple[Model, list[str]]:
         tensors = [part for each in seen.variables for part in variables.get(each, [each])]
         remainder = {key: value for key, value in seen.remainder.items() if not (unseen and key.startswith(unseen))}
         lacks_some = len(remainder) < len(seen.remainder) or not all(variables.values())
-        return replace(seen, variables=tensors, remainder=remainder), left_out + [unseen] * lacks_some
+        return replace(seen, variables=tensors, remainder=remainder), [unseen] if lacks_some else []
 
-    model.reading, model.as_first_read = 2, as_first_read
+    model.earlier_readings.append((2, as_first_read))

@@ -47,7 +47,6 @@ def read(request: Request) -> Model:
     prefix = request.source.name.removesuffix(".meta")
     if request.format == "tf-meta-graph" and prefix != request.source.name:
         model.side_files.add(f"{prefix}.index")
-        model.reading = 2
         if f"{prefix}.index" in request.source.folder.files():
             _add_variables(request, model, prefix, f"{prefix}.index")
         elif _is_v1_checkpoint(request.source.folder, prefix):

@@ -15,6 +15,7 @@ from dataclasses import replace
 from protodump.base import limits
 from protodump.model.graph import Attribute, AttributeKind, Node
 from protodump.model.text import small_values
+from protodump.readers.onnx import resize_steps
 from protodump.readers.onnx.draft import Draft
 
 Step = Callable[[Draft], None]
@@ -76,19 +77,6 @@ def _upsample_lists_scales(draft: Draft) -> None:
 
 def _renamed(op: str) -> Step:
     return lambda draft: setattr(draft.node, "op", op)
-
-
-def _resize_has_modes(draft: Draft) -> None:
-    draft.node.inputs.insert(1, "")
-    draft.set_default("coordinate_transformation_mode", b"asymmetric")
-    draft.set_default("nearest_mode", b"floor")
-
-
-def _spell_resize(draft: Draft) -> None:
-    draft.feed_default(1, "roi", "float32", [])
-    draft.feed_default(2, "scales", "float32", [])
-    if draft.get("mode", b"nearest") in (b"linear", b"cubic"):
-        draft.drop("nearest_mode")
 
 
 def _clip_takes_inputs(draft: Draft) -> None:
@@ -227,7 +215,7 @@ UPGRADES = _table(
         ("Upsample", 10): _renamed("Resize"),
         ("Clip", 11): _clip_takes_inputs,
         ("Pad", 11): _pad_takes_inputs,
-        ("Resize", 11): _resize_has_modes,
+        ("Resize", 11): resize_steps.state_modes,
         ("Scatter", 11): _renamed("ScatterElements"),
         ("Dropout", 12): lambda draft: draft.move_to_input("ratio", 1, "float32"),
         (_SOFTMAXES, 13): _softmax_has_one_axis,
@@ -249,9 +237,9 @@ SPELLINGS = _table(
         ("Slice", 10): _spell_slice,
         ("Clip", 11): _spell_clip,
         ("Pad", 11): lambda draft: draft.feed_default(2, "value", draft.float_dtype(), 0.0),
-        ("Resize", 11): _spell_resize,
+        ("Resize", 11): resize_steps.spell,
         ("Dropout", 12): _spell_dropout,
-        ("Resize", 13): _spell_resize,
+        ("Resize", 13): resize_steps.spell,
         (_SOFTMAXES, 13): _spell_softmax,
         ("DFT", 20): _spell_dft,
     }

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from protodump.analysis.attributes import effective_value
+from protodump.model.blob import Missing
 from protodump.model.graph import Attribute, AttributeKind, Graph, Node
 from protodump.model.tensor import Tensor, tensor_of
 from protodump.model.types import ValueType
@@ -15,6 +16,7 @@ _KINDS = {int: AttributeKind.INT, float: AttributeKind.FLOAT, bytes: AttributeKi
 class Draft:
     def __init__(self, node: Node, graph: Graph, ranks: Ranks, other: "OtherModel") -> None:
         self.node = replace(node, inputs=list(node.inputs), attributes=list(node.attributes))
+        self.written_op = node.op
         self.other, self._graph, self._ranks = other, graph, ranks
         self.constants: dict[str, Tensor] = {}  # new ones, which its inputs name
         self.helpers: list[Node] = []  # new nodes around it
@@ -33,6 +35,12 @@ class Draft:
         self.drop(name)
         kind = _KINDS[type(value[0])].as_list if isinstance(value, list) else _KINDS[type(value)]
         self.node.attributes.append(Attribute(name, kind, value))
+
+    def set_unknown(self, name: str, reason: str) -> None:
+        """For a value that is decided only when the model runs. It is reported as not compared."""
+        self.drop(name)
+        unknown = Tensor(f"{name} of {self.node.name or self.node.op}", "unknown", (), Missing(reason))
+        self.node.attributes.append(Attribute(name, AttributeKind.TENSOR, unknown))
 
     def set_default(self, name: str, value: Any) -> None:
         if not self.is_stated(name):

@@ -62,8 +62,7 @@ def test_stat():
 @pytest.mark.parametrize(
     ("arguments", "says"),
     [
-        (["diff", BEFORE, AFTER, "-o", "out.HTML"], "--format html"),
-        (["dump", BEFORE, "-o", "out.json"], "--style json"),
+        (["view", BEFORE, "-o", "out.HTM"], ""),
         (["tensor", BEFORE, "head.weight", "-o", "out.csv"], "written as npy"),
         (["diff", BEFORE, AFTER, "--format", "junit", "-o", "out.xml"], ""),
     ],

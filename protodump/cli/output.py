@@ -8,6 +8,8 @@ from protodump.base.saving import save
 from protodump.cli import terminal
 from protodump.model.graph import Model
 
+_FAMILIAR_SUFFIXES = ".bin .csv .htm .html .json .md .npy .npz .pdf .png .pt .safetensors .svg .txt"
+
 
 def deliver(pieces: Iterable[str], output: str | None, inputs: Iterable[str], for_people: bool = True) -> None:
     if output in (None, "-"):
@@ -36,29 +38,12 @@ def warn_about(model: Model) -> None:
     terminal.warn([*model.warnings, *(f"{model.label}: {name} not read: {why}" for name, why in model.unread.items())])
 
 
-def warn_of_suffix(output: str | None, written: str, by_suffix: dict[str, str], option: str = "") -> None:
-    """The suffix of an output never chooses its format, and people may expect that it does."""
-    meant = by_suffix.get(os.path.splitext(output or "")[1].lower(), written)
-    if meant != written:
-        fix = f"; for {meant}, give {option} {meant}" if option else ""
-        terminal.warn([f"{output} is written as {written}, whatever its name says{fix}"])
+def suffix_of(output: str | None) -> str:
+    return os.path.splitext(output or "")[1].lower()
 
 
 def warn_of_only_format(output: str | None, written: str) -> None:
-    suffixes = [
-        ".bin",
-        ".csv",
-        ".htm",
-        ".html",
-        ".json",
-        ".md",
-        ".npy",
-        ".npz",
-        ".pdf",
-        ".png",
-        ".pt",
-        ".safetensors",
-        ".svg",
-        ".txt",
-    ]
-    warn_of_suffix(output, written, {each: "html" if each == ".htm" else each[1:] for each in suffixes})
+    """For a command that writes one format, so that a suffix has nothing to choose."""
+    suffix = suffix_of(output)
+    if suffix in _FAMILIAR_SUFFIXES.split() and not f".{written}".startswith(suffix):
+        terminal.warn([f"{output} is written as {written}, whatever its name says"])

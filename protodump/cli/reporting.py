@@ -9,7 +9,7 @@ from typer import Option
 from protodump.cli import terminal
 from protodump.cli.groups import OptionGroup
 from protodump.cli.options import Color, Colour, Full, Open, Output, one_of, switch
-from protodump.cli.output import deliver, deliver_page, warn_of_suffix
+from protodump.cli.output import deliver, deliver_page, suffix_of
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.unmatched import unmatched_overrides
 from protodump.reports.entries import PAGE_WIDTH, Report, ReportOptions
@@ -20,7 +20,15 @@ if TYPE_CHECKING:
     from protodump.batch.run import Batch
 
 _MOST_PROBLEMS = 5
-_BY_SUFFIX = {".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html", ".htm": "html", ".txt": "text"}
+_BY_SUFFIX = {
+    ".json": "json",
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".xml": "junit",
+    ".html": "html",
+    ".htm": "html",
+}
+_FORMAT = Option("--format", help="The kind of report. The default is text, or what the suffix of -o names.")
 
 
 class Reporter(NamedTuple):
@@ -31,7 +39,6 @@ class Reporter(NamedTuple):
     def deliver(self, report: Report, config: Config, inputs: list[str]) -> int:
         """Returns the exit code. No file of `inputs` is written over."""
         name, inputs = self.options.format, [config.path, config.flags.get("inputs", ""), *inputs]
-        warn_of_suffix(self.output, name, _BY_SUFFIX, "--format")
         if name == "html":
             deliver_page(written(report), self.output, inputs, self.open_it)
         else:
@@ -59,7 +66,7 @@ class Reporter(NamedTuple):
 
 
 def _reporter(
-    format_name: str,
+    format_name: str | None,
     output: str | None,
     full: bool,
     open_it: bool,
@@ -67,7 +74,9 @@ def _reporter(
     pairing: bool = False,
     stat: bool = False,
 ) -> Reporter:
-    name = "html" if open_it and format_name == "text" else str(format_name)
+    name = str(format_name or _BY_SUFFIX.get(suffix_of(output), "text"))
+    if open_it and name == "text":
+        name = "html"
     colour = name == "text" and terminal.wants_colour(color, output)
     width = terminal.width() if name == "text" else PAGE_WIDTH
     return Reporter(ReportOptions(name, width, full, colour, pairing, stat), output, open_it)
@@ -75,7 +84,7 @@ def _reporter(
 
 REPORTING = OptionGroup(
     {
-        "format_name": (Annotated[one_of(REPORT_FORMATS), Option("--format", help="The kind of report.")], "text"),
+        "format_name": (Annotated[one_of(REPORT_FORMATS) | None, _FORMAT], None),
         "output": (Output, None),
         "full": (Full, False),
         "stat": (Annotated[bool, switch("--stat", help="Only the verdict and the totals.")], False),

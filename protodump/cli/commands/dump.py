@@ -8,18 +8,19 @@ from typer import Option
 from protodump.cli import terminal
 from protodump.cli.highlighting import highlighted
 from protodump.cli.options import Color, Colour, File, Full, Output, one_of
-from protodump.cli.output import deliver, warn_about, warn_of_suffix
+from protodump.cli.output import deliver, suffix_of, warn_about
 from protodump.cli.reading import READING_ANY_MESSAGE, Reading
 from protodump.printers.styles import STYLES, DumpOptions, SourceStyle, dump_pieces
 from protodump.readers.load import files_of, find_source, load
 
 _BY_SUFFIX = {".json": "json", ".pbtxt": "pbtxt", ".txtpb": "pbtxt", ".textproto": "pbtxt", ".prototxt": "pbtxt"}
+_STYLE = Option("--style", help="The layout. The default is cpp, or what the suffix of -o names.")
 
 
 def dump(
     *,
     file: File,
-    style: Annotated[one_of(STYLES), Option("--style", help="The layout.")] = "cpp",  # type: ignore[valid-type]
+    style: Annotated[one_of(STYLES) | None, _STYLE] = None,  # type: ignore[valid-type]
     full: Full = False,
     output: Output = None,
     color: Color = Colour.auto,
@@ -30,10 +31,9 @@ def dump(
     \b
     Examples:
       protodump dump model.onnx --style listing
-      protodump dump model.onnx --style json -o model.snapshot.json
+      protodump dump model.onnx -o model.snapshot.json
     """
-    source, chosen = find_source(file), STYLES[style]
-    warn_of_suffix(output, str(style), _BY_SUFFIX, "--style")
+    source, chosen = find_source(file), STYLES[style or _BY_SUFFIX.get(suffix_of(output), "cpp")]
     colour = terminal.wants_colour(color, output)
     options = DumpOptions(full, for_terminal=colour or (output in (None, "-") and terminal.is_terminal()))
     if isinstance(chosen, SourceStyle):

@@ -238,5 +238,5 @@ def test_a_bad_table(line, says):
 
 
 def test_real_models_raise_no_false_alarm(shared):
-    assert cli("check", shared / "rewrites", "--ignore-node", "*LayerNorm*", "--full").returncode == 0
+    assert cli("check", shared / "rewrites", "--full").returncode == 0
     assert cli("check", shared / "pairs/board_cnn", shared / "pairs/saved").returncode == 0

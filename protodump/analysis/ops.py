@@ -62,6 +62,10 @@ class Ops:
         """The names of those that its op cannot do without."""
         return []
 
+    def is_made_by_runtime(self, output: Vertex) -> bool:
+        """Whether the runtime works this output out by itself, so that no node makes it."""
+        return False
+
     def multiply_adds(self, vertex: Vertex, shapes: Shapes) -> int | None:
         """Those of a product of matrices or a convolution; 0 for other nodes. None if a shape is not known."""
         slots = [slot for slot in range(len(vertex.inputs)) if _is_product(self.usage(vertex, slot, 2))]

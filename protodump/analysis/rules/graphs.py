@@ -17,8 +17,13 @@ def dangling_inputs(side: Analysis) -> Iterator[Finding]:
         for user in dict.fromkeys(user for user, _ in free.uses if user.kind != "input"):
             if user.node:
                 yield at_node(side, user, Rule.CONNECTED, "reads a value that nothing makes", free.name)
-            else:
+            elif not side.ops.is_made_by_runtime(user):
                 yield at_node(side, user, Rule.CONNECTED, "is an output that nothing makes")
+    # A pipeline's stage has the outputs of the graph that it holds, so one that is not made there leads back to it.
+    for flow in side.all_flows():
+        for output in flow.outputs:
+            if flow.holder in output.sources() and not side.ops.is_made_by_runtime(output):
+                yield at_node(side, output, Rule.CONNECTED, "is an output that nothing makes")
 
 
 def bad_wiring(side: Analysis) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """Whether a model's weights are all there, and are numbers."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -14,13 +15,19 @@ from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
 from protodump.model import dtypes
-from protodump.model.graph import Attribute, AttributeKind
+from protodump.model.graph import Attribute, AttributeKind, Model
 from protodump.model.tensor import SMALL_COUNT, Tensor
 from protodump.model.text import count_of, small_values
 
 _NOT_FINITE = "is not finite"
 _SHARE_OF_A_MASK = 1 / 8
 _MOST_STEPS = 6
+# What a training loop or an observer starts at infinity, and what a mask is filled with.
+_RECORD_WORDS = "best worst lowest highest last loss score metric metrics val value error norm min max inf mask masked"
+# Trainers save these beside the weights, in the same format. A GGUF file may hold only a vocabulary.
+_NAMED_AS_NO_WEIGHTS = re.compile(
+    r"(?i)(?<![a-z])(args|config|hparams|optim|optimizer|random_states|rng|sampler|scaler|scheduler|vocab)(?![a-z])"
+)
 
 
 def absent_weights(side: Analysis, weights: list[Weight]) -> Iterator[Finding]:
@@ -28,14 +35,34 @@ def absent_weights(side: Analysis, weights: list[Weight]) -> Iterator[Finding]:
     for name, reason in missing_data(side.model).items():
         if name not in names:
             yield Finding(Rule.PRESENT, f"is missing: {reason}", name)
+    if _should_have_tensors(side.model) and not any(weight.tensor.count for weight in side.weights):
+        yield Finding(Rule.PRESENT, "it holds only empty tensors" if side.weights else "it holds no tensors")
+        return
     for weight in weights:
         tensor = weight.tensor
         if why := why_missing(tensor):
             yield at_weight(side, weight, Rule.PRESENT, f"is missing: {why}")
         elif tensor.data is None and tensor.count:
             yield at_weight(side, weight, Rule.PRESENT, "is stored with no data")
+        elif side.dialect.is_weight_file and tensor.shape == (0,) and _own_words(weight)[-1:] == ["weight"]:
+            # Sharded training leaves these where nobody gathered the shards.
+            yield at_weight(side, weight, Rule.PRESENT, "is empty")
         elif _is_ill_sized(weight):
             yield at_weight(side, weight, Rule.PRESENT, "has data that does not fit its shape", str(tensor.type))
+
+
+def _should_have_tensors(model: Model) -> bool:
+    if not model.dialect.is_weight_file or model.unread:
+        return False
+    # A TorchScript module may be all code.
+    has_code = any(key.endswith(".py") for key in model.remainder)
+    return not (has_code or (model.source and _NAMED_AS_NO_WEIGHTS.search(model.source.name)))
+
+
+def _own_words(weight: Weight) -> list[str]:
+    """Those of its name's last step. The steps before it name layers, such as `mask_decoder`."""
+    steps = [re.findall("[a-z]+", step.lower()) for step in re.split("[./]", weight.name)]
+    return next((words for words in reversed(steps) if words), [])
 
 
 def _is_ill_sized(weight: Weight) -> bool:
@@ -90,17 +117,27 @@ def _is_meant(side: Analysis, weight: Weight, found: Counter[str]) -> bool:
         return purposes <= {None} or not (found["NaN"] or (Purpose.FACTOR in purposes and not may_be_factor))
     if found["NaN"] or not side.is_parameter(weight) or not purposes <= {None, Purpose.SHIFT}:
         return False
-    is_even, is_called_mask = figures.minimum == figures.maximum, "mask" in weight.name.lower()
-    if weight.constant is None:
-        # A checkpoint's scalar may be a best loss so far.
-        is_buffer = is_even and is_negative and figures.minimum is not None and not weight.name.endswith("weight")
-        return not tensor.shape or is_called_mask or is_buffer
-    if is_even and (is_called_mask or (purposes <= {None} and all(each.in_axis is None for each in usages))):
-        return True
+    is_even, words = figures.minimum == figures.maximum, _own_words(weight)
+    # A `mask_token` is learned.
+    is_called_mask = bool(words) and words[-1].endswith(("mask", "masks"))
     # An attention bias may have been folded into the mask.
     is_dense = len(tensor.shape) > 1 and figures.infinities / tensor.count >= _SHARE_OF_A_MASK
-    is_added = purposes == {Purpose.SHIFT}
-    return is_negative and figures.minimum is not None and (is_even or (is_dense and is_added))
+    has_mask_values = is_negative and figures.minimum is not None
+    if is_called_mask and (is_even or (has_mask_values and is_dense)):
+        return True
+    if weight.constant is None:
+        if not tensor.shape:
+            return _is_record(weight)
+        return is_even and has_mask_values and not weight.name.endswith("weight")
+    if is_even and purposes <= {None} and all(each.in_axis is None for each in usages):
+        return True
+    return has_mask_values and (is_even or (is_dense and purposes == {Purpose.SHIFT}))
+
+
+def _is_record(weight: Weight) -> bool:
+    """A checkpoint's scalar may be a best loss so far. One that is learned, such as `logit_scale`, is no record."""
+    words = _own_words(weight)
+    return "weight" not in words and not set(words).isdisjoint(_RECORD_WORDS.split())
 
 
 def _usages(side: Analysis, weight: Weight) -> list[Usage]:

@@ -10,6 +10,7 @@ from protodump.analysis.forests import Forest
 from protodump.analysis.ops import Ops, Role, Undone
 from protodump.analysis.usage import Linear, Purpose, Usage
 from protodump.model.graph import Attribute, AttributeKind, Model, Node
+from protodump.model.remainder import Ref
 from protodump.readers.coreml import trees, weight_names
 from protodump.readers.coreml.operands import name_at
 
@@ -45,6 +46,19 @@ _SIZES = re.compile(r"(input|output|kernel)Channels|channels|inputDim|vocabSize|
 class CoreMlOps(Ops):
     def defaults(self, flow: Flow, node: Node) -> Mapping[str, Attribute]:
         return {each.name: each for each in self.model.op_defaults.get(node.op, ())}
+
+    def is_made_by_runtime(self, output: Vertex) -> bool:
+        """A classifier's label and probabilities come from the scores of the layer that it names, or of its last."""
+        stated = output.flow.graph.remainder
+        if stated.get("model type") != "neuralNetworkClassifier":
+            return False
+        made = {name for node in output.flow.graph.nodes for name in (node.name, *node.outputs)}
+        scores = stated.get("labelProbabilityLayerName")
+        has_scores = scores.name in made if isinstance(scores, Ref) else bool(made)
+        return has_scores and output.name in (
+            stated.get("predictedFeatureName"),
+            stated.get("predictedProbabilitiesName"),
+        )
 
     def role(self, vertex: Vertex, slot: int) -> Role | None:
         if vertex.op in _SCALED:

@@ -8,6 +8,11 @@ from protodump.analysis.ops import OpFault
 from protodump.model.graph import Model
 from protodump.readers.onnx import library, opsets
 
+# ONNX Runtime has kernels for these in the standard domain, and its optimizers write them at any opset.
+_RUNTIME_OPS = ("SimplifiedLayerNormalization", "MemcpyFromHost", "MemcpyToHost")
+# It also has kernels for these before the opsets that made them standard.
+_EARLY_OPS = ("LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu")
+
 
 def fault(model: Model, vertex: Vertex) -> OpFault | None:
     node = vertex.node
@@ -19,6 +24,8 @@ def fault(model: Model, vertex: Vertex) -> OpFault | None:
         # Runtimes add their own domains by themselves.
         return OpFault(f"{vertex.op} needs an opset of {domain or 'ai.onnx'}, and none is imported") if newest else None
     if not newest:
+        return None
+    if not domain and (node.op in _RUNTIME_OPS or (node.op in _EARLY_OPS and _is_for_onnx_runtime(model))):
         return None
     # A lone graph names no opset, so any will do.
     versions = [min(imports[domain], newest)] if domain in imports else range(1, newest + 1)
@@ -33,6 +40,18 @@ def fault(model: Model, vertex: Vertex) -> OpFault | None:
     later = next((each for each in others if each > own), None)
     when = f"it came with opset {later}" if later else f"it was dropped after opset {others[-1]}"
     return OpFault(f"{vertex.op} does not exist at opset {own}; {when}")
+
+
+def _is_for_onnx_runtime(model: Model) -> bool:
+    """Its tools import its own domain or sign the model. In any other, such an op is an exporter's mistake."""
+    is_signed = str(model.notes.get("producer_name", "")).startswith(("onnxruntime", "onnx.quantize"))
+    return is_signed or "com.microsoft" in opsets.imports(model, None)
+
+
+def standard_ops() -> set[str]:
+    """At any opset, and with their domains."""
+    schemas = library.native().defs.get_all_schemas_with_history()
+    return {f"{schema.domain}::{schema.name}".removeprefix("::") for schema in schemas}.union(_RUNTIME_OPS)
 
 
 def _exists(op: str, version: int, domain: str) -> bool:

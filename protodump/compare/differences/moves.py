@@ -41,7 +41,22 @@ class Moves:
         # An added or removed node may itself be what turns values into shapes, or mixes the two.
         olds, news = self._old_with_shapes.of(before), self._new_with_shapes.of(after)
         only_follows = olds and news and (olds.keys() <= news.keys() or news.keys() <= olds.keys())
-        return None if only_follows else Move(slot, lost, gained)
+        if only_follows:
+            return None
+        return Move(slot, lost or _unless_constant(before), gained or _unless_constant(after))
+
+
+def _unless_constant(operand: Operand) -> list[str]:
+    """An input with no paired origin may still be no constant: it may come from a variable that only one side has."""
+    return [operand.name] if isinstance(operand, Edge) and _reads_variable(operand.source) else []
+
+
+def _reads_variable(vertex: Vertex) -> bool:
+    seen = {vertex}
+    while len(vertex.inputs) == 1 and (sources := vertex.sources()) and sources[0] not in seen:
+        vertex = sources[0]
+        seen.add(vertex)
+    return not vertex.inputs
 
 
 def _names(origins: dict[Origin, Edge], others: dict[Origin, Edge]) -> list[str]:

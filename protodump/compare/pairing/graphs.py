@@ -30,7 +30,7 @@ def _best_matching(old: Net, new: Net, anchors: list[Pair]) -> Matching:
         return in_order
     if exact := _isomorphic(old, new, anchors, (old.content, new.content)):
         return exact
-    clues = Clues(old, new, anchors)
+    clues = Clues(old, new, anchors + _kept_variables(old, new))
     candidates = [grow(clues, names_first=False)]
     if clues.names_disagree_with(candidates[0]):
         candidates.append(grow(clues, names_first=True))
@@ -40,6 +40,13 @@ def _best_matching(old: Net, new: Net, anchors: list[Pair]) -> Matching:
         same_shape.alike = clues.alike
         candidates.insert(0, same_shape)
     return min(candidates, key=Matching.cost) if len(candidates) > 1 else candidates[0]
+
+
+def _kept_variables(old: Net, new: Net) -> list[Pair]:
+    """A variable that has kept its name and its values is the same one, however its neighbours moved."""
+    holders = {variable: b for b, variable in new.variables.items()}
+    pairs = [(a, holders[variable]) for a, variable in old.variables.items() if variable in holders]
+    return [(a, b) for a, b in pairs if old.op[a] == new.op[b]]
 
 
 def _in_order(old: Net, new: Net, anchors: list[Pair]) -> Matching | None:

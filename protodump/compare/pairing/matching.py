@@ -41,6 +41,9 @@ class Matching:
         if b == NONE:
             return EDIT
         cost = int(self.old.names[a] != self.new.names[b])
+        # Loaders find a variable by its name, so two of different names are not merely renamed.
+        if a in self.old.variables and b in self.new.variables and self.old.variables[a][0] != self.new.variables[b][0]:
+            cost += EDIT
         constants_are_reordered = False
         if self.old.content[a] != self.new.content[b]:
             constants_are_reordered = self._only_reorders_constants(a, b)

@@ -50,6 +50,7 @@ class Net:
         self.content: list[int] = []
         self.hint = [0] * self.size  # whatever else tells twins apart
         self.weights: dict[int, Tensor] = {}  # the largest weight of each vertex that has a known one
+        self.variables: dict[int, tuple[str, int]] = {}  # the name and fingerprint of the one that a vertex stands for
         self.ins: list[list[Link]] = []
 
     @cached_property
@@ -139,6 +140,10 @@ class Nets:
             else:
                 self._append_node(net, index, vertex)
         self._add_hints(net, flow)
+        if flow.is_main:
+            for variable in self._side.variables:
+                for holder, _ in variable.uses:
+                    net.variables[holder.index] = variable.name, self._fingerprints.of(variable.tensor)
         return net
 
     def _port_key(self, vertex: Vertex, positions: dict[Vertex, int]) -> Hashable:

@@ -9,6 +9,7 @@ from protodump.compare.cutting import cut_to_size
 from protodump.compare.differences import interface, shapes, tensor_names
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.followed import unfollowed
+from protodump.compare.differences.formulas import respellings
 from protodump.compare.differences.learned import as_weights
 from protodump.compare.differences.nodes import compare_nodes
 from protodump.compare.differences.symbols import Symbols
@@ -90,4 +91,6 @@ def _paired(old: Analysis, new: Analysis, policy: Policy) -> tuple[NodePairing, 
 
 def _symbols(pairing: Pairing, annotated: list[shapes.Annotated]) -> Symbols:
     inner = [(each.old.type, each.new.type) for each in annotated if each.old and each.new]
-    return Symbols(pairing.old.ops.is_generated_symbol, interface.port_types(pairing), inner)
+    symbols = Symbols(pairing.old.ops.is_generated_symbol, interface.port_types(pairing), inner)
+    symbols.equate(respellings(pairing, symbols.renamed))
+    return symbols

@@ -61,7 +61,7 @@ class _Interface:
         places: dict[tuple[str, str], list[tuple[Vertex, Dim]]] = {}
         for port in self._pairing.old.main.outputs:
             if (after := self._pairing.forward.get(port)) and port.value:
-                for old_dim, new_dim in zip(dims(_type(port)), dims(_type(after)), strict=False):
+                for old_dim, new_dim in zip(dims(_type(port)), dims(self._symbols.named(_type(after))), strict=False):
                     if isinstance(old_dim, str):
                         places.setdefault((port.value.signature, old_dim), []).append((port, new_dim))
         untied: set[Vertex] = set()
@@ -119,11 +119,11 @@ class _Interface:
 
     def _compare_port(self, old: Vertex, new: Vertex) -> None:
         before, after = _type(old), _type(new)
-        if self._symbols.translate(before) != after:
+        if not self._symbols.agree(before, after):
             if old.kind == "input":
                 fits = self._accepts(before, after, new)
             else:
-                fits = self._promises(before, after) and old not in self._untied
+                fits = self._promises(before, self._symbols.named(after)) and old not in self._untied
             self._report(Kind.CHANGED, old, new, not fits, Aspect.TYPE, _shown(before), _shown(after))
         if old.kind == "input" and (had := _has_default(old)) != _has_default(new):
             self._report(Kind.CHANGED, old, new, had, Aspect.HAS_DEFAULT, had, not had)

@@ -72,18 +72,19 @@ def _restates(pairing: Pairing, operand: Operand, old: Value, new: Value | None)
 
 def compare_declared(symbols: Symbols, annotated: list[Annotated]) -> Findings:
     findings, blank = Findings(), Value("")
-    for old_name, new_name in symbols.renamed.items():
+    for old_name, new_name in (*symbols.renamed.items(), *symbols.respelled):
         if old_name != new_name:
             findings.add_rename(model_target(), old_name, new_name, Aspect.DIMENSION)
     for old, new, target, scope, restates_change in annotated:
         before, after = old.type if old else None, new.type if new else None
-        agree = old and new and (before == after or symbols.translate(before) == after)
+        agree = old and new and (before == after or symbols.agree(before, after))
         if agree or restates_change:
             pass
         elif (
             before
             and after
-            and symbols.without_generated(symbols.translate(before)) != symbols.without_generated(after)
+            and symbols.without_generated(symbols.named(symbols.translate(before)))
+            != symbols.without_generated(symbols.named(after))
         ):
             _add_shape_change(findings, target, before, after)
         else:
@@ -141,7 +142,12 @@ def _compare_value(
     if before is not None and before == after:
         return
     before, after = symbols.without_generated(before), symbols.without_generated(after)
-    if before and after and contradicts(before, after) and contradicts(symbols.translate(before), after):
+    if (
+        before
+        and after
+        and contradicts(before, after)
+        and contradicts(symbols.named(symbols.translate(before)), symbols.named(after))
+    ):
         _add_shape_change(found.findings, value_target(old, new, *names, new.flow.path), before, after)
     # Where inference gives both a dtype and no rank, the shape is decided only when the model runs.
     elif new.uses and (before is None or after is None or (before.shape is None) != (after.shape is None)):

@@ -18,7 +18,7 @@ def saved(prefix, variables):
     add(name="save/Restore", op="RestoreV2")
     add(name="save/Save", op="SaveV2", input=list(variables))
     add(name="save/all", op="NoOp", input=[f"^save/Assign_{at}" for at in range(len(variables))])
-    for at, (name, number) in enumerate(variables.items()):
+    for at, name in enumerate(variables):
         add(name=name, op="VariableV2")
         add(name=f"{name}/read", op="Identity", input=[name])
         add(name=f"save/Assign_{at}", op="Assign", input=[name, f"save/Restore:{at}"])

@@ -34,7 +34,7 @@ class _Inputs:
         self.ports: dict[str, list[Vertex]] = {}
         self._reached: dict[str, set[Vertex]] = {}
         for port in flow.inputs:
-            for dim in dims(port.value and port.value.type):
+            for dim in dims(port.value.type if port.value else None):
                 if isinstance(dim, str):
                     self.ports.setdefault(dim, []).append(port)
 

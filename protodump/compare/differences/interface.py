@@ -5,7 +5,7 @@ from typing import Any
 from protodump.analysis.flow import Constant, Vertex
 from protodump.analysis.value_types import dims, named_dims
 from protodump.compare.changes import Aspect, Kind, Unquoted
-from protodump.compare.differences.findings import Findings, vertex_target
+from protodump.compare.differences.findings import Findings, model_target, vertex_target
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.symbols import Symbols, TypePair
 from protodump.compare.pairing.result import Pairing
@@ -55,6 +55,7 @@ class _Interface:
                     if isinstance(fed, str):
                         self._fixed.setdefault(fed, dim)
         self._untied = self._untied_outputs()
+        self._changed_signatures: set[tuple[str, str]] = set()
 
     def _untied_outputs(self) -> set[Vertex]:
         """One name on several axes of the outputs promises that they are equal. These no longer keep that."""
@@ -93,10 +94,7 @@ class _Interface:
                 self._report(Kind.REMOVED, old, None, True, Aspect.TYPE, _shown(_type(old)), None)
                 continue
             new = paired[old]
-            if old.name != new.name and dialect.named_interface:
-                self._report(Kind.RENAMED, old, new, True, Aspect.NAME, Unquoted(old.name), Unquoted(new.name))
-            elif old.name != new.name:
-                self._findings.add_rename(vertex_target(old, new), old.name, new.name)
+            self._compare_names(old, new)
             if dialect.ordered_interface and ranks[new] != rank:
                 self._report(Kind.CHANGED, old, new, True, Aspect.POSITION, position, positions[new])
             rank += 1
@@ -116,6 +114,33 @@ class _Interface:
                     None,
                     _shown(_type(new)),
                 )
+
+    def _compare_names(self, old: Vertex, new: Vertex) -> None:
+        names = self._names_across_signatures(old, new) or (old.name, new.name)
+        if names[0] == names[1]:
+            return
+        if self._pairing.old.dialect.named_interface:
+            self._report(Kind.RENAMED, old, new, True, Aspect.NAME, *map(Unquoted, names))
+        else:
+            self._findings.add_rename(vertex_target(old, new), *names)
+
+    def _names_across_signatures(self, old: Vertex, new: Vertex) -> tuple[str, str] | None:
+        """A signature names all its inputs and outputs, so that its loss is one change and not one for each."""
+        if not (old.value and new.value) or old.value.signature == new.value.signature:
+            return None
+        old_plain = self._pairing.old.ops.name_without_signature(old.value)
+        new_plain = self._pairing.new.ops.name_without_signature(new.value)
+        if old_plain is None or new_plain is None:
+            return None
+        before, after = old.value.signature, new.value.signature
+        if (before, after) not in self._changed_signatures:
+            self._changed_signatures.add((before, after))
+            shown = (Unquoted(key) if key else None for key in (before, after))
+            change = self._findings.add(Category.INTERFACE, Kind.CHANGED, model_target(), "signature", *shown)
+            change.breaking = bool(before)
+        if before and after:
+            return old.name.removeprefix(f"{before}/"), new.name.removeprefix(f"{after}/")
+        return old_plain, new_plain
 
     def _compare_port(self, old: Vertex, new: Vertex) -> None:
         before, after = _type(old), _type(new)

@@ -6,7 +6,7 @@ from typing import Any
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.attributes import attribute_key, by_name, effective_value
 from protodump.analysis.flow import Vertex
-from protodump.compare.changes import Kind, Unquoted
+from protodump.compare.changes import Kind, NotCompared, Unquoted
 from protodump.compare.differences.findings import Findings, Target
 from protodump.compare.differences.remainders import Scope, compare_extras, compare_plain, resolve_both
 from protodump.compare.pairing.result import Pairing
@@ -22,6 +22,7 @@ _SELF_CONTAINED = frozenset(
     if kind.item
     not in (AttributeKind.TENSOR, AttributeKind.GRAPH, AttributeKind.TYPE, AttributeKind.FUNCTION, AttributeKind.PLAIN)
 )
+_NO_DEFAULT = "it is left out here, and neither file defines its op; compare SavedModels, or files saved with defaults"
 LazyTarget = Callable[[], Target]
 
 
@@ -54,7 +55,19 @@ def compare_node_attributes(findings: Findings, target: LazyTarget, scope: Scope
             continue
         if after is None and before is not None and _is_left_unsaid(old_side, old, before):
             continue
+        if (before is None or after is None) and _may_be_default(scope.pairing, old, new, before or after):
+            side, vertex = ("old", old) if before is None else ("new", new)
+            findings.not_compared.append(NotCompared(side, f"{name} of {vertex.name}", _NO_DEFAULT, Category.ATTRIBUTE))
+            continue
         compare_attribute(findings, target, scope, name, before, after)
+
+
+def _may_be_default(pairing: Pairing, old: Vertex, new: Vertex, attribute: Attribute | None) -> bool:
+    """Whether an attribute that only one side states may be what the other means by leaving it out."""
+    if attribute is None or _category(attribute, None) != Category.ATTRIBUTE or (old.node and old.node.calls):
+        return False
+    name = attribute.name
+    return not (pairing.old.ops.knows_defaults(old, name) or pairing.new.ops.knows_defaults(new, name))
 
 
 def _is_left_unsaid(side: Analysis, vertex: Vertex, attribute: Attribute) -> bool:

@@ -1,5 +1,6 @@
 """The multiply-adds of each node, for one pass over inputs of known sizes."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,15 +19,23 @@ _MOST_AXES_OF_A_SEQUENCE = 3
 
 class Costs(NamedTuple):
     side: Analysis  # whose nodes these are
-    by_node: dict[Vertex, int | None]  # of the main graph; None where the shapes do not say
+    by_node: dict[Vertex, int | None]  # of the main graph; None for one that cannot be counted
     sizes: dict[str, int]  # those that were taken for the inputs' named dimensions
-    is_unknown: bool = False  # it has products, and none could be counted
+
+    @property
+    def total(self) -> int:
+        return sum(filter(None, self.by_node.values()))
+
+    @property
+    def uncounted(self) -> Counter[str]:
+        """By op."""
+        return Counter(vertex.op for vertex, cost in self.by_node.items() if cost is None)
 
 
 def costs_of(side: Analysis, given: Mapping[str, int]) -> Costs:
     graph = side.model.graph
     nodes = [each for each in side.main.vertices if each.node]
-    if graph is None or all(side.ops.multiply_adds(each, Shapes([], [])) == 0 for each in nodes):
+    if graph is None or not any(_multiplies(side, node) or _holds_products(side, node) for node in nodes):
         return Costs(side, {}, {})
     sizes = _sizes(graph, given)
     fixed = replace(
@@ -38,6 +47,8 @@ def costs_of(side: Analysis, given: Mapping[str, int]) -> Costs:
     sized = Analysis(replace(side.model, graph=fixed))
     types = sized.main.declared_types() | types_or_none(sized.inferred()).get(sized.main.graph, {})
 
+    repeated = sized.ops.repeated(sized.main)
+
     def shape_of(operand: Operand) -> Sizes | None:
         if isinstance(operand, Constant):
             return operand.tensor.shape
@@ -45,7 +56,7 @@ def costs_of(side: Analysis, given: Mapping[str, int]) -> Costs:
 
     def cost(vertex: Vertex) -> int | None:
         # How often a subgraph runs is not known, and a function has no shapes of its own.
-        if _holds_products(sized, vertex):
+        if _holds_products(sized, vertex) or (vertex in repeated and _multiplies(sized, vertex)):
             return None
         outputs = [_known(types.get(name)) for name in vertex.outputs]
         return side.ops.multiply_adds(vertex, Shapes([shape_of(each) for each in vertex.inputs], outputs))
@@ -54,14 +65,24 @@ def costs_of(side: Analysis, given: Mapping[str, int]) -> Costs:
     if None in by_node.values() and (traced := sized.ops.traced_types(sized.flows)):
         types |= {name: each for name, each in traced.items() if _known(each) is not None}
         by_node = {each: cost(each) for each in by_node}
-    return Costs(sized, by_node, sizes) if any(by_node.values()) else Costs(side, {}, sizes, None in by_node.values())
+    return Costs(sized, by_node, sizes)
+
+
+def _multiplies(side: Analysis, vertex: Vertex) -> bool:
+    return side.ops.multiply_adds(vertex, Shapes([], [])) != 0
 
 
 def _holds_products(side: Analysis, vertex: Vertex) -> bool:
-    inner = (each for flow in (*vertex.subflows, *side.callees(vertex)) for own in flow.walk() for each in own.vertices)
-    return any(
-        each.node and (side.callees(each) or side.ops.multiply_adds(each, Shapes([], [])) != 0) for each in inner
-    )
+    pending = [*vertex.subflows, *side.callees(vertex)]
+    seen = set(pending)
+    while pending:
+        for inner in pending.pop().vertices:
+            if inner.node and _multiplies(side, inner):
+                return True
+            fresh = {*inner.subflows, *side.callees(inner)} - seen
+            seen |= fresh
+            pending += fresh
+    return False
 
 
 def _sizes(graph: Graph, given: Mapping[str, int]) -> dict[str, int]:

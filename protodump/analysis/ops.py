@@ -1,6 +1,5 @@
 """What a reader knows of its framework's ops. This base class knows nothing, which is always safe."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.forests import Forest
 from protodump.analysis.quantization import Quantization, Sizes
-from protodump.analysis.usage import Linear, Purpose, Usage
+from protodump.analysis.usage import Linear, Usage
 from protodump.base.guards import Failure
-from protodump.model.graph import Attribute, Function, Graph, Model, Node
+from protodump.model.graph import Attribute, Function, Graph, Model, Node, Value
 from protodump.model.types import ValueType
 
 if TYPE_CHECKING:
@@ -67,23 +66,24 @@ class Ops:
         return False
 
     def multiply_adds(self, vertex: Vertex, shapes: Shapes) -> int | None:
-        """Those of a product of matrices or a convolution; 0 for other nodes. None if a shape is not known."""
-        slots = [slot for slot in range(len(vertex.inputs)) if _is_product(self.usage(vertex, slot, 2))]
-        if not slots:
-            return 0
-        factor, made = (shapes.inputs[slots[-1]], shapes.outputs[0]) if shapes.outputs else (None, None)
-        if factor is None or made is None or self.spreads_inputs(vertex):
-            return None
-        usage = self.usage(vertex, slots[-1], len(factor))
-        if usage.in_axis is None or usage.out_axis is None:
-            return None
-        # Two operands that both have channels are batches of matrices. One alone is a kernel.
-        each = factor[usage.in_axis] if len(slots) > 1 else math.prod(factor) // (factor[usage.out_axis] or 1)
-        return math.prod(made) * each
+        """Those of its products of matrices and its convolutions. None if it may have some that cannot be counted."""
+        return 0
 
-    def spreads_inputs(self, vertex: Vertex) -> bool:
-        """Whether it is a transposed convolution, whose work does not follow from its output."""
+    def repeated(self, flow: Flow) -> set[Vertex]:
+        """The nodes that run any number of times, although they lie in no subgraph."""
+        return set()
+
+    def is_initial_state(self, vertex: Vertex, slot: int) -> bool:
+        """Whether a recurrent layer starts from this input."""
         return False
+
+    def name_without_signature(self, port: Value) -> str | None:
+        """The name by which callers reach an input or output if they use no signature. None if they cannot."""
+        return None
+
+    def knows_defaults(self, vertex: Vertex, name: str) -> bool:
+        """Whether `defaults` would have this attribute if it had a default."""
+        return True
 
     def is_implied(self, vertex: Vertex, attribute: Attribute) -> bool:
         """Whether the value is a default that depends on the node, such as strides of one on every axis."""
@@ -203,10 +203,6 @@ class Ops:
     def start_inference(self, flows: list[Flow]) -> Callable[[], InferredTypes | Failure]:
         """Begin to work out inner types, and return what waits for them."""
         return dict
-
-
-def _is_product(usage: Usage) -> bool:
-    return usage.purpose is Purpose.FACTOR and usage.out_axis is not None
 
 
 def types_or_none(inferred: InferredTypes | Failure) -> InferredTypes:

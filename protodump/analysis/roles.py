@@ -35,6 +35,10 @@ class Roles:
         """Whether it is used as an index, a scale or quantized numbers, where no tolerance has a meaning."""
         return any(self.ops.is_exact(*use) for use in constant.uses) or self._reaches(constant, self.ops.is_exact)
 
+    def is_initial_state(self, constant: Constant) -> bool:
+        is_state = self.ops.is_initial_state
+        return any(is_state(*use) for use in constant.uses) or self._reaches(constant, is_state)
+
     def _is_setting_input(self, vertex: Vertex, slot: int) -> bool:
         return self.ops.role(vertex, slot) is Role.SETTING
 

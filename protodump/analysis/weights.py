@@ -79,6 +79,10 @@ class Weight:
         )
 
     @property
+    def is_initial_state(self) -> bool:
+        return self.constant is not None and self._roles.is_initial_state(self.constant)
+
+    @property
     def quantizations(self) -> list[Quantization]:
         """One for each scale under which it is used."""
         if self._quantizations is None:

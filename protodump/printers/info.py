@@ -36,7 +36,7 @@ def info_data(side: Analysis, dims: Mapping[str, int], full: bool = False) -> di
         producer = [model.dialect.name, notes["tensorflow_version"]]
     largest = sorted(tensors, key=lambda each: (-each[1].nominal_bytes, each[0]))[:_LARGEST]
     costs = costs_of(side, dims)
-    rows = layer_rows(costs.side, costs.by_node, float("inf") if full else _MOST_LAYERS)
+    rows = layer_rows(costs.side, costs.by_node if costs.total else {}, float("inf") if full else _MOST_LAYERS)
     return {
         "format": model.format,
         "producer": " ".join(str(part) for part in producer if part),
@@ -52,10 +52,11 @@ def info_data(side: Analysis, dims: Mapping[str, int], full: bool = False) -> di
         "parameters": totals.parameters,
         "bytes": sum(each["bytes"] for each in by_dtype.values()),
         "dtypes": dict(sorted(by_dtype.items(), key=lambda each: -each[1]["bytes"])),
-        "multiply_adds": sum(filter(None, costs.by_node.values())) if any(costs.by_node.values()) else None,
-        "uncounted_nodes": None if costs.is_unknown else sum(each is None for each in costs.by_node.values()),
+        "multiply_adds": costs.total or None,
+        "uncounted_nodes": None if costs.uncounted and not costs.total else costs.uncounted.total(),
+        "uncounted_ops": dict(costs.uncounted.most_common()),
         "dims": costs.sizes,
-        "layers": [_row_data(row, bool(costs.by_node)) for row in rows],
+        "layers": [_row_data(row, costs.total > 0) for row in rows],
         "largest": [{"name": name, "type": str(each.type), "bytes": each.nominal_bytes} for name, each in largest],
         "unused": _unused(side),
     }
@@ -123,6 +124,7 @@ def info_lines(model: Model, data: dict[str, Any], width: int, full: bool = Fals
         yield f"\n{count_of(data['parameters'], 'parameter')}{size}\n"
         yield from table([_dtype_row(*each) for each in data["dtypes"].items()], "<>><")
     yield from _layer_lines(data, full)
+    yield from _total_cost_lines(data, width)
     for title, tensors in (("Largest tensors", data["largest"]), ("Unused weights", data["unused"])):
         yield from _section(
             title, [[size_text(each["bytes"]), each["type"], each["name"]] for each in tensors], "><<", full
@@ -151,17 +153,19 @@ def _layer_lines(data: dict[str, Any], full: bool) -> Iterator[str]:
     rows = [row if has_costs else [*row[:2], row[3]] for row in rows]
     if data["layers"]:
         yield from _section("Layers", rows, ">>><" if has_costs else ">><", full, 2 * _MOST_LAYERS)
-    if data["uncounted_nodes"] is None:
-        yield "\nThe multiply-adds are not known, since the inner shapes are not. --dim gives an input's sizes.\n"
-    if has_costs:
-        sizes = ", ".join(f"{name}={size}" for name, size in data["dims"].items())
-        left = f"; {count_of(data['uncounted_nodes'], 'node')} could not be counted" * bool(data["uncounted_nodes"])
+
+
+def _total_cost_lines(data: dict[str, Any], width: int) -> Iterator[str]:
+    left_out = [f"{count:,} {op}" for op, count in data["uncounted_ops"].items()]
+    sizes = ", ".join(f"{name}={size}" for name, size in data["dims"].items())
+    if data["multiply_adds"] is not None:
         total = count_of(data["multiply_adds"], "multiply-add")
-        yield (
-            ("  " if data["layers"] else "\n")
-            + escape(f"{'At least ' * bool(left)}{total} in all{f', with {sizes}' * bool(sizes)}{left}")
-            + "\n"
-        )
+        total = f"At least {total}" if left_out else f"{total} in all"
+        yield ("  " if data["layers"] else "\n") + escape(f"{total}, with {sizes}" if sizes else total) + "\n"
+    elif left_out:
+        yield "\nThe multiply-adds are not known. If an input's sizes are open, --dim gives them.\n"
+    if left_out:
+        yield from wrapped([f"Not counted: {left_out[0]}", *left_out[1:]], width, "  ")
 
 
 def _cost_text(count: int, uncounted: int) -> str:

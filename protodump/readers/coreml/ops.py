@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.forests import Forest
-from protodump.analysis.ops import Ops, Role, Undone
+from protodump.analysis.ops import Ops, Role, Shapes, Undone
 from protodump.analysis.usage import Linear, Purpose, Usage
 from protodump.model.graph import Attribute, AttributeKind, Model, Node
 from protodump.model.remainder import Ref
@@ -134,8 +134,13 @@ class CoreMlOps(Ops):
     def forest(self, vertex: Vertex) -> Forest | None:
         return trees.forest(vertex.node) if vertex.node else None
 
-    def spreads_inputs(self, vertex: Vertex) -> bool:
-        return vertex.op == "conv_transpose" or bool(_stated(vertex, "isDeconvolution"))
+    def multiply_adds(self, vertex: Vertex, shapes: Shapes) -> int | None:
+        from protodump.readers.coreml import costs
+
+        return costs.multiply_adds(vertex, shapes)
+
+    def is_initial_state(self, vertex: Vertex, slot: int) -> bool:
+        return name_at(vertex, slot) in ("initial_h", "initial_c")
 
     def only_arranges(self, vertex: Vertex) -> bool:
         return vertex.op in _ARRANGING

@@ -91,6 +91,9 @@ class OnnxOps(Ops):
 
         return costs.multiply_adds(vertex, shapes)
 
+    def is_initial_state(self, vertex: Vertex, slot: int) -> bool:
+        return slot in (5, 6) and vertex.op in (*_ACTIVATIONS, "com.microsoft::DynamicQuantizeLSTM")
+
     def is_implied(self, vertex: Vertex, attribute: Attribute) -> bool:
         op, name, value = vertex.op, attribute.name, attribute.value
         if (op, name, attribute.kind) == ("Transpose", "perm", AttributeKind.INTS) and value:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from protodump.analysis.flow import Constant, Flow, Vertex
-from protodump.analysis.ops import Ops, Role
+from protodump.analysis.ops import Ops, Role, Shapes
 from protodump.analysis.usage import Linear, Purpose, Usage
-from protodump.model.graph import Attribute, Node
+from protodump.model.graph import Attribute, Node, Value
 from protodump.readers.tflite.formats import SCALE, ZERO_POINT
 
 if TYPE_CHECKING:
@@ -85,8 +85,13 @@ class TfliteOps(Ops):
             return [steps[vertex.op](given[0], arranging.integers(given[1]))]
         return None
 
-    def spreads_inputs(self, vertex: Vertex) -> bool:
-        return vertex.op == "TRANSPOSE_CONV"
+    def multiply_adds(self, vertex: Vertex, shapes: Shapes) -> int | None:
+        from protodump.readers.tflite import costs
+
+        return costs.multiply_adds(vertex, shapes)
+
+    def name_without_signature(self, port: Value) -> str | None:
+        return str(port.notes.get("tensor name", port.binds or port.name))
 
     def takes_in_earlier_norms(self) -> bool:
         return True

@@ -81,7 +81,7 @@ def _samples():
     }
     framed = {"tfevents": frame(event), "tf-checkpoint": table_of(block)}
     first_format = read_table(MemoryBlob((ROOT / "fixtures/tensorflow/before/sliced_v1.ckpt").read_bytes()))
-    v1_block = table_block([(key, blob.whole()) for key, blob in first_format.items()])
+    v1_block = table_block([(key, blob.whole()) for key, blob in first_format.entries.items()])
     inner = {"event": event, "index block": block, "V1 block": v1_block}
     weights = {"w": np.arange(6, dtype=np.float32).reshape(2, 3), "b": np.ones(2, np.float32)}
     quantized = {"q": (8, (1, 32), np.float16(0.5).tobytes() + bytes(range(32)))}

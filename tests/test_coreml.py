@@ -97,6 +97,7 @@ def test_identifiers_dates_and_offsets_are_no_change():
         for value in (each.attributes["val"] for each in operations(spec) if "val" in each.attributes):
             if value.HasField("blobFileValue"):
                 record = weights[value.blobFileValue.offset :][:64]
+                weights[value.blobFileValue.offset : value.blobFileValue.offset + 64] = bytes(64)
                 value.blobFileValue.offset = len(weights)
                 weights.extend(record)
 

@@ -174,9 +174,9 @@ def test_buffers_in_another_file():
     model.externalBuffers = [schema.ExternalBufferT(7, 0, 3, len(content))]
     Path("m.tflite").write_bytes(packed(model))
     assert verdict(NET, "m.tflite") == "incomplete"
-    Path("weights.bin").write_bytes(b"pad" + content)
+    Path("weights.bin").write_bytes(bytes(3) + content)
     assert verdict(NET, "m.tflite") == "same"
-    Path("weights.bin").write_bytes(b"pad" + content[::-1])
+    Path("weights.bin").write_bytes(bytes(3) + content[::-1])
     assert verdict(NET, "m.tflite") == "different"
 
 

@@ -15,7 +15,7 @@ from protodump.readers.load import main_file
 from protodump.readers.protobuf import wire
 from protodump.readers.tensorflow.checksums import is_record_header
 from protodump.readers.tensorflow.formats import is_named_as_events
-from protodump.readers.tensorflow.records import records
+from protodump.readers.tensorflow.records import CutRecord, records
 from protodump.sources.source import Source
 from protodump.sources.text import looks_like_text
 
@@ -35,7 +35,7 @@ def raw_lines(source: Source, full: bool, warnings: list[str]) -> Iterator[str]:
         raise ProtodumpError(f"{source.label} is empty; export or download it again")
     try:
         if is_record_header(blob.head(12)):
-            for offset, record in records(blob, warnings):
+            for offset, record in records(blob):
                 yield f"record at {offset} {{\n"
                 yield from _message(record, 1, full)
                 yield "}\n"
@@ -43,6 +43,8 @@ def raw_lines(source: Source, full: bool, warnings: list[str]) -> Iterator[str]:
             for _ in wire.fields(blob):
                 pass
             yield from _message(blob, 0, full)
+    except CutRecord as cut:
+        warnings.append(str(cut))
     except Malformed as error:
         if looks_like_text(blob):
             raise ProtodumpError(f"{source.label} is text, and --style raw reads binary; try --style pbtxt") from None

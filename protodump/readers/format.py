@@ -9,6 +9,8 @@ from protodump.model.dialect import Dialect
 from protodump.readers.protobuf.outline import Outline
 from protodump.readers.protobuf.text_outline import TextOutline
 
+ZIP = b"PK\x03\x04"  # how the archives of several formats start
+
 
 class Evidence(IntEnum):
     """How much it says when a file has a format's fields or keys. Of two formats that fit, the higher wins."""
@@ -28,6 +30,8 @@ class FolderRule(NamedTuple):
     # From all the paths of a tree to those that are part of such a model, each with that model's folder.
     members: Callable[[list[str]], dict[str, str]] = lambda paths: {}
     searches_deep: bool = False  # a folder that the user names may keep the files in subfolders
+    # For a main file that may have any name. It stands for a folder that is no other model, if it is the only one.
+    is_main_file: Callable[[Blob], bool] | None = None
 
 
 class Format(NamedTuple):

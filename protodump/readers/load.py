@@ -3,11 +3,13 @@
 import contextlib
 import os
 import posixpath
+from collections.abc import Callable
 from functools import cache, partial
 
 from protodump.base import process
-from protodump.base.errors import Malformed, MissingExtra, NotAModel, ProtodumpError, UnreadFormat
+from protodump.base.errors import Malformed, MissingExtra, NotAModel, ProtodumpError, Unreadable, UnreadFormat
 from protodump.base.registry import imported
+from protodump.model.blob import Blob
 from protodump.model.graph import Model
 from protodump.readers import registry
 from protodump.readers.detection.detect import Detected, detect
@@ -102,14 +104,29 @@ def main_file(source: Source) -> tuple[Source, Format | None]:
         if name == "":
             return source, folder_format
         if name is not None:
-            folder = source.folder.around(name)
-            return Source(source.label, name, folder.side_file(name), folder, source.path), None
+            return _file_in(source, name), None
     deep_names = [posixpath.basename(path) for path in source.folder.files(deep=True)]
     for folder_format, rule in rules:
         if rule.searches_deep and rule.main_file(deep_names) == "":
             return source, folder_format
+    for _, rule in rules:
+        found = [name for name in names if rule.is_main_file and _has_content(source, name, rule.is_main_file)]
+        if len(found) == 1:
+            return _file_in(source, found[0]), None
     wanted = [rule.description for _, rule in rules]
     raise NotAModel(f"{source.label} is a folder with no {', '.join(wanted[:-1])} or {wanted[-1]}; name a file in it")
+
+
+def _file_in(source: Source, name: str) -> Source:
+    folder = source.folder.around(name)
+    return Source(source.label, name, folder.side_file(name), folder, source.path)
+
+
+def _has_content(source: Source, name: str, fits: Callable[[Blob], bool]) -> bool:
+    try:
+        return fits(source.folder.around(name).side_file(name))
+    except Unreadable:
+        return False
 
 
 def files_of(model: Model) -> list[str]:

@@ -2,11 +2,12 @@
 
 import posixpath
 
+from protodump.model.blob import Blob
 from protodump.model.dialect import Dialect
-from protodump.readers.format import FolderRule, Format
+from protodump.readers.format import ZIP, FolderRule, Format
 from protodump.readers.protobuf.outline import Outline, number_field, sized_field
 
-MANIFEST, DATA = "Manifest.json", "Data"
+MANIFEST, DATA, PACKAGE_SUFFIX = "Manifest.json", "Data", ".mlpackage"
 # The attribute that names the inputs of a node, where its op does not say which is which.
 OPERAND_NAMES = "input names"
 COREML_DIALECT = Dialect("Core ML", "protodump.readers.coreml.ops:CoreMlOps", declares_outputs=True, named_nodes=False)
@@ -20,12 +21,30 @@ def _is_model(top: Outline) -> bool:
 def _package_members(paths: list[str]) -> dict[str, str]:
     """Other programs have a Manifest.json too."""
     folders = {posixpath.dirname(path) for path in paths if posixpath.basename(path) == MANIFEST}
-    found = {posixpath.join(each, MANIFEST): each for each in folders if each.lower().endswith(".mlpackage")}
+    packages = {folder for folder in folders if folder.lower().endswith(PACKAGE_SUFFIX)}
+    found = {path: folder for path in paths if packages for folder in _folders_above(path) if folder in packages}
     data = {
         path: folder for path in (paths if folders else ()) if (folder := _folder_above_data(path, folders)) is not None
     }
     found |= {posixpath.join(folder, MANIFEST): folder for path, folder in data.items() if path.endswith(".mlmodel")}
     return found | {path: folder for path, folder in data.items() if posixpath.join(folder, MANIFEST) in found}
+
+
+def _folders_above(path: str) -> list[str]:
+    return [path[:at] for at, letter in enumerate(path) if letter == "/"]
+
+
+def _is_zipped_package(blob: Blob) -> bool:
+    if blob.head(len(ZIP)) != ZIP:
+        return False
+    from protodump.readers.zips import listing_of
+
+    return bool(packages_among([entry.filename for entry in listing_of(blob) or ()]))
+
+
+def packages_among(paths: list[str]) -> set[str]:
+    """The folders that are packages."""
+    return set(_package_members(paths).values())
 
 
 def _folder_above_data(path: str, folders: set[str]) -> str | None:
@@ -40,11 +59,12 @@ FORMATS = (
         "protodump.readers.coreml.reader:read",
         dialects=(COREML_DIALECT,),
         message="CoreML.Specification.Model",
+        has_signature=_is_zipped_package,
         fits_fields=_is_model,
         fits_text=lambda text: text.has_any("specificationVersion"),
-        sure_names=("*.mlmodel",),
+        sure_names=("*.mlmodel", f"*{PACKAGE_SUFFIX}.zip"),
         side_file_names=("weight.bin",),
         folder=FolderRule("Core ML manifest", lambda names: "" if MANIFEST in names else None, _package_members),
-        git_patterns=("*.mlmodel", "**/com.apple.CoreML/weights/weight.bin"),
+        git_patterns=("*.mlmodel", f"*{PACKAGE_SUFFIX}.zip", "**/com.apple.CoreML/weights/weight.bin"),
     ),
 )

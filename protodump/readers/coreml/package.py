@@ -8,10 +8,12 @@ from protodump.base import limits
 from protodump.base.errors import Malformed, NotAModel, Unreadable
 from protodump.model.blob import Blob, Lazy
 from protodump.model.graph import Model
+from protodump.model.readings import EXTRA_FILE
 from protodump.model.remainder import Remainder
 from protodump.model.tensor import Tensor
-from protodump.readers.coreml.formats import DATA, MANIFEST
+from protodump.readers.coreml.formats import DATA, MANIFEST, PACKAGE_SUFFIX
 from protodump.readers.coreml.weight_file import HEADER_BYTES
+from protodump.readers.coreml.zipped import ZippedPackage
 from protodump.readers.plain import plain_json
 from protodump.readers.protobuf.text_forms import SyntaxFault, load_json
 from protodump.sources.source import Source
@@ -33,15 +35,37 @@ class Package(NamedTuple):
         folder = self.source.folder
         model.side_files |= {MANIFEST, self.root}
         model.notes |= self.notes
-        for path in (f"{DATA}/{each}" for each in folder.files(DATA, deep=True)):
-            name = posixpath.basename(path)
-            if path not in model.side_files and not name.startswith("."):
+        # A folder of another name may hold more than the package.
+        is_all_its_own = isinstance(folder, ZippedPackage) or _is_named_as_package(self.source)
+        for path in folder.files(deep=True):
+            is_its_own = is_all_its_own or path.startswith(f"{DATA}/")
+            if is_its_own and path not in model.side_files and not _is_left_by_finder(path):
                 model.side_files.add(path)
-                data = Lazy(partial(folder.side_file, path))
-                if not (name == "weight.bin" and _holds_no_weights(data)):
-                    (model.notes if name in _DESCRIPTIONS else model.remainder)[path] = Tensor(
-                        "", "file", (), data, path
-                    )
+                _add_file(model, path, Lazy(partial(folder.side_file, path)))
+        if isinstance(folder, ZippedPackage):
+            model.side_files.clear()
+            for path, data in folder.beside.items():
+                if not _is_left_by_finder(path):
+                    model.remainder[f"{EXTRA_FILE} ../{path}"] = Tensor("", "file", (), data, path)
+
+
+def _is_named_as_package(source: Source) -> bool:
+    return any(name.rstrip("/\\").lower().endswith(PACKAGE_SUFFIX) for name in (source.label, source.path))
+
+
+def _is_left_by_finder(path: str) -> bool:
+    name = posixpath.basename(path)
+    return name == ".DS_Store" or name.startswith("._")
+
+
+def _add_file(model: Model, path: str, data: Blob) -> None:
+    name, file = posixpath.basename(path), Tensor("", "file", (), data, path)
+    if name.startswith(".") or not path.startswith(f"{DATA}/"):
+        model.remainder[f"{EXTRA_FILE} {path}"] = file
+    elif name in _DESCRIPTIONS:
+        model.notes[path] = file
+    elif not (name == "weight.bin" and _holds_no_weights(data)):
+        model.remainder[path] = file
 
 
 def _holds_no_weights(data: Blob) -> bool:
@@ -52,6 +76,9 @@ def _holds_no_weights(data: Blob) -> bool:
 
 
 def open_package(source: Source) -> Package:
+    """From its folder, or from a zip archive of that."""
+    if source.blob is not None:
+        source = Source(source.label, "", None, ZippedPackage(source.blob))
     manifest = _manifest(source)
     items, root = manifest.pop(_ITEMS, None), manifest.pop(_ROOT, None)
     if not isinstance(items, dict) or not all(isinstance(each, dict) and "path" in each for each in items.values()):
@@ -68,7 +95,7 @@ def open_package(source: Source) -> Package:
 
 
 def _manifest(source: Source) -> dict[str, Any]:
-    is_package = source.label.rstrip("/\\").lower().endswith(".mlpackage") or bool(source.folder.files(DATA, deep=True))
+    is_package = _is_named_as_package(source) or bool(source.folder.files(DATA, deep=True))
     blob = source.folder.side_file(MANIFEST)
     try:
         manifest = plain_json(load_json(read_text(blob))) if blob.size <= limits.MAX_HEADER_BYTES else None

@@ -4,15 +4,18 @@ import posixpath
 from functools import partial
 from typing import Any
 
+from protodump.base.errors import Malformed, Unreadable
 from protodump.model.categories import Category
 from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node
+from protodump.readers import zips
 from protodump.readers.coreml import features, schema, trees
 from protodump.readers.coreml.context import Context
 from protodump.readers.coreml.formats import COREML_DIALECT
 from protodump.readers.coreml.layer_weights import read_weight
 from protodump.readers.coreml.network import read_network
-from protodump.readers.coreml.package import open_package
+from protodump.readers.coreml.package import Package, open_package
 from protodump.readers.coreml.program import read_program
+from protodump.readers.format import ZIP
 from protodump.readers.parsing import parse_request
 from protodump.readers.protobuf import skeleton
 from protodump.readers.protobuf.wire import Truncated
@@ -20,7 +23,18 @@ from protodump.readers.request import Request
 
 
 def read(request: Request) -> Model:
-    package = open_package(request.source) if request.source.blob is None else None
+    blob = request.source.blob
+    if blob is not None and blob.head(len(ZIP)) == ZIP:
+        try:
+            model = _read(request, open_package(request.source))
+        except Unreadable as error:
+            raise Malformed(str(error).removeprefix(f"{request.source.label} cannot be read: ")) from None
+        model.used_bytes.append(zips.used_bytes(blob))
+        return model
+    return _read(request, open_package(request.source) if blob is None else None)
+
+
+def _read(request: Request, package: Package | None) -> Model:
     if package:
         document = skeleton.parse(package.blob, schema.model_class(), schema.LAYOUT)
     else:
@@ -28,7 +42,10 @@ def read(request: Request) -> Model:
     if not (document.message.WhichOneof("Type") or document.unknown_fields(document.message)):
         raise Truncated("it describes a model and does not hold one")
     model = Model("coreml", COREML_DIALECT, document=document)
-    context = Context(model, document, request.source.folder, posixpath.dirname(package.root) if package else "")
+    if package:
+        context = Context(model, document, package.source.folder, posixpath.dirname(package.root))
+    else:
+        context = Context(model, document, request.source.folder, "")
     document.read_tensor = partial(read_weight, context)
     model.graph, model.versions = _graph(context, document.message)
     model.remainder, model.notes = features.metadata(document.message.description.metadata, context.remainders)

@@ -1,17 +1,36 @@
 """An ML Program's weight.bin. The program gives the offset of a record, which says where the values lie."""
 
 import struct
+from collections.abc import Collection, Iterator
+from functools import partial
 
 from protodump.base.errors import Unreadable
-from protodump.model.blob import Blob, Slice
+from protodump.model.blob import Blob, Lazy, Slice
+from protodump.model.used_bytes import Span, UsedBytes
 from protodump.sources.source import Folder
 
-HEADER_BYTES = 64
+HEADER_BYTES = _RECORD_BYTES = 64
 _RECORD, _SENTINEL, _VERSION = struct.Struct("<IIQQ"), 0xDEADBEEF, 2
 # The file has its own numbers for them, from 1.
 _NUMBERED = """float16 float32 uint8 int8 bfloat16 int16 uint16 int4 uint1 uint2 uint4 uint3 uint6 int32 uint32
 float8_e4m3fn float8_e5m2"""
 _DTYPES = dict(enumerate(_NUMBERED.split(), 1))
+
+
+def used_bytes(folder: Folder, path: str, offsets: Collection[int]) -> UsedBytes:
+    """Its header, and the records at these offsets with their values."""
+    file = Lazy(partial(folder.side_file, path))
+
+    def spans() -> Iterator[Span]:
+        yield 0, HEADER_BYTES
+        for offset in offsets:
+            record = file.read(offset, _RECORD.size) if offset < file.size else b""
+            sentinel, _, size, start = _RECORD.unpack(record.ljust(_RECORD.size, b"\0"))
+            if sentinel != _SENTINEL:
+                raise Unreadable(f"{path} has no weight at byte {offset:,}")
+            yield from ((offset, offset + _RECORD_BYTES), (start, start + size))
+
+    return UsedBytes(file, spans)
 
 
 def stored_at(folder: Folder, path: str, offset: int, dtype: str) -> Blob:

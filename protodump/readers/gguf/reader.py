@@ -8,6 +8,7 @@ from protodump.model.blob import Blob, Slice
 from protodump.model.graph import Model
 from protodump.model.tensor import SMALL_COUNT, Tensor
 from protodump.model.text import shortest
+from protodump.model.used_bytes import UsedBytes
 from protodump.readers.gguf import blocks
 from protodump.readers.gguf.formats import GGUF_DIALECT, part_name
 from protodump.readers.gguf.header import Entry, Header, read_header
@@ -23,7 +24,8 @@ _MOST_PARTS = 10_000
 
 def read(request: Request) -> Model:
     header = read_header(request.blob)
-    model = Model("gguf", GGUF_DIALECT, variables=_tensors(request.blob, header))
+    model = Model("gguf", GGUF_DIALECT)
+    _add_tensors(model, request.blob, header)
     model.notes = {"GGUF version": header.version}
     _add_metadata(model, header)
     part, parts = _count(header, _PART, 0), _count(header, _PARTS, 1)
@@ -61,7 +63,7 @@ def _add_part(request: Request, model: Model, number: int) -> None:
         header = read_header(blob := request.source.folder.side_file(name))
         if _count(header, _PART, 0) != number - 1:
             raise Malformed(f"the header does not say that it is part {number}")
-        model.variables += _tensors(blob, header)
+        _add_tensors(model, blob, header)
     except Unreadable as error:
         model.unread[f"part {number}"] = str(error)
     except Malformed as error:
@@ -85,12 +87,13 @@ def _plain(value: Any, entry: Entry) -> Any:
     return [_plain(each, entry) for each in value]
 
 
-def _tensors(blob: Blob, header: Header) -> list[Tensor]:
+def _add_tensors(model: Model, blob: Blob, header: Header) -> None:
     alignment = _count(header, _ALIGNMENT, 32)
     if not alignment or alignment & (alignment - 1):
         raise Malformed(f"its alignment, {alignment}, is no power of two")
     start = -(-header.end // alignment) * alignment
     found, limit = dict[int, Tensor](), max(0, blob.size - start)
+    spans = [(0, header.end)]
     # From the last on, since the next one's start is all that bounds a tensor of an unknown type.
     ordered = sorted(enumerate(header.tensors), key=lambda each: (each[1].offset, 0 not in each[1].shape))
     for at, (name, shape, number, offset) in reversed(ordered):
@@ -106,5 +109,7 @@ def _tensors(blob: Blob, header: Header) -> list[Tensor]:
             )
             raise Malformed(f"by its header, {name!r} {cause}")
         found[at] = blocks.tensor_of(name, shape, number, Slice(blob, start + offset, size), header.is_big_endian)
+        spans.append((start + offset, start + offset + size))
         limit = offset
-    return [found[at] for at in sorted(found)]
+    model.variables += [found[at] for at in sorted(found)]
+    model.used_bytes.append(UsedBytes(blob, spans.copy))

@@ -26,6 +26,7 @@ def read(request: Request) -> Model:
         model.variables = [reader.tensors.dense(document.message)]
     else:
         _gather(document.message, "value", reader, model)
+    model.used_bytes = reader.tensors.spans.used_bytes()
     return model
 
 

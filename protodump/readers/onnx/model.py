@@ -35,6 +35,7 @@ def read(request: Request) -> Model:
     model = Model(request.format, ONNX_DIALECT, side_files=reader.tensors.side_files, document=document)
     if request.format == "onnx-graph":
         model.graph = reader.graph(message)
+        model.used_bytes = reader.tensors.spans.used_bytes()
         return model
     if message.ir_version >= 3 and not message.opset_import:
         request.warnings.append("it imports no opset, which ONNX requires; it may be truncated")
@@ -53,6 +54,7 @@ def read(request: Request) -> Model:
     if len({domain for domain, _ in model.opsets}) < len(model.opsets):
         model.earlier_readings.append((2, lambda seen: (replace(seen, opsets=sorted(seen.opsets)), [])))
     model.notes = {name: decode(getattr(message, name)) for name in _NOTES if getattr(message, name)}
+    model.used_bytes = reader.tensors.spans.used_bytes()
     return model
 
 

@@ -12,6 +12,7 @@ from protodump.readers import decoding
 from protodump.readers.protobuf import payloads
 from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.protobuf.skeleton import Document, TensorLayout
+from protodump.readers.side_files import TO_THE_END, SideFileSpans
 from protodump.readers.sparse import densified
 from protodump.sources.source import Folder
 from protodump.sources.streams import Scratch
@@ -40,6 +41,7 @@ class TensorReader:
         self._document, self._remainders, self._folder = document, remainders, folder
         self._scratch, self._budget = Scratch(), decoding.Budget()
         self.side_files: set[str] = set()
+        self.spans = SideFileSpans(folder)
         document.read_tensor = self.dense
 
     def dense(self, message: Any) -> Tensor:
@@ -97,6 +99,7 @@ class TensorReader:
         if not all(each.isascii() and each.isdecimal() and len(each) < 20 for each in (offset, length) if each):
             return Missing(f"its offset and length in {location}, {offset!r} and {length!r}, are not sizes")
         folder, needed = self._folder, tensor.nominal_bytes
+        self.spans.add(location, int(offset or 0), max(int(length), needed) if length else needed or TO_THE_END)
 
         def open_range() -> Blob:
             file, start = folder.side_file(location), int(offset or 0)

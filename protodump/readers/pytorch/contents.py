@@ -5,26 +5,26 @@
 A module's tensors get the names that its state dict would give them.
 """
 
-import re
 from typing import Any
 
 from protodump.base import limits
 from protodump.base.errors import Malformed
 from protodump.model.blob import MemoryBlob
+from protodump.model.readings import ORDER
 from protodump.model.remainder import Bag, Remainder
 from protodump.model.tensor import Tensor
 from protodump.readers.plain import plain_number
 from protodump.readers.pytorch.arrays import array_of, bytes_of
+from protodump.readers.pytorch.scripted import MANGLING
 from protodump.readers.pytorch.tensors import TensorMaker
 from protodump.readers.pytorch.unpickling import Name, Record
 
-# TorchScript numbers its classes as it meets them.
-MANGLING = re.compile(r"[./]?___torch_mangle_\d+")
-_DICTS = ("dict", "collections.OrderedDict")
+_ORDERED_DICT = "collections.OrderedDict"
+_DICTS = ("dict", _ORDERED_DICT)
 _SETS = ("set", "builtins.set", "builtins.frozenset")
 _MODULE_PARTS = ("_parameters", "_buffers", "_modules")
 _LONGEST_NAME, _BYTES_AN_ITEM = 1000, 100
-_TENSOR = "(a tensor)"
+TENSOR = "(a tensor)"
 
 
 class Contents:
@@ -32,13 +32,15 @@ class Contents:
         """It adds to `tensors` and `notes`."""
         self._maker, self._tensors, self._notes = maker, tensors, notes
         self._items = 0
+        self.orders: Remainder = {}  # the keys of each container whose order means something
+        self.classes: dict[str, str] = {}  # of the objects, by their paths
         self._open: dict[int, tuple[str, Any]] = {}  # the values around the one at hand, by identity
 
     def split(self, value: Any, path: str = "") -> Remainder:
         plain = self._plain(value, path)
         if isinstance(plain, dict) and not path:
             return plain
-        return {} if plain is _TENSOR or plain == [] else {path or "value": plain}
+        return {} if plain is TENSOR or plain == [] else {path or "value": plain}
 
     def _spend(self, items: int) -> None:
         self._items += items
@@ -77,7 +79,7 @@ class Contents:
 
     def _listed(self, items: Any, path: str) -> list[Any]:
         found = [self._plain(each, _inside(path, str(at))) for at, each in enumerate(items)]
-        return [] if all(each is _TENSOR for each in found) else found
+        return [] if all(each is TENSOR for each in found) else found
 
     def _entries(self, entries: list[tuple[Any, Any]], path: str) -> Remainder:
         found: Remainder = {}
@@ -88,7 +90,7 @@ class Contents:
             count = len(self._tensors)
             plain = self._plain(value, _inside(path, name))
             # A list or a dict of tensors alone is all in their names.
-            if plain is not _TENSOR and not (plain in ([], {}) and len(self._tensors) > count):
+            if plain is not TENSOR and not (plain in ([], {}) and len(self._tensors) > count):
                 found[name] = plain
         return found
 
@@ -111,15 +113,31 @@ class Contents:
                     self._notes[_inside(path, "module versions")] = self._plain(
                         record.state, _inside(path, "__state__")
                     )
-                return self._entries([*pairs, *record.entries], path)
+                entries, count = [*pairs, *record.entries], len(self._tensors)
+                plain = self._entries(entries, path)
+                # A state dict is loaded by name, and so is its table of versions.
+                if record.name == _ORDERED_DICT and len(self._tensors) == count and not path.endswith("_metadata"):
+                    self._keep_order(entries, path)
+                return plain
         return self._object(record, path)
+
+    def _keep_order(self, entries: list[tuple[Any, Any]], path: str) -> None:
+        self._spend(len(entries))
+        keys = [str(key)[:_LONGEST_NAME] for key, _ in entries if isinstance(key, str) or _is_small_number(key)]
+        # Keys that count from 0 give their order themselves.
+        if len(keys) > 1 and keys != [str(at) for at in range(len(keys))]:
+            self.orders[f"{ORDER} of {path or 'the whole'}"] = keys
 
     def _object(self, record: Record, path: str) -> Remainder:
         state = record.state
+        self.classes[path] = record.name
         has_attributes = isinstance(state, Record) and state.name == "dict"
         entries: list[tuple[Any, Any]] = [("__class__", record.maker), *record.entries]
         for key, value in state.entries if has_attributes else ():
             is_container = isinstance(value, Record) and value.name in (*_DICTS, *_SETS)
+            # Any module may run its children in turn, as Sequential does. A ParameterDict lists its order apart.
+            if is_container and (key == "_modules" or (key == "_keys" and record.name.endswith(".ParameterDict"))):
+                self._keep_order(value.entries, path)
             if is_container and isinstance(key, str) and key in _MODULE_PARTS:
                 entries += value.entries
             # Every release of PyTorch gives a module more tables of hooks, all empty.
@@ -148,7 +166,11 @@ class Contents:
         self._tensors[tensor.name] = tensor
         if found := [each for each in self._listed(attributes, _inside(tensor.name, "__state__")) if each]:
             tensor.remainder["attributes"] = found
-        return _TENSOR
+        return TENSOR
+
+
+def _is_small_number(key: Any) -> bool:
+    return isinstance(key, int) and key.bit_length() <= 64
 
 
 def _inside(path: str, name: str) -> str:

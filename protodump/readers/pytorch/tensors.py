@@ -9,6 +9,7 @@ from protodump.base.errors import Malformed
 from protodump.model import dtypes
 from protodump.model.blob import Blob, Lazy, MemoryBlob
 from protodump.model.tensor import Coding, Tensor
+from protodump.model.used_bytes import UsedBytes
 from protodump.readers import decoding
 from protodump.readers.pytorch import strides
 from protodump.readers.pytorch.unpickling import LIST, STORED, Name, Record
@@ -56,7 +57,7 @@ def _size(value: Any) -> int:
     return value
 
 
-def _sizes(value: Any) -> tuple[int, ...]:
+def sizes_of(value: Any) -> tuple[int, ...]:
     if isinstance(value, Record):
         value = tuple(value.items) if value.maker == LIST else value.arguments[0] if value.arguments else None
     if type(value) is not tuple:
@@ -69,9 +70,19 @@ def _short(value: Any) -> str:
 
 
 class TensorMaker:
-    def __init__(self, storages: Mapping[str, Blob], is_big_endian: bool, budget: decoding.Budget) -> None:
+    def __init__(
+        self, storages: Mapping[str, Blob], is_big_endian: bool, budget: decoding.Budget, adds_up: bool
+    ) -> None:
+        """Without `adds_up`, sparse tensors are seen as in a snapshot of reading 2."""
         self._storages, self._is_big_endian, self._budget = storages, is_big_endian, budget
         self._scratch, self._unspent = Scratch(), {key: each.size for key, each in storages.items()}
+        self._adds_up, self.has_sparse_tensors = adds_up, False
+        self._declared: dict[str, int] = {}  # the size of each storage that a tensor uses
+        self.hooks: list[Record] = []  # PyTorch saves none
+
+    def used_bytes(self) -> list[UsedBytes]:
+        """What a view leaves of its storage is no change. What the pickle never mentions is unused."""
+        return [UsedBytes(blob, [(0, self._declared.get(key, 0))].copy) for key, blob in self._storages.items()]
 
     def made(self, record: Any, name: str, depth: int = 0) -> tuple[Tensor, list[Any]] | None:
         """None if it is no tensor. Otherwise it comes with the attributes that were set on it."""
@@ -83,18 +94,21 @@ class TensorMaker:
         match record.name.removeprefix("torch._utils.").removeprefix("torch._tensor."), record.arguments:
             case "_rebuild_tensor", (storage, offset, shape, steps):
                 return self._view(name, storage, offset, shape, steps), []
-            case "_rebuild_tensor_v2", (storage, offset, shape, steps, _, _, *flags):
+            case "_rebuild_tensor_v2", (storage, offset, shape, steps, _, hooks, *flags):
+                self._note_hooks(hooks)
                 return _flagged(self._view(name, storage, offset, shape, steps), flags), []
-            case "_rebuild_tensor_v3", (storage, offset, shape, steps, _, _, Name() as dtype, *flags):
+            case "_rebuild_tensor_v3", (storage, offset, shape, steps, _, hooks, Name() as dtype, *flags):
+                self._note_hooks(hooks)
                 return _flagged(self._view(name, storage, offset, shape, steps, _short(dtype)), flags), []
             case "_rebuild_qtensor", (storage, offset, shape, steps, tuple(scheme), *_):
                 return self._quantized(self._view(name, storage, offset, shape, steps), scheme, depth), []
             case "_rebuild_meta_tensor_no_storage", (Name() as dtype, shape, *_):
-                return Tensor(name, _short(dtype), _sizes(shape), None), []
+                return Tensor(name, _short(dtype), sizes_of(shape), None), []
             case "_rebuild_sparse_tensor", (Record(arguments=(str(layout),)), tuple(parts)):
                 found = self._sparse(name, layout.removeprefix("torch."), parts, depth)
                 return (found, []) if found else None
-            case "_rebuild_parameter" | "_rebuild_parameter_with_state", (inner, is_trained, _, *state):
+            case "_rebuild_parameter" | "_rebuild_parameter_with_state", (inner, is_trained, hooks, *state):
+                self._note_hooks(hooks)
                 if made := self.made(inner, name, depth + 1):
                     made[0].notes["requires_grad"] = is_trained is True
                 return made and (made[0], made[1] + state)
@@ -103,18 +117,25 @@ class TensorMaker:
                 return made and (made[0], [*made[1], kind, state])
         return None
 
+    def _note_hooks(self, hooks: Any) -> None:
+        if isinstance(hooks, Record) and (hooks.entries or hooks.name not in ("dict", "collections.OrderedDict")):
+            self.hooks.append(hooks)
+
     def _view(self, name: str, stored: Any, offset: Any, shape: Any, steps: Any, dtype: str = "") -> Tensor:
-        storage, shape, steps = storage_of(stored), _sizes(shape), _sizes(steps)
+        storage, shape, steps = storage_of(stored), sizes_of(shape), sizes_of(steps)
         tensor = Tensor(name, dtype or storage.dtype, shape, None)
         blob, width = self._storages.get(storage.key), width_of(tensor.dtype)
         if blob is None or blob.size < storage.size:
             raise Malformed(f"the storage of {name!r} is missing, or shorter than its pickle says")
+        self._declared[storage.key] = max(storage.size, self._declared.get(storage.key, 0))
         if tensor.dtype in ("quint4x2", "quint2x4"):
             tensor.data = blob
             return tensor
         axes, offset = list(zip(shape, steps, strict=False)), _size(offset) + storage.start // width
         if len(shape) != len(steps) or (tensor.count and (offset + strides.span_of(axes)) * width > blob.size):
             raise Malformed(f"by its shape and strides, {name!r} reaches past its storage")
+        if tensor.count:
+            self._declared[storage.key] = max(self._declared[storage.key], (offset + strides.span_of(axes)) * width)
         # Views repeat a storage for free.
         stored_part = min(tensor.count * width, self._unspent[storage.key])
         self._unspent[storage.key] -= stored_part
@@ -147,19 +168,25 @@ class TensorMaker:
         return tensor
 
     def _sparse(self, name: str, layout: str, parts: tuple[Any, ...], depth: int) -> Tensor | None:
-        """Blocked and hybrid ones stay the tensors that they are stored as."""
+        """Blocked and batched ones stay the tensors that they are stored as."""
+        self.has_sparse_tensors = True
         count = {"sparse_coo": 2, "sparse_csr": 3, "sparse_csc": 3}.get(layout, 0)
         made = [each[0] for part in parts[:count] if (each := self.made(part, name, depth + 1))]
-        if not 0 < len(made) == count < len(parts) or len(made[-1].shape) != 1:
+        if not 0 < len(made) == count < len(parts):
             return None
         *places, values = made
-        tensor = Tensor(name, values.dtype, _sizes(parts[count]), None, sparse=True)
+        # Each value of a hybrid one is a whole row, as in the gradient of an embedding.
+        is_hybrid = layout == "sparse_coo" and len(values.shape) > 1 and self._adds_up
+        if len(values.shape) != 1 and not is_hybrid:
+            return None
+        tensor = Tensor(name, values.dtype, sizes_of(parts[count]), None, sparse=True)
         if not all(each.dtype in ("int32", "int64") and each.is_numeric() for each in places) or (
             count == 3 and len(tensor.shape) != 2
         ):
             return None
         self._budget.spend(tensor.nominal_bytes, name)
-        tensor.data = Lazy(lambda: densified(values, _coordinates(layout, places), tensor.shape, self._scratch))
+        adds_up, scratch = self._adds_up, self._scratch
+        tensor.data = Lazy(lambda: densified(values, _coordinates(layout, places), tensor.shape, scratch, adds_up))
         return tensor
 
 

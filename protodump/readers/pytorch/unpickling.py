@@ -7,7 +7,7 @@ import pickletools
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from protodump.base import limits
 from protodump.base.errors import Malformed
@@ -35,13 +35,19 @@ class Record:
         return self.maker.text if isinstance(self.maker, Name) else ""
 
 
+class Pickle(NamedTuple):
+    value: Any
+    discarded: list[Any]  # what it made with a call, and then left out of its value
+    has_calls: bool
+
+
 DICT, LIST, SET, STORED = (Name(each) for each in ("dict", "list", "set", "persistent id"))
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _EMPTY = {"EMPTY_DICT": DICT, "EMPTY_LIST": LIST, "EMPTY_SET": SET}
 _LITERALS = ("INT", "LONG", "FLOAT", "STRING", "UNICODE", "BYTE")
 
 
-def unpickled(file: IO[bytes], on_stored: Callable[[Record], None] = lambda _: None) -> Any:
+def unpickled(file: IO[bytes], on_stored: Callable[[Record], None] = lambda _: None) -> Pickle:
     """Reads one pickle, and leaves the file just after it."""
     machine = _Machine(on_stored)
     try:
@@ -53,7 +59,7 @@ def unpickled(file: IO[bytes], on_stored: Callable[[Record], None] = lambda _: N
                         f"its pickle has over {limits.MAX_PICKLE_STEPS:,} steps; save large data as tensors"
                     )
                 machine.step(opcode.name, argument)
-        return machine.stack.pop()
+        return machine.result()
     except (IndexError, KeyError, TypeError):
         raise Malformed("its pickle uses something that it never made") from None
     except (ValueError, OverflowError, MemoryError) as error:
@@ -66,6 +72,20 @@ class _Machine:
         self._outer: list[list[Any]] = []  # the stacks under each mark
         self._memo: dict[int, Any] = {}
         self._on_stored = on_stored
+        self._calls: list[Record] = []
+
+    def result(self) -> Pickle:
+        value = self.stack.pop()
+        reached, pending = set[int](), [value] if self._calls else []
+        while pending:
+            item = pending.pop()
+            if isinstance(item, Record | tuple) and id(item) not in reached:
+                reached.add(id(item))
+                if isinstance(item, Record):
+                    pending += [item.maker, item.arguments, item.state, *item.items, *item.entries]
+                else:
+                    pending += item
+        return Pickle(value, [call for call in self._calls if id(call) not in reached], bool(self._calls))
 
     def _marked(self) -> list[Any]:
         items, self.stack = self.stack, self._outer.pop()
@@ -122,7 +142,10 @@ class _Machine:
             return self.stack[-1]
         if any(each in name for each in _LITERALS):
             return bytes(argument) if isinstance(argument, bytearray) else argument
-        return self._called(name, argument)
+        made = self._called(name, argument)
+        if isinstance(made, Record):
+            self._calls.append(made)
+        return made
 
     def _called(self, name: str, argument: Any) -> Any:
         if name == "GLOBAL":

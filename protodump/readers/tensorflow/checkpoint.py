@@ -12,15 +12,19 @@ from protodump.model.blob import Blob, Lazy, MemoryBlob, Missing, Slice
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import decode
+from protodump.readers import slices
 from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.request import Request
-from protodump.readers.tensorflow import checkpoint_v1, slices
+from protodump.readers.side_files import SideFileSpans
+from protodump.readers.tensorflow import checkpoint_v1
+from protodump.readers.tensorflow.checksums import Checked
 from protodump.readers.tensorflow.first_reading import add_to_reading
 from protodump.readers.tensorflow.formats import TENSORFLOW_DIALECT
 from protodump.readers.tensorflow.objects import stabilised
 from protodump.readers.tensorflow.schema import messages
-from protodump.readers.tensorflow.table import read_table
+from protodump.readers.tensorflow.slice_keys import extents_of, slice_key
+from protodump.readers.tensorflow.table import SortedTable, read_table
 from protodump.readers.tensorflow.tensors import masked, shaped_tensor, split_strings
 from protodump.sources.source import Folder
 from protodump.sources.streams import Scratch
@@ -44,15 +48,17 @@ def _parse(name: str, content: Blob) -> Any:
 
 def read_bundle(index: Blob, folder: Folder, prefix: str, model: Model) -> None:
     table = read_table(index)
-    if b"" not in table:
+    header = table.take(b"")
+    if header is None:
         raise Malformed("it is a table with no checkpoint header")
-    if checkpoint_v1.is_v1(table):
-        model.variables = checkpoint_v1.read_variables(table)
+    if checkpoint_v1.is_v1(header):
+        model.variables = checkpoint_v1.read_variables(table, header)
+        model.used_bytes += table.used_bytes()
         add_to_reading(model, dict.fromkeys(model.variables, ()), "variables")
         return
-    bundle = _Bundle(table, folder, prefix, model.side_files)
+    bundle = _Bundle(table, header, folder, prefix, model.side_files)
     # The parts of a partitioned variable are stored under keys that start with a zero.
-    tensors = [tensor for key in table if key[:1] not in (b"", b"\0") for tensor in bundle.tensors(key)]
+    tensors = [tensor for key in table.entries if key[:1] not in (b"", b"\0") for tensor in bundle.tensors(key)]
     model.variables = [tensor for tensor in tensors if tensor.name != _OBJECT_GRAPH]
     holders: dict[str, str] = {}
     for tensor in tensors:
@@ -60,6 +66,7 @@ def read_bundle(index: Blob, folder: Folder, prefix: str, model: Model) -> None:
             holders = _read_object_graph(tensor, model)
     for tensor in model.variables:
         tensor.held_by = holders.get(tensor.name, tensor.name)
+    model.used_bytes += [*table.used_bytes(), *bundle.shards.used_bytes()]
     add_to_reading(model, bundle.once_apart)
 
 
@@ -81,24 +88,27 @@ def _read_object_graph(tensor: Tensor, model: Model) -> dict[str, str]:
 
 
 class _Bundle:
-    def __init__(self, table: dict[bytes, Blob], folder: Folder, prefix: str, side_files: set[str]) -> None:
+    def __init__(self, table: SortedTable, header: Blob, folder: Folder, prefix: str, side_files: set[str]) -> None:
         self._table, self._folder, self._prefix, self._side_files = table, folder, prefix, side_files
-        self._header, self._scratch = _parse("BundleHeader", table[b""]), Scratch()
+        self._header, self._scratch = _parse("BundleHeader", header), Scratch()
+        self.shards = SideFileSpans(folder)
         self.once_apart: dict[Tensor, Sequence[Tensor]] = {}  # the variables that the first release left in parts
 
     def tensors(self, key: bytes) -> list[Tensor]:
-        entry = _parse("BundleEntry", self._table[key])
+        stored = self._table.take(key)
+        assert stored is not None
+        entry = _parse("BundleEntry", stored)
         whole = shaped_tensor(decode(key), entry.dtype, entry.shape)
         if not entry.slices:
             return [self._with_data(whole, entry)]
-        parts = [self._part(key, whole, extents) for extents in sorted(map(slices.extents_of, entry.slices))]
+        parts = [self._part(key, whole, extents) for extents in sorted(map(extents_of, entry.slices))]
         found = slices.joined(whole, parts, self._scratch)
         if found[0].name == whole.name and not (whole.shape and slices.is_cut_into_rows(whole, parts)):
             self.once_apart[found[0]] = [part.tensor for part in parts]
         return found
 
     def _part(self, key: bytes, whole: Tensor, extents: slices.Extents) -> slices.Part:
-        name, stored = slices.part_name(whole.name, extents), self._table.get(slices.slice_key(key, extents))
+        name, stored = slices.part_name(whole.name, extents), self._table.take(slice_key(key, extents))
         if stored is None:
             raise Malformed(f"its index lacks the part {name}")
         entry = _parse("BundleEntry", stored)
@@ -108,6 +118,7 @@ class _Bundle:
         # Built from the header and never globbed, since stale shards may lie beside the right ones.
         path = f"{self._prefix}.data-{entry.shard_id:05d}-of-{self._header.num_shards:05d}"
         self._side_files.add(path)
+        self.shards.add(path, entry.offset, entry.size)
         tensor.location = f"{path}, checksum {entry.crc32c:08x}"
 
         def open_range() -> Blob:
@@ -116,7 +127,10 @@ class _Bundle:
                 raise Unreadable(f"{path} is cut short at {shard.size} bytes; copy or download it again")
             stored = Slice(shard, entry.offset, entry.size)
             if tensor.dtype != "string":
-                return masked(stored, tensor.dtype, self._scratch)
+                # A variant's checksum is of its parts, and not of the stored bytes.
+                has_checksum = entry.crc32c and tensor.dtype != "variant"
+                checked = Checked(stored, entry.crc32c, path) if has_checksum else stored
+                return masked(checked, tensor.dtype, self._scratch)
             if entry.size > limits.MAX_TEXT_BYTES:
                 raise Unreadable(f"its strings take over {limits.MAX_TEXT_BYTES // limits.MIB} MiB")
             try:

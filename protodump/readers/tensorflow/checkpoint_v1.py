@@ -6,35 +6,37 @@ from protodump.base.errors import Malformed
 from protodump.model.blob import Blob, Filled
 from protodump.model.tensor import Tensor
 from protodump.model.text import encode
+from protodump.readers import slices
 from protodump.readers.protobuf import skeleton
 from protodump.readers.protobuf.outline import Outline, sized_field
 from protodump.readers.protobuf.remainders import Remainders
-from protodump.readers.tensorflow import slices
 from protodump.readers.tensorflow.schema import messages
+from protodump.readers.tensorflow.slice_keys import extents_of, slice_key
+from protodump.readers.tensorflow.table import SortedTable
 from protodump.readers.tensorflow.tensors import LAYOUT, TensorReader, shaped_tensor
 from protodump.sources.streams import Scratch
 
 
-def is_v1(table: dict[bytes, Blob]) -> bool:
+def is_v1(header: Blob) -> bool:
     """A bundle's header starts with a number, and this one's with a message."""
-    return Outline.of(table[b""]).has(sized_field(1))
+    return Outline.of(header).has(sized_field(1))
 
 
-def read_variables(table: dict[bytes, Blob]) -> list[Tensor]:
-    header = skeleton.parse(table[b""], messages()["V1Entry"], None).message.header
+def read_variables(table: SortedTable, stored_header: Blob) -> list[Tensor]:
+    header = skeleton.parse(stored_header, messages()["V1Entry"], None).message.header
     variables, scratch = [], Scratch()
     for listed in header.tensors:
         whole = shaped_tensor(listed.name, listed.dtype, listed.shape)
-        parts = [_part(table, whole, listed.dtype, slices.extents_of(each)) for each in listed.slices]
+        parts = [_part(table, whole, listed.dtype, extents_of(each)) for each in listed.slices]
         variables += slices.joined(whole, parts, scratch) or [whole]
     for tensor in variables:
         tensor.held_by = tensor.name
     return variables
 
 
-def _part(table: dict[bytes, Blob], whole: Tensor, dtype: int, extents: slices.Extents) -> slices.Part:
+def _part(table: SortedTable, whole: Tensor, dtype: int, extents: slices.Extents) -> slices.Part:
     name = slices.part_name(whole.name, extents)
-    stored = table.get(slices.slice_key(encode(whole.name), extents))
+    stored = table.take(slice_key(encode(whole.name), extents))
     if stored is None or len(extents) != len(whole.shape):
         raise Malformed(f"it lacks the part {name}")
     document = skeleton.parse(stored, messages()["V1Entry"], LAYOUT)

@@ -1,6 +1,38 @@
 """The masked CRC32C that event files and checkpoints use."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator
+
+from protodump.base.errors import Unreadable
+from protodump.model.blob import CHUNK, Blob, Slice
+
+
+class Checked(Slice):
+    """Reading all of it raises Unreadable if its checksum is wrong, since TensorFlow would not load it either."""
+
+    def __init__(self, stored: Blob, checksum: int, path: str) -> None:
+        super().__init__(stored, 0, stored.size)
+        self._checksum, self._path = checksum, path
+
+    @property
+    def identity(self) -> Hashable | None:
+        identity = super().identity
+        return None if identity is None else (identity, self._checksum)
+
+    def read(self, offset: int, length: int) -> bytes:
+        if offset == 0 and length >= self.size:
+            return b"".join(self.chunks())
+        return super().read(offset, length)
+
+    def chunks(self, step: int = CHUNK) -> Iterator[bytes]:
+        import google_crc32c
+
+        crc, left = 0, self.size
+        for chunk in super().chunks(step):
+            crc, left = google_crc32c.extend(crc, chunk), left - len(chunk)
+            # Before the last chunk is given out, since a caller may ask for no more.
+            if not left and masked(crc) != self._checksum:
+                raise Unreadable(f"{self._path} is damaged, or is another checkpoint's: a checksum is wrong")
+            yield chunk
 
 
 def masked_crc(pieces: Iterable[bytes]) -> int:

@@ -1,10 +1,13 @@
 """TensorBoard event files and run folders."""
 
+import contextlib
+import posixpath
 import re
 import struct
 from collections import Counter
 from typing import Any, NamedTuple
 
+import xxhash
 from google.protobuf.message import DecodeError
 
 from protodump.base import limits
@@ -12,13 +15,16 @@ from protodump.base.errors import Malformed, NotAModel, ProtodumpError
 from protodump.base.progress import progress
 from protodump.model.blob import Blob, MemoryBlob, Slice
 from protodump.model.graph import Model
+from protodump.model.readings import OTHER_GRAPHS
+from protodump.model.remainder import Bag
+from protodump.model.tensor import Tensor
 from protodump.model.text import count_of, decode, encode
 from protodump.readers.protobuf import skeleton, wire
 from protodump.readers.request import Request
 from protodump.readers.tensorflow import pytorch
 from protodump.readers.tensorflow.formats import is_named_as_events
 from protodump.readers.tensorflow.model import from_document, message_class
-from protodump.readers.tensorflow.records import DamagedRecord, records
+from protodump.readers.tensorflow.records import CutRecord, DamagedRecord, records
 from protodump.readers.tensorflow.tensors import LAYOUT
 from protodump.sources.files import FileBlob
 
@@ -28,7 +34,7 @@ _OTHER_EVENTS = {6: "log message", 7: "session log", 8: "run metadata record"}
 _SUMMARY_KINDS = {"simple_value": "scalar", "histo": "histogram", "image": "image", "audio": "audio clip"}
 
 
-_MOST_TAGS = 100_000
+_MOST_TAGS, _ENOUGH_FOR_A_TAG = 100_000, 256
 _TRACE = b"graph_run_metadata"
 # A time, perhaps a step, a summary's length, its first value's length, and that of the value's tag.
 _ONLY_A_SUMMARY = re.compile(
@@ -42,6 +48,7 @@ class _Found(NamedTuple):
     wall_time: float
     format: str
     blob: Blob
+    file: str
 
 
 def read(request: Request) -> Model:
@@ -50,9 +57,11 @@ def read(request: Request) -> Model:
     if not source.blob and not names:
         names = [name for name in source.folder.files(deep=True) if is_named_as_events(name)]
     graphs: list[_Found] = []
+    unread: dict[str, str] = {}
     for name in names or [""]:
-        blob = source.folder.side_file(name) if name else request.blob
-        graphs += _Scan(request, name, others).graphs(blob.still_growing() if isinstance(blob, FileBlob) else blob)
+        blob, scan = source.folder.side_file(name) if name else request.blob, _Scan(request, name, others)
+        graphs += scan.graphs(blob.still_growing() if isinstance(blob, FileBlob) else blob)
+        unread |= scan.unread
     if not graphs:
         held = ", ".join(count_of(count, kind) for kind, count in others.most_common()) or "only its version record"
         cut = f" ({request.warnings[-1]})" if request.warnings else ""
@@ -70,13 +79,42 @@ def read(request: Request) -> Model:
     model = from_document("tfevents", skeleton.parse(chosen.blob, message_class(chosen.format), LAYOUT))
     model.side_files.update(names)
     pytorch.adapt(model)
+    if request.choices.graph is None:
+        model.unread |= unread
+        if digests := _other_graphs(graphs, chosen):
+            model.remainder[OTHER_GRAPHS] = Bag(digests)
     return model
+
+
+def _other_graphs(graphs: list[_Found], chosen: _Found) -> set[str]:
+    """Their digests. A run that starts again writes a new file, whose graphs replace those of its folder."""
+    newest_files = {posixpath.dirname(found.file): found.file for found in graphs}
+    others = [found for found in graphs if found is not chosen and found.file in newest_files.values()]
+    if not others:
+        return set()
+    # TensorFlow 1 logs its graph again once it has grown.
+    known = _parts(chosen)
+    unlike = [parts for parts in map(_parts, others) if not parts <= known]
+    return {f"#{xxhash.xxh3_64_hexdigest(b''.join(sorted(parts)))}" for parts in unlike}
+
+
+def _parts(found: _Found) -> set[bytes]:
+    """A digest of each node, and one of the rest. Protobuf writes attributes in any order, unless told otherwise."""
+    if found.blob.size <= limits.MAX_HEADER_BYTES:
+        with contextlib.suppress(DecodeError):
+            message = message_class(found.format).FromString(found.blob.whole())
+            graph = message if found.format == "tf-graph" else message.graph_def
+            nodes = {xxhash.xxh3_128_digest(node.SerializeToString(deterministic=True)) for node in graph.node}
+            graph.ClearField("node")
+            return nodes | {xxhash.xxh3_128_digest(message.SerializeToString(deterministic=True))}
+    return {Tensor("", "bytes", (), found.blob).digest().encode()}
 
 
 class _Scan:
     def __init__(self, request: Request, name: str, others: Counter[str]) -> None:
         self._request, self._others = request, others
-        self._place = f"in {name}, " if name else ""
+        self._name, self._place = name, f"in {name}, " if name else ""
+        self.unread: dict[str, str] = {}
         self._found: list[_Found] = []
         self._kinds: dict[bytes, list[str]] = {}  # of a summary's values, by its first tag
 
@@ -84,8 +122,12 @@ class _Scan:
         warnings: list[str] = []
         progress.begin("Reading events", blob.size)
         try:
-            for offset, record in records(blob, warnings, self._is_dull):
+            for offset, record in records(blob, self._is_dull):
                 self._event(offset, record)
+        except CutRecord as cut:
+            warnings.append(str(cut))
+            if not self._logs_a_value(cut.payload.head(_ENOUGH_FOR_A_TAG)):
+                self.unread["last record"] = f"{self._place}{cut}, and it may hold a newer graph"
         except DamagedRecord as error:
             # The damaged record may be the newest graph, so only an explicit choice goes on.
             if self._request.choices.graph is None or not self._found:
@@ -95,6 +137,11 @@ class _Scan:
         self._request.warnings += [self._place + warning for warning in warnings]
         # A meta graph repeats the plain one, where there is one.
         return [found for found in self._found if found.format == "tf-graph"] or self._found
+
+    def _logs_a_value(self, head: bytes) -> bool:
+        """By the start of a record. A trace is a summary too, so only a known tag tells."""
+        start = _ONLY_A_SUMMARY.match(head)
+        return start is not None and bool(self._kinds.get(head[start.end() : start.end() + start[2][0]]))
 
     def _is_dull(self, record: bytes) -> bool:
         """Whether it only logs one more value under a tag that is known. It is then counted."""
@@ -122,7 +169,8 @@ class _Scan:
                 if each.wire_type != wire.LENGTH:
                     continue
                 if number in (_GRAPH, _META_GRAPH):
-                    self._found.append(_Found(time, "tf-graph" if number == _GRAPH else "tf-meta-graph", inner))
+                    format_name = "tf-graph" if number == _GRAPH else "tf-meta-graph"
+                    self._found.append(_Found(time, format_name, inner, self._name))
                 elif number == _SUMMARY and inner.size <= limits.MAX_SKELETON_BYTES:
                     self._summary(time, inner.whole())
                 elif number in _OTHER_EVENTS:
@@ -138,7 +186,7 @@ class _Scan:
             plugin = value.metadata.plugin_data.plugin_name
             traced = _traced_graph(value) if plugin.startswith("graph_run_metadata") else None
             if traced is not None:
-                self._found.append(_Found(time, "tf-graph", MemoryBlob(traced)))
+                self._found.append(_Found(time, "tf-graph", MemoryBlob(traced), self._name))
             else:
                 kind = _SUMMARY_KINDS.get(value.WhichOneof("value")) or f"{plugin or 'tensor'} record"
                 kinds.append("empty trace" if plugin.startswith("graph_run_metadata") else kind)

@@ -16,7 +16,8 @@ TENSORFLOW_DIALECT = Dialect(
 )
 _READER = "protodump.readers.tensorflow.model:read"
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_SAVED_MODEL_PARTS = (*_SAVED_MODEL_FILES, "variables", "assets", "assets.extra", "fingerprint.pb")
+KERAS_METADATA = "keras_metadata.pb"
+_SAVED_MODEL_PARTS = (*_SAVED_MODEL_FILES, "variables", "assets", "assets.extra", "fingerprint.pb", KERAS_METADATA)
 
 
 def is_named_as_events(path: str) -> bool:
@@ -106,6 +107,6 @@ FORMATS = (
         main_file_beside=_index_of_data_file,
         side_file_names=("*.data-*",),
         optional_suffix=".index",
-        folder=FolderRule("single checkpoint", _only_index),
+        folder=FolderRule("single checkpoint", _only_index, is_main_file=recognition.is_table),
     ),
 )

@@ -1,6 +1,7 @@
 """GraphDefs, MetaGraphDefs, SavedModels and lone tensors."""
 
 import posixpath
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from protodump.readers.parsing import parse_request
 from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.request import Request
 from protodump.readers.tensorflow.first_reading import add_to_reading
-from protodump.readers.tensorflow.formats import TENSORFLOW_DIALECT
+from protodump.readers.tensorflow.formats import KERAS_METADATA, TENSORFLOW_DIALECT
 from protodump.readers.tensorflow.graphs import GraphReader
 from protodump.readers.tensorflow.recognition import is_table
 from protodump.readers.tensorflow.tensors import LAYOUT
@@ -92,7 +93,22 @@ def _read_saved_model(request: Request, document: Document) -> Model:
             model.side_files.add(path)
             model.remainder[path] = Tensor("", "file", (), Lazy(partial(folder.side_file, path)), path)
     add_to_reading(model, {}, "assets.extra")
+    if KERAS_METADATA in folder.files():
+        _note_keras_metadata(folder, model)
     return model
+
+
+def _note_keras_metadata(folder: Folder, model: Model) -> None:
+    """It repeats the graph in Keras's terms, with generated names and a version."""
+    model.side_files.add(KERAS_METADATA)
+    model.notes[KERAS_METADATA] = Tensor(
+        "", "file", (), Lazy(partial(folder.side_file, KERAS_METADATA)), KERAS_METADATA
+    )
+
+    def without_it(seen: Model) -> tuple[Model, list[str]]:
+        return replace(seen, notes={key: note for key, note in seen.notes.items() if key != KERAS_METADATA}), []
+
+    model.earlier_readings.append((3, without_it))
 
 
 def _tags(graph: Any) -> str:

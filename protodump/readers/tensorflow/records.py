@@ -15,10 +15,16 @@ class DamagedRecord(Malformed):
     pass
 
 
-def records(
-    blob: Blob, warnings: list[str], is_dull: Callable[[bytes], object] = lambda _: False
-) -> Iterator[tuple[int, Blob]]:
-    """Each whole record and its offset. A cut-off last one is normal for a live run, and gets a warning.
+class CutRecord(Exception):
+    """The file ends within a record, which is normal for a live run."""
+
+    def __init__(self, offset: int, payload: Blob) -> None:
+        super().__init__(f"the last record, at offset {offset}, is truncated; the file may still be being written")
+        self.payload = payload  # as much of it as is there
+
+
+def records(blob: Blob, is_dull: Callable[[bytes], object] = lambda _: False) -> Iterator[tuple[int, Blob]]:
+    """Each whole record and its offset.
 
     Short records that are dull may be left out, once their checksums are found right.
     """
@@ -41,8 +47,7 @@ def records(
         if len(header) == _HEADER and masked_crc([header[:8]]) != int.from_bytes(header[8:], "little"):
             raise DamagedRecord(f"the record at offset {offset} is damaged: the checksum of its length is wrong")
         if start + length + _FOOTER > blob.size:
-            warnings.append(f"the last record, at offset {offset}, is truncated; the file may still be being written")
-            return
+            raise CutRecord(offset, Slice(blob, start, max(0, min(length, blob.size - start))))
         payload = MemoryBlob(read(start, length)) if length <= CHUNK else Slice(blob, start, length)
         if masked_crc(payload.chunks()) != int.from_bytes(read(start + length, _FOOTER), "little"):
             raise DamagedRecord(f"the record at offset {offset} is damaged: the checksum of its data is wrong")

@@ -5,28 +5,54 @@ from collections.abc import Iterator
 from protodump.base import limits
 from protodump.base.errors import Malformed
 from protodump.model.blob import CHUNK, Blob, MemoryBlob, Slice
+from protodump.model.used_bytes import Span, UsedBytes
 from protodump.readers.protobuf.wire import read_varint
 from protodump.readers.tensorflow.checksums import masked_crc
 from protodump.readers.tensorflow.recognition import TABLE_FOOTER_BYTES, is_table
 
-_TRAILER = 5
+_TRAILER, _EMPTY_BLOCK = 5, 8
 _PLAIN, _SNAPPY = 0, 1
 _LONGEST_HEADER = 30  # three numbers
 
 
-def read_table(blob: Blob) -> dict[bytes, Blob]:
+class SortedTable:
+    """Its entries, and which of them have been asked for."""
+
+    def __init__(self, entries: dict[bytes, Blob], blocks: UsedBytes) -> None:
+        self.entries, self._blocks = entries, blocks
+        self._taken: set[bytes] = set()
+
+    def take(self, key: bytes) -> Blob | None:
+        self._taken.add(key)
+        return self.entries.get(key)
+
+    def used_bytes(self) -> list[UsedBytes]:
+        return [self._blocks, *(UsedBytes(value) for key, value in self.entries.items() if key not in self._taken)]
+
+
+def read_table(blob: Blob) -> SortedTable:
     if not is_table(blob):
         raise Malformed("it does not end as a checkpoint index does, so it may be truncated")
     footer = blob.read(blob.size - TABLE_FOOTER_BYTES, TABLE_FOOTER_BYTES)
-    _, at = read_varint(footer, read_varint(footer, 0)[1])
-    reader = _Blocks(blob)
-    handles = [handle.head(_LONGEST_HEADER) for _, handle in _Blocks(blob).entries(footer[at:])]
-    return {key: value for handle in handles for key, value in reader.entries(handle)}
+    # The first handle is of a block for filters, which a checkpoint leaves empty.
+    filters_at, at = read_varint(footer, 0)
+    filters_size, at = read_varint(footer, at)
+    index, data, entries = _Blocks(blob), _Blocks(blob), dict[bytes, Blob]()
+    for _, handle in index.entries(footer[at:]):
+        for key, value in data.entries(handle.head(_LONGEST_HEADER)):
+            if key in entries:
+                raise Malformed("a key of its index comes twice")
+            entries[key] = value
+    spans = [*index.spans, *data.spans, (blob.size - TABLE_FOOTER_BYTES, blob.size)]
+    if filters_size <= _EMPTY_BLOCK:
+        spans.append((filters_at, filters_at + filters_size + _TRAILER))
+    return SortedTable(entries, UsedBytes(blob, spans.copy))
 
 
 class _Blocks:
     def __init__(self, blob: Blob) -> None:
         self._blob, self._spent = blob, 0
+        self.spans: list[Span] = []
         self._verified = 0  # the end of the last large block, so that repeated handles cannot read it for free
 
     def _spend(self, size: int) -> None:
@@ -40,6 +66,7 @@ class _Blocks:
         size, _ = read_varint(handle, at)
         if offset + size + _TRAILER > self._blob.size:
             raise Malformed(f"the block at offset {offset} runs past the end of the file")
+        self.spans.append((offset, offset + size + _TRAILER))
         trailer = self._blob.read(offset + size, _TRAILER)
         # A V1 checkpoint keeps its values in the table, and they stay on disk.
         stays_on_disk = size > CHUNK and trailer[0] == _PLAIN and offset >= self._verified

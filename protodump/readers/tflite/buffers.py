@@ -8,6 +8,7 @@ from protodump.model.blob import Blob, Lazy, Slice
 from protodump.model.graph import Model
 from protodump.model.remainder import Bag, Remainder
 from protodump.model.tensor import Tensor
+from protodump.readers.side_files import SideFileSpans
 from protodump.readers.tflite.tables import Flatbuffer, Table
 from protodump.sources.source import Folder
 
@@ -43,7 +44,7 @@ class Stored(NamedTuple):
 
 class Buffers:
     def __init__(self, file: Flatbuffer, root: Table, folder: Folder, model: Model) -> None:
-        self._folder, self._model = folder, model
+        self._folder, self._model, self.side_files = folder, model, SideFileSpans(folder)
         self._buffers = [
             Stored(inside_or_behind(file, each, "data", "offset", "size"), each.rest("buffer."))
             for each in root.take_list("buffers")
@@ -84,7 +85,9 @@ class Buffers:
 
     def _in_other_file(self, table: Table) -> Stored:
         path, of_group = entry(self._groups, table.take("group", 0), "group of external buffers")
-        data = Lazy(partial(self._open, path, table.take("offset", 0), table.take("length", 0)))
+        offset, length = table.take("offset", 0), table.take("length", 0)
+        self.side_files.add(path, offset, length)
+        data = Lazy(partial(self._open, path, offset, length))
         return Stored(data, table.rest("buffer.") | of_group, path)
 
     def _open(self, path: str, offset: int, length: int) -> Blob:

@@ -42,12 +42,17 @@ def _shown(data: Blob | None) -> str | Tensor:
     return text if text and text.isprintable() and data.size <= _LONGEST_TEXT else as_file(data)
 
 
-def appended_files(file: Flatbuffer) -> Remainder:
+def appended_files(file: Flatbuffer, model: Model) -> Remainder:
     rest = Slice(file.blob, file.end, file.blob.size - file.end)
     if rest.size <= _MOST_PADDING and not any(rest.whole()):
         return {}
     files = _zipped(rest.whole()) if rest.size <= limits.MAX_HEADER_BYTES else None
-    return files or {"appended bytes": as_file(rest)}
+    if not files:
+        return {"appended bytes": as_file(rest)}
+    from protodump.readers import zips
+
+    model.used_bytes.append(zips.used_bytes(rest))
+    return files
 
 
 def _zipped(content: bytes) -> Remainder | None:

@@ -42,7 +42,8 @@ def read(request: Request) -> Model:
     model.versions["schema version"] = root.take("version", 0)
     metadata.read_metadata(root, buffers, model)
     buffers.note_unused()
-    model.remainder |= root.rest() | metadata.appended_files(file)
+    model.remainder |= root.rest() | metadata.appended_files(file, model)
+    model.used_bytes += [file.used_bytes(), *buffers.side_files.used_bytes()]
     return model
 
 

@@ -10,10 +10,12 @@ from protodump.model.blob import Blob, Missing, Slice
 from protodump.model.remainder import Remainder
 from protodump.model.tensor import Tensor
 from protodump.model.text import decode, shortest
+from protodump.model.used_bytes import Span, UsedBytes
 from protodump.readers.protobuf.remainders import plain_scalar
 from protodump.readers.protobuf.wire import Truncated
 from protodump.readers.tflite import schema
 
+_HEADER_BYTES = 8  # the offset of the root, and the identifier
 _PAGE, _PAGES_KEPT = 1 << 13, 64
 # Tables may share their parts, so a small file could ask for any amount of work.
 _MOST_READ_PER_BYTE, _COST_OF_A_TABLE = 16, 32
@@ -87,11 +89,17 @@ class Flatbuffer:
     def __init__(self, blob: Blob) -> None:
         self.blob, self._size = blob, blob.size
         self.end = 0  # of all that has been found in it so far
+        self._spans: list[Span] = [(0, _HEADER_BYTES)]
         self._allowance = min(_MOST_READ_PER_BYTE * self._size + limits.MIB, limits.MAX_SKELETON_BYTES)
         self._page = lru_cache(_PAGES_KEPT)(lambda number: blob.read(number * _PAGE, _PAGE))
 
     def root(self, kind: str) -> Table:
         return self._table(self._follow(0), kind)
+
+    def used_bytes(self) -> UsedBytes:
+        """Up to its end, once all is read."""
+        spans = self._spans
+        return UsedBytes(Slice(self.blob, 0, self.end), lambda: spans)
 
     def claim(self, start: int, length: int, what: str = "") -> None:
         if start < 0 or start + length > self._size:
@@ -100,6 +108,7 @@ class Flatbuffer:
 
     def stretch(self, start: int, length: int, what: str) -> Blob:
         self.claim(start, length, what)
+        self._spans.append((start, start + length))
         return Slice(self.blob, start, length)
 
     def read(self, start: int, length: int) -> bytes:
@@ -126,11 +135,14 @@ class Flatbuffer:
         if layout_size < 4 or layout_size % 2:
             raise Malformed(f"the {kind} at byte {start:,} has no proper list of its fields")
         offsets = struct.unpack(f"<{layout_size // 2 - 2}H", self.read(layout_at + 4, layout_size - 4))
+        self._spans += [(layout_at, layout_at + layout_size), (start, start + size)]
         table, fields = Table(kind), schema.fields(kind)
         for slot, offset in enumerate(offsets):
             if offset and slot in fields:
                 self._add_field(table, fields[slot], start + offset)
-            elif offset and (kind, slot) not in _RETIRED:
+            elif offset and (kind, slot) in _RETIRED:
+                self._item(start + offset, schema.STRING)
+            elif offset:
                 self._spend(len(offsets))
                 end = min((each for each in (*offsets, size) if each > offset), default=offset + 1)
                 table.unknown[f"unknown field {slot}"] = self._unknown(start + offset, end - offset, kind, slot)
@@ -156,7 +168,7 @@ class Flatbuffer:
 
     def _list(self, start: int, holds: str) -> Any:
         length, is_numbers = self._number("I", start), schema.is_number(holds)
-        self.claim(start + 4, length * (struct.calcsize(holds) if is_numbers else 4), "a list")
+        self.stretch(start, 4 + length * (struct.calcsize(holds) if is_numbers else 4), "a list")
         if is_numbers:
             return Numbers(holds, start + 4, length, self)
         return [self._item(start + 4 + 4 * at, holds) for at in range(length)]
@@ -165,12 +177,16 @@ class Flatbuffer:
         start = self._follow(at)
         if holds != schema.STRING:
             return self._table(start, holds)
-        return decode(self.read(start + 4, self._number("I", start) + 1)[:-1])
+        length = self._number("I", start)
+        self._spans.append((start, start + 4 + length))
+        return decode(self.read(start + 4, length + 1)[:-1])
 
     def _unknown(self, at: int, room: int, kind: str, slot: int) -> int | Tensor:
         """A file does not say what a field holds. One that cannot be an offset is a number, and the rest is unseen."""
         content = self.read(at, min(room, 8))
         distance = int.from_bytes(content[:4], "little")
         if room >= 4 and at % 4 == distance % 4 == 0 and 4 <= distance <= self._size - at - 4:
+            # What it points at may lie anywhere, and is reported as not compared.
+            self._spans.append((0, self._size))
             return Tensor(f"field {slot} of {kind}", "unknown", (), Missing(_UNKNOWN))
         return int.from_bytes(content, "little")

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from protodump.base.errors import Unreadable
 from protodump.model import dtypes
@@ -24,10 +24,6 @@ class Part(NamedTuple):
     @property
     def box(self) -> list[range]:
         return [range(start, start + size) for (start, _), size in zip(self.extents, self.tensor.shape, strict=True)]
-
-
-def extents_of(message: Any) -> Extents:
-    return [(each.start, each.length if each.HasField("length") else -1) for each in message.extent]
 
 
 def part_name(name: str, extents: Extents) -> str:
@@ -115,18 +111,3 @@ def _places(box: list[range]) -> Iterator[tuple[int, ...]]:
     """As itertools.product, which would first list every index of a shape that may be huge."""
     for first in box[0] if box else ():
         yield from ((first, *rest) for rest in (_places(box[1:]) if box[1:] else [()]))
-
-
-def slice_key(name: bytes, extents: Extents) -> bytes:
-    """TensorFlow's order-preserving code for (0, name, rank, each start and length)."""
-    escaped = b"".join({0: b"\0\xff", 0xFF: b"\xff\0"}.get(octet, bytes([octet])) for octet in name)
-    rank = len(extents).to_bytes(-(-len(extents).bit_length() // 8), "big")
-    numbers = b"".join(_signed(number) for extent in extents for number in extent)
-    return b"\0" + escaped + b"\0\x01" + bytes([len(rank)]) + rank + numbers
-
-
-def _signed(number: int) -> bytes:
-    """Two's complement in the fewest bytes of seven bits, with as many leading bits flipped as bytes."""
-    length = (~number if number < 0 else number).bit_length() // 7 + 1
-    flipped = ((1 << length) - 1) << 7 * length
-    return ((number & (1 << 8 * length) - 1) ^ flipped).to_bytes(length, "big")

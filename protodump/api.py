@@ -210,7 +210,7 @@ def check(*models: Any, **options: Any) -> _Result:
     if not models:
         raise TypeError("check() needs at least one model")
     given = [loading.find_source_or_revision(os.fsdecode(each)) if _is_path(each) else load(each) for each in models]
-    return _Result(Report(check_all(given, Choices(), Config(flags=settings)).entries, ReportOptions(), is_batch=True))
+    return _Result(check_all(given, Choices(), Config(flags=settings)).report(ReportOptions()))
 
 
 def info(model: Any, *, dims: Mapping[str, int] | None = None, full: bool = False) -> dict[str, Any]:

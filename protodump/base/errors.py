@@ -17,6 +17,10 @@ class MissingExtra(UnreadFormat):
     """A model whose reader needs a package that is not installed. The loader adds the file's name."""
 
 
+class ModelOrData(UnreadFormat):
+    """Arrays or raw bytes, which may be weights. A change in them stops a diff, and `check` only names them."""
+
+
 class Unreadable(ProtodumpError):
     """Bytes that a model refers to cannot be had. The rest of the model still stands."""
 

@@ -15,9 +15,10 @@ from protodump.compare.changes import Lost
 from protodump.compare.policy.file import Config
 from protodump.compare.result import Verdict
 from protodump.model.graph import Model
+from protodump.model.text import count_of
 from protodump.readers.load import files_of, load
 from protodump.readers.request import Choices
-from protodump.reports.entries import Entry, Status
+from protodump.reports.entries import Entry, Report, ReportOptions, Status
 from protodump.sources.source import Source
 
 
@@ -34,11 +35,16 @@ class _Outcome(NamedTuple):
     entry: Entry | None
     side_paths: frozenset[str]
     files: list[str]
+    may_be_data: bool = False
 
 
 class CheckResult(NamedTuple):
     entries: list[Entry]
     files: list[str]  # on disk, which must not be written over
+    notes: list[str]
+
+    def report(self, options: ReportOptions) -> Report:
+        return Report(self.entries, options, is_batch=True, notes=self.notes)
 
 
 def check_all(given: list[Source | Model], choices: Choices, config: Config) -> CheckResult:
@@ -47,12 +53,19 @@ def check_all(given: list[Source | Model], choices: Choices, config: Config) -> 
     done = list(zip(jobs, outcomes, strict=True))
     # A file that belongs to a model is checked with that model.
     side_paths = {(job.group, path) for job, outcome in done for path in outcome.side_paths}
-    kept = [(job, each.entry) for job, each in done if each.entry and (job.group, job.inner_path) not in side_paths]
+    done = [(job, outcome) for job, outcome in done if (job.group, job.inner_path) not in side_paths]
+    kept = [(job, outcome.entry) for job, outcome in done if outcome.entry]
     # A check on a mistyped path must not pass for good.
     for at in sorted(set(range(len(given))) - {job.group for job, _ in kept}):
         raise ProtodumpError(f"{given[at].label.removesuffix(':.')} holds no model; check the path")
     entries = list({entry.path: entry for _, entry in kept}.values())
-    return CheckResult(entries, [path for outcome in outcomes for path in outcome.files])
+    data = [job.label for job, outcome in done if outcome.may_be_data]
+    notes = [f"Taken for data, and not checked: {_first_few(data)}."] if data else []
+    return CheckResult(entries, [path for outcome in outcomes for path in outcome.files], notes)
+
+
+def _first_few(paths: list[str]) -> str:
+    return paths[0] if len(paths) == 1 else f"{paths[0]} and {count_of(len(paths) - 1, 'other file')}"
 
 
 def _jobs(given: Source | Model, choices: Choices) -> list[_Job]:
@@ -82,6 +95,8 @@ def _outcome(config: Config, job: _Job) -> _Outcome:
     side_paths = frozenset() if job.is_named else opened.side_paths(job.inner_path) - {job.inner_path}
     if not job.is_named and ((opened.is_no_model and not opened.is_unseen) or config.exempts(job.path)):
         return _Outcome(None, side_paths, files)
+    if not job.is_named and opened.may_be_data:
+        return _Outcome(None, side_paths, files, may_be_data=not config.names_as_inputs(job.path))
     try:
         if isinstance(outcome, Model):
             entry = checked_entry(outcome, policy)

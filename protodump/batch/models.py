@@ -4,24 +4,27 @@ import posixpath
 from functools import cached_property
 from typing import NamedTuple
 
-from protodump.base.errors import NotAModel, ProtodumpError, UnreadFormat, Unresolved
+from protodump.base.errors import ModelOrData, NotAModel, ProtodumpError, UnreadFormat, Unresolved
 from protodump.model.blob import Blob
 from protodump.model.graph import Model
 from protodump.readers import registry
+from protodump.readers.detection import file_names
 from protodump.readers.load import load
 from protodump.readers.request import Choices
 from protodump.sources.source import BrokenLink, Source, Tree
 from protodump.sources.text import looks_like_text
 
 # Not worth a look inside, which under git costs a process or a download.
-_NEVER_MODELS = """.c .cc .cfg .cpp .css .csv .gif .go .gz .h .html .ini .ipynb .java .jpeg .jpg .js .lock .md .mp3
-.mp4 .parquet .pdf .png .proto .py .pyc .rs .rst .sh .svg .toml .ts .tsv .wav .xml .yaml .yml .zip"""
+_NEVER_MODELS = """.c .cc .cfg .cpp .css .csv .gif .go .h .html .ini .ipynb .java .jpeg .jpg .js .lock .md .mp3
+.mp4 .parquet .pdf .png .proto .py .pyc .rs .rst .sh .svg .toml .ts .tsv .wav .yaml .yml"""
 _NEVER_MODEL_SUFFIXES = tuple(_NEVER_MODELS.split())
 # A file from git may hold a descriptor, of which a process has few.
 _MOST_REMEMBERED = 100
 
 
 def _is_never_a_model(path: str) -> bool:
+    if path.lower().endswith((".gz", ".zip")):
+        return not (file_names.suggests_model(path) or registry.is_named_as_model(path))
     return path.lower().endswith(_NEVER_MODEL_SUFFIXES)
 
 
@@ -55,6 +58,10 @@ class Opened(NamedTuple):
     def is_unseen(self) -> bool:
         """It is a model or may hold some, and protodump cannot look inside."""
         return isinstance(self.outcome, UnreadFormat | Unresolved)
+
+    @property
+    def may_be_data(self) -> bool:
+        return isinstance(self.outcome, ModelOrData)
 
     @property
     def is_unknown_binary(self) -> bool:

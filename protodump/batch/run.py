@@ -15,6 +15,7 @@ from protodump.compare.policy.file import Config
 from protodump.compare.policy.rules import Policy
 from protodump.model.graph import Model
 from protodump.readers import registry
+from protodump.readers.detection import file_names
 from protodump.readers.request import Choices
 from protodump.reports.entries import Entry, Report, ReportOptions, Status
 from protodump.reports.formats import REPORT_FORMATS, entry_of
@@ -34,6 +35,10 @@ class _Outcome(NamedTuple):
     is_unknown_binary: bool = False
 
 
+def _may_be_raw(job: Job) -> bool:
+    return file_names.suggests_model_or_data(job.new or job.old or "")
+
+
 class Batch(NamedTuple):
     old: Models
     new: Models
@@ -45,8 +50,15 @@ class Batch(NamedTuple):
         # A run takes all the cores, and the memory of a whole model.
         keeps_diff = self.options.keeps_diff or REPORT_FORMATS[self.options.format].keeps_diff
         in_turn = keeps_diff or (self.may_run and self.config.may_run)
-        outcomes = (workers.map_in_turn if in_turn else workers.map_on_all_cores)(self._outcome, jobs)
-        side_files = frozenset(path for outcome in outcomes for path in outcome.side_files)
+        map_jobs = workers.map_in_turn if in_turn else workers.map_on_all_cores
+        # Raw weights wait until the models have named their side files, which need not be read a second time.
+        turns = [job for job in jobs if not _may_be_raw(job)], [job for job in jobs if _may_be_raw(job)]
+        done: dict[Job, _Outcome] = {}
+        side_files: frozenset[str] = frozenset()
+        for turn in turns:
+            done.update(zip(turn, map_jobs(partial(self._outcome, side_files), turn), strict=True))
+            side_files = frozenset(path for outcome in done.values() for path in outcome.side_files)
+        outcomes = [done[job] for job in jobs]
         entries = []
         for job, outcome in zip(jobs, outcomes, strict=True):
             # A file that belongs to another model is reported with that model.
@@ -61,27 +73,29 @@ class Batch(NamedTuple):
             return False
         return not (stray.old and stray.new and have_equal_bytes(self.old.take(stray.old), self.new.take(stray.new)))
 
-    def _outcome(self, job: Job) -> _Outcome:
+    def _outcome(self, claimed: frozenset[str], job: Job) -> _Outcome:
         path = job.new or job.old or ""
         opened = [side.take(each) for side, each in ((self.old, job.old), (self.new, job.new)) if each]
         side_files = frozenset(side_path for each in opened for side_path in each.side_paths(path))
-        is_unchanged_pointer = False
+        is_unchanged_pointer, is_unknown_binary = False, any(each.is_unknown_binary for each in opened)
         if job.has_conflict and (registry.is_named_as_model(path) or not all(each.is_no_model for each in opened)):
             return _Outcome(replace(conflict_entry(path), path=path, title=path), side_files)
         try:
             if all(each.is_no_model or each.is_unseen for each in opened):
-                matters = job.is_named or any(each.is_unseen for each in opened)
+                is_explained = path in claimed or self.config.names_as_inputs(os.path.join(self.new.tree.root, path))
+                matters = job.is_named or (any(each.is_unseen for each in opened) and not is_explained)
                 may_be_unchanged = matters and len(opened) == 2 and not job.has_changed_side_file
                 is_unchanged = may_be_unchanged and have_equal_bytes(*opened)
                 is_unchanged_pointer = is_unchanged and not opened[0].is_no_model and registry.is_named_as_model(path)
                 if not matters or (is_unchanged and not is_unchanged_pointer):
-                    return _Outcome(None, side_files, is_unknown_binary=any(each.is_unknown_binary for each in opened))
+                    return _Outcome(None, side_files, is_unknown_binary=is_unknown_binary)
             entry = self._entry(path, job, opened)
         except ProtodumpError as error:
             entry = error_entry(error)
         old_path = job.old if job.old and job.new and job.old != job.new else ""
         title = f"{old_path} → {path}" if old_path else path
-        return _Outcome(replace(entry, path=path, title=title, old_path=old_path), side_files, is_unchanged_pointer)
+        entry = replace(entry, path=path, title=title, old_path=old_path)
+        return _Outcome(entry, side_files, is_unchanged_pointer, is_unknown_binary)
 
     def _policy(self, path: str, models: list[Model]) -> Policy:
         # A folder of weights is known by its files too.

@@ -6,8 +6,11 @@ from collections.abc import Callable
 from protodump.model.blob import Blob
 from protodump.readers.format import Evidence, Format
 from protodump.readers.protobuf.outline import Outline, number_field, sized_field
+from protodump.sources.text import decoded
 
 _ZIPPED_MODEL_ENTRY = re.compile(rb"data\.pkl|/\.data/|/data/0|/data/weights/|(metadata|config)\.json")
+# Protocol 3 starts with a class or a container, and the later ones with a frame.
+_OPENING_OF_A_PICKLE = re.compile(rb"\x80(\x02|\x03[c}\](]|[\x04\x05]\x95)")
 OTHER_WAYS = "use `dump --style raw`, or give its schema with --schema and --message"
 
 
@@ -40,6 +43,15 @@ def _by_signature(name: str, signature: bytes, description: str, offset: int = 0
         evidence=Evidence.WEAK,
         unread_paths=paths,
     )
+
+
+def _by_opening(name: str, pattern: str, what: str) -> Format:
+    """For a model that is kept as text."""
+
+    def has_opening(blob: Blob) -> bool:
+        return re.match(pattern, decoded(blob.head(512), "replace")) is not None
+
+    return Format(name, description=f"{what}, which has no reader; export it to ONNX", has_signature=has_opening)
 
 
 FORMATS = (
@@ -77,10 +89,23 @@ FORMATS = (
     Format(
         "other-archive",
         description="a PyTorch or Keras file of a sort that has no reader; export the model to ONNX",
-        unread_paths=("*.pt", "*.pt2", "*.keras"),
+        unread_paths=("*.pt2", "*.keras"),
     ),
     _by_signature("hdf5", b"\x89HDF", "an HDF5 file, as Keras writes; export it as a SavedModel"),
-    _by_signature("pickle", b"\x80\x02", "a Python pickle that torch.save did not write; save its tensors with that"),
+    Format(
+        "pickle",
+        description="a Python pickle that torch.save did not write; save its tensors with that, or export it to ONNX",
+        has_signature=lambda blob: _OPENING_OF_A_PICKLE.match(blob.head(3)) is not None,
+        evidence=Evidence.WEAK,
+        # The oldest protocol is text.
+        unread_paths=("*.pkl", "*.pickle"),
+    ),
+    _by_opening("lightgbm", r"tree\s+version=v\d", "a LightGBM model"),
+    _by_opening("ncnn", r"7767517\s+\d+ \d+\s", "an ncnn model"),
+    _by_opening("openvino", r'(<\?xml.*?>\s*)?<net [^>]*version="\d+"', "an OpenVINO model"),
+    _by_opening("pmml", r"(<\?xml.*?>\s*)?<PMML\s", "a PMML model"),
+    _by_opening("tfjs", r'\{\s*("format":\s*"(graph|layers)-model"|"modelTopology":)', "a TensorFlow.js model"),
+    _by_opening("xgboost", r'\{\s*"learner":\s*\{\s*"attributes":', "an XGBoost model"),
     _by_signature(
         "ort", b"ORTM", "an ONNX Runtime .ort model, which is not protobuf; use the .onnx that it came from", 4, "*.ort"
     ),

@@ -45,10 +45,10 @@ def _entry_lines(entry: Entry, options: ReportOptions) -> list[Line]:
 
 def text_report(report: Report) -> str:
     options = report.options
+    notes = [line for note in report.notes for line in wrap([Span(note, "bold yellow")], options.width)]
     if not report.is_batch or [each.status for each in report.entries] == [Status.CHECKED]:
-        return render(_entry_lines(report.entries[0], options), options.colour)
-    lines = _verdict_lines(report.verdict, report.headline, options.width)
-    lines += [line for note in report.notes for line in wrap([Span(note, "bold yellow")], options.width)]
+        return render(_entry_lines(report.entries[0], options) + notes, options.colour)
+    lines = _verdict_lines(report.verdict, report.headline, options.width) + notes
     for entry in report.entries:
         if options.full or entry.is_news or (entry.body and not options.stat):
             lines += [[], *_entry_lines(entry, options)]

@@ -9,7 +9,6 @@ from protodump.cli.policy import RULES, PolicyChoice
 from protodump.cli.reading import READING, Reading
 from protodump.cli.reporting import REPORTING_FINDINGS, Reporter
 from protodump.readers.load import find_source_or_revision
-from protodump.reports.entries import Report
 
 _FILES = Argument(metavar="FILE", help="Files, folders, REV:path, or a revision such as HEAD.", show_default=False)
 
@@ -31,6 +30,4 @@ def check(
     """
     config = policy.config()
     result = check_all([find_source_or_revision(each) for each in files], reading.choices, config)
-    return reporter.deliver(
-        Report(result.entries, reporter.options, is_batch=True), config, [*result.files, *reading.files]
-    )
+    return reporter.deliver(result.report(reporter.options), config, [*result.files, *reading.files])

@@ -63,6 +63,14 @@ class Config:
         """Whether the file says `check = false` for it."""
         return self._in_file([path]).get("check") is False
 
+    def names_as_inputs(self, path: str) -> bool:
+        """Whether it is a file of inputs for a run, and so no model."""
+        layers = [self.base, *(override.settings for override in self.overrides)]
+        named = [os.path.join(self.folder, layer["inputs"].replace("\\", "/")) for layer in layers if "inputs" in layer]
+        if isinstance(flag := self.flags.get("inputs"), str):
+            named.append(flag)
+        return os.path.realpath(path) in map(os.path.realpath, named)
+
     def policy(self, *paths: str) -> Policy:
         """Later overrides win over earlier ones, and flags over all. `paths` are names for the one model."""
         settings = self._in_file(paths)

@@ -18,7 +18,7 @@ def succeed(*command, **options):
 
 
 def diff_gives_each_exit_code(program):
-    assert "Allowed" in succeed(program, "diff", BEFORE, RENAMED)
+    assert "Same, apart from names" in succeed(program, "diff", BEFORE, RENAMED)
     different = run(program, "diff", BEFORE, AFTER)
     assert different.returncode == 1 and "Conv strides" in different.out
     succeed(program, "diff", BEFORE, AFTER, "--fail-on", "breaking", "--fail-on", "version")

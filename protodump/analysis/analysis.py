@@ -1,6 +1,6 @@
 """All that is worked out about one model, each part when it is first needed."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from functools import cache, cached_property
 
 from protodump.analysis.attributes import attribute_key
@@ -36,6 +36,9 @@ class Analysis:
 
     def all_flows(self) -> list[Flow]:
         return self._all_flows
+
+    def all_vertices(self) -> Iterator[Vertex]:
+        return (vertex for flow in self.all_flows() for vertex in flow.vertices)
 
     @cached_property
     def _all_flows(self) -> list[Flow]:

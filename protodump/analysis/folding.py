@@ -15,11 +15,11 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.constant_values import ConstantValues, Input, Known
 from protodump.analysis.derived_values import Broadcast, Computed, Summed
 from protodump.analysis.flow import Edge, Vertex
-from protodump.analysis.forms import Form, named_first
+from protodump.analysis.node_forms import NodeForm, Sources, parameters_first
 from protodump.analysis.quantization import Sizes
+from protodump.analysis.step import FOLDED
 from protodump.analysis.usage import Linear, Purpose, Usage
 from protodump.analysis.values import Values
-from protodump.analysis.weights import Weight
 from protodump.model import dtypes
 from protodump.model.widening import Array
 
@@ -28,7 +28,7 @@ _LONGEST_CHAIN = 6
 
 class _Term(NamedTuple):
     values: Values
-    sources: tuple[tuple[Weight, Input], ...]
+    sources: Sources
     inputs: frozenset[Input]
     constant_nodes: tuple[Vertex, ...]
     is_plain: bool = False
@@ -49,7 +49,7 @@ class _Term(NamedTuple):
         return self._replace(values=self.values.reshaped((self.values.count, *[1] * (rank - axis - 1))))
 
 
-class _Step(NamedTuple):
+class _Affine(NamedTuple):
     """y = x * factor + shift. Both are lists by channel, unless `usage` says that the factor is a matrix."""
 
     nodes: tuple[Vertex, ...]
@@ -63,16 +63,16 @@ class _Step(NamedTuple):
     groups: int = 1
 
 
-def folded_forms(side: Analysis, constants: ConstantValues, is_unpaired: Callable[[Vertex], bool]) -> list[Form]:
+def folded_forms(side: Analysis, constants: ConstantValues, is_unpaired: Callable[[Vertex], bool]) -> list[NodeForm]:
     """Only those that take in a node which the other model lacks."""
     vertices = (vertex for flow in side.all_flows() for vertex in flow.vertices if not constants.is_constant(vertex))
-    steps = {vertex: step for vertex in vertices if (step := _step_of(side, constants, vertex))}
-    found: list[Form] = []
-    for vertex, own in steps.items():
-        for start in (own, *_with_earlier(steps, own, is_unpaired)):
+    affines = {vertex: affine for vertex in vertices if (affine := _affine_of(side, constants, vertex))}
+    found: list[NodeForm] = []
+    for vertex, own in affines.items():
+        for start in (own, *_with_earlier(affines, own, is_unpaired)):
             # What the node reads as it is has its plain form.
             seen = [each for each in (own.factor, own.shift) if each and each.is_plain]
-            for chain in _chains(side, steps, start):
+            for chain in _chains(side, affines, start):
                 if any(map(is_unpaired, chain.nodes)):
                     both = {Purpose.FACTOR: chain.factor, Purpose.SHIFT: chain.shift}
                     terms = {purpose: each for purpose, each in both.items() if each and each not in seen}
@@ -81,18 +81,32 @@ def folded_forms(side: Analysis, constants: ConstantValues, is_unpaired: Callabl
     return [each for each in found if each.values.count > 1 or side.is_parameter(each.weight)]
 
 
-def _form(side: Analysis, user: Vertex, chain: _Step, purpose: Purpose, term: _Term) -> Form:
+def _form(side: Analysis, user: Vertex, chain: _Affine, purpose: Purpose, term: _Term) -> NodeForm:
     is_matrix = purpose is Purpose.FACTOR and chain.usage.out_axis is not None
     values = term.values if is_matrix else Broadcast(term.values, (chain.channels,))
     usage = chain.usage if is_matrix else Usage(purpose, is_padded=chain.usage.is_padded)
     slot = 1 if purpose is Purpose.FACTOR else 2
-    sources = named_first(side, term.sources)
+    weights, read_at = parameters_first(side, term.sources)
     earlier = chain.nodes[: chain.nodes.index(user)]
     borrowed = frozenset((node, at) for node in earlier for at in range(len(node.inputs)))
-    return Form(values, usage, user, slot, sources, term.inputs, term.constant_nodes, chain.nodes, borrowed)
+    factor_sources = chain.factor.sources if chain.factor and purpose is Purpose.SHIFT else ()
+    return NodeForm(
+        values=values,
+        weights=weights,
+        step=FOLDED if values.is_computed else None,
+        usage=usage,
+        user=user,
+        slot=slot,
+        read_at=read_at,
+        inputs=term.inputs,
+        constant_nodes=term.constant_nodes,
+        folded_nodes=chain.nodes,
+        borrowed=borrowed,
+        in_factor=frozenset(weight for weight, _ in factor_sources),
+    )
 
 
-def _step_of(side: Analysis, constants: ConstantValues, vertex: Vertex) -> _Step | None:
+def _affine_of(side: Analysis, constants: ConstantValues, vertex: Vertex) -> _Affine | None:
     linear = side.ops.linear(vertex) if vertex.node else None
     known = {slot: constants.at(vertex, slot) for slot, each in enumerate(vertex.inputs) if linear and each is not None}
     data_slots = [slot for slot, each in known.items() if each is None]
@@ -113,7 +127,7 @@ def _step_of(side: Analysis, constants: ConstantValues, vertex: Vertex) -> _Step
     if data_slots != [0] or matrix.is_padded or (shift and shift.values.count not in (1, channels)):
         return None
     axis = linear.channel_axis or 1 - rank
-    return _Step(
+    return _Affine(
         (vertex,), factor, shift and shift.along(0, 1), matrix, channels, axis, pads=linear.pads, groups=linear.groups
     )
 
@@ -126,7 +140,7 @@ def _is_real(values: Values) -> bool:
     return values.count > 0 and (values.is_dequantized or dtypes.facts(values.dtype).kind == "float")
 
 
-def _by_channel(vertex: Vertex, linear: Linear, terms: dict[Purpose | None, _Term], data_slot: int) -> _Step | None:
+def _by_channel(vertex: Vertex, linear: Linear, terms: dict[Purpose | None, _Term], data_slot: int) -> _Affine | None:
     shape = max((each.values for each in terms.values()), key=lambda values: values.count).shape
     channels = max(shape, default=1)
     if any(each.values.squeezed().shape not in ((), (channels,)) for each in terms.values()):
@@ -143,20 +157,20 @@ def _by_channel(vertex: Vertex, linear: Linear, terms: dict[Purpose | None, _Ter
         moved = mean.combined(np.multiply, factor, owns=False) if factor else mean
         shift = shift.combined(np.subtract, moved) if shift else moved.through(np.negative)
     axis = shape.index(channels) - len(shape) if linear.broadcasts and channels > 1 else linear.channel_axis
-    return _Step((vertex,), factor, shift, Usage(), channels, axis, data_slot)
+    return _Affine((vertex,), factor, shift, Usage(), channels, axis, data_slot)
 
 
-def _chains(side: Analysis, steps: dict[Vertex, _Step], start: _Step) -> Iterator[_Step]:
-    """The step itself, then with one more node folded in at a time."""
-    chain: _Step | None = start
+def _chains(side: Analysis, affines: dict[Vertex, _Affine], start: _Affine) -> Iterator[_Affine]:
+    """The node itself, then with one more node folded in at a time."""
+    chain: _Affine | None = start
     while chain and len(chain.nodes) <= _LONGEST_CHAIN:
         yield chain
         users = [user for user, _ in chain.nodes[-1].uses if not side.ops.reads_only_shape(user)]
-        after = steps.get(users[0]) if len(users) == 1 else None
+        after = affines.get(users[0]) if len(users) == 1 else None
         chain = _followed_by(chain, after) if after else None
 
 
-def _followed_by(first: _Step, then: _Step) -> _Step | None:
+def _followed_by(first: _Affine, then: _Affine) -> _Affine | None:
     is_matrix = first.usage.out_axis is not None
     has_room = then.channels in (1, first.channels) or (first.channels == 1 and not is_matrix)
     axes = {each.channel_axis for each in (first, then) if each.channels > 1} - {None}
@@ -170,31 +184,33 @@ def _followed_by(first: _Step, then: _Step) -> _Step | None:
         shift = shift.combined(np.add, then.shift) if shift else then.shift
     channels = max(first.channels, then.channels)
     axis = next(iter(axes), first.channel_axis)
-    return _Step(first.nodes + then.nodes, factor, shift, first.usage, channels, axis, groups=first.groups)
+    return _Affine(first.nodes + then.nodes, factor, shift, first.usage, channels, axis, groups=first.groups)
 
 
-def _over(step: _Step, shape: Sizes, scale: _Term) -> _Term:
-    """A scale for each channel that leaves, lined up with the step's factor."""
-    if step.groups == 1 or scale.values.count == 1:
-        return scale.along(step.usage.out_axis or 0, len(shape))
-    by_group = Broadcast(scale.values.reshaped((step.groups, 1, shape[1])), (shape[0] // step.groups, 1))
+def _over(affine: _Affine, shape: Sizes, scale: _Term) -> _Term:
+    """A scale for each channel that leaves, lined up with the factor."""
+    if affine.groups == 1 or scale.values.count == 1:
+        return scale.along(affine.usage.out_axis or 0, len(shape))
+    by_group = Broadcast(scale.values.reshaped((affine.groups, 1, shape[1])), (shape[0] // affine.groups, 1))
     return scale._replace(values=by_group.reshaped((*shape[:2], *[1] * (len(shape) - 2))))
 
 
-def _with_earlier(steps: dict[Vertex, _Step], own: _Step, is_unpaired: Callable[[Vertex], bool]) -> Iterator[_Step]:
+def _with_earlier(
+    affines: dict[Vertex, _Affine], own: _Affine, is_unpaired: Callable[[Vertex], bool]
+) -> Iterator[_Affine]:
     """A matrix can also take in the nodes before it: w * scale along its inputs, and w @ shift in its bias."""
-    chain: _Step | None = own if own.usage.out_axis is not None and own.groups == 1 else None
+    chain: _Affine | None = own if own.usage.out_axis is not None and own.groups == 1 else None
     earliest = own
     while chain and len(chain.nodes) < _LONGEST_CHAIN:
         operand = earliest.nodes[0].operand(earliest.data_slot)
-        before = steps.get(operand.source) if isinstance(operand, Edge) else None
+        before = affines.get(operand.source) if isinstance(operand, Edge) else None
         if before is None or before.usage.out_axis is not None or not is_unpaired(before.nodes[0]):
             return
         if chain := _preceded_by(chain, earliest := before):
             yield chain
 
 
-def _preceded_by(chain: _Step, before: _Step) -> _Step | None:
+def _preceded_by(chain: _Affine, before: _Affine) -> _Affine | None:
     matrix, shift, usage = chain.factor, chain.shift, chain.usage
     assert matrix is not None and usage.in_axis is not None and usage.out_axis is not None
     shape = matrix.values.shape

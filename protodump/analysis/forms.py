@@ -1,49 +1,59 @@
-"""The weights that each node computes with, in each form that another model might store them in.
+"""A weight in one of the forms that another model may store it in. Importing this module imports NumPy.
 
-    w ─ Transpose ─▶ Gemm ─▶ Mul(s)        Gemm's matrix has the forms transpose(w) and transpose(w) * s.
+    stored: w, with a norm after it        forms: w; w with the norm folded in; the first third of w
 
-folding.py makes the second sort. Importing this module imports NumPy.
+A graph's ops, a checkpoint's names and a format's converter each offer forms.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self, TypeVar
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.constant_values import ConstantValues, Input, Known
 from protodump.analysis.flow import Vertex
+from protodump.analysis.layers import Path
+from protodump.analysis.step import Step
 from protodump.analysis.usage import Usage
 from protodump.analysis.values import Box, Values
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
-from protodump.model import dtypes
+
+F = TypeVar("F", bound="Form")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Form:
     values: Values
-    usage: Usage
-    user: Vertex
-    slot: int
-    sources: tuple[tuple[Weight, Input], ...]  # the first names it
-    inputs: frozenset[Input]  # those that it stands for. Each can be followed in one form only
-    constant_nodes: tuple[Vertex, ...] = ()
-    folded_nodes: tuple[Vertex, ...] = ()  # with its user, if that is not read as it is
-    borrowed: frozenset[Input] = frozenset()  # those of earlier nodes, which several matrices may take in
-    is_relaid: bool = False  # out of an order that its user wants
+    weights: tuple[Weight, ...]  # all that go into it. The first names it
+    step: Step | None = None  # what was done to them, beyond what their own graph does
+    usage: Usage = field(default_factory=Usage)
     whole: "Form | None" = None  # for a part of a joined weight
+    brings: "Form | None" = None  # the bias that must be there if this kernel is
+    telling_place: Callable[[], int] | None = None  # of the value that depends most on its norm's epsilon
+
+    @classmethod
+    def of(cls, weight: Weight) -> "Form":
+        """As it is stored. The weight must have numbers."""
+        return Form(values=weight.real_values(), weights=(weight,))
 
     @property
     def weight(self) -> Weight:
-        return self.sources[0][0]
+        return self.weights[0]
+
+    @property
+    def users(self) -> list[Vertex]:
+        """The node at whose input it has this form, if it is at one."""
+        return []
 
     @property
     def is_as_stored(self) -> bool:
-        return not (self.constant_nodes or self.folded_nodes or self.is_relaid or self.whole)
+        return not (self.step or self.whole)
 
     @property
-    def order(self) -> tuple[int, int, int]:
-        """Where in its graph's dataflow it is used."""
-        return self.user.index, self.usage.turn, self.slot
+    def taken_in(self) -> tuple[Weight, ...]:
+        """The other weights that it answers for."""
+        return self.weights[1:]
 
     @cached_property
     def squeezed(self) -> Values:
@@ -58,37 +68,28 @@ class Form:
     @cached_property
     def has_numbers(self) -> bool:
         try:
-            return self.values.count > 0 and all(weight.has_numbers() for weight, _ in self.sources)
+            return self.values.count > 0 and all(weight.has_numbers() for weight in self.weights)
         except Unreadable:
             return False
 
-    def part(self, box: Box) -> "Form":
+    def after(self, step: Step, values: Values, *taken_in: Self) -> Self:
+        """The form that a step makes of this one, and of those that it takes in."""
+        weights = (*self.weights, *(weight for form in taken_in for weight in form.weights))
+        return replace(self, values=values, step=step, weights=weights)
+
+    def part(self, box: Box) -> Self:
         """`box` is one of its squeezed values."""
         spans = iter(box)
         own = [range(1) if size == 1 else next(spans) for size in self.values.shape]
         return replace(self, values=self.values.cropped(own), whole=self)
 
+    def rules_out(self, other: Self) -> bool:
+        """Whether only one of the two can have a partner."""
+        return self.weight is other.weight
 
-def plain_forms(side: Analysis, constants: ConstantValues) -> list[Form]:
-    """Each weight as it reaches a node that also reads other things."""
-    found = []
-    for vertex in (vertex for flow in side.all_flows() for vertex in flow.vertices):
-        for slot in () if constants.is_constant(vertex) else range(len(vertex.inputs)):
-            known = constants.at(vertex, slot)
-            if known and _is_weight(side, known) and not side.ops.is_scale(vertex, slot):
-                usage = side.ops.usage(vertex, slot, len(known.values.shape))
-                sources, inputs = named_first(side, known.sources), frozenset({(vertex, slot)})
-                form = Form(known.values, usage, vertex, slot, sources, inputs, known.nodes)
-                layouts = side.ops.layouts(vertex, slot, known.values) if known.values.count else []
-                found += [replace(form, values=each, is_relaid=True) for each in layouts] or [form]
-    return found
+    def must_lie_like(self, other: Self) -> bool:
+        """Whether enough is known of their users to rule out a transposition that these do not account for."""
+        return None not in (self.usage.out_axis, other.usage.out_axis)
 
-
-def _is_weight(side: Analysis, known: Known) -> bool:
-    """A fill stores nothing, and an optimizer writes it out as a weight."""
-    is_fill = bool(known.nodes) and known.values.count > 1 and dtypes.facts(known.values.dtype).kind == "float"
-    return is_fill or any(side.is_parameter(weight) for weight, _ in known.sources)
-
-
-def named_first(side: Analysis, sources: tuple[tuple[Weight, Input], ...]) -> tuple[tuple[Weight, Input], ...]:
-    return tuple(sorted(sources, key=lambda source: not side.is_parameter(source[0])))
+    def layer(self, side: Analysis) -> Path:
+        return side.layers.of_node(self.users[0]) if self.users else side.layers.of_weight(self.weight)

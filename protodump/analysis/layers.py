@@ -16,6 +16,7 @@ from protodump.analysis.weights import Weight
 
 Path = tuple[str, ...]
 
+_MOST_PARTS = 32
 _REPEAT = re.compile(r"(.*[._])([0-9]{1,6})\Z")
 # Exporters number what nobody named: onnx::MatMul_667, val_95, /embeddings/Constant_7_output_0.
 # TFLite's converter joins the names of all that it fused, and calls a constant after the op that held it.
@@ -182,3 +183,8 @@ def is_named_number(weight: Weight) -> bool:
     """A scalar counts as a setting. One that is stored under a name of its own may be learned, as a temperature is."""
     is_real = not weight.tensor.shape and weight.tensor.dtype.startswith(("float", "bfloat"))
     return is_real and weight.is_setting and weight.node is None and not is_generated(weight.name)
+
+
+def parts_of(name: str) -> Path:
+    """Of a tensor's name, between its dots or slashes."""
+    return tuple(re.split(r"[./]", name, maxsplit=_MOST_PARTS))

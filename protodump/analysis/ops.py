@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.forests import Forest
 from protodump.analysis.quantization import Quantization, Sizes
+from protodump.analysis.step import Step
 from protodump.analysis.usage import Linear, Usage
 from protodump.base.guards import Failure
 from protodump.model.graph import Attribute, Function, Graph, Model, Node, Value
@@ -33,7 +34,7 @@ class Role(Enum):
 
 class Undone(NamedTuple):
     values: "Values"
-    step: str  # what had been done to them, for the report
+    step: Step | None = None  # what had been done to them
 
 
 class OpFault(NamedTuple):
@@ -160,7 +161,7 @@ class Ops:
 
     def undone(self, name: str, constant: Constant | None, values: "Values", other: Model) -> list[Undone]:
         """A weight as another format may have it, where this one's converters rearrange it."""
-        return [Undone(values, "")]
+        return [Undone(values)]
 
     def only_arranges(self, vertex: Vertex) -> bool:
         """Whether the op is one of those with which exporters work out shapes."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from protodump.analysis.arrays import STEP, position, read_range
 from protodump.analysis.quantization import Sizes
+from protodump.model.blob import Blob
 from protodump.model.tensor import Tensor
 from protodump.model.widening import Array
 
@@ -47,6 +48,15 @@ class Values:
     def whole(self) -> Array:
         return self.read(whole_box(self.shape))
 
+    def read_flat(self, start: int, stop: int) -> Array:
+        """Between two places in row-major order. There must be a value between them."""
+        parts = [self.read(box).ravel() for box in _boxes_between(self.shape, start, stop)]
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+    def as_float32(self) -> Blob:
+        """As a tensor's data, which is worked out as it is read."""
+        return _AsFloat32(self)
+
     def reshaped(self, shape: Sizes) -> "Values":
         return self if shape == self.shape else Reshaped(self, shape)
 
@@ -73,6 +83,9 @@ class Stored(Values):
 
     def reshaped(self, shape: Sizes) -> Values:
         return Stored(self.tensor, shape)
+
+    def as_float32(self) -> Blob:
+        return self.tensor.data if self.dtype == "float32" and self.tensor.data else super().as_float32()
 
     def locate(self, index: list[int]) -> Place:
         return self.tensor, _moved(index, self.shape, self.tensor.shape)
@@ -150,21 +163,56 @@ class Reshaped(View):
         if long_axes[0] == long_axes[1]:
             spans = (span for span, size in zip(box, self.shape, strict=True) if size != 1)
             return self.inner.read([range(1) if size == 1 else next(spans) for size in self.inner.shape]).reshape(sizes)
-        # Read the inner rows that hold the box's own rows.
-        axis, inner_axis = (next(at for at, size in enumerate(each.shape) if size != 1) for each in (self, self.inner))
-        row, inner_row = math.prod(self.shape[axis + 1 :]), math.prod(self.inner.shape[inner_axis + 1 :])
-        start, stop = box[axis].start * row, box[axis].stop * row
-        inner_box = whole_box(self.inner.shape)
-        inner_box[inner_axis] = range(start // inner_row, -(-stop // inner_row))
-        flat = self.inner.read(inner_box).ravel()[start % inner_row :][: stop - start]
-        return flat.reshape(sizes[axis], *self.shape[axis + 1 :])[(slice(None), *slices(box[axis + 1 :]))].reshape(
-            sizes
-        )
+        if 0 in sizes:
+            return np.zeros(sizes, np.float32)
+        # Read the box's own rows whole. Of a single row, only the rows within it that are needed.
+        axis = next((at for at, size in enumerate(sizes) if size != 1), len(sizes) - 1)
+        first = [span.start for span in box[: axis + 1]] + [0] * (len(box) - axis - 1)
+        start, rows_shape = _flat_index(first, self.shape), (sizes[axis], *self.shape[axis + 1 :])
+        found = self.inner.read_flat(start, start + math.prod(rows_shape)).reshape(rows_shape)
+        return found[(slice(None), *slices(box[axis + 1 :]))].reshape(sizes)
+
+
+class _AsFloat32(Blob):
+    def __init__(self, values: Values) -> None:
+        self._values = values
+
+    @property
+    def size(self) -> int:
+        return 4 * self._values.count
+
+    @np.errstate(all="ignore")
+    def read(self, offset: int, length: int) -> bytes:
+        start, stop = offset // 4, min(-(-(offset + length) // 4), self._values.count)
+        if stop <= start:
+            return b""
+        return self._values.read_flat(start, stop).astype("<f4", copy=False).tobytes()[offset % 4 :][:length]
+
+
+def _boxes_between(shape: Sizes, start: int, stop: int) -> Iterator[Box]:
+    """The end of one row, whole rows, and the start of another."""
+    if not shape:
+        yield []
+        return
+    row = math.prod(shape[1:])
+    while start < stop:
+        at, skipped = divmod(start, row)
+        if skipped or stop - start < row:
+            length = min(row - skipped, stop - start)
+            yield from ([range(at, at + 1), *box] for box in _boxes_between(shape[1:], skipped, skipped + length))
+        else:
+            length = (stop - start) // row * row
+            yield [range(at, at + length // row), *whole_box(shape[1:])]
+        start += length
+
+
+def _flat_index(index: list[int], shape: Sizes) -> int:
+    return sum(at * math.prod(shape[axis + 1 :]) for axis, at in enumerate(index))
 
 
 def _moved(index: list[int], shape: Sizes, other_shape: Sizes) -> list[int]:
     """The same place in row-major order."""
-    return position(sum(at * math.prod(shape[axis + 1 :]) for axis, at in enumerate(index)), other_shape)
+    return position(_flat_index(index, shape), other_shape)
 
 
 def whole_box(shape: Sizes) -> Box:

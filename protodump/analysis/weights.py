@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from protodump.analysis.flow import Constant, Edge, Flow, Vertex
@@ -116,7 +117,10 @@ class Weight:
     def has_numbers(self) -> bool:
         """Whether `real_values` can be had. May raise Unreadable."""
         if self._has_numbers is None:
-            tensors = [self.tensor.real, *(tensor for each in self.quantizations for tensor in each.tensors)]
+            tensors = [
+                self.tensor.real,
+                *(tensor for each in self.quantizations for tensor in each.tensors),
+            ]
             self._has_numbers = all(not each.has_only_digest and each.is_numeric() for each in tensors)
         return self._has_numbers
 
@@ -124,9 +128,13 @@ class Weight:
         """`under` chooses among its quantizations."""
         if not (self.quantizations or self.tensor.coding):
             return self.stored_values()
-        from protodump.analysis.dequantizing import decoded, dequantized
+        from protodump.analysis.codings.decoded import Decoded
+        from protodump.analysis.codings.quantized import dequantized
 
-        return decoded(self.tensor) if self.tensor.coding else dequantized(self.tensor, self.quantizations[under])
+        if self.tensor.coding:
+            return Decoded(self.tensor, self.tensor.shape, self.tensor.coding.decode)
+        quantization = self.quantizations[under]
+        return Decoded(self.tensor, quantization.shape, partial(dequantized, self.tensor, quantization))
 
     def stored_values(self) -> Values:
         from protodump.analysis.values import Stored

@@ -17,6 +17,7 @@ from protodump.model.categories import Category
 from protodump.model.types import ValueType
 
 if TYPE_CHECKING:
+    from protodump.analysis.forms import Form
     from protodump.analysis.values import Values
 
 
@@ -93,8 +94,7 @@ class Change:
     # For patterns: its layer on each side, and for a node that a rewrite added, that of the nodes it replaced.
     paths: tuple[Path, ...] = dataclasses.field(default=(), repr=False)
     values: "tuple[Values, Values] | None" = dataclasses.field(default=None, repr=False)  # as they were compared
-    link: Link | None = dataclasses.field(default=None, repr=False)  # for a weight that was followed
-    step: str = dataclasses.field(default="", repr=False)  # what was done to it on the way to another format
+    link: "Link[Form] | None" = dataclasses.field(default=None, repr=False)  # for a weight that was followed
     sites: list[Site] = dataclasses.field(default_factory=list, repr=False)  # for a tensor, its users
     slots: tuple[int, ...] = dataclasses.field(default=(), repr=False)  # the inputs that were rewired
     weights: tuple[Weight | None, Weight | None] = dataclasses.field(default=(None, None), repr=False)
@@ -152,6 +152,7 @@ class Bound(NamedTuple):
     """How far one weight may move."""
 
     relative_l2: float | None  # None if it is frozen
+    folded: Weight | None = None  # the one that has the bound, if it was only folded into the one that changed
 
 
 class Move(NamedTuple):

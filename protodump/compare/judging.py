@@ -80,5 +80,8 @@ def broken_bounds(changes: list[Change]) -> list[Finding]:
             detail = "its error cannot be measured"
         name = str((change.old or change.thing)["name"]) or change.name
         name = change.name if is_generated(name) and not is_generated(change.name) else name
+        if bound.folded:
+            message = f"is frozen, and was folded into {change.label or name}, which changed"
+            name, moved = bound.folded.name, None
         found[change.graph, name, change.layer] = Finding(rule, message, name, change.layer, detail, moved)
     return list(found.values())

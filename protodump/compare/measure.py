@@ -10,18 +10,14 @@ from typing import Any
 import numpy as np
 
 from protodump.analysis.arrays import STEP, pieces, position, read_range
-from protodump.analysis.quantization import Sizes
-from protodump.analysis.values import Box, Stored, Values, boxes_for, tiles
+from protodump.analysis.values import Box, Stored, Values, boxes_for
 from protodump.base.progress import progress
-from protodump.compare.deltas import Measured, NumbersMoved, OnlyTransposed
+from protodump.compare.deltas import NumbersMoved
 from protodump.compare.policy.rules import Tolerance
 from protodump.model import dtypes
 from protodump.model.widening import Array
 
-# Unrelated tensors of one scale differ by about 1.4; a cast or quantized one by far less than this.
-_UNRELATED = 0.5
-_MAX_TRANSPOSED_RANK = 5
-_CORNER, _FEW = 256, 4096
+_FEW = 4096
 # The step from one to the next number, and the size below which a processor may give zero or lose digits.
 PRECISIONS = {
     "float64": (2.0**-52, 2.0**-1022),
@@ -156,26 +152,14 @@ def _number(value: Any) -> Any:
     return float(str(value)) if value.dtype.kind == "f" else value.item()
 
 
-def measure(old: Values, new: Values, tolerance: Tolerance, same_bytes: int = 0, is_read: bool = False) -> Measured:
-    """For as many values on each side. Of two stored tensors, the first `same_bytes` are known to agree.
-
-    With `is_read`, a node reads both alike, so a transposition that keeps the shape changes what it computes.
-    """
-    must_stay = is_read and old.shape == new.shape
-    if old.is_dequantized or new.is_dequantized or old.dtype != new.dtype:
-        return measure_in_place(old, new, tolerance) if must_stay else _converted(old, new, tolerance)
-    if order := exact_transposition(old, new):
-        if must_stay:
-            return replace(measure_in_place(old, new, tolerance), transposed=list(order))
-        return OnlyTransposed(total=old.count, transposed=list(order))
-    return measure_in_place(old, new, tolerance, same_bytes)
-
-
 @np.errstate(all="ignore")
-def measure_in_place(
+def measure(
     old: Values, new: Values, tolerance: Tolerance, same_bytes: int = 0, is_rounded: bool = False
 ) -> NumbersMoved:
-    """Each value against the one at the same place in row-major order. `is_rounded` allows for arithmetic."""
+    """Each value against the one at the same place in row-major order.
+
+    Of two stored tensors, the first `same_bytes` are known to agree. `is_rounded` allows for arithmetic.
+    """
     tally = _Tally(tolerance)
     if isinstance(old, Stored) and isinstance(new, Stored) and not is_rounded:
         _tally_stored(tally, old, new, same_bytes if old.dtype == new.dtype else 0)
@@ -184,7 +168,8 @@ def measure_in_place(
         for box in boxes_for(old, new):
             before, after = old.read(box).ravel(), new.read(box).ravel()
             if is_rounded and before.dtype.kind == "f":
-                after = np.where(np.abs(after - before) <= _rounding(old, new, box), before, after)
+                sizes = _sizes_of_terms(old, box, before) + _sizes_of_terms(new, box, after)
+                after = np.where(np.abs(after - before) <= _rounding(old, new, sizes), before, after)
             tally.add(before, after, partial(_place_in, box))
     delta = tally.delta(old.count)
     if delta.max_values and any(each.is_dequantized or each.is_computed for each in (old, new)):
@@ -192,11 +177,15 @@ def measure_in_place(
     return replace(delta, dequantized=True) if old.is_dequantized or new.is_dequantized else delta
 
 
-def _rounding(old: Values, new: Values, box: Box) -> Array:
+def _sizes_of_terms(values: Values, box: Box, read: Array) -> Array:
+    terms = values.terms().read(box).ravel() if values.is_computed else read
+    return np.abs(terms.astype(np.float64))
+
+
+def _rounding(old: Values, new: Values, sizes: Array) -> Array:
     """How far apart two tools may come in working out these values."""
     kinds = ["float32" if each.is_dequantized else each.dtype for each in (old, new)]
     step, smallest = min(PRECISIONS.get(kind, PRECISIONS["float32"]) for kind in kinds)
-    sizes = sum(np.abs(each.terms().read(box).ravel().astype(np.float64)) for each in (old, new))
     allowed: Array = np.nan_to_num(_ROUNDINGS * step * sizes + smallest, nan=0, posinf=0)
     return allowed
 
@@ -218,43 +207,3 @@ def _tally_stored(tally: _Tally, old: Stored, new: Stored, same_bytes: int) -> N
         else:
             tally.add(piece, next(new_pieces), lambda at: position(index * STEP + at, old.shape))  # noqa: B023
             progress.advance(piece.size * width)
-
-
-def _converted(old: Values, new: Values, tolerance: Tolerance) -> NumbersMoved:
-    """A tool that casts or quantizes a weight may transpose it too."""
-    errors = {order: _corner_error(old, _turned_back(new, order)) for order in orders(old.shape, new.shape)}
-    best = min(errors, key=errors.__getitem__, default=None)
-    if best and errors[best] < min(_UNRELATED, _corner_error(old, new) if old.shape == new.shape else math.inf):
-        return replace(measure_in_place(old, _turned_back(new, best), tolerance), transposed=list(best))
-    return measure_in_place(old, new, tolerance)
-
-
-def _corner_error(old: Values, new: Values) -> float:
-    corner = next(tiles(old.shape, _CORNER))
-    return measure_in_place(old.cropped(corner), new.cropped(corner), None).relative_l2
-
-
-def _turned_back(new: Values, order: Sizes) -> Values:
-    return new.transposed([order.index(axis) for axis in range(len(order))])
-
-
-def orders(old: Sizes, new: Sizes) -> list[Sizes]:
-    """Orders of the old axes that give the new shape and move some value."""
-    if not 2 <= len(old) == len(new) <= _MAX_TRANSPOSED_RANK or 0 in old:
-        return []
-    found: dict[Sizes, Sizes] = {}
-    for order in itertools.permutations(range(len(old))):
-        long_axes = tuple(axis for axis in order if old[axis] > 1)
-        if tuple(old[axis] for axis in order) == new and list(long_axes) != sorted(long_axes):
-            found.setdefault(long_axes, order)
-    return list(found.values())
-
-
-def exact_transposition(old: Values, new: Values) -> Sizes | None:
-    for order in orders(old.shape, new.shape):
-        turned = _turned_back(new, order)
-        # No transposition moves the first value, and a corner rules out most others.
-        boxes = itertools.chain([[range(1)] * len(order), next(tiles(old.shape, _CORNER))], tiles(old.shape))
-        if all(old.read(box).tobytes() == turned.read(box).tobytes() for box in boxes):
-            return order
-    return None

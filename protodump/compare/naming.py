@@ -16,12 +16,12 @@ _NEARLY_ALL = 0.8
 _LEAST_IN_LAYER, _MOST_ROLES = 2, 7
 
 
-def label_of(side: Analysis, weight: Weight, user: Vertex | None = None) -> str:
+def label_of(side: Analysis, weight: Weight, path: Path | None = None) -> str:
     """Its name or, for one that an exporter made up, its layer."""
     # Where only the weights tell the layers, one that tells none would get its neighbour's.
     if weight.is_setting or not is_generated(weight.name) or side.ops.written_name(weight.name) == "":
         return weight.name
-    path = side.layers.of_node(user) if user else side.layers.of_weight(weight)
+    path = side.layers.of_weight(weight) if path is None else path
     if not path:
         return weight.name
     if not side.is_parameter(weight):
@@ -39,15 +39,16 @@ def name_changes(pairing: Pairing, changes: Iterable[Change]) -> None:
 
 
 def _name_tensor(pairing: Pairing, change: Change) -> None:
-    link, sides = change.link, [(pairing.old, change.weights[0]), (pairing.new, change.weights[1])]
-    users = (link.old.user, link.new.user) if link else (None, None)
-    named = [(side, weight, user) for (side, weight), user in zip(sides, users, strict=True) if weight]
-    if (link and link.is_new_side_written) or (
-        not link and is_generated(named[0][1].name) and not is_generated(named[-1][1].name)
-    ):
+    link, named = change.link, []
+    forms = (link.old, link.new) if link else (None, None)
+    for side, weight, form in zip((pairing.old, pairing.new), change.weights, forms, strict=True):
+        if weight:
+            named.append((side, weight, form.layer(side) if form else side.layers.of_weight(weight)))
+    is_only_old_generated = is_generated(named[0][1].name) and not is_generated(named[-1][1].name)
+    is_new_side_written = link.is_new_side_written if link else is_only_old_generated
+    if is_new_side_written:
         named.reverse()
-    paths = (side.layers.of_node(user) if user else side.layers.of_weight(weight) for side, weight, user in named)
-    path = next(filter(None, paths), ())
+    path = next((own for _, _, own in named if own), ())
     change.layer, change.label, change.paths = text_of(path), label_of(*named[0]), (path,)
     if change.category == Category.ATTRIBUTE:
         change.user_labels = tuple(_place_of(pairing, site)[1] for site in change.sites)

@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import auto
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from protodump.analysis.rules.findings import Finding
+from protodump.analysis.step import Step
 from protodump.analysis.totals import Totals, totals_of
 from protodump.base.words import Word
 from protodump.compare.changes import Change, Group, NotCompared
@@ -17,6 +18,9 @@ from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.rules import Policy
 from protodump.compare.policy.unmatched import pattern_hits
 from protodump.model.categories import COSMETIC
+
+if TYPE_CHECKING:
+    from protodump.analysis.forms import Form
 
 
 class Verdict(Word):
@@ -52,9 +56,8 @@ class LeftOver(NamedTuple):
 class Across:
     """What a comparison of two formats found beside its changes."""
 
-    steps: Counter[str] = field(default_factory=Counter)  # the weights that agree, by what was done to them
-    is_rounded: bool = False  # some of those went through arithmetic
-    left_over: list[LeftOver] = field(default_factory=list)
+    agreeing: Counter[Step]  # the weights that agree, by what was done to them
+    left_over: list[LeftOver]
     are_unrelated: bool = False
 
 
@@ -69,7 +72,7 @@ class Diff:
     unexamined: int = 0  # tensors whose values the policy left unread
     tolerated: int = 0  # tensors that moved within the tolerance
     weights_compared: int = 0
-    followed: dict[Link, bool] = field(default_factory=dict)  # and whether each agrees
+    followed: "dict[Link[Form], bool]" = field(default_factory=dict)  # and whether each agrees
     warnings: list[str] = field(default_factory=list)
     run: Run | None = None
     across: Across | None = None

@@ -11,7 +11,7 @@ from protodump.analysis.flow import Constant, Edge, Operand, Vertex
 from protodump.analysis.weights import Weight
 from protodump.base.union import Union
 from protodump.compare.changes import Aspect, Change, Kind, Subject
-from protodump.compare.pairing.result import NodePairing
+from protodump.compare.pairing.result import PairedNodes
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Rewrite:
     new_weights: dict[Weight, None] = field(default_factory=dict)
 
 
-def find_rewrites(pairing: NodePairing, changes: list[Change]) -> list[Rewrite]:
+def find_rewrites(pairing: PairedNodes, changes: list[Change]) -> list[Rewrite]:
     """Every added, removed or rewired node belongs to exactly one. Some hold only a rewiring."""
     return RewriteFinder(pairing, changes).rewrites()
 
@@ -34,7 +34,7 @@ def rewrite_numbers(rewrites: list[Rewrite]) -> dict[Vertex, int]:
 
 
 class RewriteFinder:
-    def __init__(self, pairing: NodePairing, changes: list[Change], apart: Container[Vertex] = ()) -> None:
+    def __init__(self, pairing: PairedNodes, changes: list[Change], apart: Container[Vertex] = ()) -> None:
         """The nodes in `apart` make rewrites only with each other."""
         self._pairing, self._apart = pairing, apart
         self._union: Union[Hashable] = Union()

@@ -2,14 +2,14 @@
 
 import math
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import xxhash
 
 from protodump.model import dtypes
-from protodump.model.blob import Blob, MemoryBlob, OnlyDigest
+from protodump.model.blob import Blob, Lazy, MemoryBlob, OnlyDigest
 from protodump.model.remainder import Remainder
 from protodump.model.types import ValueType
 
@@ -20,7 +20,7 @@ SMALL_COUNT = 64
 class Coding(NamedTuple):
     """For a tensor that brings its own scales, and so stands for real numbers whoever reads it."""
 
-    real: Blob  # those, as float32
+    decode: Callable[[], Any]  # gives those as `Values`, or raises Unreadable
     stored_bytes: int
     parameters: tuple[Blob, ...] = ()  # the scales and tables, where they are no part of its data
 
@@ -65,7 +65,11 @@ class Tensor:
     @property
     def real(self) -> "Tensor":
         """Itself, unless it has a coding."""
-        return Tensor(self.name, "float32", self.shape, self.coding.real) if self.coding else self
+        coding = self.coding
+        if coding is None:
+            return self
+        data = self.data if self.has_only_digest else Lazy(lambda: coding.decode().as_float32())
+        return Tensor(self.name, "float32", self.shape, data)
 
     @property
     def has_only_digest(self) -> bool:

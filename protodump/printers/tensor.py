@@ -9,7 +9,6 @@ import numpy as np
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.arrays import pieces
-from protodump.analysis.dequantizing import real_tensor
 from protodump.analysis.statistics import Statistics, histogram, statistics
 from protodump.analysis.weights import Weight
 from protodump.base.errors import ProtodumpError
@@ -27,7 +26,7 @@ def real_tensor_of(weight: Weight) -> Tensor | None:
     """What a quantized weight stands for."""
     if not (weight.tensor.count and (weight.tensor.coding or weight.quantizations) and weight.has_numbers()):
         return None
-    return weight.tensor.real if weight.tensor.coding else real_tensor(weight.name, weight.real_values())
+    return Tensor(weight.name, "float32", weight.real_shape, weight.real_values().as_float32())
 
 
 def tensor_lines(side: Analysis, weight: Weight, width: int, full: bool) -> Iterator[str]:

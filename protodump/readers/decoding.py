@@ -1,13 +1,11 @@
 """Turn stored bytes into a tensor's plain data when they are read, whatever the format."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from protodump.base import limits
 from protodump.base.errors import Malformed
-from protodump.model import dtypes
-from protodump.model.blob import CHUNK, Blob, Missing, rechunk
-from protodump.model.tensor import Tensor
+from protodump.model.blob import CHUNK, Blob, rechunk
 from protodump.sources.streams import Scratch
 
 
@@ -87,55 +85,3 @@ def checked_shape(dims: Iterable[int], name: str) -> tuple[int, ...]:
     if len(shape) > limits.MAX_RANK:
         raise Malformed(f"the tensor {name!r} has more than {limits.MAX_RANK} dimensions")
     return shape
-
-
-class Unpacked(Blob):
-    """Elements narrower than a byte, as a byte each. They are packed from the low bit up, unless told otherwise."""
-
-    def __init__(self, packed: Blob, bits: int, count: int, high_bits_first: bool = False) -> None:
-        self._packed, self._bits, self._count, self._high_bits_first = packed, bits, count, high_bits_first
-
-    @property
-    def size(self) -> int:
-        # Spare bits are padding, but only where the data is as long as the shape needs.
-        is_exact = self._packed.size == -(-self._count * self._bits // 8)
-        return self._count if is_exact else -(-self._packed.size * 8 // self._bits)
-
-    def read(self, offset: int, length: int) -> bytes:
-        import numpy as np
-
-        bits, end = self._bits, min(offset + length, self.size)
-        if end <= offset:
-            return b""
-        # Eight elements fill a whole number of bytes.
-        first, groups = offset // 8, -(-end // 8) - offset // 8
-        stored = self._packed.read(first * bits, groups * bits).ljust(groups * bits, b"\0")
-        octets = np.frombuffer(stored, np.uint8).reshape(groups, bits)
-        elements = np.empty((groups, 8), np.uint8)
-        for at in range(8):
-            byte, skipped = divmod(at * bits, 8)
-            own, following = (octets[:, each].astype(np.uint16) for each in (byte, min(byte + 1, bits - 1)))
-            if self._high_bits_first:
-                elements[:, at] = (own << 8 | following) >> 16 - bits - skipped & (1 << bits) - 1
-            else:
-                elements[:, at] = (following << 8 | own) >> skipped & (1 << bits) - 1
-        return elements.tobytes()[offset % 8 :][: end - offset]
-
-
-def scaled(stored: Tensor, scales: Sequence[float], zeros: Sequence[float], run: int) -> Blob:
-    """(stored - zero) * scale, as float32. Each scale serves `run` values in turn, over and over."""
-    if not (stored.data and stored.is_numeric()):
-        return Missing(f"{stored.dtype} cannot be turned into real numbers")
-
-    def convert(content: bytes, first: int) -> bytes:
-        import numpy as np
-
-        from protodump.model.widening import widen
-
-        values = widen(content, stored.dtype).astype(np.float32)
-        channels = np.arange(first, first + len(values)) // run % len(scales) if len(scales) > 1 else 0
-        with np.errstate(all="ignore"):
-            real = (values - np.array(zeros, np.float32)[channels]) * np.array(scales, np.float32)[channels]
-        return bytes(real.astype("<f4").tobytes())
-
-    return Converted(stored.data, (dtypes.facts(stored.dtype).width, 4), convert)

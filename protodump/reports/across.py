@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from protodump.analysis.step import MOVED
 from protodump.compare.changes import Subject
 from protodump.compare.result import Across, Diff, LeftOver, Verdict
 from protodump.model import places
@@ -40,10 +41,11 @@ def verdict(diff: Diff, found: Across) -> str:
 
 def agreement(diff: Diff, found: Across) -> str:
     """all 30 weights are equal (22 transposed)"""
-    agreeing, total = found.steps.total(), diff.weights_compared
+    agreeing, total = found.agreeing.total(), diff.weights_compared
     if not agreeing:
         return ""
-    how = "equal up to rounding" if found.is_rounded else "equal"
+    is_rounded = any(link.allows_rounding for link, agrees in diff.followed.items() if agrees)
+    how = "equal up to rounding" if is_rounded else "equal"
     which = (
         f"{agreeing:,} of {total:,} weights"
         if agreeing < total
@@ -51,7 +53,7 @@ def agreement(diff: Diff, found: Across) -> str:
         if total > 1
         else "1 weight"
     )
-    steps = listed([f"{count:,} {step}" for step, count in found.steps.most_common() if step])
+    steps = listed([f"{count:,} {step.words}" for step, count in found.agreeing.most_common() if step is not MOVED])
     return f"{which} {'is' if agreeing == 1 else 'are'} {how}" + (f" ({steps})" if steps else "")
 
 
@@ -81,7 +83,7 @@ def left_over_lines(found: Across, width: int, full: bool) -> list[Line]:
 
 
 def data(found: Across) -> dict[str, Any]:
-    steps = {step or "as stored": count for step, count in found.steps.items()}
+    steps = {step.words: count for step, count in found.agreeing.items()}
     return {"agreeing": steps, "left_over": [_left_over_data(each) for each in found.left_over]}
 
 

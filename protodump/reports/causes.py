@@ -30,7 +30,7 @@ def figure(error: Error) -> str:
 def main_node(cause: Cause) -> Vertex | None:
     """The new node to look at first: one with a change of its own, or else the last that was added."""
     changed = {new for change in cause.changes for _, new in change.sites}
-    changed |= {change.link.new.user for change in cause.changes if change.link}
+    changed |= {user for change in cause.changes if change.link for user in change.link.new.users}
     changed = changed.intersection(cause.new) or {new for edit in cause.edits for new in nodes_of(edit.changes)[1]}
     return next((each for each in reversed(cause.new) if each in changed), cause.new[-1] if cause.new else None)
 

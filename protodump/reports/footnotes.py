@@ -1,12 +1,18 @@
 """The last lines of a report: what agreed or was passed over, and the totals."""
 
+from typing import TYPE_CHECKING
+
+from protodump.analysis.step import FOLDED, KINDS, MOVED, TRANSPOSED, Step
 from protodump.compare.changes import Aspect, Kind, Subject
 from protodump.compare.deltas import Resized
-from protodump.compare.pairing.links import Link, Step
+from protodump.compare.pairing.links import Link
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of, size_text
 from protodump.reports import across
+
+if TYPE_CHECKING:
+    from protodump.analysis.forms import Form
 
 _MOST_NAMED = 3
 _LONE_TENSOR = Category.INTERFACE, Subject.TENSOR
@@ -43,18 +49,19 @@ def _passed_over(diff: Diff) -> list[str]:
     return notes
 
 
-def followed_by_step(diff: Diff) -> dict[Step, list[Link]]:
-    found: dict[Step, list[Link]] = {step: [] for step in Step if step != Step.MOVED}
+def followed_by_step(diff: Diff) -> "dict[Step, list[Link[Form]]]":
+    found: dict[Step, list[Link[Form]]] = {}
     for link in diff.followed:
-        found.get(link.step, []).append(link)
-    return {step: links for step, links in found.items() if links}
+        if link.step is not MOVED:
+            found.setdefault(link.step, []).append(link)
+    return dict(sorted(found.items(), key=lambda item: KINDS.index(item[0].kind)))
 
 
-def weight_counts(diff: Diff, links: list[Link]) -> tuple[int, int]:
+def weight_counts(diff: Diff, links: "list[Link[Form]]") -> tuple[int, int]:
     """How many old weights, and how many new ones, the links stand for."""
     sides = (diff.pairing.old, [each.old for each in links]), (diff.pairing.new, [each.new for each in links])
     olds, news = (
-        {each for form in forms for each, _ in form.sources if side.is_parameter(each) or each is form.weight}
+        {each for form in forms for each in form.weights if side.is_parameter(each) or each is form.weight}
         for side, forms in sides
     )
     return len(olds), len(news)
@@ -65,17 +72,12 @@ def _followed(diff: Diff) -> list[str]:
     converted = {change.link for change in diff.changes if change.field is Aspect.DTYPE}
     notes = []
     for step, links in followed_by_step(diff).items():
-        if step == Step.TRANSPOSED and converted.issuperset(links):
+        if step is TRANSPOSED and converted.issuperset(links):
             continue
         before, after = weight_counts(diff, links)
-        verb = {Step.RELAID: "laid out for a processor", Step.COMPUTED: "worked out ahead"}.get(step, step)
-        verb = "unfolded" if step == Step.FOLDED and all(each.is_new_side_written for each in links) else verb
+        verb = "unfolded" if step is FOLDED and all(link.is_new_side_written for link in links) else step.words
         differing = sum(not diff.followed[each] for each in links)
-        equal = (
-            "equal up to rounding"
-            if any(e.old_values.is_computed or e.new_values.is_computed for e in links)
-            else "equal"
-        )
+        equal = "equal up to rounding" if any(link.is_computed for link in links) else "equal"
         if differing == len(links):
             outcome = "none equal" if differing > 1 else "not equal"
         else:
@@ -91,7 +93,7 @@ def _unchecked(diff: Diff) -> list[str]:
         ("joined in another order than they are used", [each for each in diff.followed if each.is_out_of_order]),
         ("transposed for a node of which nothing is known", [each for each in diff.followed if each.is_guessed]),
     ):
-        users = list(dict.fromkeys((each.old if each.old.whole else each.new).user.name for each in links))
+        users = list(dict.fromkeys((link.old if link.old.whole else link.new).users[0].name for link in links))
         more = f" and {len(users) - _MOST_NAMED:,} more" if len(users) > _MOST_NAMED else ""
         notes += [f"{len(links):,} {words}, at {', '.join(users[:_MOST_NAMED])}{more}"] if links else []
     return notes

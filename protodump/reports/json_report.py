@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from protodump.analysis.step import Step
 from protodump.analysis.totals import Totals
 from protodump.base.json_text import json_text, portable
 from protodump.compare.changes import Change, Kind, Subject
 from protodump.compare.differences.findings import describe
-from protodump.compare.pairing.links import Link, Step
+from protodump.compare.pairing.links import Link
 from protodump.compare.result import Diff, Verdict
 from protodump.model import places
 from protodump.model.categories import Category
@@ -28,7 +29,7 @@ def change_data(change: Change) -> dict[str, Any]:
         data |= {"field": change.field, "before": change.before, "after": change.after}
     optional: dict[str, Any] = {"delta": change.delta, "breaking": change.breaking, "used_by": change.used_by}
     optional |= {"explanation": change.explanation, "layer": change.layer or None}
-    optional |= {"followed": change.link.step if change.link else None}
+    optional |= {"followed": change.link.step.kind if change.link and change.link.users else None}
     return data | {key: value for key, value in optional.items() if value is not None} | {"fails": change.fails}
 
 
@@ -65,7 +66,7 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
     }
     if diff.findings:
         data["findings"] = [finding_data(each) for each in diff.findings]
-    if diff.followed:
+    if diff.followed and not diff.across:
         data["followed"] = [_followed_data(diff, step, links) for step, links in followed_by_step(diff).items()]
     if diff.across:
         data["across"] = across.data(diff.across)
@@ -85,9 +86,9 @@ def _totals_data(old: Totals, new: Totals) -> dict[str, Any]:
     return {"old": old._asdict(), "new": new._asdict()}
 
 
-def _followed_data(diff: Diff, step: Step, links: list[Link]) -> dict[str, Any]:
+def _followed_data(diff: Diff, step: Step, links: list[Link[Any]]) -> dict[str, Any]:
     old, new = weight_counts(diff, links)
-    return {"step": step, "old": old, "new": new, "differing": sum(not diff.followed[each] for each in links)}
+    return {"step": step.kind, "old": old, "new": new, "differing": sum(not diff.followed[each] for each in links)}
 
 
 def _entry(diff: Diff, options: ReportOptions) -> Entry:

@@ -4,10 +4,10 @@ import math
 from collections import Counter
 
 from protodump.analysis.layers import Path, is_generated, repeat_of, shared_path, text_of
+from protodump.analysis.step import MOVED
 from protodump.compare.changes import Aspect, Change, Group
 from protodump.compare.deltas import Cause, Measured, NumbersMoved, StringsChanged, is_dequantized, is_only_transposed
 from protodump.compare.differences.non_finite import new_non_finite
-from protodump.compare.pairing.links import Step
 from protodump.model import places
 from protodump.model.text import count_of, escape
 from protodump.model.types import shape_text
@@ -128,16 +128,12 @@ def movement(change: Change) -> list[Span]:
     text = f"{delta.changed:,} of {count_of(delta.total, 'value')} changed"
     if isinstance(delta, StringsChanged):
         return [Span(f"{text}, the first at index {delta.first_at}")]
-    if change.link and _cause(change) == Cause.TRANSPOSED:
+    link = change.link
+    if link and link.users and _cause(change) == Cause.TRANSPOSED:
         return [Span(f"it now reaches its node transposed; {text}")]
-    story = explained(change) or ("transposed" if delta.transposed and not change.link else "")
-    step = "" if change.step == "transposed" and change.step in story else change.step
-    story = ", ".join(filter(None, [step and f"compared {step}", story]))
-    story = ", ".join(
-        filter(
-            None, [f"compared as {change.link.step}" if change.link and change.link.step != Step.MOVED else "", story]
-        )
-    )
+    story = explained(change) or ("transposed" if delta.transposed and not link else "")
+    if link and link.step is not MOVED and link.step.words not in story:
+        story = ", ".join(filter(None, [link.step.as_compared, story]))
     text = f"{story}; {text}" if story else text
     if delta.max_values is None:
         return [Span(text)]

@@ -18,7 +18,7 @@ def edits_of(diff: Diff) -> list[Edit]:
 
 def vertices_of(change: Change) -> list[Vertex]:
     if change.link:
-        return [change.link.old.user, change.link.new.user]
+        return change.link.users
     return [vertex for site in change.sites for vertex in site if vertex]
 
 

@@ -40,6 +40,8 @@ class Layout(NamedTuple):
 def require_engine() -> None:
     if not extras.HTML.is_installed:
         raise ProtodumpError(f"drawing {extras.HTML.advice}")
+    # Here, so that each fork that lays a graph out has it already.
+    import fast_sugiyama  # noqa: F401
 
 
 def lay_out(problems: list[Problem]) -> list[Layout]:

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, field
 
 from protodump.analysis.analysis import Analysis
+from protodump.analysis.step import MOVED
 from protodump.analysis.totals import parameters_in
 from protodump.analysis.weights import Weight
 from protodump.compare.changes import Change, Subject
 from protodump.compare.deltas import Measured
-from protodump.compare.pairing.links import Step
 from protodump.compare.result import Diff
 from protodump.model.categories import COSMETIC, Category
 from protodump.reports import weights
@@ -68,7 +68,7 @@ def diff_rows(diff: Diff) -> list[WeightRow]:
     for pair in pairing.weights:
         row_of(*pair).outcome = equal
     for link in pairing.followed.links:
-        step = f", {link.step}" if diff.followed.get(link) and link.step != Step.MOVED else ""
+        step = f", {link.step.kind}" if diff.followed.get(link) and link.step is not MOVED else ""
         row_of(link.old.weight, link.new.weight).outcome = equal + step
     for change in diff.changes:
         if change.subject == Subject.TENSOR and any(change.weights) and change.category not in COSMETIC:

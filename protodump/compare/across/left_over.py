@@ -2,14 +2,13 @@
 
 import math
 
-from protodump.analysis.layers import Path, repeat_of, role_of
+from protodump.analysis.layers import Path, parts_of, repeat_of, role_of
 from protodump.analysis.weights import Weight
+from protodump.compare.across.inventory import Inventory
 from protodump.compare.across.joins import could_make, could_start
-from protodump.compare.across.pieces import Side
 from protodump.compare.differences.findings import lone_target
 from protodump.compare.naming import label_of
-from protodump.compare.pairing.endings import steps_of
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.pairing.result import Sides
 from protodump.compare.policy.names import tensor_names
 from protodump.compare.policy.rules import Policy
 from protodump.compare.result import LeftOver
@@ -23,13 +22,13 @@ _MISSING = "a weight is missing from a layer whose like are there; if that is me
 
 
 class Left:
-    def __init__(self, pairing: Pairing, policy: Policy, side: Side, taken: set[Weight]) -> None:
+    def __init__(self, sides: Sides, policy: Policy, side: Inventory, taken: set[Weight]) -> None:
         self._side = side
         self.weights: list[Weight] = []
         self.skipped: list[Weight] = []  # by a pattern
         for weight in (each for each in side.weights if each not in taken):
             target = lone_target(weight, side.word == "old")
-            if policy.has_patterns and policy.skips_tensor(*tensor_names(pairing, target.weights, target.sites)):
+            if policy.has_patterns and policy.skips_tensor(*tensor_names(sides, target.weights, target.sites)):
                 self.skipped.append(weight)
             # Each exporter has its own tables of positions and masks.
             elif not (weight.constant and weight.tensor.dtype in ("int64", "bool")):
@@ -38,36 +37,37 @@ class Left:
         self._total = sum(map(_count, side.weights)) - sum(map(_count, self.skipped))
         self._are_many = sum(map(_count, self.weights)) >= _MOST_LEFT * self._total > 0
         acting = [each for each in self.weights if not side.analysis.does_nothing(each)]
-        self._pieces = [piece for each in acting for piece in side.pieces[each][:1]]
+        self._forms = [form for each in acting for form in side.forms[each][:1]]
         self._sizes = {each: _count(each) for each in acting}
 
     def judged(self, other: "Left") -> list[LeftOver]:
         side, sizes = self._side, set(other._sizes.values())
-        wholes = () if self._are_many else {each.weight for each in self._pieces if could_make(each, other._pieces)}
-        tables = [each for each in self._pieces if each.weight.constant and not self._are_many]
-        starts = {part.weight for part in tables if any(could_start(each, part) for each in other._pieces)}
+        wholes = () if self._are_many else {each.weight for each in self._forms if could_make(each, other._forms)}
+        tables = [each for each in self._forms if each.weight.constant and not self._are_many]
+        starts = {part.weight for part in tables if any(could_start(each, part) for each in other._forms)}
         expected = self._expected()
         found = []
         for weight in self.weights:
-            reasons = (
-                side.unreadable.get(weight),
-                _TOO_MANY * self._are_many,
-                _OF_ONE_SIZE * (self._sizes.get(weight) in sizes),
-                _MAY_BE_JOINED * (weight in wholes),
-                _MAY_BE_CUT * (weight in starts),
-                _MISSING * (weight in expected),
-            )
+            reasons = {
+                _TOO_MANY: self._are_many,
+                _OF_ONE_SIZE: self._sizes.get(weight) in sizes,
+                _MAY_BE_JOINED: weight in wholes,
+                _MAY_BE_CUT: weight in starts,
+                _MISSING: weight in expected,
+            }
+            reason = side.unreadable.get(weight) or next((text for text, holds in reasons.items() if holds), "")
             count, label = _count(weight), label_of(side.analysis, weight)
-            label += f" ({weight.name})" * (label != weight.name)
+            if label != weight.name:
+                label += f" ({weight.name})"
             share = count / (self._total or 1)
-            found.append(LeftOver(side.word, weight.name, label, count, share, next(filter(None, reasons), "")))
+            found.append(LeftOver(side.word, weight.name, label, count, share, reason))
         return found
 
     def _expected(self) -> set[Weight]:
         """A checkpoint's tensors whose like were paired: the same one in other layers, or the rest of its own."""
 
         def kind(path: Path, weight: Weight) -> object:
-            return role_of(path), steps_of(weight.name)[-1], weight.real_shape
+            return role_of(path), parts_of(weight.name)[-1], weight.real_shape
 
         kinds, layers = {kind(*each) for each in self._paired}, {path for path, _ in self._paired}
         paths = {each: self._side.analysis.layers.of_weight(each) for each in self._sizes if each.constant is None}
@@ -75,7 +75,7 @@ class Left:
             weight
             for weight, path in paths.items()
             if (repeat_of(path) and kind(path, weight) in kinds)
-            or (path and path in layers and steps_of(weight.name)[-1] == "bias")
+            or (path and path in layers and parts_of(weight.name)[-1] == "bias")
             if _acts(weight)
         }
 

@@ -6,19 +6,19 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.weights import Weight
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
-from protodump.compare.across.differences import Comparer
+from protodump.compare.across.as_stored import pairs_as_stored
+from protodump.compare.across.differences import compare_converted
+from protodump.compare.across.inventory import Inventory
 from protodump.compare.across.left_over import Left
-from protodump.compare.across.matching import Matcher, namesakes
-from protodump.compare.across.pieces import Side
+from protodump.compare.across.matching import FormatSearch, namesakes
 from protodump.compare.changes import Aspect, Edit, Kind, Lost, NotCompared, Unpaired, Unquoted
 from protodump.compare.differences.findings import Findings, lone_target
 from protodump.compare.explaining.run import explain
 from protodump.compare.judging import judge
-from protodump.compare.pairing.fingerprints import Fingerprints
-from protodump.compare.pairing.links import Followed
-from protodump.compare.pairing.result import NodePairing, Pairing
+from protodump.compare.naming import name_changes
+from protodump.compare.pairing.result import Pairing, Sides, User
 from protodump.compare.policy.rules import Policy
-from protodump.compare.result import Diff, LeftOver
+from protodump.compare.result import Across, Diff, LeftOver
 from protodump.model.categories import Category
 from protodump.model.graph import Model
 
@@ -26,26 +26,32 @@ _LEAST_PAIRED = 0.5
 
 
 def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
-    nodes = NodePairing(Analysis(old), Analysis(new), Fingerprints([[], []], read_large=False))
-    pairing = Pairing(nodes, {}, Followed(), [], [])
-    weights = [_weights(each) for each in (nodes.old, nodes.new)]
+    models = Sides(Analysis(old), Analysis(new))
+    weights = [_weights(models.old), _weights(models.new)]
     _refuse_nothing(old, new, weights)
     progress.begin("Pairing weights")
     is_ignored = Category.WEIGHTS in policy.ignore and not policy.has_bounds
     sides = (
-        Side("old", nodes.old, [] if is_ignored else weights[0], new),
-        Side("new", nodes.new, [] if is_ignored else weights[1], old),
+        Inventory("old", models.old, [] if is_ignored else weights[0], models.new),
+        Inventory("new", models.new, [] if is_ignored else weights[1], models.old),
     )
     by_name = namesakes(*sides)
-    comparer = Comparer(pairing, policy, *sides)
-    comparer.compare(Matcher(*sides, by_name).run(), by_name)
-    findings, found = comparer.findings, comparer.found
-    findings.unexamined += len(weights[0]) * is_ignored
+    links = FormatSearch(*sides, by_name).run()
+    linked = {weight for link in links for form in (link.old, link.new) for weight in form.weights}
+    as_stored = pairs_as_stored(*sides, by_name, linked)
+    left = [Left(models, policy, side, linked.union(*as_stored)) for side in sides]
+    pairs = [*((link.old.weight, link.new.weight) for link in links), *as_stored]
+    pairing = Pairing(
+        models.old,
+        models.new,
+        weights={pair: _users(*pair) for pair in pairs},
+        removed_weights=left[0].weights,
+        added_weights=left[1].weights,
+    )
 
-    left = [Left(pairing, policy, side, comparer.taken) for side in sides]
-    pairing.removed_weights, pairing.added_weights = left[0].weights, left[1].weights
-    findings.unexamined += sum(len(each.skipped) for each in left)
-    found.left_over = left[0].judged(left[1]) + left[1].judged(left[0])
+    findings, agreeing = compare_converted(pairing, policy, links, as_stored)
+    findings.unexamined += len(weights[0]) if is_ignored else sum(len(own.skipped) for own in left)
+    found = Across(agreeing, left[0].judged(left[1]) + left[1].judged(left[0]))
     shares = [sum(each.share for each in found.left_over if each.side == side.word) for side in sides]
     is_whole = not any(side.unreadable or side.analysis.model.unread for side in sides)
     has_digests = bool(old.snapshot_of or new.snapshot_of)
@@ -54,11 +60,16 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
     if found.are_unrelated:
         findings += _as_changes(pairing)
 
+    name_changes(pairing, (change for change in findings.changes if change.kind == Kind.CHANGED))
     explain(pairing, findings.changes)
     diff = judge(pairing, policy, findings, [Edit([each]) for each in findings.changes], [])
     for change in (each for each in diff.changes if each.category == Category.STRUCTURE):
         change.fails |= Category.WEIGHTS in policy.fail_on
     return replace(diff, across=found)
+
+
+def _users(old: Weight, new: Weight) -> list[User]:
+    return [*((user, None, slot) for user, slot in old.uses), *((None, user, slot) for user, slot in new.uses)]
 
 
 def _weights(side: Analysis) -> list[Weight]:

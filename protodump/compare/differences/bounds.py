@@ -9,50 +9,51 @@ from protodump.analysis.weights import Weight
 from protodump.compare.changes import Aspect, Bound, Change, Kind, Needed, NotCompared, Site
 from protodump.compare.deltas import Measured, NumbersMoved, Resized
 from protodump.compare.differences.findings import Findings, Target
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.pairing.result import Pairing, Sides
 from protodump.compare.policy.names import layer_names, tensor_names
 from protodump.compare.policy.patterns import last_match, matches_any
 from protodump.compare.policy.rules import Policy
 from protodump.model.categories import Category
 
-_FROZEN = Bound(None)
+FROZEN = Bound(None)
 
 
 def bound_by_names(policy: Policy, names: Sequence[str]) -> Bound | None:
     if last_match(names, policy.frozen):
-        return _FROZEN
+        return FROZEN
     pattern, most = next((each for each in reversed(policy.max_error) if matches_any(names, each[0])), ("!", 0))
     return None if pattern.startswith("!") else Bound(most)
 
 
-def bound_of(pairing: Pairing, policy: Policy, weights: Sequence[Weight | None], sites: list[Site]) -> Bound | None:
+def bound_of(sides: Sides, policy: Policy, weights: Sequence[Weight | None], sites: list[Site]) -> Bound | None:
     """A scale can be frozen, but has no error of its own: its weight has that."""
-    sides = [(side, each) for side, each in zip((pairing.old, pairing.new), weights, strict=True) if each]
-    if not policy.has_bounds or all(each.is_setting and not is_named_number(each) for _, each in sides):
+    present = [(side, each) for side, each in zip((sides.old, sides.new), weights, strict=True) if each]
+    if not policy.has_bounds or all(each.is_setting and not is_named_number(each) for _, each in present):
         return None
-    names, users = tensor_names(pairing, weights, sites)
+    names, users = tensor_names(sides, weights, sites)
     # A weight that several layers share is frozen with any of them.
-    own = (name for side, each in sides for name in layer_names(side.layers.of_weight(each)))
+    own = (name for side, each in present for name in layer_names(side.layers.of_weight(each)))
     bound = bound_by_names(policy, [*names, *own])
-    if bound == _FROZEN:
+    if bound == FROZEN:
         return bound
-    is_parameter = any(side.is_parameter(each) or is_named_number(each) for side, each in sides)
+    is_parameter = any(side.is_parameter(each) or is_named_number(each) for side, each in present)
     return bound if is_parameter and not policy.skips_tensor(names, users) else None
 
 
-def within_bound(pairing: Pairing, policy: Policy, target: Target, compare: Callable[[Policy], Findings]) -> Findings:
+def within_bound(
+    sides: Sides, policy: Policy, target: Target, compare: Callable[[Policy], Findings], bound: Bound | None
+) -> Findings:
     """Compare one weight, under the policy that its bound calls for."""
-    bound = bound_of(pairing, policy, target.weights, target.sites)
     if bound is None:
-        is_skipped = policy.has_patterns and policy.skips_tensor(*tensor_names(pairing, target.weights, target.sites))
+        is_skipped = policy.has_patterns and policy.skips_tensor(*tensor_names(sides, target.weights, target.sites))
         return Findings(unexamined=1) if is_skipped else compare(policy)
     weights = [each for each in target.weights if each]
     # Against a digest, an error cannot be measured, and a tolerance has that said.
-    needs_units = any(each.quantizations or (each.tensor.has_only_digest and bound != _FROZEN) for each in weights)
+    needs_units = any(each.quantizations or (each.tensor.has_only_digest and bound != FROZEN) for each in weights)
     found = held_to(
         bound, compare(policy_under(bound, policy, needs_units)), all(each.has_real_units() for each in weights)
     )
-    if bound != _FROZEN and any(isinstance(each.delta, Resized) and each.delta.removed for each in found.changes):
+    if bound != FROZEN and any(isinstance(each.delta, Resized) and each.delta.removed for each in found.changes):
         found.not_compared.append(
             Needed("old", weights[0].name, "part of it was removed, so it has no error to measure")
         )
@@ -62,7 +63,7 @@ def within_bound(pairing: Pairing, policy: Policy, target: Target, compare: Call
 def policy_under(bound: Bound, policy: Policy, needs_units: bool = False) -> Policy:
     """Any tolerance, even of zero, has quantized weights compared in real units."""
     reading = replace(policy, ignore=policy.ignore - {Category.WEIGHTS})
-    if bound == _FROZEN:
+    if bound == FROZEN:
         return replace(reading, atol=0.0 if needs_units else None, rtol=None)
     return replace(reading, atol=policy.atol or 0.0) if needs_units else reading
 
@@ -75,7 +76,7 @@ def held_to(bound: Bound, found: Findings, has_real_units: bool = True) -> Findi
             found.tolerated += 1
             continue
         is_turned = isinstance(change.delta, Measured) and not change.delta.changed
-        if change.category == Category.WEIGHTS or is_number or (bound == _FROZEN and not is_turned):
+        if change.category == Category.WEIGHTS or is_number or (bound == FROZEN and not is_turned):
             change.broken_bound = bound
         kept.append(change)
     return replace(found, changes=kept, not_compared=[Needed(*each) for each in found.not_compared])
@@ -99,9 +100,9 @@ def removed(pairing: Pairing, policy: Policy, change: Change) -> list[NotCompare
     is_idle = old.constant is not None and (not old.uses or old.tensor.dtype in ("int64", "bool"))
     if bound is None or is_idle or not pairing.old.is_parameter(old) or pairing.old.does_nothing(old):
         return []
-    if bound != _FROZEN:
+    if bound != FROZEN:
         return [Needed("old", old.name, "it was removed or could not be followed, so it has no error to measure")]
-    change.broken_bound = _FROZEN
+    change.broken_bound = FROZEN
     return []
 
 

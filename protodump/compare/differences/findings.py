@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from protodump.analysis.flow import Vertex
 from protodump.analysis.weights import Weight
@@ -10,6 +10,9 @@ from protodump.compare.changes import Aspect, Change, Kind, NotCompared, Site, S
 from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import User
 from protodump.model.categories import Category
+
+if TYPE_CHECKING:
+    from protodump.analysis.forms import Form
 
 _SUBJECTS = {"node": Subject.NODE, "input": Subject.INPUT, "output": Subject.OUTPUT, "free": Subject.VALUE}
 
@@ -33,7 +36,9 @@ class Findings:
     unexamined: int = 0  # tensors whose values the policy left unread
     tolerated: int = 0  # tensors that moved within the tolerance
     weights_compared: int = 0
-    followed: dict[Link, bool] = field(default_factory=dict)  # those that were compared, and whether each agrees
+    followed: "dict[Link[Form], bool]" = field(
+        default_factory=dict
+    )  # those that were compared, and whether each agrees
 
     def add(
         self,

@@ -1,25 +1,27 @@
 """Compare the weights that were followed through a rewrite, and name those that could not be."""
 
+from __future__ import annotations
+
 from collections.abc import Container, Hashable
-from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.weights import Weight
-from protodump.base.errors import Unreadable
-from protodump.compare.changes import Aspect, Kind, Needed, NotCompared, Unquoted
-from protodump.compare.deltas import NumbersMoved
-from protodump.compare.differences.bounds import bound_of, within_bound
+from protodump.compare.changes import Needed, NotCompared
+from protodump.compare.differences.bounds import bound_of
 from protodump.compare.differences.findings import Findings, Target, lone_target, weight_target
-from protodump.compare.differences.stored import unread
-from protodump.compare.differences.tensors import is_of_unknown_scale, tolerance_for
+from protodump.compare.differences.linked import compare_link, lined_up
+from protodump.compare.differences.numbers import LinedUp
 from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import tensor_names
 from protodump.compare.policy.rules import Policy
 from protodump.compare.rewrites import Rewrite
-from protodump.model import dtypes
-from protodump.model.categories import Category
+
+if TYPE_CHECKING:
+    from protodump.analysis.node_forms import NodeForm
+    from protodump.analysis.values import Values
 
 _UNFOLLOWED = "a rewrite removes some weights and adds others, and these could not be followed"
 _HALF_FOLDED = "the other weights of its node were folded, and this one was not found again"
@@ -30,29 +32,28 @@ def compare_followed(pairing: Pairing, policy: Policy) -> Findings:
     # A weight with several users is followed once for each.
     for link in {_key(each): each for each in pairing.followed.links}.values():
         target = _target(pairing, link, link.old.weight, link.new.weight)
-        findings.take(within_bound(pairing, policy, target, partial(_compare_link, pairing, link, target)))
+        findings.take(compare_link(pairing, policy, target, link, _lined_up(pairing, link)))
     return findings
 
 
-def _compare_link(pairing: Pairing, link: Link, target: Target, policy: Policy) -> Findings:
-    if Category.WEIGHTS in policy.ignore:
-        return Findings(unexamined=1)
-    findings = Findings()
-    try:
-        _compare(findings, pairing, policy, link, target)
-    except Unreadable as error:
-        findings.not_compared += unread(link.old.weight.tensor, link.new.weight.tensor, Category.WEIGHTS, error)
-    return findings
+def _lined_up(pairing: Pairing, link: Link[NodeForm]) -> LinedUp:
+    pair, old, new = lined_up(link), link.old_values, link.new_values
+    # A weight that is cast back before it is used reaches its node as it did.
+    is_converted = not old.is_dequantized and (new.is_dequantized or old.dtype != new.dtype)
+    return pair._replace(
+        is_retyped=is_converted and pair.dtypes[0] != pair.dtypes[1],
+        transposed=_stored_order(link),
+        target_at=partial(_target_at, pairing, link),
+    )
 
 
-def _key(link: Link) -> Hashable:
+def _key(link: Link[NodeForm]) -> Hashable:
     old, new = link.old, link.new
     is_simple = not (old.whole or new.whole or old.folded_nodes or new.folded_nodes)
-    sources = [tuple(weight for weight, _ in form.sources) for form in (old, new)]
-    return (*sources, old.constant_nodes, new.constant_nodes, link.order) if is_simple else link
+    return (old.weights, new.weights, old.constant_nodes, new.constant_nodes, link.order) if is_simple else link
 
 
-def _target(pairing: Pairing, link: Link, old: Weight, new: Weight) -> Target:
+def _target(pairing: Pairing, link: Link[NodeForm], old: Weight, new: Weight) -> Target:
     before, after = link.old.user, link.new.user
     users = [(before, pairing.forward.get(before), link.old.slot), (pairing.backward.get(after), after, link.new.slot)]
     return weight_target(old, new, list(dict.fromkeys(users[:: -1 if link.is_new_side_written else 1])))
@@ -62,48 +63,7 @@ def _is_skipped(pairing: Pairing, policy: Policy, target: Target) -> bool:
     return policy.has_patterns and policy.skips_tensor(*tensor_names(pairing, target.weights, target.sites))
 
 
-def _compare(findings: Findings, pairing: Pairing, policy: Policy, link: Link, target: Target) -> None:
-    old, new = link.old_values, link.new_values
-    # A fill is named after its shape.
-    stored = [
-        each.values.dtype if each.weight.is_setting else each.weight.tensor.dtype for each in (link.old, link.new)
-    ]
-    delta = _measured(link, policy) if link.old.has_numbers and link.new.has_numbers else None
-    is_quantized = new.is_dequantized and not old.is_dequantized
-    is_cast = old.dtype != new.dtype and not old.is_dequantized
-    differs = delta is None or delta.changed > 0
-    is_narrowed = delta is None or dtypes.facts(stored[1]).bits <= dtypes.facts(stored[0]).bits
-    if stored[0] != stored[1] and (is_quantized or is_cast or (differs and is_narrowed)):
-        change = findings.add(Category.WEIGHTS, Kind.CHANGED, target, Aspect.DTYPE, *map(Unquoted, stored))
-    elif delta is None:
-        findings.not_compared += _without_numbers(link)
-        return
-    elif differs:
-        change = findings.add(Category.WEIGHTS, Kind.CHANGED, _where_it_moved(pairing, link, delta) or target)
-    else:
-        findings.tolerated += bool(delta.moved_l2)
-        change = None
-    findings.weights_compared += 1
-    findings.followed[link] = change is None and not (delta and delta.moved_l2)
-    if change and delta:
-        written = new if link.is_new_side_written else old
-        place = None if delta.max_at is None else written.locate(delta.max_at)[1]
-        change.delta, change.values = replace(delta, max_at=place, transposed=_stored_order(link)), (old, new)
-    if change:
-        change.link = link
-
-
-def _measured(link: Link, policy: Policy) -> NumbersMoved | None:
-    from protodump.compare.measure import measure_in_place
-
-    old, new = link.old_values, link.new_values
-    # A quantized weight rounds where it is first turned into real numbers.
-    is_rounded = old.is_computed or new.is_computed or old.is_dequantized
-    delta = measure_in_place(old, new, tolerance_for(policy, link.old.weight, link.new.weight), is_rounded=is_rounded)
-    return None if delta.changed and is_of_unknown_scale(old, new) else delta
-
-
-def _stored_order(link: Link) -> list[int] | None:
+def _stored_order(link: Link[NodeForm]) -> list[int] | None:
     """Of the stored axes, where the two tensors have the same but for their order."""
     old, new = link.old.weight.real_shape, link.new.weight.real_shape
     if not link.order or link.old.constant_nodes or link.old.whole or link.new.whole or sorted(old) != sorted(new):
@@ -117,28 +77,16 @@ def _stored_order(link: Link) -> list[int] | None:
     )
 
 
-def _where_it_moved(pairing: Pairing, link: Link, delta: NumbersMoved) -> Target | None:
+def _target_at(pairing: Pairing, link: Link[NodeForm], index: list[int]) -> Target:
     """A form may be made of several weights side by side."""
-    if delta.max_at is None:
-        return None
-    sides = (link.old, link.old_values), (link.new, link.new_values)
-    tensors = [values.locate(delta.max_at)[0] for _, values in sides]
-    old, new = (
-        next((weight for weight, _ in form.sources if weight.tensor is tensor), form.weight)
-        if not form.folded_nodes
-        else form.weight
-        for (form, _), tensor in zip(sides, tensors, strict=True)
-    )
-    return _target(pairing, link, old, new)
 
+    def weight_at(form: NodeForm, values: Values) -> Weight:
+        if form.folded_nodes:
+            return form.weight
+        tensor = values.locate(index)[0]
+        return next((weight for weight in form.weights if weight.tensor is tensor), form.weight)
 
-def _without_numbers(link: Link) -> list[NotCompared]:
-    found = []
-    for side, form in (("old", link.old), ("new", link.new)):
-        for weight in (weight for weight, _ in form.sources if not weight.has_numbers()):
-            cause = "only its digest is kept" if weight.tensor.has_only_digest else "it holds no numbers"
-            found.append(NotCompared(side, weight.name, f"it was {link.step} in a rewrite, and {cause}"))
-    return found or [NotCompared("new", link.new.weight.name, _UNFOLLOWED)]
+    return _target(pairing, link, weight_at(link.old, link.old_values), weight_at(link.new, link.new_values))
 
 
 def unfollowed(pairing: Pairing, policy: Policy, rewrites: list[Rewrite]) -> Findings:

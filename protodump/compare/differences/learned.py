@@ -69,9 +69,9 @@ def _measured(old: Attribute | None, new: Attribute | None, tolerance: Tolerance
         if not (before and after and before.type == after.type and before.is_numeric() and after.is_numeric()):
             return None
         from protodump.analysis.values import Stored
-        from protodump.compare.measure import measure_in_place
+        from protodump.compare.measure import measure
 
-        return measure_in_place(Stored(before), Stored(after), tolerance)
+        return measure(Stored(before), Stored(after), tolerance)
     except Unreadable:
         # It is still a change, of an unknown size.
         return None

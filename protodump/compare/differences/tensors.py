@@ -1,17 +1,17 @@
 """Compare the values of two weights that stand for each other: as a setting, or as learned values."""
 
-from dataclasses import replace
+import math
 from typing import TYPE_CHECKING
 
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
 from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
-from protodump.compare.deltas import AlsoTransposed, Measured, StringsChanged, is_only_transposed
+from protodump.compare.deltas import AlsoTransposed, Delta, OnlyTransposed, StringsChanged
 from protodump.compare.differences.findings import Findings, Target
+from protodump.compare.differences.numbers import LinedUp, compare_numbers, is_of_unknown_scale
 from protodump.compare.differences.settings import compare_setting
 from protodump.compare.differences.stored import first_difference, report_if_different, report_shape, unread
 from protodump.compare.policy.rules import Policy, Tolerance
-from protodump.model import dtypes
 from protodump.model.blob import Missing, OnlyDigest
 from protodump.model.categories import Category
 from protodump.model.tensor import Tensor
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 _RESIZED = "it has another number of values, and they cannot be lined up with the old ones"
 
 
-def compare_values(findings: Findings, policy: Policy, target: Target, old: Weight, new: Weight) -> None:
+def compare_values(target: Target, old: Weight, new: Weight, policy: Policy) -> Findings:
+    findings = Findings()
     if old.is_setting or new.is_setting:
         try:
             compare_setting(findings, target, old.tensor, new.tensor)
@@ -37,11 +38,13 @@ def compare_values(findings: Findings, policy: Policy, target: Target, old: Weig
         report_shape(findings, target, old.tensor, new.tensor)
     else:
         try:
-            _compare_learned(findings, target, old, new, tolerance_for(policy, old, new))
+            findings = _compare_learned(target, old, new, tolerance_for(policy, old, new))
+            findings.weights_compared = 1
         except Unreadable as error:
             findings.not_compared += unread(old.tensor, new.tensor, Category.WEIGHTS, error)
             report_shape(findings, target, old.tensor, new.tensor)
             report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, old.tensor.dtype, new.tensor.dtype)
+    return findings
 
 
 def _is_same_zero_point(old: Weight, new: Weight) -> bool:
@@ -59,105 +62,94 @@ def tolerance_for(policy: Policy, old: Weight, new: Weight) -> Tolerance:
     return policy.tolerance if old.has_real_units() and new.has_real_units() else None
 
 
-def _compare_learned(findings: Findings, target: Target, old: Weight, new: Weight, tolerance: Tolerance) -> None:
+def _compare_learned(target: Target, old: Weight, new: Weight, tolerance: Tolerance) -> Findings:
     before, after = old.tensor, new.tensor
-    equal_bytes = first_difference(before, after) if before.count == after.count else 0
-    findings.weights_compared += 1
+    same_bytes = first_difference(before, after) if before.count == after.count else 0
     is_retyped = before.dtype != after.dtype
     # Under a tolerance a scale is not judged on its own, so the real values have to answer for it.
-    if equal_bytes is None and not is_retyped and not (tolerance and _is_rescaled(old, new)):
-        report_shape(findings, target, before, after)
-        return
+    if same_bytes is None and not is_retyped and not (tolerance and _is_rescaled(old, new)):
+        return _shape_change(target, before, after)
 
     values = _values(old, new, target, tolerance)
-    if values and values[0][0].count != values[0][1].count:
-        _compare_resized(findings, target, *values[0], tolerance)
-        return
-    delta = _measured(old, new, values, tolerance, equal_bytes or 0)
-    only_transposed = is_only_transposed(delta) and not is_retyped
-    also_transposed = AlsoTransposed(transposed=delta.transposed) if delta and delta.transposed else None
-    report_shape(findings, target, before, after, delta if only_transposed else also_transposed)
-
-    if is_retyped:
-        change = findings.add(
-            Category.WEIGHTS, Kind.CHANGED, target, Aspect.DTYPE, *map(Unquoted, (before.dtype, after.dtype))
-        )
-    elif before.shape != after.shape and only_transposed:
-        return  # The change of shape says it all.
-    elif before.count != after.count and delta is None:
-        findings.not_compared.append(NotCompared("new", after.name, _RESIZED))
-        return
-    elif delta is None:
-        _report_unmeasured(findings, target, old, new, tolerance)
-        return
-    elif tolerance and not delta.changed and not only_transposed:
-        findings.tolerated += 1
-        return
-    else:
-        change = findings.add(Category.WEIGHTS, Kind.CHANGED, target)
-    change.delta = delta
-    if delta and (not delta.transposed or (before.shape == after.shape and not is_retyped)):
-        change.values = values[0][0], values[0][1].reshaped(values[0][0].shape)
+    pair = LinedUp(values, (before.dtype, after.dtype), is_retyped, bytes_differ=True, same_bytes=same_bytes or 0)
+    if values and values[0].count != values[1].count:
+        return _compare_resized(target, values, pair, tolerance)
+    if values:
+        # A node reads both alike, and a loader takes a variable as it lies.
+        is_read = bool(old.uses and new.uses) or not (old.constant or new.constant)
+        pair, is_only_moved = _with_transposition(pair, must_stay=is_read and values[0].shape == values[1].shape)
+        if is_only_moved:
+            return _only_transposed(
+                target, before, after, OnlyTransposed(total=before.count, transposed=pair.transposed or [])
+            )
+    findings = compare_numbers(target, pair, tolerance) or _unmeasured(target, old, new, tolerance)
+    also_transposed = AlsoTransposed(transposed=pair.transposed) if pair.transposed else None
+    return _shape_change(target, before, after, also_transposed) + findings
 
 
-def _values(old: Weight, new: Weight, target: Target, tolerance: Tolerance) -> "list[tuple[Values, Values]]":
-    """Under each scale that has to be checked. Empty where the numbers cannot be had."""
+def _with_transposition(pair: LinedUp, must_stay: bool) -> tuple[LinedUp, bool]:
+    """And whether that is all that happened. With `must_stay`, a transposition changes what the model computes."""
+    from protodump.compare.weights.lining_up import turned_back
+    from protodump.compare.weights.transposing import exact_transposition, likely_transposition
+
+    assert pair.values is not None
+    old, new = pair.values
+    if not (old.is_dequantized or new.is_dequantized or old.dtype != new.dtype):
+        if order := exact_transposition(old, new):
+            return pair._replace(transposed=list(order)), not must_stay
+    elif not must_stay and (order := likely_transposition(old, new)):
+        return pair._replace(values=(old, turned_back(new, order)), transposed=list(order), same_bytes=0), False
+    return pair._replace(values=(old, new.reshaped(old.shape))), False
+
+
+def _shape_change(target: Target, old: Tensor, new: Tensor, delta: Delta | None = None) -> Findings:
+    findings = Findings()
+    report_shape(findings, target, old, new, delta)
+    return findings
+
+
+def _only_transposed(target: Target, old: Tensor, new: Tensor, delta: OnlyTransposed) -> Findings:
+    """A change of shape says it all, where there is one."""
+    findings = _shape_change(target, old, new, delta)
+    if not findings.changes:
+        findings.add(Category.WEIGHTS, Kind.CHANGED, target).delta = delta
+    return findings
+
+
+def _values(old: Weight, new: Weight, target: Target, tolerance: Tolerance) -> "tuple[Values, Values] | None":
+    """Under the scale that counts. None where the numbers cannot be had."""
     if not (old.has_numbers() and new.has_numbers()):
-        return []
+        return None
     if not _needs_real_units(old, new, tolerance):
-        return [(old.stored_values(), new.stored_values())]
+        return old.stored_values(), new.stored_values()
     # One shared weight against a copy of it has many scales, and the one that counts is that of the copy's user.
     if len(old.quantizations) != len(new.quantizations) and target.sites and target.used_by:
         slot, sides = target.used_by[0].get("input"), zip((old, new), target.sites[0], strict=True)
-        before, after = (each.real_values(each.under.get((user, slot), 0) if user else 0) for each, user in sides)
-        return [(before, after)]
-    scales = range(min(len(old.quantizations), len(new.quantizations)) if tolerance else 0)
-    return [(old.real_values(under), new.real_values(under)) for under in scales or [0]]
-
-
-def _measured(
-    old: Weight, new: Weight, values: "list[tuple[Values, Values]]", tolerance: Tolerance, equal_bytes: int
-) -> Measured | None:
-    """None where the values cannot be set against each other."""
-    if not values:
-        return None
+        before, after = (weight.real_values(weight.under.get((user, slot), 0) if user else 0) for weight, user in sides)
+        return before, after
+    if not tolerance or len(old.quantizations) < 2 or math.prod(old.real_shape) != math.prod(new.real_shape):
+        return old.real_values(), new.real_values()
     from protodump.compare.measure import measure
 
-    # A loader takes a variable as it lies.
-    is_read = bool(old.uses and new.uses) or not (old.constant or new.constant)
-    delta = max((measure(*pair, tolerance, equal_bytes, is_read) for pair in values), key=lambda each: each.changed)
-    return None if delta.changed and is_of_unknown_scale(*values[0]) else delta
+    pairs = [(old.real_values(under), new.real_values(under)) for under in range(len(old.quantizations))]
+    return max(pairs, key=lambda pair: measure(pair[0], pair[1], tolerance).changed)
 
 
-def is_of_unknown_scale(old: "Values", new: "Values") -> bool:
-    """Such integers say nothing of how far real values moved."""
-    return {"float" if each.is_dequantized else dtypes.facts(each.dtype).kind for each in (old, new)} == {
-        "float",
-        "int",
-    }
-
-
-def _compare_resized(findings: Findings, target: Target, old: "Values", new: "Values", tolerance: Tolerance) -> None:
+def _compare_resized(target: Target, values: "tuple[Values, Values]", pair: LinedUp, tolerance: Tolerance) -> Findings:
     """A change of shape, and the part that was kept."""
-    from protodump.compare.measure import measure_in_place
     from protodump.compare.resizing import kept_part
 
-    before, after = (each.tensor for each in target.weights if each)
+    old, new = values
+    before, after = (weight.tensor for weight in target.weights if weight)
     can_line_up = len(old.shape) == len(new.shape) and not is_of_unknown_scale(old, new)
     kept = kept_part(old, new) if can_line_up and old.count and new.count else None
-    report_shape(findings, target, before, after, kept.delta if kept else None)
-    delta = measure_in_place(kept.old, kept.new, tolerance) if kept else None
-    if kept and delta and delta.max_at is not None:
-        delta = replace(delta, max_at=kept.old.locate(delta.max_at)[1])
-    if before.dtype != after.dtype:
-        report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, before.dtype, after.dtype, delta)
-    elif kept and delta and delta.changed:
-        change = findings.add(Category.WEIGHTS, Kind.CHANGED, target)
-        change.delta, change.values = delta, (kept.old, kept.new)
-    elif delta and delta.moved_l2:
-        findings.tolerated += 1
-    elif not kept and old.count and new.count:
+    findings = _shape_change(target, before, after, kept.delta if kept else None)
+    pair = pair._replace(values=(kept.old, kept.new) if kept else None, bytes_differ=False, same_bytes=0)
+    if compared := compare_numbers(target, pair, tolerance):
+        findings.take(compared)
+    elif old.count and new.count:
         findings.not_compared.append(NotCompared("new", after.name, _RESIZED))
+    return findings
 
 
 def _needs_real_units(old: Weight, new: Weight, tolerance: Tolerance) -> bool:
@@ -176,15 +168,18 @@ def _is_rescaled(old: Weight, new: Weight) -> bool:
     return all(counts) and (counts[0] != counts[1] or digests(old) != digests(new))
 
 
-def _report_unmeasured(findings: Findings, target: Target, old: Weight, new: Weight, tolerance: Tolerance) -> None:
+def _unmeasured(target: Target, old: Weight, new: Weight, tolerance: Tolerance) -> Findings:
+    if old.tensor.count != new.tensor.count:
+        return Findings(not_compared=[NotCompared("new", new.name, _RESIZED)])
     for side, tensor in (("old", old.tensor), ("new", new.tensor)):
         if tolerance is not None and isinstance(tensor.data, OnlyDigest):
             reason = f"its digest differs, and a tolerance needs the values, which {tensor.data.keeper} lacks"
-            findings.not_compared.append(NotCompared(side, tensor.name, reason))
-            return
+            return Findings(not_compared=[NotCompared(side, tensor.name, reason)])
+    findings = Findings()
     shown = Unquoted(tensor_text(old.tensor)), Unquoted(tensor_text(new.tensor))
     change = findings.add(Category.WEIGHTS, Kind.CHANGED, target, Aspect.VALUE, *shown)
     change.delta = _changed_strings(old.tensor, new.tensor)
+    return findings
 
 
 def _changed_strings(old: Tensor, new: Tensor) -> StringsChanged | None:

@@ -37,9 +37,10 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
         if scales.are_answered_for(old, new):
             findings.weights_compared += 1
         else:
-            own = within_bound(pairing, policy, target, partial(_compare_pair, target, old, new))
+            bound = bound_of(pairing, policy, target.weights, target.sites)
+            own = within_bound(pairing, policy, target, partial(compare_values, target, old, new), bound)
             if not (own.changes or own.not_compared or own.unexamined):
-                scales.note_passed(old, new, bound_of(pairing, policy, target.weights, target.sites) is not None)
+                scales.note_passed(old, new, bound is not None)
             findings.take(own)
             findings.not_compared += behind_new_arithmetic(pairing, policy, target)
         _compare_holders(findings, target, Scope(pairing, old.flow, new.flow), old, new)
@@ -71,12 +72,6 @@ def _are_plainly_equal(old: Weight, new: Weight) -> bool:
     names = [(each.name, each.value_name, each.node and each.node.name) for each in (old, new)]
     is_alike = names[0] == names[1] and (before.dtype, before.shape) == (after.dtype, after.shape)
     return is_alike and before.data.whole() == after.data.whole() and not (_has_extras(old) or _has_extras(new))
-
-
-def _compare_pair(target: Target, old: Weight, new: Weight, policy: Policy) -> Findings:
-    findings = Findings()
-    compare_values(findings, policy, target, old, new)
-    return findings
 
 
 class _Scales:

@@ -12,8 +12,9 @@ import numpy as np
 from protodump.analysis.derived_values import rounded_to
 from protodump.analysis.values import Box, Values, boxes_for, rows, tiles
 from protodump.compare.deltas import Cause, Explanation, NumbersMoved
-from protodump.compare.measure import PRECISIONS, exact_transposition
+from protodump.compare.measure import PRECISIONS
 from protodump.compare.slices import slice_keys, stretches_of
+from protodump.compare.weights.transposing import exact_transposition
 from protodump.model import dtypes
 from protodump.model.widening import Array
 

@@ -12,9 +12,9 @@ from protodump.base.errors import Unreadable
 from protodump.compare.changes import Change
 from protodump.compare.deltas import Cause, Explanation, NumbersMoved
 from protodump.compare.explaining.alone import Case, unrelated
-from protodump.compare.measure import exact_transposition
 from protodump.compare.naming import label_of
 from protodump.compare.pairing.result import Pairing
+from protodump.compare.weights.transposing import exact_transposition
 
 _MOST_TRIED, _LEAST_COUNT = 4, 4
 _NEAR = 1e-5

@@ -4,15 +4,17 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 
 from protodump.analysis.flow import Edge, Vertex
-from protodump.analysis.forms import Form
+from protodump.analysis.node_forms import NodeForm
 from protodump.compare.following.levels import Levels
 
 _MOST_NEIGHBOURS, _MOST_WALKED = 24, 64
 
 
-def neighbours(olds: list[Form], news: list[Form], levels: tuple[Levels, Levels]) -> dict[Form, list[Form]]:
+def neighbours(
+    olds: list[NodeForm], news: list[NodeForm], levels: tuple[Levels, Levels]
+) -> dict[NodeForm, list[NodeForm]]:
     """For each form of either side, those of the other whose span of levels meets its own, in dataflow order."""
-    found: dict[Form, dict[Form, None]] = {form: {} for form in (*olds, *news)}
+    found: dict[NodeForm, dict[NodeForm, None]] = {form: {} for form in (*olds, *news)}
     for (own, own_levels), (others, other_levels) in (
         ((olds, levels[0]), (news, levels[1])),
         ((news, levels[1]), (olds, levels[0])),
@@ -22,7 +24,7 @@ def neighbours(olds: list[Form], news: list[Form], levels: tuple[Levels, Levels]
     return {form: sorted(others, key=lambda each: each.order) for form, others in found.items()}
 
 
-def _span(form: Form, levels: Levels) -> tuple[int, int]:
+def _span(form: NodeForm, levels: Levels) -> tuple[int, int]:
     # A node that also adds a shortcut starts where its first input does.
     first = form.user.operand(0)
     start = levels.after[first.source] if form.usage.is_padded and isinstance(first, Edge) else levels.before[form.user]
@@ -30,8 +32,8 @@ def _span(form: Form, levels: Levels) -> tuple[int, int]:
 
 
 def _starting_within(
-    forms: list[Form], levels: Levels, others: list[Form], other_levels: Levels
-) -> Iterator[tuple[Form, Form]]:
+    forms: list[NodeForm], levels: Levels, others: list[NodeForm], other_levels: Levels
+) -> Iterator[tuple[NodeForm, NodeForm]]:
     forms, others = (
         sorted(each, key=lambda form: (_span(form, by)[0], form.order))
         for each, by in ((forms, levels), (others, other_levels))

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Constant, Vertex
+from protodump.analysis.step import COMPUTED
 from protodump.analysis.weights import Use
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
-from protodump.compare.pairing.links import Followed, Link
+from protodump.compare.pairing.links import Followed
 from protodump.compare.pairing.result import NodePairing, WeightPairs
 
 if TYPE_CHECKING:
-    from protodump.analysis.forms import Form
-    from protodump.compare.following.matching import Matcher
+    from protodump.analysis.node_forms import NodeForm
+    from protodump.compare.following.matching import GraphSearch, NodeLink
 
 
 def follow(
@@ -29,13 +30,13 @@ def follow(
     is_needed = _is_needed(nodes, held, _may_touch_weights(nodes, rewrite_of))
     if not (is_needed or _has_work_on_weights(nodes, rewrite_of, is_bounded)):
         return held, Followed()
-    from protodump.compare.following.matching import Matcher, anchor_of
+    from protodump.compare.following.matching import GraphSearch, anchor_of
 
     progress.begin("Following weights")
-    olds, news = _forms(nodes.old, nodes.forward), _forms(nodes.new, nodes.backward)
-    matcher = Matcher(nodes, olds, news, rewrite_of)
+    olds, news = _forms(nodes.old, nodes.forward, nodes.new), _forms(nodes.new, nodes.backward, nodes.old)
+    search = GraphSearch(nodes, olds, news, rewrite_of)
     held_inputs = {((old, slot), (new, slot)) for users in held.values() for old, new, slot in users if old and new}
-    found = matcher.run()
+    found = search.run()
     worked_on = {each for each in found if _is_worked_on(nodes, each, is_bounded)}
     links = [
         each
@@ -43,11 +44,11 @@ def follow(
         if (is_bounded and each in worked_on) or not (_is_held(nodes, each, held_inputs) or _is_rewiring(nodes, each))
     ]
     plain = {
-        each: (each.old.weight, each.new.weight) for each in links if each not in worked_on and _is_plain(each, matcher)
+        each: (each.old.weight, each.new.weight) for each in links if each not in worked_on and _is_plain(each, search)
     }
     pairs: WeightPairs = {pair: [] for pair in plain.values()}
     pairs |= _still_held(nodes, held, links)
-    followed = _accounted_for([each for each in links if each not in plain], olds + news, matcher)
+    followed = _accounted_for([each for each in links if each not in plain], olds + news, search)
     return pairs, replace(followed, anchors=[anchor_of(each) for each in found])
 
 
@@ -66,7 +67,7 @@ def _quantizes(side: Analysis, vertex: Vertex) -> bool:
     return side.ops.is_scale(vertex, 1) and not side.ops.is_exact(vertex, 0)
 
 
-def _is_worked_on(nodes: NodePairing, link: Link, is_bounded: bool) -> bool:
+def _is_worked_on(nodes: NodePairing, link: NodeLink, is_bounded: bool) -> bool:
     forms = (nodes.old, link.old), (nodes.new, link.new)
     quantize = [any(_quantizes(side, each) for each in form.constant_nodes) for side, form in forms]
     is_computed = any(form.values.is_computed and form.constant_nodes for _, form in forms)
@@ -110,31 +111,36 @@ def _is_needed(nodes: NodePairing, held: WeightPairs, is_rewritten: bool) -> boo
     return bool(differing) or (all(map(max, has_learned, has_fill)) and any(has_learned))
 
 
-def _forms(side: Analysis, paired: dict[Vertex, Vertex]) -> list[Form]:
+def _forms(side: Analysis, paired: dict[Vertex, Vertex], other: Analysis) -> list[NodeForm]:
     from protodump.analysis.constant_values import ConstantValues
     from protodump.analysis.folding import folded_forms
-    from protodump.analysis.forms import plain_forms
+    from protodump.analysis.node_forms import plain_forms
+    from protodump.analysis.steps.registry import forms_after_steps
+    from protodump.analysis.steps.stock import Stock
 
     constants = ConstantValues(side)
-    return plain_forms(side, constants) + folded_forms(side, constants, lambda vertex: vertex not in paired)
+    plain = plain_forms(side, constants)
+    folded = folded_forms(side, constants, lambda vertex: vertex not in paired)
+    # A step stands in for nodes, so it can explain nothing at a node that both models have.
+    return plain + folded + forms_after_steps(Stock(plain, lambda form: form.user not in paired, other.ops))
 
 
-def _is_held(nodes: NodePairing, link: Link, held_inputs: set[tuple[Use, Use]]) -> bool:
+def _is_held(nodes: NodePairing, link: NodeLink, held_inputs: set[tuple[Use, Use]]) -> bool:
     """Whether both reach paired users by the same way, so that nothing was done to the weight."""
     old, new = link.old, link.new
     if link.order or old.folded_nodes or new.folded_nodes or old.whole or new.whole:
         return False
     before, after = ([v.op for v in form.constant_nodes if not nodes.old.ops.only_casts(v)] for form in (old, new))
-    return before == after and (old.sources[0][1], new.sources[0][1]) in held_inputs
+    return before == after and (old.read_at[0], new.read_at[0]) in held_inputs
 
 
-def _is_rewiring(nodes: NodePairing, link: Link) -> bool:
+def _is_rewiring(nodes: NodePairing, link: NodeLink) -> bool:
     old, new = link.old, link.new
     is_paired = nodes.forward.get(old.user) is new.user and old.is_as_stored and new.is_as_stored
     return is_paired and nodes.are_other_weights(old.weight, new.weight)
 
 
-def _is_plain(link: Link, matcher: Matcher) -> bool:
+def _is_plain(link: NodeLink, search: GraphSearch) -> bool:
     """Whether the stored tensors can be compared as they are."""
     old, new = link.old, link.new
     if old.whole or new.whole or old.weight.tensor.shape != new.weight.tensor.shape:
@@ -142,38 +148,38 @@ def _is_plain(link: Link, matcher: Matcher) -> bool:
     if old.is_as_stored and new.is_as_stored:
         return not (link.order or old.values.is_dequantized or new.values.is_dequantized)
     # Arithmetic that was added to an untouched weight is a change of structure alone.
-    is_on_the_way = not (old.folded_nodes or new.folded_nodes) and (old.values.is_computed or new.values.is_computed)
-    return is_on_the_way and not link.order and matcher.likeness.are_stored_alike(link)
+    is_on_the_way = link.step is COMPUTED and not (old.folded_nodes or new.folded_nodes)
+    return is_on_the_way and not link.order and search.sampler.are_stored_alike(link)
 
 
-def _still_held(nodes: NodePairing, held: WeightPairs, links: list[Link]) -> WeightPairs:
+def _still_held(nodes: NodePairing, held: WeightPairs, links: list[NodeLink]) -> WeightPairs:
     sides = [(side, form) for link in links for side, form in ((nodes.old, link.old), (nodes.new, link.new))]
     linked = {
         use
         for side, form in sides
-        for weight, use in form.sources
+        for weight, use in zip(form.weights, form.read_at, strict=True)
         if weight is form.weight or use in form.inputs or (side.is_parameter(weight) and not form.folded_nodes)
     }
     kept = {pair: [u for u in users if linked.isdisjoint([(u[0], u[2]), (u[1], u[2])])] for pair, users in held.items()}
     return {pair: users for pair, users in kept.items() if users}
 
 
-def _accounted_for(links: list[Link], forms: list[Form], matcher: Matcher) -> Followed:
+def _accounted_for(links: list[NodeLink], forms: list[NodeForm], search: GraphSearch) -> Followed:
     linked = [form for link in links for form in (link.old, link.new)]
     folded = {node for form in linked for node in form.folded_nodes}
-    left = [form for form in forms if not matcher.taken.issuperset(form.inputs)]
+    left = [form for form in forms if not search.taken.issuperset(form.inputs)]
     # A tool leaves out a bias of zeros.
     linked += [form for form in left if form.folded_nodes and folded.issuperset(form.folded_nodes) and _is_zero(form)]
-    inputs = matcher.taken.union(*(form.inputs for form in linked))
+    inputs = search.taken.union(*(form.inputs for form in linked))
     # A node before a matrix has no form to stand for its inputs.
     earlier = {node for form in linked for node in form.folded_nodes if node.index < form.user.index}
-    absorbed = {weight for form in linked for weight, _ in form.sources if not weight.is_setting}
+    absorbed = {weight for form in linked for weight in form.weights if not weight.is_setting}
     halves = [form for form in left if form.user in folded and not form.folded_nodes and inputs.isdisjoint(form.inputs)]
     half_folded = [form.weight for form in halves if form.user not in earlier or form.weight not in absorbed]
     return Followed(links, absorbed, half_folded=list(dict.fromkeys(half_folded)))
 
 
-def _is_zero(form: Form) -> bool:
+def _is_zero(form: NodeForm) -> bool:
     try:
         return len(form.values.shape) == 1 and form.has_numbers and not form.values.whole().any()
     except Unreadable:

@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 
 from protodump.analysis.flow import Vertex
-from protodump.analysis.forms import Form
+from protodump.analysis.node_forms import NodeForm
 from protodump.compare.following.neighbours import exits
 from protodump.compare.pairing.result import NodePairing
 
-Pair = tuple[Form, Form]
+Pair = tuple[NodeForm, NodeForm]
 # After so many swaps the check has long failed, and more would only lengthen the report.
 _MOST_SWAPS, _MOST_WALKED = 1000, 5000
 
@@ -47,7 +47,7 @@ def _side_by_side(nodes: NodePairing, pairs: list[Pair]) -> list[Pair]:
     ]
 
 
-def _precedes(first: Form, then: Form) -> bool:
+def _precedes(first: NodeForm, then: NodeForm) -> bool:
     if first.user is then.user or first.order > then.order:
         return first.user is then.user and first.usage.turn < then.usage.turn
     seen, pending = set[Vertex](), [then.user]

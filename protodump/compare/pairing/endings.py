@@ -1,21 +1,17 @@
-"""Pair names by how they end, since wrapping a model puts steps before every name.
+"""Pair names by how they end, since wrapping a model puts parts before every name.
 
 module.encoder.layer.0.bias       both end in layer.0.bias, and nothing else of either side does
 bert.encoder.layer.0.bias
 """
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import TypeVar
 
+from protodump.analysis.layers import Path, parts_of
+
 T = TypeVar("T")
-_MOST_STEPS, _MOST_DROPPED = 32, 4
-Steps = tuple[str, ...]
-
-
-def steps_of(name: str) -> Steps:
-    return tuple(re.split(r"[./]", name, maxsplit=_MOST_STEPS))
+_MOST_DROPPED = 4
 
 
 def pair_by_endings(olds: Mapping[T, str], news: Mapping[T, str]) -> list[tuple[T, T]]:
@@ -31,16 +27,16 @@ def pair_by_endings(olds: Mapping[T, str], news: Mapping[T, str]) -> list[tuple[
     return list(found.items())
 
 
-def _holders(names: Mapping[T, str]) -> dict[Steps, T]:
-    endings = [(ending, holder) for holder, name in names.items() for ending in _endings(steps_of(name))]
+def _holders(names: Mapping[T, str]) -> dict[Path, T]:
+    endings = [(ending, holder) for holder, name in names.items() for ending in _endings(parts_of(name))]
     counts = Counter(ending for ending, _ in endings)
-    whole = {steps_of(name): holder for holder, name in names.items()}
+    whole = {parts_of(name): holder for holder, name in names.items()}
     return {ending: holder for ending, holder in endings if counts[ending] == 1} | whole
 
 
-def _endings(steps: Steps) -> list[Steps]:
-    found = [steps]
+def _endings(parts: Path) -> list[Path]:
+    found = [parts]
     while len(found[-1]) > 2 and len(found) <= _MOST_DROPPED and not found[-1][0].isdigit():
         found.append(found[-1][1:])
     # A lone `weight` says nothing, but `module.scale` may be a wrapped `scale`.
-    return found + ([steps[1:]] if len(steps) == 2 and steps[1] not in ("weight", "bias") else [])
+    return found + ([parts[1:]] if len(parts) == 2 and parts[1] not in ("weight", "bias") else [])

@@ -1,72 +1,93 @@
-"""A weight of the old model that was followed to one of the new."""
+"""A form of the old model and one of the new that stand for each other."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from enum import auto
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from protodump.analysis.flow import Vertex
+from protodump.analysis.step import COMPUTED, JOINED, MOVED, SPLIT, TRANSPOSED, Step
 from protodump.analysis.weights import Weight
-from protodump.base.words import Word
 
 if TYPE_CHECKING:
     from protodump.analysis.forms import Form
+    from protodump.analysis.node_forms import NodeForm
     from protodump.analysis.quantization import Sizes
     from protodump.analysis.values import Values
 
-
+F_co = TypeVar("F_co", bound="Form", covariant=True)
 # The old and the new nodes that read one weight. The first of each computes with it.
 Anchor = tuple[list[Vertex], list[Vertex]]
 
-
-class Step(Word):
-    """What a tool did to it. Of several, the first here is said."""
-
-    JOINED = auto()
-    SPLIT = auto()
-    FOLDED = auto()
-    RELAID = auto()
-    COMPUTED = auto()
-    TRANSPOSED = auto()
-    MOVED = auto()
+# A distance is relative, and unrelated values have about 1.4. The first and the last stand for what was not measured.
+IDENTICAL = -1.0
+AGREES = 0.0
+MOSTLY = 0.005  # below this, most values agree
+RELATED = 0.5  # two bits a value cost less than this
+UNKNOWN = 2.0
 
 
-@dataclass(eq=False)
-class Link:
-    old: Form
-    new: Form
+@dataclass(frozen=True, eq=False)
+class Link(Generic[F_co]):
+    old: F_co
+    new: F_co
     # Lined up, value by value.
     old_values: Values
     new_values: Values
     order: Sizes | None = None  # of the old axes, if the new form has them in another
+    distance: float = UNKNOWN  # between a sample of each
     is_guessed: bool = False  # only the values say that it is transposed, since nothing is known of its user
     is_out_of_order: bool = False  # it is joined with others, and not in the order of the dataflow
+    is_old_side_converted: bool = False
 
     @property
     def step(self) -> Step:
+        """What a tool did to it. Of several, the one that says most."""
         old, new = self.old, self.new
-        steps = {
-            Step.JOINED: new.whole,
-            Step.SPLIT: old.whole,
-            Step.FOLDED: any(each.folded_nodes and each.values.is_computed for each in (old, new)),
-            Step.RELAID: old.is_relaid or new.is_relaid,
-            Step.COMPUTED: old.values.is_computed or new.values.is_computed,
-            Step.TRANSPOSED: bool(self.order) != (old.values.reads_across_rows != new.values.reads_across_rows),
-        }
-        return next((step for step, is_taken in steps.items() if is_taken), Step.MOVED)
+        if new.whole:
+            return JOINED
+        if old.whole:
+            return SPLIT
+        if new.step and new.values.is_computed and not old.values.is_computed:
+            return new.step
+        if step := old.step or new.step:
+            return step
+        if self.is_computed:
+            return COMPUTED
+        is_turned_by_nodes = old.values.reads_across_rows != new.values.reads_across_rows
+        return TRANSPOSED if bool(self.order) != is_turned_by_nodes else MOVED
+
+    @property
+    def users(self) -> list[Vertex]:
+        """The old node and the new one, for a weight that was followed within a graph."""
+        return [*self.old.users, *self.new.users]
+
+    @property
+    def is_computed(self) -> bool:
+        return self.old_values.is_computed or self.new_values.is_computed
+
+    @property
+    def allows_rounding(self) -> bool:
+        """Two tools may round the same arithmetic apart, and also the turning of a quantized weight into numbers."""
+        return self.is_computed or self.old_values.is_dequantized
 
     @property
     def is_new_side_written(self) -> bool:
         """Whether it is the new side that has the weight as people wrote it, before a tool got to it."""
         old, new = self.old, self.new
-        return bool(old.whole) or (not new.whole and len(new.sources) > len(old.sources) and bool(new.folded_nodes))
+        if old.whole or new.whole:
+            return bool(old.whole)
+        if len(old.weights) != len(new.weights) and (old.step or new.step):
+            return len(new.weights) > len(old.weights)
+        return self.is_old_side_converted
 
 
 @dataclass
 class Followed:
-    links: list[Link] = field(default_factory=list)
+    """What the search within a graph found."""
+
+    links: list[Link[NodeForm]] = field(default_factory=list)
     absorbed: set[Weight] = field(default_factory=set)  # all that the links account for
     anchors: list[Anchor] = field(default_factory=list)  # of all weights that both have, followed or not
     half_folded: list[Weight] = field(default_factory=list)  # the rest of a node of which only some weights were found

@@ -27,7 +27,7 @@ FunctionKey = Callable[[Nets, Flow], Hashable]
 
 def pair_nodes(old: Analysis, new: Analysis, read_large: bool) -> NodePairing:
     tensors = [[weight.tensor for weight in side.weights] for side in (old, new)]
-    return _Pairer(NodePairing(old, new, Fingerprints(tensors, read_large))).run()
+    return _Pairer(NodePairing(old, new, fingerprints=Fingerprints(tensors, read_large))).run()
 
 
 def _body_and_callees(nets: Nets, function: Flow) -> Hashable:

@@ -16,10 +16,22 @@ WeightPairs = dict[tuple[Weight, Weight], list[User]]
 
 
 @dataclass(eq=False)
-class NodePairing:
+class Sides:
     old: Analysis
     new: Analysis
-    fingerprints: Fingerprints
+
+    def side_of(self, flow: Flow) -> Analysis:
+        return self.new if flow in self._new_flows else self.old
+
+    @cached_property
+    def _new_flows(self) -> set[Flow]:
+        return set(self.new.all_flows())
+
+
+@dataclass(eq=False)
+class PairedNodes(Sides):
+    """Between two formats there are none."""
+
     forward: dict[Vertex, Vertex] = field(default_factory=dict)
     backward: dict[Vertex, Vertex] = field(default_factory=dict)
     flows: list[tuple[Flow, Flow]] = field(default_factory=list)
@@ -29,6 +41,13 @@ class NodePairing:
     def paired_new(self) -> dict[Vertex, Vertex]:
         """As `forward`, for the new side: each paired vertex in new terms, which is itself."""
         return {vertex: vertex for vertex in self.backward}
+
+
+@dataclass(eq=False, kw_only=True)
+class NodePairing(PairedNodes):
+    """With the keys of the weights, by which the nodes were paired."""
+
+    fingerprints: Fingerprints
 
     @cached_property
     def _untouched(self) -> set[tuple[str, int]]:
@@ -52,26 +71,19 @@ class NodePairing:
         return old_names == new_names
 
 
-class Pairing(NodePairing):
-    """The pairing of nodes, and that of weights which follows from it."""
+@dataclass(eq=False, kw_only=True)
+class Pairing(PairedNodes):
+    """All that the two models have in common."""
 
-    def __init__(
-        self, nodes: NodePairing, weights: WeightPairs, followed: Followed, removed: list[Weight], added: list[Weight]
-    ) -> None:
-        super().__init__(
-            nodes.old, nodes.new, nodes.fingerprints, nodes.forward, nodes.backward, nodes.flows, nodes.functions
-        )
-        self.weights, self.removed_weights, self.added_weights = weights, removed, added
-        self.followed = followed
-        # One shared weight may have several partners. This has the first.
-        self.partners = dict(reversed(weights.keys()))
-
-    def side_of(self, flow: Flow) -> Analysis:
-        return self.new if flow in self._new_flows else self.old
+    weights: WeightPairs
+    removed_weights: list[Weight]
+    added_weights: list[Weight]
+    followed: Followed = field(default_factory=Followed)
 
     @cached_property
-    def _new_flows(self) -> set[Flow]:
-        return set(self.new.all_flows())
+    def partners(self) -> dict[Weight, Weight]:
+        """One shared weight may have several. This has the first."""
+        return dict(reversed(self.weights.keys()))
 
     def counterpart(self, flow: Flow, name: str) -> str | None:
         """What an old value is called in the new model. A name that names nothing stays as it is."""

@@ -29,7 +29,17 @@ def pair_weights(nodes: NodePairing, pairs: WeightPairs, followed: Followed, rew
     for old_flow, new_flow in nodes.flows:
         pairer.pair_unused(old_flow, new_flow)
     pairer.pair_the_rest()
-    return Pairing(nodes, pairer.pairs, followed, *pairer.unpaired())
+    removed, added = pairer.unpaired()
+    paired = nodes.forward, nodes.backward, nodes.flows, nodes.functions
+    return Pairing(
+        nodes.old,
+        nodes.new,
+        *paired,
+        weights=pairer.pairs,
+        removed_weights=removed,
+        added_weights=added,
+        followed=followed,
+    )
 
 
 class _WeightPairer:

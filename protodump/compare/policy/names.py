@@ -9,7 +9,7 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.layers import Path, repeat_of, shared_path
 from protodump.analysis.weights import Weight
 from protodump.compare.changes import Site
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.pairing.result import Sides
 from protodump.model.dialect import Dialect
 from protodump.model.remainder import PROPERTY_PREFIX
 
@@ -21,22 +21,22 @@ def layer_names(path: Path) -> list[str]:
     return [mark.join(path[start:end]) for start in starts for end in range(start + 1, len(path) + 1) for mark in "/."]
 
 
-def node_names(pairing: Pairing, sites: Iterable[Site]) -> list[str]:
+def node_names(sides: Sides, sites: Iterable[Site]) -> list[str]:
     vertices = [vertex for site in sites for vertex in site if vertex]
-    paths = [pairing.side_of(each.flow).layers.of_node(each) for each in vertices]
+    paths = [sides.side_of(each.flow).layers.of_node(each) for each in vertices]
     return [*(each.name for each in vertices), *(name for path in paths for name in layer_names(path))]
 
 
 def tensor_names(
-    pairing: Pairing, weights: Iterable[Weight | None], users: Sequence[Site]
+    sides: Sides, weights: Iterable[Weight | None], users: Sequence[Site]
 ) -> tuple[list[str], list[list[str]]]:
     """Its own, and those of each of its users. One that several layers share lies in none of them."""
     names = []
-    for at, (side, weight) in enumerate(zip((pairing.old, pairing.new), weights, strict=True)):
+    for at, (side, weight) in enumerate(zip((sides.old, sides.new), weights, strict=True)):
         paths = [side.layers.of_node(vertex) for site in users if (vertex := site[at])]
         if weight is not None:
             names += [weight.name, *layer_names(shared_path(paths) if paths else side.layers.of_weight(weight))]
-    return names, [node_names(pairing, [site]) for site in users]
+    return names, [node_names(sides, [site]) for site in users]
 
 
 def attribute_names(op: str, attribute: str) -> list[str]:

@@ -174,7 +174,7 @@ class BlockReader:
 
 
 def _is_of_type(result: compressed.Result, output: Value) -> bool:
-    if not result.recipe:
+    if isinstance(result.values, Tensor) and not result.recipe:
         return result.values.type == output.type
     return bool(output.type and (result.is_scattered or result.values.shape == output.type.shape))
 
@@ -182,6 +182,8 @@ def _is_of_type(result: compressed.Result, output: Value) -> bool:
 def _setting(op: str, key: str, result: compressed.Result) -> Attribute | None:
     """A list of real numbers, however short, is a weight."""
     tensor = result.values
+    if not isinstance(tensor, Tensor):
+        return None
     is_learned = dtypes.facts(tensor.dtype).kind == "float" and bool(tensor.shape)
     is_data = key in _DATA and (op in _SCALED or key not in ("scale", "zero_point"))
     return None if result.recipe or is_learned or is_data else as_attribute(key, tensor)

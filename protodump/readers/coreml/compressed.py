@@ -6,14 +6,15 @@
 Such a chain becomes one constant: the indices, with a coding that has all the rest.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from protodump.base.errors import Unreadable
 from protodump.model import dtypes
+from protodump.model.packed_bits import Unpacked
 from protodump.model.tensor import Tensor
-from protodump.readers import compression
-from protodump.readers.decoding import Unpacked
+from protodump.readers import codings
 
 PREFIX = "constexpr_"
 _MOST_PARTS = 32
@@ -22,16 +23,16 @@ _MOST_PARTS = 32
 class Result(NamedTuple):
     """A constant, or an output of such an op."""
 
-    values: Tensor
+    values: codings.Part
     parts: tuple[Tensor, ...]  # the stored tensors that go into it. The first has the weight's own numbers
     recipe: str = ""
     label: str = ""  # for its dtype
     is_scattered: bool = False  # the op gives only the values that are not zero, and `values` has them in place
 
     def as_tensor(self) -> Tensor:
-        if not self.recipe:
+        if isinstance(self.values, Tensor) and not self.recipe:
             return self.values
-        tensor = compression.coded(self.parts[0], self.values, self.recipe, self.parts[1:])
+        tensor = codings.coded(self.parts[0], self.values, self.recipe, self.parts[1:])
         tensor.dtype = self.label
         return tensor
 
@@ -62,15 +63,22 @@ def results_of(op: str, operands: Operands, dtype: str) -> list[Result] | None:
     return None
 
 
-def _result(values: Tensor, label: str, is_scattered: bool = False) -> Result:
+def _result(values: codings.Part, label: str, is_scattered: bool = False) -> Result:
     return Result(values, (), "", label, is_scattered)
+
+
+def _constant(operands: Operands, name: str) -> Tensor:
+    values = operands[name].values
+    if not isinstance(values, Tensor):
+        raise ValueError("it is itself compressed")
+    return values
 
 
 def _integers(operands: Operands, name: str) -> list[int]:
     """Of an axis or a shape."""
     if name not in operands:
         return [0]
-    tensor = operands[name].values
+    tensor = _constant(operands, name)
     values = tensor.values() if 0 < tensor.count <= 8 and dtypes.facts(tensor.dtype).kind == "int" else None
     if values is None:
         raise ValueError("no short list of integers")
@@ -80,14 +88,14 @@ def _integers(operands: Operands, name: str) -> list[int]:
 def _affine(operands: Operands, dtype: str) -> list[Result]:
     data, axis = operands["quantized_data"], _integers(operands, "axis")[0]
     scale, zero = (
-        compression.along(operands[name].values, axis, len(data.values.shape)) for name in ("scale", "zero_point")
+        codings.along(operands[name].values, axis, len(data.values.shape)) for name in ("scale", "zero_point")
     )
-    return [_result(compression.scaled(data.values, scale, zero, dtype=dtype), data.label)]
+    return [_result(codings.scaled(data.values, scale, zero, dtype=dtype), data.label)]
 
 
-def _shifted_and_scaled(data: Tensor, operands: Operands, dtype: str) -> Tensor:
+def _shifted_and_scaled(data: codings.Part, operands: Operands, dtype: str) -> codings.Part:
     offset = operands["offset"].values if "offset" in operands else None
-    return compression.scaled(data, operands["scale"].values, offset, dtype=dtype)
+    return codings.scaled(data, operands["scale"].values, offset, dtype=dtype)
 
 
 def _blockwise(operands: Operands, dtype: str) -> list[Result]:
@@ -98,11 +106,11 @@ def _cast(operands: Operands, _: str) -> list[Result]:
     return [operands["source_val"]]
 
 
-def _looked_up(indices: Tensor, operands: Operands) -> Result:
+def _looked_up(indices: codings.Part, operands: Operands) -> Result:
     tables = operands["lut"].values
     entries, length = (1, 1, *tables.shape)[-2:]
     label = f"lut{(entries - 1).bit_length()}" + (f"x{length}" if length > 1 else "")
-    return _result(compression.looked_up(indices, tables, _integers(operands, "vector_axis")[0]), label)
+    return _result(codings.looked_up(indices, tables, _integers(operands, "vector_axis")[0]), label)
 
 
 def _lut(operands: Operands, _: str) -> list[Result]:
@@ -111,7 +119,7 @@ def _lut(operands: Operands, _: str) -> list[Result]:
 
 def _unpacked(operands: Operands, name: str, bits: int) -> Tensor:
     """Before iOS 18 such a tensor was a list of bytes, with its shape beside it."""
-    tensor, packed = Tensor("", "uint8", tuple(_integers(operands, "shape")), None), operands[name].values
+    tensor, packed = Tensor("", "uint8", tuple(_integers(operands, "shape")), None), _constant(operands, name)
     if packed.data is None or packed.dtype != "uint8" or not 1 <= bits <= 8 or min(tensor.shape) < 0:
         raise ValueError("no packed numbers")
     tensor.data = Unpacked(packed.data, bits, tensor.count)
@@ -120,13 +128,14 @@ def _unpacked(operands: Operands, name: str, bits: int) -> Tensor:
 
 def _packed_lut(operands: Operands, _: str) -> list[Result]:
     table = operands["lut"].values
-    bits = (table.count - 1).bit_length()
-    real = compression.looked_up(_unpacked(operands, "indices", bits), compression.reshaped(table, (table.count, 1)))
+    entries = math.prod(table.shape)
+    bits = (entries - 1).bit_length()
+    real = codings.looked_up(_unpacked(operands, "indices", bits), codings.reshaped(table, (entries, 1)))
     return [_result(real, f"lut{bits}")]
 
 
-def _dense(nonzero: Result, mask: Tensor) -> Tensor:
-    return (compression.masked if nonzero.is_scattered else compression.scattered)(nonzero.values, mask)
+def _dense(nonzero: Result, mask: codings.Part) -> codings.Part:
+    return (codings.masked if nonzero.is_scattered else codings.scattered)(nonzero.values, mask)
 
 
 def _sparse(operands: Operands, _: str) -> list[Result]:

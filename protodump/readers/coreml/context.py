@@ -6,9 +6,9 @@ from functools import partial
 from protodump.base.naming import Namer
 from protodump.model.blob import Blob, Lazy
 from protodump.model.graph import Model
+from protodump.model.packed_bits import Unpacked
 from protodump.model.remainder import Ref
 from protodump.readers.coreml.weight_file import stored_at, used_bytes
-from protodump.readers.decoding import Unpacked
 from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.protobuf.skeleton import Document
 from protodump.sources.source import Folder

@@ -5,11 +5,11 @@ from typing import Any
 
 from protodump.base import limits
 from protodump.model.blob import Blob, MemoryBlob
+from protodump.model.packed_bits import Unpacked
 from protodump.model.tensor import Tensor, pack_strings
-from protodump.readers import compression
+from protodump.readers import codings
 from protodump.readers.coreml.context import Context
 from protodump.readers.coreml.schema import WEIGHT_FIELDS
-from protodump.readers.decoding import Unpacked
 from protodump.readers.protobuf import payloads
 
 Sizes = tuple[int, ...]
@@ -103,11 +103,11 @@ def _dequantized(context: Context, stored: Tensor, quantization: Any, axis: int)
 
     if quantization.HasField("lookupTableQuantization"):
         table = floats(quantization.lookupTableQuantization, "floatValue")
-        real = compression.looked_up(stored, compression.reshaped(table, (table.count, 1)))
-        tensor = compression.coded(stored, real, "a lookup table", [table])
+        real = codings.looked_up(stored, codings.reshaped(table, (table.count, 1)))
+        tensor = codings.coded(stored, real, "a lookup table", [table])
         tensor.dtype = f"lut{quantization.numberOfBits}"
         return tensor
     parts = [floats(quantization.linearQuantization, name) for name in ("scale", "bias")]
-    scale, shift = (compression.along(each, axis, len(stored.shape)) for each in parts)
-    real = compression.scaled(stored, scale, shift=shift if shift.count else None)
-    return compression.coded(stored, real, f"scales along axis {axis}", parts)
+    scale, shift = (codings.along(each, axis, len(stored.shape)) for each in parts)
+    real = codings.scaled(stored, scale, shift=shift if parts[1].count else None)
+    return codings.coded(stored, real, f"scales along axis {axis}", parts)

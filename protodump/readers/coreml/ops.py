@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.forests import Forest
 from protodump.analysis.ops import Ops, Role, Shapes, Undone
+from protodump.analysis.step import GATES_REORDERED
 from protodump.analysis.usage import Linear, Purpose, Usage
 from protodump.model.graph import Attribute, AttributeKind, Model, Node
 from protodump.model.remainder import Ref
@@ -120,13 +121,13 @@ class CoreMlOps(Ops):
         """An ML Program's LSTM has its output gate third, and PyTorch's and Keras's have it last."""
         uses = {(user.op, name_at(user, slot).partition("_")[0]) for user, slot in (constant.uses if constant else ())}
         if uses not in ({("lstm", "weight")}, {("lstm", "bias")}) or not values.shape or values.shape[0] % 4:
-            return [Undone(values, "")]
+            return [Undone(values)]
         import numpy as np
 
         from protodump.analysis.derived_values import Taken
 
         rows = np.arange(values.shape[0]).reshape(4, -1)[[0, 1, 3, 2]].ravel()
-        return [Undone(Taken(values, 0, rows), "with gates reordered")]
+        return [Undone(Taken(values, 0, rows), GATES_REORDERED)]
 
     def is_learned(self, vertex: Vertex, old: Attribute | None, new: Attribute | None) -> bool:
         return bool(old and new and old.name == trees.TREES and vertex.op.startswith("treeEnsemble"))

@@ -5,6 +5,7 @@ from typing import Any
 from protodump.model import dtypes
 from protodump.model.blob import Blob, MemoryBlob
 from protodump.model.graph import Attribute, AttributeKind, Value
+from protodump.model.packed_bits import Unpacked
 from protodump.model.remainder import Remainder
 from protodump.model.tensor import SMALL_COUNT, Tensor, pack_strings
 from protodump.model.text import decode, encode
@@ -101,7 +102,7 @@ def read_constant(context: Context, message: Any) -> Tensor | None:
 
 
 def _unpacked(data: Blob, tensor: Tensor) -> Blob:
-    return decoding.Unpacked(data, _NARROW[tensor.dtype], tensor.count) if tensor.dtype in _NARROW else data
+    return Unpacked(data, _NARROW[tensor.dtype], tensor.count) if tensor.dtype in _NARROW else data
 
 
 def _immediate(context: Context, message: Any, tensor: Tensor) -> Blob | None:

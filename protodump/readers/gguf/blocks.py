@@ -8,6 +8,7 @@ from protodump.base.errors import Unreadable
 from protodump.model import dtypes
 from protodump.model.blob import Blob, Lazy, Missing
 from protodump.model.tensor import Coding, Tensor
+from protodump.readers import codings
 from protodump.readers.decoding import Converted, byte_swapped
 
 _PLAIN = {0: "float32", 1: "float16", 24: "int8", 25: "int16", 26: "int32", 27: "int64", 28: "float64", 30: "bfloat16"}
@@ -62,11 +63,13 @@ def tensor_of(name: str, shape: tuple[int, ...], number: int, data: Blob, is_big
     if block and number in _PLAIN:
         return Tensor(name, block.name, shape, byte_swapped(data, block.size) if is_big_endian else data)
     dtype = block.name if block else _OF_UNKNOWN_SIZE.get(number, f"GGML type {number}")
-    real: Blob = Missing(f"{'big-endian ' * is_big_endian}{dtype} cannot be turned into real numbers")
+    reason = f"{'big-endian ' if is_big_endian else ''}{dtype} cannot be turned into real numbers"
+    real: Blob = Missing(reason)
     if block and (not is_big_endian or block.halves is not None):
         data = Converted(data, (block.size, block.size), partial(_little_endian, block)) if is_big_endian else data
         real = Lazy(partial(_real, data, number, block))
-    return Tensor(name, dtype, shape, data, coding=Coding(real, data.size))
+    decode = partial(codings.values_of, Tensor(name, "float32", shape, real))
+    return Tensor(name, dtype, shape, data, coding=Coding(decode, data.size))
 
 
 def _little_endian(block: Block, content: bytes, _: int) -> bytes:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from protodump.analysis.flow import Constant
 from protodump.analysis.ops import Ops, Undone
+from protodump.analysis.step import COMPUTED, RELAID, Step
 from protodump.base import extras
 from protodump.model.graph import Model
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from protodump.analysis.values import Values
 
 _MOST_BLOCKS = 1000
+_SHIFTED = Step(COMPUTED.kind, "shifted by 1")
+_PERMUTED = Step(RELAID.kind, "with rows permuted in each head")
 _ROTATED = re.compile(r"\.attn_(q|k)\.(weight|bias)\Z")
 
 
@@ -40,9 +43,9 @@ class GgufOps(Ops):
 
         from protodump.analysis.derived_values import Computed, Taken
 
-        plain = [Undone(values, "")]
+        plain = [Undone(values)]
         if "norm" in name and str(self.model.remainder.get("general.architecture")).startswith("gemma"):
-            return [*plain, Undone(Computed(lambda stored: stored - 1, values), "shifted by 1")]
+            return [*plain, Undone(Computed(lambda stored: stored - 1, values), _SHIFTED)]
         which = _ROTATED.search(name)
         heads = self._setting("attention.head_count_kv") if which and which[1] == "k" else None
         heads = heads or self._setting("attention.head_count")
@@ -50,7 +53,7 @@ class GgufOps(Ops):
             return plain
         # Within a head, llama.cpp keeps the two halves of each rotated pair side by side.
         places = np.arange(values.shape[0]).reshape(heads, -1, 2).swapaxes(1, 2).ravel()
-        permuted = [Undone(Taken(values, 0, places), "with rows permuted in each head")]
+        permuted = [Undone(Taken(values, 0, places), _PERMUTED)]
         is_llama = self.model.remainder.get("general.architecture") == "llama"
         is_from_transformers = any(each.name.endswith("q_proj.weight") for each in other.variables)
         return permuted if is_llama and is_from_transformers else plain + permuted

@@ -9,6 +9,7 @@ from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.forests import Forest
 from protodump.analysis.ops import InferredTypes, OpFault, Ops, Role, Shapes, Undone
 from protodump.analysis.quantization import Quantization
+from protodump.analysis.step import GATES_REORDERED
 from protodump.analysis.usage import Linear, Usage
 from protodump.base.guards import Failure
 from protodump.model.graph import Attribute, AttributeKind, Function, Model, Node
@@ -176,7 +177,7 @@ class OnnxOps(Ops):
 
         uses = [(user.op, slot) for user, slot in (constant.uses if constant else ())]
         gates = computing.gates_in_usual_order(*uses[0], values) if len(set(uses)) == 1 else None
-        return [Undone(gates, "with gates reordered")] if gates else [Undone(values, "")]
+        return [Undone(gates, GATES_REORDERED)] if gates else [Undone(values)]
 
     def only_arranges(self, vertex: Vertex) -> bool:
         return vertex.op in _ARRANGING

@@ -5,6 +5,7 @@ from typing import Any
 from protodump.base.errors import Unreadable
 from protodump.model import dtypes
 from protodump.model.blob import Blob, Lazy, MemoryBlob, Missing, Slice
+from protodump.model.packed_bits import Unpacked
 from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.tensor import Tensor, pack_strings
 from protodump.model.text import decode
@@ -83,7 +84,7 @@ class TensorReader:
         bits = dtypes.facts(tensor.dtype).bits
         # In int32_data, 6-bit floats alone take an entry each.
         if bits in (2, 4) or (bits == 6 and is_raw):
-            return decoding.Unpacked(blob, bits, tensor.count)
+            return Unpacked(blob, bits, tensor.count)
         if tensor.dtype == "string" and is_raw:
             tensor.dtype = "string as raw bytes"
         return blob

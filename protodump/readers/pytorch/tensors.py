@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from protodump.base.errors import Malformed
 from protodump.model import dtypes
 from protodump.model.blob import Blob, Lazy, MemoryBlob
-from protodump.model.tensor import Coding, Tensor
+from protodump.model.packed_bits import Unpacked
+from protodump.model.tensor import Coding, Tensor, tensor_of
 from protodump.model.used_bytes import UsedBytes
-from protodump.readers import decoding
+from protodump.readers import codings, decoding
 from protodump.readers.pytorch import strides
 from protodump.readers.pytorch.unpickling import LIST, STORED, Name, Record
 from protodump.readers.sparse import densified
@@ -145,7 +146,7 @@ class TensorMaker:
             tensor.data = decoding.byte_swapped(tensor.data, width // (2 if "complex" in tensor.dtype else 1))
         if tensor.dtype == _TWO_TO_A_BYTE:
             tensor.dtype, tensor.shape = "float4_e2m1fn", (*shape[:-1], 2 * (shape[-1] if shape else 1))
-            tensor.data = decoding.Unpacked(tensor.data, 4, tensor.count)
+            tensor.data = Unpacked(tensor.data, 4, tensor.count)
         return tensor
 
     def _numbers(self, value: Any, depth: int) -> list[float]:
@@ -164,7 +165,9 @@ class TensorMaker:
             raise Malformed(f"{tensor.name!r} has not one scale for each channel")
         run = math.prod(tensor.shape[axis + 1 :]) if is_inside else 1
         parameters = (MemoryBlob(struct.pack(f"<q{2 * len(scales)}d", run, *scales, *zeros)),)
-        tensor.coding = Coding(decoding.scaled(tensor, scales, zeros, run), tensor.nominal_bytes, parameters)
+        lists = (tensor_of("", "float64", (len(numbers),), numbers) for numbers in (scales, zeros))
+        scale, zero = (codings.along(part, axis if is_inside else 0, len(tensor.shape)) for part in lists)
+        tensor.coding = Coding(codings.scaled(tensor, scale, zero).decode, tensor.nominal_bytes, parameters)
         return tensor
 
     def _sparse(self, name: str, layout: str, parts: tuple[Any, ...], depth: int) -> Tensor | None:

@@ -9,6 +9,7 @@ from protodump.base.errors import Malformed
 from protodump.model import dtypes
 from protodump.model.blob import Blob, Slice
 from protodump.model.graph import Model
+from protodump.model.packed_bits import Unpacked
 from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.tensor import Tensor
 from protodump.readers import decoding
@@ -99,7 +100,7 @@ def _tensor(name: str, entry: dict[str, Any], data: Blob) -> Tensor:
     if bits and math.prod(tensor.shape) * bits != 8 * data.size:
         raise Malformed(f"its header gives {name!r} {data.size:,} bytes, which is not the size of {tensor.type}")
     if 0 < bits < 8:
-        tensor.data = decoding.Unpacked(data, bits, tensor.count)
+        tensor.data = Unpacked(data, bits, tensor.count)
     extras = entry.keys() - {"dtype", "shape", "data_offsets"}
     tensor.remainder = {key: json.dumps(entry[key]) for key in extras}
     return tensor

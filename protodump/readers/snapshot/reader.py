@@ -13,7 +13,7 @@ from protodump.model.snapshot_format import RESTATED, VERSION, VERSION_KEY
 from protodump.model.tensor import Coding, Tensor, tensor_of
 from protodump.model.text import encode
 from protodump.model.types import ValueType
-from protodump.readers import decoding, registry
+from protodump.readers import codings, decoding, registry
 from protodump.readers.protobuf import text_forms
 from protodump.readers.request import Form, Request
 
@@ -230,5 +230,7 @@ def _tensor(data: Any) -> Tensor:
     elif "digest" in data and tensor.digest() != data["digest"]:
         raise Malformed(f"in this snapshot, the values of {name!r} do not match their digest; write it again")
     if "coded_bytes" in data and isinstance(tensor.data, Missing):
-        tensor.coding = Coding(tensor.data, _get(data, "coded_bytes", int))
+        tensor.coding = Coding(
+            codings.undecodable(tensor.shape, tensor.data.reason).decode, _get(data, "coded_bytes", int)
+        )
     return tensor

@@ -10,10 +10,11 @@ from protodump.base.errors import Malformed, Unreadable
 from protodump.model import dtypes
 from protodump.model.blob import Blob, Lazy, MemoryBlob
 from protodump.model.graph import Value
+from protodump.model.packed_bits import Unpacked
 from protodump.model.remainder import Ref, Remainder
 from protodump.model.tensor import Tensor, pack_strings
 from protodump.model.types import ValueType
-from protodump.readers import compression, decoding
+from protodump.readers import codings, decoding
 from protodump.readers.tflite import schema
 from protodump.readers.tflite.buffers import Buffers, entry
 from protodump.readers.tflite.sparsity import densified
@@ -62,7 +63,7 @@ class Entry:
 
     def _fill(self, tensor: Tensor, data: Blob, sparsity: Table | None, budget: decoding.Budget) -> None:
         bits = dtypes.facts(self.dtype).bits
-        tensor.data = decoding.Unpacked(data, bits, tensor.count) if 0 < bits < 8 else data
+        tensor.data = Unpacked(data, bits, tensor.count) if 0 < bits < 8 else data
         if sparsity:
             budget.spend(tensor.nominal_bytes, self.written_name)
             tensor.data, tensor.sparse = densified(tensor, sparsity), True
@@ -99,7 +100,7 @@ class Entry:
         return tensor, taken
 
     def _by_details(self, stored: Tensor, details: Table, siblings: "list[Entry]") -> "tuple[Tensor, list[Entry]]":
-        real = compression.undecodable(stored.shape, f"its {details.kind} cannot be turned into real numbers")
+        real = codings.undecodable(stored.shape, f"its {details.kind} cannot be turned into real numbers")
         taken: list[Entry] = []
         recipe = details.kind
         if details.kind in ("BlockwiseQuantization", "MultiAxisQuantization"):
@@ -108,12 +109,12 @@ class Entry:
             grid = _grid(stored.shape, details)
             recipe = f"blocks {grid}"
             if all(each.constant for each in taken):
-                scale, *zeros = (compression.reshaped(each, grid) for each in _constants(taken))
-                real = compression.scaled(stored, scale, next(iter(zeros), None))
+                scale, *zeros = (codings.reshaped(each, grid) for each in _constants(taken))
+                real = codings.scaled(stored, scale, next(iter(zeros), None))
             else:
                 self.remainder["quantization.scales"] = [Ref("value", each.name) for each in taken]
         self.remainder |= details.rest("quantization.")
-        return compression.coded(stored, real, recipe, _constants(taken)), taken
+        return codings.coded(stored, real, recipe, _constants(taken)), taken
 
 
 def _constants(entries: list[Entry]) -> list[Tensor]:
@@ -138,9 +139,9 @@ def _by_channel(stored: Tensor, scaling: Scaling) -> Tensor:
     rank = len(stored.shape)
     axis = 0 if rank == 1 else scaling.axis
     parts = [each.tensor() for each in (scaling.scale, scaling.zero_point) if each]
-    scale, *zeros = (compression.along(each, axis, rank) for each in parts)
-    real = compression.scaled(stored, scale, next(iter(zeros), None))
-    return compression.coded(stored, real, f"axis {axis}", parts)
+    scale, *zeros = (codings.along(each, axis, rank) for each in parts)
+    real = codings.scaled(stored, scale, next(iter(zeros), None))
+    return codings.coded(stored, real, f"axis {axis}", parts)
 
 
 def _grid(shape: tuple[int, ...], details: Table) -> tuple[int, ...]:

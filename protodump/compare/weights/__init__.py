@@ -1,0 +1,1 @@
+"""What the search for weights within a graph and the one across formats have in common."""

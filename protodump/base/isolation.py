@@ -2,16 +2,17 @@
 
 import contextlib
 import itertools
-import os
 from collections.abc import Callable
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, Generic, TypeVar
 
 from protodump.base import guards, limits, process
 from protodump.base.guards import Failure
+from protodump.base.helper import Helper, Task
 
 T = TypeVar("T")
 _FORKS_BEFORE_KEEPING = 2
 _brief_works = itertools.count()
+_idle: list[Helper] = []  # starting one costs more than most work
 Arguments = Callable[[], tuple[Any, ...]]
 
 
@@ -30,48 +31,34 @@ class Isolated(Generic[T]):
         is_brief: bool = False,
     ):
         """Brief work goes to a process that is kept, once a few forks have shown that much of it is coming."""
-        self._wait: Callable[[], T | Failure]
+        self._seconds = seconds
+        self._is_kept = not process.may_fork() or (is_brief and next(_brief_works) >= _FORKS_BEFORE_KEEPING)
+        self._helper: Helper | Failure
         try:
-            if process.may_fork() and not (is_brief and next(_brief_works) >= _FORKS_BEFORE_KEEPING):
-                self._wait = _Fork(lambda: work(*arguments()), seconds).wait
+            if self._is_kept:
+                self._helper = _idle_helper() or Helper(forks=process.may_fork())
+                self._helper.send(Task(work, arguments(), seconds))
             else:
-                from protodump.base import helper
-
-                self._wait = helper.start(work, arguments(), seconds)
+                # The fork works out the arguments too, while this process goes on.
+                self._helper = Helper(forks=True, only_task=Task(lambda: work(*arguments()), (), seconds))
         except Exception as error:
-            failure = guards.failure_of(error)
-            self._wait = lambda: failure
+            self._helper = guards.failure_of(error)
 
     def result(self) -> T | Failure:
-        return self._wait()
+        if isinstance(self._helper, Failure):
+            return self._helper
+        outcome: T | Failure = self._helper.receive(self._seconds)
+        if self._is_kept:
+            _idle.append(self._helper)
+        else:
+            self._helper.stop()
+        return outcome
 
 
-class _Fork:
-    def __init__(self, work: Callable[[], Any], seconds: int) -> None:
-        self._seconds = seconds
-        self._pipe, write_end = os.pipe()
-        self._child = process.fork()
-        if self._child == 0:
-            os.close(self._pipe)
-            _serve(work, write_end, seconds)
-        os.close(write_end)
-
-    def wait(self) -> Any:
-        import pickle
-
-        try:
-            with open(self._pipe, "rb") as pipe, contextlib.suppress(EOFError, pickle.UnpicklingError):
-                return pickle.load(pipe)
-        finally:
-            exit_code = process.end_child(self._child)
-        return guards.failure_of_exit(exit_code, self._seconds)
-
-
-def _serve(work: Callable[[], object], pipe: int, seconds: int) -> NoReturn:
-    try:
-        guards.silence()
-        answer = guards.pickled_outcome(work, seconds)
-        with open(pipe, "wb") as out:
-            out.write(answer)
-    finally:
-        os._exit(0)
+def _idle_helper() -> Helper | None:
+    # Another thread may take the last one at any moment.
+    with contextlib.suppress(IndexError):
+        while not (helper := _idle.pop()).is_usable():
+            pass
+        return helper
+    return None

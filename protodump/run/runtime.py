@@ -7,7 +7,7 @@ from typing import Any
 
 from protodump.base import limits
 from protodump.base.guards import Failure, TimedOut
-from protodump.base.helper import Helper
+from protodump.base.helper import Helper, Task
 
 _SECONDS_TO_START = 60
 
@@ -20,7 +20,7 @@ class Runtime:
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="protodump-", ignore_cleanup_errors=True)
         self._helper, self._is_started = Helper(), False
-        self._helper.send(_load, (), _SECONDS_TO_START, _all_memory())
+        self._helper.send(Task(_load, (), _SECONDS_TO_START, _all_memory()))
 
     def __enter__(self) -> "Runtime":
         return self
@@ -39,7 +39,7 @@ class Runtime:
                 raise RunFailed(f"ONNX Runtime did not start: {outcome.reason}")
         if not self._helper.is_usable():
             raise RunFailed("ONNX Runtime has ended")
-        self._helper.send(work, arguments, seconds, _all_memory())
+        self._helper.send(Task(work, arguments, seconds, _all_memory()))
         outcome = self._helper.receive(seconds)
         if isinstance(outcome, Failure):
             fix = "; raise --run-timeout, or give smaller sizes with --dim" if isinstance(outcome, TimedOut) else ""

@@ -14,6 +14,7 @@ import protodump
 from benchmarks.inputs import ROOT
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.costs import Costs
+from protodump.base.errors import Unreadable
 from protodump.model.blob import MemoryBlob
 from protodump.readers.coreml.schema import model_class as coreml_model
 from protodump.readers.load import load
@@ -25,7 +26,7 @@ from protodump.readers.tensorflow.schema import messages as tensorflow_messages
 from protodump.readers.tensorflow.table import read_table
 from protodump.sources.source import Folder, Source
 from protodump.viewer.page import diff_page
-from tests import mobile_files
+from tests import folder_files, mobile_files
 from tests import weight_files as writing
 from tests.building import graph, model, node
 from tests.test_every_field import NETWORK, ONNX, PROGRAM, SAVED_MODEL, TOPOLOGY
@@ -105,6 +106,33 @@ LARGER_SAMPLES = {
     "coreml blocks": (mobile_files.COREML / "blocks.mlpackage" / mobile_files.SPEC).read_bytes(),
     "coreml compression": (mobile_files.COREML / "ios16.mlpackage" / mobile_files.SPEC).read_bytes(),
 }
+# Each of these is read as part of a model's folder, with all the others whole.
+_FOLDER = folder_files.FILES | {
+    "model.safetensors": None,
+    "model.safetensors.index.json": {"metadata": {"total_size": 128}, "weight_map": {"embed.weight": "a.safetensors"}},
+    "a.safetensors": folder_files.FILES["model.safetensors"],
+    "config.json": folder_files.FILES["config.json"] | {"rope_parameters": {"rope_type": "yarn"}, "dtype": "float32"},
+    "generation_config.json": {"top_k": 1},
+    "tokenizer.json": folder_files.tokenizer_json(post_processor=folder_files.WITH_BOS),
+    "tokenizer_config.json": {
+        "tokenizer_class": "T5Tokenizer",
+        "extra_ids": 0,
+        "eos_token": {"content": "</s>"},
+        "added_tokens_decoder": {"1": {"content": "</s>"}},
+        "additional_special_tokens": ["a"],
+        "chat_template": [{"name": "tools", "template": "x"}],
+    },
+    "added_tokens.json": {"<tool>": 8},
+    "tokenizer.model": folder_files.sentencepiece(folder_files.PIECES),
+    "words/vocab.txt": "[UNK]\n[CLS]\na\n",
+    "words/tokenizer_config.json": {"tokenizer_class": "BertTokenizer", "max_len": 8},
+    "words/ranks.tiktoken": "YQ== 0\nYg== 1\n",
+    "modules.json": [{"type": "sentence_transformers.models.Pooling"}],
+    "train.yaml": "a: &b {c: [1, 2024-01-02]}\nd: *b\n",
+}
+FOLDER = {path: folder_files.content_of(given) for path, given in _FOLDER.items() if given is not None}
+FOLDER_SAMPLES = {path: content for path, content in FOLDER.items() if not path.endswith((".safetensors", ".md"))}
+LARGER_SAMPLES |= FOLDER_SAMPLES
 # Damage would stop at a checksum, so these samples are sealed after they are damaged.
 SEALS = {"event": frame, "index block": table_of, "V1 block": table_of}
 
@@ -117,7 +145,25 @@ class _AnyFile(Folder):
         return []
 
 
+class _InMemory(Folder):
+    def __init__(self, contents):
+        self._contents = contents
+
+    def open(self, path):
+        if path not in self._contents:
+            raise Unreadable(f"{path} does not exist")
+        return MemoryBlob(self._contents[path])
+
+    def files(self, under="", deep=False):
+        return sorted(path for path in self._contents if deep or "/" not in path)
+
+    def tree(self):
+        return mock.Mock(files=lambda: self.files(deep=True))
+
+
 def read(content, name=""):
+    if name in FOLDER_SAMPLES:
+        return load(Source("sample", "", None, _InMemory(FOLDER | {name: content})))
     return load(Source("sample", "sample", MemoryBlob(SEALS.get(name, bytes)(content)), _AnyFile()))
 
 

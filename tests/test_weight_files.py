@@ -208,7 +208,7 @@ def test_a_vocabulary_and_a_template():
     text = report(file(words, "a\nb\nc"), file([*words[:-1], "<pad>", "<eos>"], "a\nB\nc"))
     assert "100 → 101 tokens, 2 added and 1 removed" in text and 'added "<pad>", "<eos>"' in text
     assert "    -b\n    +B\n" in text
-    assert "2 moved" in report(file(words, ""), file([words[1], words[0], *words[2:]], ""))
+    assert "2 tokens traded ids" in report(file(words, ""), file([words[1], words[0], *words[2:]], ""))
 
 
 def test_a_type_that_cannot_be_undone_is_not_compared():

@@ -25,6 +25,8 @@ MAX_INPUT_BYTES = 1 * GIB  # of the inputs that are made for it
 
 # A weight file's header, index, configuration or pickle.
 MAX_HEADER_BYTES = 100 * MIB
+# Any other file of a model's folder. A larger one is compared as bytes.
+MAX_JSON_BYTES, MAX_YAML_BYTES = 4 * MIB, MIB // 4
 MAX_PICKLE_STEPS = 2_000_000
 MAX_PICKLE_ITEMS = 1_000_000  # once all that is shared is spelled out
 MAX_TENSORS = 500_000

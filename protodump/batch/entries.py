@@ -42,6 +42,8 @@ def unseen_entry(path: str, job: Job, opened: list[Opened], policy: Policy) -> E
 def presence_entry(model: Model, status: Status, policy: Policy) -> Entry:
     lost = {Category.INTERFACE, Category.OUTPUTS, BREAKING} if status == Status.REMOVED else set()
     counts_as = {Category.STRUCTURE, *lost}
+    if model.is_only_folder:
+        counts_as = _folder_counts_as(model, status)
     fails = bool((policy.fail_on - policy.ignore) & counts_as)
     headline = f"{status.capitalize()}, which {'fails' if fails else 'is allowed'}: {summary_of(model)}."
     entry = Entry("", "", status, Verdict.DIFFERENT if fails else Verdict.ALLOWED, headline)
@@ -57,6 +59,14 @@ def presence_entry(model: Model, status: Status, policy: Policy) -> Entry:
             entry.verdict, entry.problems = Verdict.INCOMPLETE, [f"{model.label}: {next(iter(missing.values()))}"]
             entry.headline = f"Incomplete: added without all of its data ({summary_of(model)})."
     return entry
+
+
+def _folder_counts_as(model: Model, status: Status) -> set[str]:
+    """As its files would, had the other side only lacked those."""
+    found: set[str] = {Category.OTHER} if model.files else set()
+    if model.tokenizers:
+        found |= {Category.TOKENIZER, BREAKING} if status == Status.REMOVED else {Category.TOKENIZER}
+    return found
 
 
 def _with_rules(entry: Entry, model: Model, policy: Policy) -> Entry:

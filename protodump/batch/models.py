@@ -10,6 +10,7 @@ from protodump.model.graph import Model
 from protodump.readers import registry
 from protodump.readers.detection import file_names
 from protodump.readers.load import load
+from protodump.readers.model_folders import belonging, layout
 from protodump.readers.request import Choices
 from protodump.sources.source import BrokenLink, Source, Tree
 from protodump.sources.text import looks_like_text
@@ -35,7 +36,22 @@ def model_paths(files: list[str]) -> dict[str, str]:
         taken = set(found.values())
         members = {path: folder or "." for path, folder in rule.members(files).items()}
         found = {path: folder for path, folder in members.items() if folder not in taken} | found
-    return {path: path for path in files if not _is_never_a_model(path)} | registry.first_parts(files) | found
+    alone = {path: path for path in files if not _is_never_a_model(path)}
+    alone |= registry.first_parts(files) | layout.shards_by_index(files)
+    for path, folder in _model_folders(files).items():
+        # A trainer's log is no run of its own.
+        if _is_part_of_folder(path) and (path not in found or belonging.is_log(path)):
+            found[path] = folder or "."
+    return alone | found
+
+
+def _model_folders(files: list[str]) -> dict[str, str]:
+    return belonging.folders_of(files, registry.is_named_as_model)
+
+
+def _is_part_of_folder(path: str) -> bool:
+    """By its name. Any other file is a part too, if it turns out to be no model and to belong to none."""
+    return belonging.is_known(path) or _is_never_a_model(path)
 
 
 class Opened(NamedTuple):
@@ -87,6 +103,40 @@ class Models:
     def paths(self) -> dict[str, str]:
         return model_paths(self.files) | {path: path for path in self.tree.closed_folders()}
 
+    @cached_property
+    def folders(self) -> dict[str, str]:
+        """For each file that lies in a model's folder, that folder."""
+        return _model_folders(self.files)
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path, folder in self.folders.items():
+            found.setdefault(folder or ".", []).append(path)
+        return found
+
+    @cached_property
+    def _with_weights(self) -> set[str]:
+        return {model for path, model in self.paths.items() if not _is_part_of_folder(path)}
+
+    def _choices_for(self, path: str) -> Choices:
+        inside = self._by_folder.get(path)
+        if inside is None:
+            return self.choices
+        own = [file for file in inside if self.paths[file] == path]
+        loose = {file: self.look_at(file) for file in inside if self._may_be_no_model(file)}
+        spare = {file for file, opened in loose.items() if opened.is_no_model and not opened.is_unseen}
+        if any(not file.endswith(".json") for file in spare):
+            for other in sorted({self.paths[file] for file in inside} - spare - {path}):
+                spare -= self.look_at(other).side_paths(other)
+        own_files = tuple(posixpath.relpath(file, path) for file in (*own, *sorted(spare)))
+        return self.choices._replace(own_files=own_files, is_only_folder=path not in self._with_weights)
+
+    def _may_be_no_model(self, path: str) -> bool:
+        return self.paths[path] == path and not (
+            registry.is_surely_a_model(path) or registry.is_named_as_side_file(path)
+        )
+
     def look_at(self, path: str) -> Opened:
         """For a file that may be asked for again."""
         self._remembered[path] = opened = self.take(path)
@@ -104,7 +154,7 @@ class Models:
         source = None
         try:
             source = self.tree.source(path)
-            return Opened(source, load(source, self.choices))
+            return Opened(source, load(source, self._choices_for(path)))
         except BrokenLink as error:
             # A link that is named as a model must not change unnoticed, wherever it leads.
             return Opened(None, error if registry.is_named_as_model(path) else NotAModel(str(error)))

@@ -122,6 +122,10 @@ class Batch(NamedTuple):
         if len(models) < len(opened):
             return unseen_entry(path, job, opened, policy)
         if len(models) == 2:
+            # A folder that lost its weights, or gained them, is still the same sort of model.
+            for model, other in (models, reversed(models)):
+                if model.is_only_folder:
+                    model.dialect = other.dialect
             has_moved = job.old != job.new and not any(each.snapshot_of for each in models)
             in_full = partial(compare_and_run, even_if_same=False, has_moved=has_moved)
             compare = in_full if self.may_run else compare_without_running

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.rules import budgets, graphs, weights
+from protodump.analysis.rules import budgets, folders, graphs, weights
 from protodump.analysis.rules.findings import Finding, Unchecked
 from protodump.analysis.weights import Weight
 from protodump.compare.changes import Needed, NotCompared
@@ -40,6 +40,7 @@ def _results(side: Analysis, policy: Policy, most_bytes: float) -> Iterator[Find
 
     kept = [each for each in side.weights if not (policy.ignore_tensors and is_skipped(each))]
     yield from weights.absent_weights(side, kept)
+    yield from folders.damaged_files(side)
     yield from weights.non_finite_weights(side, kept, most_bytes)
     of_nodes = (weights.non_finite_attributes, graphs.dangling_inputs, graphs.bad_wiring, graphs.unknown_ops)
     for each in (result for rule in of_nodes for result in rule(side)):

@@ -92,6 +92,7 @@ class ItemsChanged(Delta):
     first_at: int | None = None
     added_items: list[str] | None = None
     removed_items: list[str] | None = None
+    changed_items: list[list[Any]] | None = None  # tokens, each with its old and its new id, score or type
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

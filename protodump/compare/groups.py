@@ -33,7 +33,7 @@ def _signature(edit: Edit) -> Hashable:
         told = first.explanation if first.field is None else None
         cause = told and (told.cause, told.dtype, told.rank, told.factor)
         return first.category, cause or ("dequantized" if is_dequantized(first.delta) else cast)
-    if isinstance(first.delta, ItemsChanged | LinesChanged):
+    if isinstance(first.delta, ItemsChanged | LinesChanged) or first.category == Category.TOKENIZER:
         return edit
     if isinstance(first.delta, Resized):
         return first.category, first.before, first.after, repr(first.delta)

@@ -1,5 +1,7 @@
 """The comparison, step by step."""
 
+from dataclasses import replace
+
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Vertex
 from protodump.base.progress import progress
@@ -28,6 +30,7 @@ from protodump.compare.policy.rules import Policy
 from protodump.compare.result import Diff
 from protodump.compare.rewrites import find_rewrites, rewrite_numbers
 from protodump.model.categories import COSMETIC, Category
+from protodump.model.folder_files import FOLDER_DIALECT, data_key
 from protodump.model.graph import Model
 from protodump.model.readings import read_alike
 
@@ -36,7 +39,8 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
     if old.dialect.name != new.dialect.name:
         from protodump.compare.across.run import compare_across
 
-        return compare_across(old, new, policy)
+        of_weights = compare_across(old, new, policy)
+        return of_weights if old.files is None or new.files is None else _with_folders(of_weights, old, new)
     old_side, new_side, left_out = _analysed(old, new)
     nodes, wiring, held = _paired(old_side, new_side, policy)
     rewrites = find_rewrites(nodes, wiring.changes)
@@ -69,8 +73,36 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
     return judge(pairing, policy, findings, edits, unknown_shapes)
 
 
+def _with_folders(of_weights: Diff, old: Model, new: Model) -> Diff:
+    """The weights of two folders may be in two formats. All else in them is compared as ever."""
+    from protodump.analysis.configs.respelling import spelled_alike
+
+    # A configuration that names no dtype implies that of the weights, so this comes before they are set aside.
+    old, new = spelled_alike(old, new)
+    rest = compare(_only_folder(old), _only_folder(new), of_weights.policy)
+    return replace(
+        of_weights,
+        changes=of_weights.changes + rest.changes,
+        not_compared=of_weights.not_compared + rest.not_compared,
+        groups=of_weights.groups + rest.groups,
+        ignored=of_weights.ignored + rest.ignored,
+        warnings=list(dict.fromkeys(of_weights.warnings + rest.warnings)),
+    )
+
+
+def _only_folder(model: Model) -> Model:
+    keys = set(map(data_key, model.files or ()))
+    data = {key: value for key, value in model.remainder.items() if key in keys}
+    folder = Model("folder", FOLDER_DIALECT, remainder=data, tokenizers=model.tokenizers, files=model.files)
+    return replace(folder, label=model.label, source=model.source)
+
+
 def _analysed(old: Model, new: Model) -> tuple[Analysis, Analysis, Findings]:
     (old, old_left_out), (new, new_left_out) = read_alike(old, new), read_alike(new, old)
+    if old.files and new.files:
+        from protodump.analysis.configs.buffers import without_computed_buffers
+
+        old, new = without_computed_buffers(old, new), without_computed_buffers(new, old)
     reason = "the other side was recorded by an earlier release, which did not read this; record it again"
     parts = [*(("old", name) for name in old_left_out), *(("new", name) for name in new_left_out)]
     left_out = Findings(not_compared=[NotCompared(side, name, reason, Category.METADATA) for side, name in parts])

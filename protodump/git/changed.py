@@ -10,6 +10,7 @@ from protodump.batch.models import Models, model_paths
 from protodump.git.owners import find_owners
 from protodump.git.renames import with_hidden_renames
 from protodump.git.sides import Sides, empty_tree, own_files, path_in, tracked_by_dvc
+from protodump.readers import registry
 from protodump.sources import git
 from protodump.sources.dvc.pointers import Closed, Stored
 from protodump.sources.revisions import GitTree
@@ -78,6 +79,12 @@ def changed_jobs(
     old_paths = model_paths([path for path in old.files if path not in changed.added])
     old_paths |= {path: path for path in old.tree.closed_folders()}
     belongings = [*old_paths.items(), *new.paths.items()]  # a file, and its model
+    # Any other file may be part of the model's folder that it lies in.
+    for side in (old, new):
+        loose = [
+            path for path in changed.paths if side.paths.get(path) == path and not registry.is_named_as_model(path)
+        ]
+        belongings += [(path, side.folders[path] or ".") for path in loose if path in side.folders]
     touched = {model for path, model in belongings if path in changed.paths}
     on_their_own = {path for path, model in belongings if path == model and path in changed.paths}
     owners = find_owners(new, on_their_own, set(new.paths.values()) - touched)

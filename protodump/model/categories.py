@@ -15,6 +15,7 @@ class Category(Word):
     ATTRIBUTE = auto()
     SHAPE = auto()
     WEIGHTS = auto()
+    TOKENIZER = auto()
     OTHER = auto()
     NAME = auto()
     METADATA = auto()

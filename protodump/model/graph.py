@@ -12,8 +12,10 @@ from typing import Any
 from protodump.base.words import Word
 from protodump.model.categories import Category
 from protodump.model.dialect import Dialect
+from protodump.model.folder_files import FolderFile
 from protodump.model.remainder import Remainder, refs
 from protodump.model.tensor import Tensor
+from protodump.model.tokenizer import Tokenizer
 from protodump.model.types import ValueType
 from protodump.model.used_bytes import UsedBytes
 
@@ -149,6 +151,9 @@ class Model:
     remainder: Remainder = field(default_factory=dict)
     notes: Remainder = field(default_factory=dict)
     used_bytes: list[UsedBytes] = field(default_factory=list)  # what these leave is compared with the remainder
+    tokenizers: dict[str, Tokenizer] = field(default_factory=dict)  # by subfolder, which is "" for the model's own
+    files: dict[str, FolderFile] | None = None  # the rest of its folder, by path. None if it was not read as one
+    is_only_folder: bool = False  # it has no weights: those that the folder holds are models of their own
 
     # About the reading, not the model: none of these is compared.
     label: str = ""

@@ -10,7 +10,9 @@ A snapshot cannot be read again, so the model is seen the old way instead, and w
 
 from dataclasses import replace
 
+from protodump.model.folder_files import CONFIGS, FileSort, data_key
 from protodump.model.graph import Model
+from protodump.model.tokenizer import path_of
 from protodump.model.used_bytes import UNUSED_BYTES, unused_bytes
 
 # Each starts keys of a model's remainder that came with reading 3.
@@ -32,7 +34,23 @@ def read_alike(model: Model, other: Model) -> tuple[Model, list[str]]:
     if other.reading < 3 <= model.reading:
         model, parts = _before_third(model, other)
         left_out += parts
+    if other.snapshot_of and other.files is None and model.files is not None:
+        model, parts = _without_folder(model, other)
+        left_out += parts
     return model, left_out
+
+
+def _without_folder(model: Model, other: Model) -> tuple[Model, list[str]]:
+    """Of all that a folder holds beside its weights, earlier releases read only three configurations."""
+    files = model.files or {}
+    unseen = [path for path in files if not (path in CONFIGS and model.dialect.is_weight_file)]
+    keys = {data_key(path) for path in unseen if files[path].sort == FileSort.DATA}
+    remainder = {key: value for key, value in model.remainder.items() if key not in keys}
+    notes = {
+        key: value for key, value in model.notes.items() if key in other.notes or key.rpartition(".")[0] not in keys
+    }
+    left_out = [*map(path_of, model.tokenizers), *(path for path in unseen if files[path].sort != FileSort.NOTE)]
+    return replace(model, remainder=remainder, notes=notes, tokenizers={}, files=None), left_out
 
 
 def _before_third(model: Model, other: Model) -> tuple[Model, list[str]]:

@@ -80,6 +80,12 @@ def size_text(size: float) -> str:
 
 
 def summary_of(model: Model) -> str:
+    if model.is_only_folder:
+        counts = {
+            "tokenizer": len(model.tokenizers),
+            "other file" if model.tokenizers else "file": len(model.files or ()),
+        }
+        return "a folder with " + " and ".join(count_of(count, noun) for noun, count in counts.items() if count)
     nodes, size = sum(1 for _ in model.nodes()), sum(tensor.nominal_bytes for _, tensor in model.tensors())
     if model.dialect.is_weight_file:
         return f"{model.format}, {count_of(len(model.variables), 'tensor')}, {size_text(size)}"

@@ -14,7 +14,9 @@ from protodump.model import places
 from protodump.model.graph import Model
 from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.text import count_of, escape, size_text, value_text
+from protodump.model.tokenizer import path_of
 from protodump.printers.tables import table, wrapped
+from protodump.printers.tokenizers import summary_of_tokenizer
 
 _LARGEST, _MOST_ROWS, _MOST_LAYERS, _LONGEST_VALUE = 5, 12, 20, 1000
 
@@ -75,6 +77,10 @@ def _properties(model: Model) -> dict[str, str]:
     """All that a file of weights holds beside them counts as its properties."""
     fields = model.remainder | model.notes
     own = {key: each for key, each in fields.items() if key.startswith(PROPERTY_PREFIX) or model.dialect.is_weight_file}
+    for place, tokenizer in model.tokenizers.items():
+        # That of a GGUF file is among its keys.
+        if not tokenizer.keys:
+            own = {path_of(place): summary_of_tokenizer(tokenizer)} | own
     for key in [key for key, each in own.items() if isinstance(each, dict)]:
         own |= {f"{key}.{name}": each for name, each in own.pop(key).items()}
     return {key.removeprefix(PROPERTY_PREFIX): _property_text(each) for key, each in own.items()}

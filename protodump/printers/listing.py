@@ -12,13 +12,16 @@ from protodump.analysis.ops import InferredTypes, types_or_none
 from protodump.analysis.value_types import for_display
 from protodump.base.progress import progress
 from protodump.model.categories import Category
+from protodump.model.folder_files import FileSort
 from protodump.model.graph import Attribute, Model
 from protodump.model.remainder import Remainder
 from protodump.model.tensor import Tensor
 from protodump.model.text import attribute_text, defuse, escape, quote, tensor_text, value_text
+from protodump.model.tokenizer import path_of
 from protodump.model.types import ValueType
 from protodump.model.used_bytes import unused_bytes
 from protodump.printers.styles import ModelStyle
+from protodump.printers.tokenizers import listed_fields
 
 _NAMELESS_COUNT = 8
 _SHOWN_NOTES = ("producer_name", "producer_version", "tensorflow_version", "doc_string")
@@ -58,6 +61,13 @@ class ListingPrinter:
             yield f"\nfunction {escape(flow.function.key)}{self._attributes(flow.function.attributes)}\n"
             yield from self._opsets(flow.function.opsets, "  ")
             yield from self._flow(flow, "  ")
+        for place, tokenizer in sorted(model.tokenizers.items()):
+            # That of a GGUF file is listed with the other keys.
+            if not tokenizer.keys:
+                yield from _fields(listed_fields(tokenizer, self._full), "", escape(path_of(place)) + ".")
+        for path, file in sorted((model.files or {}).items()):
+            if file.content is not None and (self._full or file.sort != FileSort.NOTE):
+                yield f"file {escape(path)}: {tensor_text(file.content).partition(' ')[2]}\n"
         if remainder := model.remainder | unused_bytes(model.used_bytes):
             yield "\n"
             yield from _fields(remainder, "")

@@ -16,6 +16,7 @@ from protodump.base.errors import ProtodumpError, Unreadable
 from protodump.base.progress import progress
 from protodump.model import dtypes
 from protodump.model.categories import Category
+from protodump.model.folder_files import FolderFile
 from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node, Value
 from protodump.model.remainder import Bag, Ref
 from protodump.model.snapshot_format import RESTATED, VERSION, VERSION_KEY
@@ -24,10 +25,23 @@ from protodump.model.text import decode, shortest, small_values
 from protodump.model.types import ValueType
 from protodump.model.used_bytes import unused_bytes
 from protodump.printers.styles import ModelStyle
+from protodump.printers.tokenizers import snapshot_entries
 
 Json = dict[str, Any]
 _SMALL_BYTES = 1024
-_SPREAD = ("graph", "body", "functions", "nodes", "inputs", "outputs", "annotations", "initializers", "variables")
+_SPREAD = (
+    "graph",
+    "body",
+    "functions",
+    "nodes",
+    "inputs",
+    "outputs",
+    "annotations",
+    "initializers",
+    "variables",
+    "files",
+    "tokenizers",
+)
 
 
 def _filled(**fields: Any) -> Json:
@@ -55,6 +69,9 @@ class SnapshotPrinter:
             **self._extras(model),
             variables=[self._tensor(each) for each in model.variables],
         )
+        if model.files is not None:
+            data["files"] = [self._file(path, model.files[path]) for path in sorted(model.files)]
+            data |= _filled(tokenizers=snapshot_entries(model.tokenizers))
         if model.graph is not None:
             data["graph"] = self._graph(model.graph)
         data |= _filled(
@@ -66,6 +83,12 @@ class SnapshotPrinter:
         )
         model.warnings += [f"{model.label}: the snapshot lacks some weights: {reason}" for reason in self._failures]
         yield _spread(data, "") + "\n"
+
+    def _file(self, path: str, file: FolderFile) -> Json:
+        content = None
+        if file.content is not None:
+            content = {key: value for key, value in self._tensor(file.content).items() if key != "hex"}
+        return {"path": path, "sort": file.sort} | _filled(content=content, damage=file.damage)
 
     def _extras(self, holder: Any) -> Json:
         parts = {"remainder": holder.remainder, "notes": holder.notes}

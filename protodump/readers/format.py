@@ -29,6 +29,7 @@ class FolderRule(NamedTuple):
     main_file: Callable[[list[str]], str | None]
     # From all the paths of a tree to those that are part of such a model, each with that model's folder.
     members: Callable[[list[str]], dict[str, str]] = lambda paths: {}
+    comes_first: bool = False  # a folder that fits other rules too is this one's, as a trainer's with its logs is
     searches_deep: bool = False  # a folder that the user names may keep the files in subfolders
     # For a main file that may have any name. It stands for a folder that is no other model, if it is the only one.
     is_main_file: Callable[[Blob], bool] | None = None

@@ -10,6 +10,7 @@ from protodump.base import process
 from protodump.base.errors import Malformed, MissingExtra, NotAModel, ProtodumpError, Unreadable, UnreadFormat
 from protodump.base.registry import imported
 from protodump.model.blob import Blob
+from protodump.model.folder_files import FileSort
 from protodump.model.graph import Model
 from protodump.readers import registry
 from protodump.readers.detection.detect import Detected, detect
@@ -83,6 +84,26 @@ def _read_message(source: Source, choices: Choices) -> Model:
 def _read_model(source: Source, choices: Choices) -> Model:
     if choices.format is not None:
         registry.format_named(choices.format)
+    if source.blob is None:
+        return _read_folder(source, choices)
+    return _read_weights(source, choices)
+
+
+def _read_folder(source: Source, choices: Choices) -> Model:
+    from protodump.readers.model_folders import belonging, contents
+
+    model = contents.without_weights(source) if choices.is_only_folder else _read_weights(source, choices)
+    paths = belonging.files_within(source.folder) if choices.own_files is None else list(choices.own_files)
+    if paths:
+        taken = {model.source.name, *map(posixpath.normpath, model.side_files)}
+        for known, rule in registry.folder_rules():
+            if known.name == model.format:
+                taken.update(path for path, folder in rule.members(paths).items() if not folder)
+        contents.add_contents(model, source.folder, [path for path in paths if path not in taken])
+    return model
+
+
+def _read_weights(source: Source, choices: Choices) -> Model:
     source, folder_format = main_file(source)
     found = Detected(folder_format) if folder_format else detect(source, choices.format)
     request = Request(source, found.format.name, choices, found.text)
@@ -135,4 +156,6 @@ def files_of(model: Model) -> list[str]:
     if source is None or not isinstance(source.folder, DiskFolder):
         return []
     names = [name for name in (source.name, *model.side_files) if name and "\0" not in name]
+    names += [path for path, file in (model.files or {}).items() if file.sort != FileSort.NOTE]
+    names += [posixpath.join(place, name) for place, own in model.tokenizers.items() for name in own.files]
     return [os.path.join(source.folder.path, name) for name in names]

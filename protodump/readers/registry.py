@@ -55,7 +55,8 @@ def dialect_named(name: str) -> Dialect | None:
 
 
 def folder_rules() -> list[tuple[Format, FolderRule]]:
-    return [(each, each.folder) for each in formats() if each.folder]
+    rules = [(known, known.folder) for known in formats() if known.folder]
+    return sorted(rules, key=lambda pair: not pair[1].comes_first)
 
 
 def first_parts(paths: list[str]) -> dict[str, str]:

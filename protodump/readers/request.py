@@ -16,6 +16,9 @@ class Choices(NamedTuple):
     graph: int | None = None  # which graph of an event file or run, from 1
     params: Source | None = None  # a SMAUG params file
     message_class: Any = None  # from a schema that the user gave
+    # For a folder that is one model of many: the paths in it that belong to no other, and whether it has weights.
+    own_files: tuple[str, ...] | None = None
+    is_only_folder: bool = False
 
 
 class Form(Enum):

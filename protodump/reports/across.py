@@ -17,8 +17,13 @@ _MOST_NAMED = 5
 def verdict(diff: Diff, found: Across) -> str:
     formats = [each.model.snapshot_of or each.model.format for each in (diff.pairing.old, diff.pairing.new)]
     scope = f"Only the weights were compared ({' against '.join(formats)})."
+    are_folders = all(side.model.files is not None for side in (diff.pairing.old, diff.pairing.new))
+    if are_folders:
+        scope = f"The weights are in two formats ({' against '.join(formats)}). {_rest_of_folders(diff)}"
     changed = sum(each.category == Category.WEIGHTS for each in diff.changes)
     if Category.WEIGHTS in diff.policy.ignore and not diff.policy.has_bounds:
+        if are_folders:
+            return f"{diff.verdict.capitalize()}: the weights were ignored. {_rest_of_folders(diff)}"
         return f"{diff.verdict.capitalize()}: two formats have only their weights to compare, and those were ignored."
     if found.are_unrelated:
         what = "under half of the weights could be paired"
@@ -37,6 +42,12 @@ def verdict(diff: Diff, found: Across) -> str:
         what += f", with {count_of(len(found.left_over), 'tensor')} left over" * bool(found.left_over)
     is_excused = diff.verdict == Verdict.ALLOWED and (changed or found.are_unrelated)
     return f"{diff.verdict.capitalize()}: {what}{', which does not fail' if is_excused else ''}. {scope}"
+
+
+def _rest_of_folders(diff: Diff) -> str:
+    nouns = {Category.TOKENIZER: "the tokenizer", Category.OTHER: "other files"}
+    changed = [noun for category, noun in nouns.items() if any(change.category == category for change in diff.changes)]
+    return f"Beside them, {listed(changed)} changed." if changed else "Nothing beside them changed."
 
 
 def agreement(diff: Diff, found: Across) -> str:

@@ -57,7 +57,10 @@ def nouns(categories: set[Category]) -> str:
 
 
 def _consequence(diff: Diff, found: set[Category]) -> str:
-    if any(change.breaking for change in diff.changes):
+    breaking = {change.category for change in diff.changes if change.breaking}
+    if breaking == {Category.TOKENIZER}:
+        return "Callers that hold token ids may break."
+    if breaking:
         return "Old loaders may break." if diff.pairing.old.dialect.is_weight_file else "Old callers may break."
     if Category.INTERFACE in found:
         return "" if diff.pairing.old.dialect.is_weight_file else "Old callers still fit."

@@ -14,13 +14,14 @@ _STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 def long_value(change: Change, full: bool) -> Wording:
     if isinstance(change.delta, LinesChanged):
-        return _lines(f"{change.field}", change.delta.lines, full)
+        return changed_lines(f"{change.field}", change.delta.lines, full)
     assert isinstance(change.delta, ItemsChanged)
-    return _items(f"{change.field}", change.delta, full)
+    noun = "tokens" if f"{change.field}".endswith("tokens") else "items"
+    return changed_items(f"{change.field}", noun, change.delta, full)
 
 
-def _lines(name: str, lines: list[str], full: bool) -> Wording:
-    """tokenizer.chat_template: 1 line removed and 2 lines added"""
+def changed_lines(name: str, lines: list[str], full: bool) -> Wording:
+    """chat template: 1 line removed and 2 lines added"""
     removed, added = ([each for each in lines if each.startswith(mark)] for mark in "-+")
     # Templates are often one long line, and must be cut where they differ.
     same = len(shared_start([removed[0][1:], added[0][1:]])) if removed and added else 0
@@ -41,10 +42,9 @@ def _cut(line: str, skipped: int) -> str:
     return line[0] + "…" * bool(skipped) + text[:_LONGEST_LINE] + "…" * (len(text) > _LONGEST_LINE)
 
 
-def _items(name: str, delta: ItemsChanged, full: bool) -> Wording:
-    """tokenizer.ggml.tokens: 32,000 → 32,002 tokens, 2 added"""
+def changed_items(name: str, noun: str, delta: ItemsChanged, full: bool) -> Wording:
+    """vocabulary: 32,000 → 32,002 tokens, 2 added"""
     old, new = delta.lengths
-    noun = "tokens" if name.endswith("tokens") else "items"
     lists = {"added": delta.added_items or [], "removed": delta.removed_items or []}
     parts = [f"{len(words):,} {verb}" for verb, words in lists.items() if words]
     verb = "changed" if delta.added_items is None else "moved"

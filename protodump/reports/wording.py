@@ -29,6 +29,7 @@ from protodump.reports.long_values import long_value
 from protodump.reports.phrases import Wording, in_graph
 from protodump.reports.rewrites import rewrite
 from protodump.reports.tensor_names import tensor_names
+from protodump.reports.tokenizers import tokenizer_change
 from protodump.reports.values import arrow, listed, shown, transition
 
 _MOST_FIELDS, _BRIEF = 4, 30
@@ -55,6 +56,8 @@ def describe(group: Group, full: bool) -> Wording:
         return _metadata(group)
     if group.category == Category.WEIGHTS:
         return learned_attributes(group, full) if first.subject == Subject.NODE else _weights(group)
+    if group.category == Category.TOKENIZER:
+        return tokenizer_change(first, full)
     if (group.category, first.subject) == (Category.INTERFACE, Subject.TENSOR):
         return tensor_names(group)
     if isinstance(first.delta, ItemsChanged | LinesChanged):

@@ -1,6 +1,7 @@
 """Sources, folders and trees on disk."""
 
 import os
+import re
 import stat
 from functools import cached_property
 
@@ -23,12 +24,22 @@ def _refuse_unlisted(error: OSError) -> None:
         raise _unlisted(error)
 
 
+def _hub_stores(folder: str) -> list[str]:
+    """Where the links of a folder in Hugging Face's cache lead: CACHE/models--NAME/snapshots/COMMIT, or below that."""
+    inside = re.fullmatch(r"(.*)[/\\](models--[^/\\]+)[/\\]snapshots[/\\].+", folder)
+    if inside is None:
+        return []
+    own, shared = os.path.join(inside[1], inside[2], "blobs"), os.path.join(inside[1], "blobs")
+    return [own, shared] if os.path.isfile(os.path.join(shared, ".huggingface-shared-blobs")) else [own]
+
+
 class DiskFolder(Folder):
-    """`also_under` is a second folder into which links may lead, as they do in Hugging Face's cache."""
+    """`also_under` is a second folder into which links may lead: that of the model file's own real path."""
 
     def __init__(self, path: str, also_under: str | None = None) -> None:
         self.path = path or "."
         self._roots = [os.path.realpath(self.path), *([also_under] if also_under else [])]
+        self._roots += _hub_stores(self._roots[0])
         self._opened: dict[str, Blob] = {}
 
     def open(self, path: str) -> Blob:

@@ -52,7 +52,7 @@ def absent_weights(side: Analysis, weights: list[Weight]) -> Iterator[Finding]:
 
 
 def _should_have_tensors(model: Model) -> bool:
-    if not model.dialect.is_weight_file or model.unread:
+    if not model.dialect.is_weight_file or model.unread or model.is_only_folder:
         return False
     # A TorchScript module may be all code.
     has_code = any(key.endswith(".py") for key in model.remainder)

@@ -15,7 +15,7 @@ _MOST_LINES = 3000
 def add_delta(change: Change) -> None:
     old, new = change.before, change.after
     if type(old) is type(new) is str and "\n" in old.strip() + new.strip():
-        change.delta = _lines(old.split("\n"), new.split("\n"))
+        change.delta = lines_changed(old, new)
     elif is_long_list(old) and is_long_list(new):
         change.delta = _words(old, new) if set(map(type, old + new)) == {str} else _numbers(old, new)
     change.before, change.after = (
@@ -28,9 +28,10 @@ def is_long_list(value: Any) -> bool:
     return isinstance(value, list) and len(value) > _LONG and set(map(type, value)) <= {str, int, float, bool}
 
 
-def _lines(old: list[str], new: list[str]) -> LinesChanged | None:
+def lines_changed(before: str, after: str) -> LinesChanged | None:
     import difflib
 
+    old, new = before.split("\n"), after.split("\n")
     if max(len(old), len(new)) > _MOST_LINES:
         return None
     return LinesChanged(lines=list(itertools.islice(difflib.unified_diff(old, new, n=1, lineterm=""), 2, None)))

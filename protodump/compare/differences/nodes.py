@@ -96,8 +96,21 @@ def _compare_model(findings: Findings, target: Target, scope: Scope, old: Model,
     _compare_versions(findings, target, *(each.versions | _opsets(each.opsets, each.dialect) for each in (old, new)))
     unread = tuple(f"{part} " for part in (*old.unread, *new.unread))
 
+    in_tokenizer = {key for model in (old, new) for own in model.tokenizers.values() for key in own.keys.values()}
+
     def read_part(fields: Remainder) -> Remainder:
-        return {key: value for key, value in fields.items() if not key.startswith(unread)}
+        return {key: value for key, value in fields.items() if not (key.startswith(unread) or key in in_tokenizer)}
+
+    if old.tokenizers or new.tokenizers:
+        from protodump.compare.differences.tokenizers import compare_tokenizers
+
+        findings.take(compare_tokenizers(old, new))
+    if old.files or new.files:
+        from protodump.analysis.configs.respelling import spelled_alike
+        from protodump.compare.differences.folder_files import compare_files
+
+        findings.take(compare_files(old, new))
+        old, new = spelled_alike(old, new)
 
     old_rest = read_part(old.remainder) | unused_bytes(old.used_bytes, beside=new.used_bytes)
     new_rest = read_part(new.remainder) | unused_bytes(new.used_bytes, beside=old.used_bytes)

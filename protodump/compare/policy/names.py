@@ -12,6 +12,7 @@ from protodump.compare.changes import Site
 from protodump.compare.pairing.result import Sides
 from protodump.model.dialect import Dialect
 from protodump.model.remainder import PROPERTY_PREFIX
+from protodump.model.tokenizer import field_names, path_of
 
 
 @lru_cache(4096)
@@ -87,3 +88,6 @@ def all_names(side: Analysis, option: str) -> Iterator[str]:
         if side.dialect.is_weight_file:
             for key, plain in (side.model.remainder | side.model.notes).items():
                 yield from (name for field in _fields(plain, key) for name in property_names(field, side.dialect))
+            yield from side.model.files or ()
+            for place, tokenizer in side.model.tokenizers.items():
+                yield from (path_of(place, field) for field in ("", *field_names(tokenizer)))

@@ -151,7 +151,7 @@ class Policy:
         """Whether a pattern drops the change. No pattern reaches the interface."""
         if not self.has_patterns:
             return False
-        if change.category in (Category.OTHER, Category.METADATA) and last_match(
+        if change.category in (Category.TOKENIZER, Category.OTHER, Category.METADATA) and last_match(
             property_names(f"{change.field or ''}", pairing.old.dialect), self.ignore_properties
         ):
             return True

@@ -6,7 +6,12 @@ from protodump.model.dialect import Dialect
 from protodump.readers.format import Format
 
 MAGIC = b"GGUF"
-GGUF_DIALECT = Dialect("GGUF", "protodump.readers.gguf.ops:GgufOps", is_weight_file=True)
+GGUF_DIALECT = Dialect(
+    "GGUF",
+    "protodump.readers.gguf.ops:GgufOps",
+    settle="protodump.readers.gguf.tokenizer:add_tokenizer",
+    is_weight_file=True,
+)
 _PART = re.compile(r"(?i)-\d{5}(?=-of-\d{5}\.gguf\Z)")
 
 

@@ -1,27 +1,52 @@
-"""Which files make up a model folder. This is the light half, for the formats that come in such folders."""
+"""Which files of a folder are its weights. This is the light half, for the formats that come in such folders."""
 
 import posixpath
 import re
 from functools import partial
 
 from protodump.model.blob import Blob
+from protodump.model.folder_files import CONFIGS
 from protodump.readers.format import FolderRule
 from protodump.sources.text import decoded
 
-INDEX = ".index.json"
-CONFIGS = ("config.json", "adapter_config.json", "generation_config.json")
 _USUAL_STEMS = ("model", "pytorch_model", "diffusion_pytorch_model", "adapter_model")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.)")
+# A variant, such as fp16, is named after "index" or, by older versions of diffusers, before it.
+_INDEX = re.compile(r"(?P<stem>.+)(?P<suffix>\.safetensors|\.bin)(?P<before>\.[^.]+)?\.index(?P<after>\.[^.]+)?\.json")
+
+
+def index_names(suffix: str) -> tuple[str, ...]:
+    return f"*{suffix}.index.json", f"*{suffix}.index.*.json", f"*{suffix}.*.index.json"
+
+
+def _whole_name(name: str) -> str:
+    """That of the one file which would hold the weights of an index or a shard, such as model.fp16.safetensors."""
+    if index := _INDEX.fullmatch(name):
+        return index["stem"] + (index["before"] or index["after"] or "") + index["suffix"]
+    return _SHARD.sub("", name)
 
 
 def main_name(suffix: str, names: list[str]) -> str | None:
     """The index or the one file of weights. A folder without a configuration needs an index to be a model."""
-    indexes = [each for each in names if each.endswith(suffix + INDEX)]
-    whole = [each for each in names if each.endswith(suffix) and not _SHARD.search(each)]
-    found = indexes + (whole if not set(names).isdisjoint(CONFIGS) else [])
-    usual = [name for stem in _USUAL_STEMS for name in found if name.removesuffix(INDEX) == stem + suffix]
+    indexes = [name for name in names if _INDEX.fullmatch(name) and _whole_name(name).endswith(suffix)]
+    found = list(indexes)
+    if not set(names).isdisjoint(CONFIGS):
+        found += [name for name in names if name.endswith(suffix) and not _SHARD.search(name)]
+    usual = [name for stem in _USUAL_STEMS for name in found if _whole_name(name) == stem + suffix]
+    if usual:
+        return usual[0]
+    if len(found) != 1:
+        return None
     # Many things are called .bin.
-    return usual[0] if usual else found[0] if len(found) == 1 and (indexes or suffix != ".bin") else None
+    is_weights = indexes or suffix != ".bin" or found[0].partition(".")[0] in _USUAL_STEMS
+    return found[0] if is_weights else None
+
+
+def shards_by_index(paths: list[str]) -> dict[str, str]:
+    """For each shard, the index that is named for it."""
+    indexes = {_whole_name(path): path for path in paths if path.endswith(".json") and _INDEX.fullmatch(path)}
+    shards = [path for path in paths if _SHARD.search(posixpath.basename(path))]
+    return {path: indexes[_whole_name(path)] for path in shards if _whole_name(path) in indexes}
 
 
 def _members(suffix: str, paths: list[str]) -> dict[str, str]:
@@ -32,13 +57,19 @@ def _members(suffix: str, paths: list[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for folder, names in by_folder.items():
         if main := main_name(suffix, names):
-            shards = [each for each in names if _SHARD.search(each) and _SHARD.sub("", each) + INDEX == main]
-            found |= {posixpath.join(folder, each): folder for each in (main, *shards, *set(names) & set(CONFIGS))}
+            shards = [shard for shard, index in shards_by_index(names).items() if index == main]
+            found |= {posixpath.join(folder, name): folder for name in (main, *shards)}
     return found
 
 
 def folder_rule(suffix: str, description: str) -> FolderRule:
-    return FolderRule(description, lambda names: "" if main_name(suffix, names) else None, partial(_members, suffix))
+    return FolderRule(
+        description, lambda names: "" if main_name(suffix, names) else None, partial(_members, suffix), comes_first=True
+    )
+
+
+def has_weights(names: list[str]) -> bool:
+    return bool(main_name(".safetensors", names) or main_name(".bin", names))
 
 
 def is_index(blob: Blob, suffix: str) -> bool:

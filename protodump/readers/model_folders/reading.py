@@ -1,22 +1,19 @@
-"""Read a file of weights, an index with its shards, or a folder with its configuration too."""
+"""Read a file of weights, an index with its shards, or whichever of those a folder holds."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from protodump.base import limits
 from protodump.base.errors import Malformed, NotAModel, Unreadable
 from protodump.model.blob import Blob
 from protodump.model.graph import Model
+from protodump.readers.data_files import json_object, naming
 from protodump.readers.model_folders import layout
-from protodump.readers.plain import plain_json
-from protodump.readers.protobuf import text_forms
 from protodump.readers.request import Request
 from protodump.sources.source import Folder, is_outside
-from protodump.sources.text import looks_like_text, read_text
+from protodump.sources.text import looks_like_text
 
 ReadFile = Callable[[Blob], Model]
-# They say how a model was saved, and not what it is.
-_BOOKKEEPING = ("transformers_version", "_name_or_path", "_diffusers_version", "peft_version", "_commit_hash")
 _SUMS = ("total_size", "total_parameters")
 
 
@@ -28,33 +25,14 @@ def read_any(request: Request, suffix: str, model: Model, read_file: ReadFile) -
     if main is None:
         raise NotAModel(f"{source.label} is a folder with no {suffix} file; name a file in it")
     blob = source.blob or folder.side_file(main)
-    if b"{" in blob.head(16) and looks_like_text(blob):
-        _read_shards(_json_object(blob, main), folder, model, read_file)
-    else:
-        model = _naming(main, read_file, blob) if names else read_file(blob)
+    with naming(main) if names else contextlib.nullcontext():
+        is_index = b"{" in blob.head(16) and looks_like_text(blob)
+        index = json_object(blob) if is_index else None
+        model = model if is_index else read_file(blob)
+    if index is not None:
+        _read_shards(index, folder, model, read_file)
     model.side_files.update([main] if names else [])
-    for name in (each for each in layout.CONFIGS if each in names):
-        config, key = _json_object(folder.side_file(name), name), name.removesuffix(".json")
-        model.side_files.add(name)
-        model.notes |= {f"{key}.{each}": config.pop(each) for each in _BOOKKEEPING if each in config}
-        model.remainder[key] = config
     return model
-
-
-def _naming(name: str, read: Callable[[Blob], Any], blob: Blob) -> Any:
-    try:
-        return read(blob)
-    except Malformed as error:
-        raise Malformed(f"in {name}, {error}") from None
-
-
-def _json_object(blob: Blob, name: str) -> dict[str, Any]:
-    if blob.size > limits.MAX_HEADER_BYTES:
-        raise Malformed(f"{name} takes over {limits.MAX_HEADER_BYTES // limits.MIB} MiB")
-    found = _naming(name, lambda each: plain_json(text_forms.load_json(read_text(each))), blob)
-    if not isinstance(found, dict):
-        raise Malformed(f"{name} is no JSON object")
-    return found
 
 
 def _read_shards(index: dict[str, Any], folder: Folder, model: Model, read_file: ReadFile) -> None:
@@ -69,7 +47,8 @@ def _read_shards(index: dict[str, Any], folder: Folder, model: Model, read_file:
     for shard in sorted(listed):
         model.side_files.add(shard)
         try:
-            part = _naming(shard, read_file, folder.side_file(shard))
+            with naming(shard):
+                part = read_file(folder.side_file(shard))
         except Unreadable as error:
             model.unread[shard] = str(error)
             continue

@@ -58,7 +58,7 @@ FORMATS = (
         "protodump.readers.pytorch.reader:read",
         dialects=(CHECKPOINT_DIALECT,),
         has_signature=_is_pytorch,
-        usual_names=("*.pt", "*.pth", "pytorch_model*.bin", "*.bin" + layout.INDEX),
+        usual_names=("*.pt", "*.pth", "pytorch_model*.bin", *layout.index_names(SHARD_SUFFIX)),
         folder=layout.folder_rule(SHARD_SUFFIX, "pytorch_model.bin"),
         git_patterns=("*.pt", "*.pth", "*.ckpt", "pytorch_model*.bin"),
     ),

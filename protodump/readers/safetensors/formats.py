@@ -22,7 +22,7 @@ FORMATS = (
         "protodump.readers.safetensors.reader:read",
         dialects=(SAFETENSORS_DIALECT,),
         has_signature=_is_safetensors,
-        sure_names=(f"*{SUFFIX}", f"*{SUFFIX}{layout.INDEX}"),
+        sure_names=(f"*{SUFFIX}", *layout.index_names(SUFFIX)),
         reads_by_name=True,
         folder=layout.folder_rule(SUFFIX, "safetensors model"),
         git_patterns=(f"*{SUFFIX}",),

@@ -67,6 +67,20 @@ def test_paths_as_people_write_them(pattern):
         ("pyproject.toml", "[tool.protodump-ml]\nfail-on = 'none'", "the table is [tool.protodump]"),
         ("pyproject.toml", "[protodump]\nfail-on = 'none'", "the table is [tool.protodump]"),
         (".protodump.toml", "fail-on = 'none'", "the policy file is protodump.toml"),
+        ("pyproject.toml", "[tool.protodump]\n[[overrides]]\npath = '*'", "write [[tool.protodump.overrides]]"),
+    ],
+)
+def test_a_misnamed_policy_stops_the_check(name, text, says):
+    Path(name).write_text(text)
+    done = cli("check", BEFORE)
+    assert done.returncode == 2 and says in done.err
+    assert cli("check", BEFORE, "--no-config").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "says"),
+    [
+        ("protodump.yml", "stages: [test]", "the policy file is protodump.toml"),
         ("protodump.toml", "[[overrides]]\npath = 'modles/*'\nfail-on = 'none'", "matches no file"),
     ],
 )

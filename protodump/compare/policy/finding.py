@@ -1,4 +1,4 @@
-"""Find the policy file, and say so where something looks meant as one and is not read."""
+"""Find the policy file, and stop at one that is misnamed: its rules would be left out unnoticed."""
 
 import contextlib
 import os
@@ -38,7 +38,7 @@ def find_config(path: str | None = None, open_file: Callable[[str], Source | Non
     warnings: list[str] = []
     for folder in searched_folders():
         own, shared = (open_file(os.path.join(folder, name)) for name in FILE_NAMES)
-        found = _in_pyproject(shared, os.path.join(folder, FILE_NAMES[1]), warnings) if shared and not own else None
+        found = _in_pyproject(shared, os.path.join(folder, FILE_NAMES[1])) if shared and not own else None
         if own:
             found = _required(own, os.path.join(folder, FILE_NAMES[0]))
             if shared and shared.blob and b"[tool.protodump]" in shared.blob.head(limits.MIB):
@@ -55,9 +55,14 @@ def _misnamed_files(folder: str) -> list[str]:
     near = [
         name for name, stem in stems.items() if stem != name and name not in FILE_NAMES and _NEAR_MISS.fullmatch(stem)
     ]
-    return [
-        f"{relative_path(os.path.join(folder, name))} is not read; the policy file is protodump.toml" for name in near
-    ]
+    warnings = []
+    for name in sorted(near):
+        message = f"{relative_path(os.path.join(folder, name))} is not read; the policy file is protodump.toml"
+        # One in another language may belong to a CI system.
+        if name.lower().endswith(".toml"):
+            raise ProtodumpError(message)
+        warnings.append(message)
+    return warnings
 
 
 @contextlib.contextmanager
@@ -89,7 +94,7 @@ def _required(source: Source, path: str) -> Config:
         return parse_config(tool.get("protodump", data), path)
 
 
-def _in_pyproject(source: Source, path: str, warnings: list[str]) -> Config | None:
+def _in_pyproject(source: Source, path: str) -> Config | None:
     assert source.blob is not None
     with _naming(source):
         text = read_text(source.blob)
@@ -101,7 +106,7 @@ def _in_pyproject(source: Source, path: str, warnings: list[str]) -> Config | No
         ]
         for steps in tables:
             if steps != ["tool", "protodump"] and _NEAR_MISS.fullmatch(steps[-1]):
-                warnings.append(f"{source.label}: [{'.'.join(steps)}] is not read; the table is [tool.protodump]")
+                raise ProtodumpError(f"[{'.'.join(steps)}] is not read; the table is [tool.protodump]")
         if "protodump" in tool and "overrides" in data:
-            warnings.append(f"{source.label}: [[overrides]] is not read; write [[tool.protodump.overrides]]")
+            raise ProtodumpError("[[overrides]] is not read; write [[tool.protodump.overrides]]")
         return parse_config(tool["protodump"], path) if "protodump" in tool else None

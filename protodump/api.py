@@ -16,6 +16,7 @@ from protodump.base.json_text import portable
 from protodump.base.saving import save
 from protodump.base.spelling import suggestion
 from protodump.batch.checking import check_all
+from protodump.batch.mistyped import refuse_mistyped
 from protodump.batch.run import of_folders
 from protodump.compare import checking, result
 from protodump.compare.changes import Change, NotCompared
@@ -137,9 +138,12 @@ def load(
     if format is None and hasattr(model, "DESCRIPTOR"):
         format = registry.format_of_message(model.DESCRIPTOR.full_name)
         message_class = None if format else type(model)
-    return loading.load(
-        source, Choices(format, tags, graph, None if params is None else _source(params), message_class)
-    )
+    choices = Choices(format, tags, graph, None if params is None else _source(params), message_class)
+    loaded = loading.load(source, choices)
+    if loading.files_of(loaded):
+        # This opens its side files now, so that those of a later export to the same path cannot pass for them.
+        loaded.file_bytes()
+    return loaded
 
 
 def dump(model: Any, style: str = "cpp", *, full: bool = False) -> str:
@@ -178,11 +182,12 @@ def diff(old: Any, new: Any, **options: Any) -> Diff:
     else:
         before, after = (loading.load(each) if isinstance(each, Source) else load(each) for each in sides)
         found = Diff(compare_and_run(before, after, policy))
+    refuse_mistyped(found._report, Config(flags=settings))
     runs = [each.diff.run for each in found._report.entries if each.diff and each.diff.run]
     for warning in [*idle_options(settings, policy.runs), *(warning for run in runs for warning in run.warnings)]:
         warnings.warn(warning, stacklevel=2)
-    for pattern in found._report.unmatched_patterns:
-        warnings.warn(f"{pattern} matches nothing in either model", stacklevel=2)
+    for warning in found._report.pattern_warnings:
+        warnings.warn(warning, stacklevel=2)
     return found
 
 
@@ -210,7 +215,10 @@ def check(*models: Any, **options: Any) -> _Result:
     if not models:
         raise TypeError("check() needs at least one model")
     given = [loading.find_source_or_revision(os.fsdecode(each)) if _is_path(each) else load(each) for each in models]
-    return _Result(check_all(given, Choices(), Config(flags=settings)).report(ReportOptions()))
+    config = Config(flags=settings)
+    report = check_all(given, Choices(), config).report(ReportOptions())
+    refuse_mistyped(report, config)
+    return _Result(report)
 
 
 def info(model: Any, *, dims: Mapping[str, int] | None = None, full: bool = False) -> dict[str, Any]:

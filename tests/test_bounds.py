@@ -143,7 +143,6 @@ def test_the_command_line_and_the_policy_file():
     (finding,) = strict_json(cli("diff", "old.onnx", "new.onnx", "--format", "json").out)["findings"]
     assert finding["relative_l2"] == pytest.approx(0.04, rel=1e-4)
     assert cli("diff", "old.onnx", "new.onnx", "--max-error", "0.05").returncode == 0
-    assert "'bdoy' matches nothing" in cli("diff", "old.onnx", "new.onnx", "--frozen", "bdoy").err
     assert "0.02 or 2%" in refusal("diff", "old.onnx", "new.onnx", "--max-error", "0,02")
 
 

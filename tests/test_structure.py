@@ -76,7 +76,7 @@ def test_each_option_is_a_flag_a_key_and_a_keyword(name):
     for command in (["diff"], ["git", "diff"]):
         assert option.flag in cli(*command, "--help", env={"COLUMNS": "200"}).out
     kinds = {float: 0.25, int: 3, bool: True, dict: 0.25, Quantity: "3M"}
-    given = "n=1" if name == "dims" else kinds.get(option.takes, "shape")
+    given = {"dims": "n=1", "frozen": "head"}.get(name, kinds.get(option.takes, "shape"))
     Path("protodump.toml").write_text(f"{key_of(name)} = {json.dumps(given)}")
     from_file = find_config().policy()
     assert from_file == protodump.diff(BEFORE, BEFORE, **{name: given})._found.policy != Policy()

@@ -10,6 +10,7 @@ from protodump.action.base import choose_base
 from protodump.action.comments import PullRequest
 from protodump.base.errors import ProtodumpError
 from protodump.base.saving import save
+from protodump.batch.mistyped import refuse_mistyped
 from protodump.cli import terminal
 from protodump.cli.reporting import Reporter
 from protodump.compare.policy.file import Config
@@ -73,6 +74,7 @@ def _compared(event: dict[str, Any]) -> tuple[Report, Config]:
     revisions = Revisions(sides)
     jobs = revisions.jobs([line.strip() for line in _input("PATHS").splitlines() if line.strip()])
     report = revisions.batch(config, ReportOptions("github", keeps_diff=True)).run(jobs).report
+    refuse_mistyped(report, config)
     return report._replace(notes=[*notes, *revisions.policy_notes(policy_file, True)]), config
 
 

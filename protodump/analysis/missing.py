@@ -18,6 +18,17 @@ def why_missing(tensor: Tensor) -> str | None:
     return None
 
 
+def why_unknown(tensor: Tensor) -> str | None:
+    """For values in a side file of a model that came without its folder."""
+    if tensor.data is None or tensor.has_only_digest:
+        return None
+    try:
+        _ = tensor.data.size
+    except Unreadable as error:
+        return str(error) if isinstance(error, NotLent) else None
+    return None
+
+
 def missing_data(model: Model) -> dict[str, str]:
     """The reasons, by the name of the tensor or part."""
     tensors = [*model.tensors(), *((key, each) for key, each in model.remainder.items() if isinstance(each, Tensor))]

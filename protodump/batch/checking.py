@@ -64,6 +64,14 @@ def check_all(given: list[Source | Model], choices: Choices, config: Config) -> 
     return CheckResult(entries, [path for outcome in outcomes for path in outcome.files], notes)
 
 
+def check_within(models: Models, paths: list[str], config: Config) -> dict[str, Entry]:
+    """Some files of a tree, by their paths in it. Those that are no models are left out."""
+    outcomes = workers.map_on_all_cores(partial(_outcome, config), [_job_within(models, path) for path in paths])
+    side_paths = {path for outcome in outcomes for path in outcome.side_paths}
+    done = zip(paths, outcomes, strict=True)
+    return {path: outcome.entry for path, outcome in done if outcome.entry and path not in side_paths}
+
+
 def _first_few(paths: list[str]) -> str:
     return paths[0] if len(paths) == 1 else f"{paths[0]} and {count_of(len(paths) - 1, 'other file')}"
 
@@ -74,11 +82,12 @@ def _jobs(given: Source | Model, choices: Choices) -> list[_Job]:
     models = None if given.blob else Models(given.folder.tree(), choices)
     if models is None or is_one_model(models):
         return [_Job(given.label, given.path, partial(_open, given, choices), True)]
+    return [_job_within(models, path) for path in sorted(set(models.paths.values()))]
+
+
+def _job_within(models: Models, path: str) -> _Job:
     tree = models.tree
-    return [
-        _Job(tree.label(path), os.path.join(tree.root, path), partial(models.take, path), False, inner_path=path)
-        for path in sorted(set(models.paths.values()))
-    ]
+    return _Job(tree.label(path), os.path.join(tree.root, path), partial(models.take, path), False, inner_path=path)
 
 
 def _open(source: Source, choices: Choices) -> Opened:

@@ -11,6 +11,7 @@ from protodump.batch.models import Opened
 from protodump.compare.changes import Lost
 from protodump.compare.policy.options import BREAKING
 from protodump.compare.policy.rules import Policy
+from protodump.compare.policy.unmatched import BOUND_OPTIONS, OP_OPTIONS, pattern_misses
 from protodump.compare.result import Verdict
 from protodump.model.categories import Category
 from protodump.model.graph import Model
@@ -47,7 +48,9 @@ def presence_entry(model: Model, status: Status, policy: Policy) -> Entry:
     fails = bool((policy.fail_on - policy.ignore) & counts_as)
     headline = f"{status.capitalize()}, which {'fails' if fails else 'is allowed'}: {summary_of(model)}."
     entry = Entry("", "", status, Verdict.DIFFERENT if fails else Verdict.ALLOWED, headline)
-    own, nothing = totals_of(Analysis(model)), Totals(0, 0, 0)
+    side = Analysis(model)
+    entry.pattern_misses = pattern_misses(policy, [side], (*BOUND_OPTIONS, *OP_OPTIONS))
+    own, nothing = totals_of(side), Totals(0, 0, 0)
     entry.totals = (nothing, own) if status == Status.ADDED else (own, nothing)
     if status == Status.ADDED and policy.check:
         return _with_rules(entry, model, policy)
@@ -84,7 +87,8 @@ def _with_rules(entry: Entry, model: Model, policy: Policy) -> Entry:
 def checked_entry(model: Model, policy: Policy) -> Entry:
     from protodump.compare.checking import check
 
-    found = check(Analysis(model), policy)
+    side = Analysis(model)
+    found = check(side, policy)
     if found.findings:
         headline = f"Failed: it breaks {rules_broken(found.findings)}."
     elif found.not_checked:
@@ -93,6 +97,7 @@ def checked_entry(model: Model, policy: Policy) -> Entry:
         headline = f"Passed: {summary_of(model)}."
     entry = Entry(model.label, model.label, Status.CHECKED, found.verdict, headline, list(model.warnings))
     entry.findings, entry.not_compared = found.findings, dict.fromkeys(found.not_checked, True)
+    entry.pattern_misses = pattern_misses(policy, [side], OP_OPTIONS)
     if found.verdict == Verdict.INCOMPLETE:
         entry.problems = [f"{model.label}: {found.not_checked[0].name} was not checked: {found.not_checked[0].reason}"]
     return entry

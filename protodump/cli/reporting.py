@@ -17,7 +17,7 @@ from protodump.reports.formats import REPORT_FORMATS, written
 
 if TYPE_CHECKING:
     from protodump.batch.discovery import Job
-    from protodump.batch.run import Batch
+    from protodump.batch.run import Batch, BatchResult
 
 _MOST_PROBLEMS = 5
 _BY_SUFFIX = {
@@ -38,6 +38,10 @@ class Reporter(NamedTuple):
 
     def deliver(self, report: Report, config: Config, inputs: list[str]) -> int:
         """Returns the exit code. No file of `inputs` is written over."""
+        if report.misses:
+            from protodump.batch.mistyped import refuse_mistyped
+
+            refuse_mistyped(report, config)
         name, inputs = self.options.format, [config.path, config.flags.get("inputs", ""), *inputs]
         if name == "html":
             deliver_page(written(report), self.output, inputs, self.open_it)
@@ -54,15 +58,15 @@ class Reporter(NamedTuple):
                 terminal.complain(problem)
         return report.verdict.exit_code
 
-    def deliver_batch(
-        self, batch: "Batch", jobs: "list[Job]", notes: Sequence[str] = (), is_quiet: bool = False
-    ) -> int:
-        report, side_files = batch.run(jobs)
-        if is_quiet and not report.entries:
-            return 0
+    def deliver_batch(self, batch: "Batch", jobs: "list[Job]", notes: Sequence[str] = ()) -> int:
+        result = batch.run(jobs)
+        return self.deliver_result(batch, result._replace(report=result.report._replace(notes=notes)))
+
+    def deliver_result(self, batch: "Batch", result: "BatchResult") -> int:
+        report, side_files = result
         paths = [*side_files, *(entry.path for entry in report.entries)]
         inputs = [os.path.join(side.tree.root, path) for side in (batch.old, batch.new) for path in paths]
-        return self.deliver(report._replace(notes=notes), batch.config, inputs)
+        return self.deliver(report, batch.config, inputs)
 
 
 def _reporter(

@@ -16,7 +16,7 @@ from protodump.compare.outputs import Run
 from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.rules import Policy
-from protodump.compare.policy.unmatched import pattern_hits
+from protodump.compare.policy.unmatched import PatternMisses, pattern_misses
 from protodump.model.categories import COSMETIC
 
 if TYPE_CHECKING:
@@ -97,8 +97,8 @@ class Diff:
         return totals_of(self.pairing.old), totals_of(self.pairing.new)
 
     @cached_property
-    def pattern_hits(self) -> dict[str, bool]:
-        return pattern_hits(self.policy, [self.pairing.old, self.pairing.new])
+    def pattern_misses(self) -> PatternMisses:
+        return pattern_misses(self.policy, [self.pairing.old, self.pairing.new])
 
     @property
     def exit_code(self) -> int:

@@ -56,6 +56,16 @@ def sides_of(revisions: list[str], staged: bool = False, from_merge_base: bool =
     return Sides(with_dvc(sides[0]), with_dvc(sides[1]), [*(["--cached"] if staged else []), *trees], trees)
 
 
+def with_dvc_edits(sides: Sides) -> Sides:
+    """Where the new side is the work tree, a checked-out model that was edited stands in place of its pointer."""
+    if not (isinstance(sides.new, DvcTree) and isinstance(sides.new.inner, WorkTree)):
+        return sides
+    from protodump.git.dvc_edits import edited_files
+
+    edited = edited_files(sides.new)
+    return sides._replace(new=with_dvc(WorkTree(sides.new.root, edited))) if edited else sides
+
+
 def _old_then_new(words: list[str]) -> list[str]:
     revisions = [each for word in words for each in _expanded(word)]
     if len(revisions) == 2 and revisions[1].startswith("^") and not revisions[0].startswith("^"):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 class Dialect(NamedTuple):
     name: str  # the framework; of two different ones, only the weights are compared
     ops: str = ""  # the `module:class` that knows its ops, if any does
+    standard_ops: str = ""  # a `module:function` that names all its ops but the custom ones, if that can be done
     settle: str = ""  # a `module:function` that ends the reading of a model, and of an old snapshot of one
     default_domain: str = ""  # what the domain with no name is called
     ordered_interface: bool = False  # callers may pass inputs and take outputs by position

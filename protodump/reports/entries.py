@@ -10,6 +10,7 @@ from protodump.analysis.rules.findings import Finding
 from protodump.analysis.totals import Totals
 from protodump.base.words import Word
 from protodump.compare.changes import NotCompared
+from protodump.compare.policy.unmatched import OP_OPTIONS, Miss, Pattern, PatternMisses, missed_by_all
 from protodump.compare.result import Diff, Verdict
 from protodump.model.text import count_of
 from protodump.reports.headline import headline
@@ -47,7 +48,7 @@ class Entry:
     headline: str
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # why the exit code is 2
-    pattern_hits: dict[str, bool] = field(default_factory=dict)
+    pattern_misses: PatternMisses = field(default_factory=dict)
     has_new_non_finite: bool = False
     not_compared: dict[NotCompared, bool] = field(
         default_factory=dict
@@ -74,7 +75,7 @@ def bare_entry(diff: Diff) -> Entry:
     entry = Entry(
         new, f"{old} → {new}", Status.COMPARED, diff.verdict, headline(diff), list(dict.fromkeys(diff.warnings))
     )
-    entry.pattern_hits, entry.has_new_non_finite = diff.pattern_hits, bool(diff.new_non_finite)
+    entry.pattern_misses, entry.has_new_non_finite = diff.pattern_misses, bool(diff.new_non_finite)
     if entry.verdict == Verdict.INCOMPLETE:
         first = next(filter(diff.policy.is_stopped_by, diff.not_compared))
         entry.problems = [f"{old if first.side == 'old' else new}: {first.name} was not compared: {first.reason}"]
@@ -88,15 +89,21 @@ class Report(NamedTuple):
     notes: Sequence[str] = ()  # for the top of the report
 
     @property
-    def unmatched_patterns(self) -> list[str]:
-        hits = [pair for entry in self.entries for pair in entry.pattern_hits.items()]
-        matched = {pattern for pattern, is_hit in hits if is_hit}
-        return list(dict.fromkeys(pattern for pattern, _ in hits if pattern not in matched))
+    def misses(self) -> dict[Pattern, Miss]:
+        return missed_by_all(entry.pattern_misses for entry in self.entries)
+
+    @property
+    def pattern_warnings(self) -> list[str]:
+        """An op that no model has is no news."""
+        return [
+            f"{pattern} matches nothing in what was compared{miss.hint(pattern)}"
+            for pattern, miss in self.misses.items()
+            if pattern.option not in OP_OPTIONS
+        ]
 
     @property
     def warnings(self) -> list[str]:
-        unmatched = [f"{pattern} matches nothing in what was compared" for pattern in self.unmatched_patterns]
-        return [*(warning for entry in self.entries for warning in entry.warnings), *unmatched]
+        return [*(warning for entry in self.entries for warning in entry.warnings), *self.pattern_warnings]
 
     @property
     def verdict(self) -> Verdict:

@@ -1,6 +1,5 @@
 """The rules that a team sets for itself: sizes, an opset, and lists of ops."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
@@ -54,23 +53,32 @@ def over_opset(side: Analysis, most: int) -> Iterator[Finding]:
 
 def unlisted_ops(side: Analysis, allowed: tuple[str, ...]) -> Iterator[Finding]:
     """A standard op's name does not admit its namesake in another domain."""
-    is_allowed = cache(lambda op: _is_listed([op], allowed))
+    is_allowed = cache(lambda op: is_listed(op, allowed))
     for vertex in op_nodes(side):
         if not is_allowed(vertex.op):
             yield at_node(side, vertex, Rule.ALLOW_OPS, f"{vertex.op} is not in allow-ops")
 
 
 def denied_ops(side: Analysis, denied: tuple[str, ...]) -> Iterator[Finding]:
-    is_denied = cache(lambda op: _is_listed([op, op.rpartition("::")[2]], denied))
+    is_denied = cache(lambda op: is_listed(op, denied, by_bare_name=True))
     for vertex in (vertex for flow in side.all_flows() for vertex in flow.vertices if vertex.node):
         if is_denied(vertex.op):
             yield at_node(side, vertex, Rule.DENY_OPS, f"{vertex.op} is in deny-ops")
 
 
-def _is_listed(names: list[str], patterns: tuple[str, ...]) -> bool:
-    def plain(text: str) -> str:
-        # People write com.microsoft::Gelu, com.microsoft:Gelu and com.microsoft.Gelu.
-        return re.sub(r"^ai\.onnx:+", "", text.lower()).replace("::", ".").replace(":", ".")
+def is_listed(op: str, patterns: tuple[str, ...], by_bare_name: bool = False) -> bool:
+    """The last pattern that matches counts."""
+    domain, _, bare_name = op.rpartition("::")
+    for pattern in reversed(patterns):
+        wanted = _plain(pattern.lstrip("!"))
+        names = [op, bare_name] if by_bare_name else [op]
+        if not domain and wanted.startswith("ai.onnx."):
+            names.append(f"ai.onnx::{op}")
+        if any(fnmatchcase(_plain(name), wanted) for name in names):
+            return not pattern.startswith("!")
+    return False
 
-    matching = (p for p in reversed(patterns) if any(fnmatchcase(plain(n), plain(p.lstrip("!"))) for n in names))
-    return not next(matching, "!").startswith("!")
+
+def _plain(text: str) -> str:
+    # People write com.microsoft::Gelu, com.microsoft:Gelu and com.microsoft.Gelu.
+    return text.lower().replace("::", ".").replace(":", ".")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.layers import is_named_number
-from protodump.analysis.missing import missing_data, why_missing
+from protodump.analysis.missing import missing_data, why_missing, why_unknown
 from protodump.analysis.rules.findings import Finding, Rule, Unchecked, at_node, at_weight
 from protodump.analysis.rules.graphs import op_nodes
 from protodump.analysis.usage import Purpose, Usage
@@ -30,7 +30,7 @@ _NAMED_AS_NO_WEIGHTS = re.compile(
 )
 
 
-def absent_weights(side: Analysis, weights: list[Weight]) -> Iterator[Finding]:
+def absent_weights(side: Analysis, weights: list[Weight]) -> Iterator[Finding | Unchecked]:
     names = {name for name, _ in side.model.tensors()}
     for name, reason in missing_data(side.model).items():
         if name not in names:
@@ -42,6 +42,8 @@ def absent_weights(side: Analysis, weights: list[Weight]) -> Iterator[Finding]:
         tensor = weight.tensor
         if why := why_missing(tensor):
             yield at_weight(side, weight, Rule.PRESENT, f"is missing: {why}")
+        elif why := why_unknown(tensor):
+            yield Unchecked(weight.name, why)
         elif tensor.data is None and tensor.count:
             yield at_weight(side, weight, Rule.PRESENT, "is stored with no data")
         elif side.dialect.is_weight_file and tensor.shape == (0,) and _own_words(weight)[-1:] == ["weight"]:

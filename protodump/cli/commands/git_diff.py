@@ -1,6 +1,7 @@
 """`protodump git diff`."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -11,9 +12,10 @@ from protodump.cli.options import switch
 from protodump.cli.policy import POLICY, PolicyChoice
 from protodump.cli.reading import READING_REVISIONS, Reading
 from protodump.cli.reporting import REPORTING, Reporter
+from protodump.compare.policy.file import Config
 from protodump.git.comparison import Revisions
 from protodump.git.policy import config_of
-from protodump.git.sides import are_two_files, empty_tree, sides_of, split_arguments
+from protodump.git.sides import are_two_files, empty_tree, sides_of, split_arguments, with_dvc_edits
 
 _WORDS = Argument(metavar="[REV [REV]] [-- PATH...]", help="As git diff takes them; A...B too.", show_default=False)
 _OLD_POLICY = switch("--old-policy", help="Read the policy file as the old side has it.", rich_help_panel="Policy")
@@ -44,13 +46,27 @@ def git_diff(
     if are_two_files(names) and not paths:
         return diff(names[0], names[1], reporter, policy, [reading, reading])
     sides = sides_of(names, staged, merge_base)
+    # A commit holds DVC's pointers, whatever is checked out.
+    if not pre_commit:
+        sides = with_dvc_edits(sides)
     config = policy.config(partial(config_of, sides.old)) if old_policy else policy.config()
     revisions = Revisions(sides, reading.choices)
-    jobs = revisions.jobs_for_hook(paths) if pre_commit else revisions.jobs(paths, only_models)
     notes = revisions.policy_notes(policy.file, old_policy) if policy.reads_file else []
+    if pre_commit:
+        return _hook(revisions, paths, replace(config, flags_are_stored=True), reporter, notes)
+    return reporter.deliver_batch(revisions.batch(config, reporter.options), revisions.jobs(paths, only_models), notes)
+
+
+def _hook(revisions: Revisions, files: list[str], config: Config, reporter: Reporter, notes: list[str]) -> int:
+    jobs = revisions.jobs_for_hook(files)
+    batch = revisions.batch(config, reporter.options)
+    result = batch.run(jobs)
+    entries = [*result.report.entries, *revisions.check_unchanged(files, jobs, config)]
     # The hook runs for every commit, and most have no model in them.
-    is_quiet = pre_commit and not paths
-    return reporter.deliver_batch(revisions.batch(config, reporter.options), jobs, notes, is_quiet)
+    if not entries:
+        return 0
+    report = result.report._replace(entries=entries, notes=notes)
+    return reporter.deliver_result(batch, result._replace(report=report))
 
 
 def _hook_range() -> str:

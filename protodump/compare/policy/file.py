@@ -38,6 +38,7 @@ class Config:
     flags: Settings = field(default_factory=dict)
     path: str = ""
     warnings: list[str] = field(default_factory=list)
+    flags_are_stored: bool = False  # as a hook's are, for whichever models a commit touches
 
     def relative(self, paths: Iterable[str]) -> list[str]:
         return [relative_path(path, self.folder).replace(os.sep, "/") for path in paths if path]

@@ -1,28 +1,100 @@
 """Find the patterns that match nothing, and so do not do what their author meant."""
 
 import os
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
+from protodump.analysis.rules.budgets import is_listed
+from protodump.base.spelling import nearest
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.names import all_names
-from protodump.compare.policy.options import parse_bounds, parse_frozen, parse_patterns
+from protodump.compare.policy.options import parse_bounds, parse_frozen, parse_ops, parse_patterns
 from protodump.compare.policy.patterns import matches_any, path_matcher
 from protodump.compare.policy.rules import OPTIONS, Policy, key_of
 
+BOUND_OPTIONS = ("frozen", "max_error")
+OP_OPTIONS = ("allow_ops", "deny_ops")
 # The walk for an override's paths gives up after this many, and then warns of nothing.
 _MOST_FILES = 50_000
 
 
-def pattern_hits(policy: Policy, sides: list[Analysis]) -> dict[str, bool]:
-    """For each pattern, as a message names it, whether it matches anything in these models."""
-    hits: dict[str, bool] = {}
-    for name, option in OPTIONS.items():
-        patterns = getattr(policy, name) if option.parse in (parse_patterns, parse_frozen) else ()
-        if option.parse is parse_bounds:
-            patterns = [pattern for pattern, _ in getattr(policy, name) if pattern != "*"]
-        names = {each for side in sides for each in all_names(side, name)} if patterns else ()
-        hits |= {f"the {key_of(name)} pattern {each!r}": matches_any(names, each) for each in patterns}
-    return hits
+class Pattern(NamedTuple):
+    option: str  # a field of Policy
+    text: str
+
+    def __str__(self) -> str:
+        return f"the {key_of(self.option)} pattern {self.text!r}"
+
+
+class Miss(NamedTuple):
+    """What a pattern could have matched, and did not."""
+
+    names: frozenset[str]
+    has_unlisted_ops: bool = False  # those of a format whose ops are not all known by name
+
+    @property
+    def has_only_listed_ops(self) -> bool:
+        return bool(self.names) and not self.has_unlisted_ops
+
+    def hint(self, pattern: Pattern) -> str:
+        meant = nearest(pattern.text.removeprefix("!"), self.names)
+        return f"; did you mean {meant!r}?" if meant else ""
+
+
+# None for a pattern that matches something.
+PatternMisses = dict[Pattern, Miss | None]
+
+
+def pattern_misses(policy: Policy, sides: list[Analysis], options: Iterable[str] = OPTIONS) -> PatternMisses:
+    found: PatternMisses = {}
+    for option in options:
+        texts = _texts(policy, option)
+        if not texts:
+            continue
+        miss = _ops_in(sides) if option in OP_OPTIONS else _names_in(sides, option)
+        for text in texts:
+            found[Pattern(option, text)] = None if _matches(option, text, miss.names) else miss
+    return found
+
+
+def _texts(policy: Policy, option: str) -> list[str]:
+    given = getattr(policy, option) or ()
+    if OPTIONS[option].parse is parse_bounds:
+        given = [pattern for pattern, _ in given]
+    elif OPTIONS[option].parse not in (parse_patterns, parse_frozen, parse_ops):
+        return []
+    return [text for text in given if text != "*"]
+
+
+def _names_in(sides: list[Analysis], option: str) -> Miss:
+    return Miss(frozenset(name for side in sides for name in all_names(side, option)))
+
+
+def _ops_in(sides: list[Analysis]) -> Miss:
+    by_side = [{vertex.op for flow in side.all_flows() for vertex in flow.vertices if vertex.node} for side in sides]
+    has_unlisted = any(ops and not side.dialect.standard_ops for side, ops in zip(sides, by_side, strict=True))
+    return Miss(frozenset().union(*by_side), has_unlisted)
+
+
+def _matches(option: str, text: str, names: frozenset[str]) -> bool:
+    if option in OP_OPTIONS:
+        return any(is_listed(op, (text.lstrip("!"),), by_bare_name=True) for op in names)
+    return matches_any(names, text)
+
+
+def missed_by_all(models: Iterable[PatternMisses]) -> dict[Pattern, Miss]:
+    searches: dict[Pattern, list[Miss | None]] = {}
+    for misses in models:
+        for pattern, miss in misses.items():
+            searches.setdefault(pattern, []).append(miss)
+    found = {}
+    for pattern, outcomes in searches.items():
+        if None not in outcomes:
+            missed = [miss for miss in outcomes if miss]
+            names = frozenset[str]().union(*(miss.names for miss in missed))
+            found[pattern] = Miss(names, any(miss.has_unlisted_ops for miss in missed))
+    return found
 
 
 def unmatched_overrides(config: Config, compared: list[str]) -> list[str]:

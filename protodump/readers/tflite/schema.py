@@ -62,3 +62,7 @@ def _held(accessor: str) -> str | None:
     if table := re.search(r"obj = (\w+)\(\)", accessor):
         return table[1]
     return STRING if ".String(" in accessor else UNION if ".Union(" in accessor else None
+
+
+def standard_ops() -> set[str]:
+    return set(enum("BuiltinOperator").values())

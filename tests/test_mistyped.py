@@ -50,7 +50,10 @@ def test_a_misspelt_op_in_other_models(given, name, meant):
 
 
 def test_an_op_that_no_model_has_may_be_denied():
-    anywhere = "loop,WHILE,ZipMap,ai.onnx::If,Random*,com.microsoft::QAttention,ai.onnx.contrib::Tokenizer,my.domain::*,*MyPlugin"
+    anywhere = [
+        "loop,WHILE,ZipMap,ai.onnx::If,Random*",
+        "com.microsoft::QAttention,ai.onnx.contrib::Tokenizer,my.domain::*,*MyPlugin",
+    ]
     for given in (BEFORE, TFLITE, GRAPH, FUSED):
         assert protodump.check(given, deny_ops=anywhere).verdict == "passed"
     assert protodump.check(GRAPH, deny_ops="EagerPyFunc,Erfc,Conv3D").verdict == "passed"

@@ -10,11 +10,14 @@ from collections.abc import Callable, Mapping
 
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.ops import Ops, Role
+from protodump.analysis.usage import Purpose
 from protodump.model import dtypes
 from protodump.model.tensor import SMALL_COUNT, Tensor
 
 _SETTING_DTYPES = ("int32", "int64", "bool", "string")
 _MAX_PASSING_STEPS = 16
+# Every format calls them so, in its own letter case.
+_ROOTS = {"sqrt", "rsqrt"}
 
 
 class Roles:
@@ -29,7 +32,20 @@ class Roles:
             return True
         if Role.LEARNED not in by_use and self.ops.model.dialect.has_settings and _has_size_of_setting(constant.tensor):
             return True
+        if Role.LEARNED not in by_use and self._is_epsilon(constant):
+            return True
         return constant.tensor.count <= SMALL_COUNT and self._reaches(constant, self._is_setting_input)
+
+    def _is_epsilon(self, constant: Constant) -> bool:
+        """One number, of any rank, that is only added to a computed value before its root is taken."""
+        if constant.tensor.count != 1 or not constant.uses:
+            return False
+        for user, slot in constant.uses:
+            is_added = self.ops.usage(user, slot, 1).purpose is Purpose.SHIFT and len(user.inputs) == 2
+            onward = {root.op.lower() for root, _ in user.uses}
+            if not (is_added and user.sources() and onward and onward <= _ROOTS):
+                return False
+        return True
 
     def is_exact(self, constant: Constant) -> bool:
         """Whether it is used as an index, a scale or quantized numbers, where no tolerance has a meaning."""

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # Value types by name, for each graph.
 InferredTypes = dict[Graph, dict[str, ValueType]]
+# The sizes that each axis may have.
+SizeRanges = tuple[range, ...]
 
 
 class Shapes(NamedTuple):
@@ -80,6 +82,10 @@ class Ops:
 
     def name_without_signature(self, port: Value) -> str | None:
         """The name by which callers reach an input or output if they use no signature. None if they cannot."""
+        return None
+
+    def allowed_shapes(self, port: Value) -> list[SizeRanges] | None:
+        """Where an input takes fewer shapes than its type says."""
         return None
 
     def knows_defaults(self, vertex: Vertex, name: str) -> bool:

@@ -5,12 +5,13 @@ from typing import Any
 from protodump.analysis.flow import Constant, Vertex
 from protodump.analysis.value_types import dims, named_dims
 from protodump.compare.changes import Aspect, Kind, Unquoted
+from protodump.compare.differences.allowed_shapes import first_refused
 from protodump.compare.differences.findings import Findings, model_target, vertex_target
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.symbols import Symbols, TypePair
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import Category
-from protodump.model.types import Dim, ValueType
+from protodump.model.types import Dim, Shape, ValueType, shape_text
 
 
 def _type(port: Vertex) -> ValueType | None:
@@ -144,17 +145,26 @@ class _Interface:
 
     def _compare_port(self, old: Vertex, new: Vertex) -> None:
         before, after = _type(old), _type(new)
+        fits = True
         if not self._symbols.agree(before, after):
             if old.kind == "input":
                 fits = self._accepts(before, after, new)
             else:
                 fits = self._promises(before, self._symbols.named(after)) and old not in self._untied
             self._report(Kind.CHANGED, old, new, not fits, Aspect.TYPE, _shown(before), _shown(after))
+        if old.kind == "input" and fits and (refused := self._first_refused(old, new)):
+            self._report(Kind.CHANGED, old, new, True, f"accepts {shape_text(refused)}", True, False)
         if old.kind == "input" and (had := _has_default(old)) != _has_default(new):
             self._report(Kind.CHANGED, old, new, had, Aspect.HAS_DEFAULT, had, not had)
         compare_extras(
             self._findings, vertex_target(old, new), Scope(self._pairing, old.flow, new.flow), old.value, new.value
         )
+
+    def _first_refused(self, old: Vertex, new: Vertex) -> Shape:
+        if not (old.value and new.value):
+            return None
+        before, after = self._pairing.old.ops.allowed_shapes(old.value), self._pairing.new.ops.allowed_shapes(new.value)
+        return first_refused(before, after) if before and after else None
 
     def _accepts(self, old: ValueType | None, new: ValueType | None, port: Vertex) -> bool:
         """Whether the new input takes all that the old one did."""

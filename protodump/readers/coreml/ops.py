@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from protodump.analysis.flow import Constant, Flow, Vertex
 from protodump.analysis.forests import Forest
-from protodump.analysis.ops import Ops, Role, Shapes, Undone
+from protodump.analysis.ops import Ops, Role, Shapes, SizeRanges, Undone
 from protodump.analysis.step import GATES_REORDERED
 from protodump.analysis.usage import Linear, Purpose, Usage
-from protodump.model.graph import Attribute, AttributeKind, Model, Node
+from protodump.model.graph import Attribute, AttributeKind, Model, Node, Value
 from protodump.model.remainder import Ref
-from protodump.readers.coreml import trees, weight_names
+from protodump.readers.coreml import flexible_shapes, trees, weight_names
 from protodump.readers.coreml.operands import name_at
 
 if TYPE_CHECKING:
@@ -139,6 +139,9 @@ class CoreMlOps(Ops):
         from protodump.readers.coreml import costs
 
         return costs.multiply_adds(vertex, shapes)
+
+    def allowed_shapes(self, port: Value) -> list[SizeRanges] | None:
+        return flexible_shapes.allowed_shapes(port)
 
     def is_initial_state(self, vertex: Vertex, slot: int) -> bool:
         return name_at(vertex, slot) in ("initial_h", "initial_c")

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 
 import protodump
 from tests.building import graph, model, node, noise, tf_graph, value
-from tests.mobile_files import COREML, buffer, packed
+from tests.mobile_files import COREML, buffer, packed, unpacked
 from tests.running import cli
 
 
@@ -143,6 +143,14 @@ GATES = [*[(8, 3)] * 4, *[(8, 8)] * 4, None, None, None, *[(8,)] * 4, None, None
 )
 def test_tflites_operators(op, inputs, output, expected):
     assert counted(tflite(op, inputs, output)) == (expected, {})
+
+
+def test_the_zero_states_of_a_tflite_lstm_are_no_parameters():
+    inputs = [(2, 5, 3), *GATES, (2, 8), (2, 8)]
+    message = unpacked(Path(tflite("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, (2, 5, 8))))
+    message.buffers[-2:] = [buffer(np.zeros(16, np.float32))] * 2
+    Path("m.tflite").write_bytes(packed(message))
+    assert protodump.info("m.tflite")["parameters"] == 32 * (3 + 8 + 1)
 
 
 def tf_node(name, op, inputs, shape, more=""):

@@ -100,7 +100,8 @@ def _breaking(change: Change) -> list[Span]:
 def _changed_field(group: Group, full: bool) -> Wording:
     """Conv strides: [1, 1] → [2, 2]"""
     first = group.first
-    return Wording([Span(f"{_field_name(first)}: "), *transition(first.before, first.after, full)], _places(group))
+    title = [Span(f"{_field_name(first)}: "), *transition(first.before, first.after, full), *_breaking(first)]
+    return Wording(title, _places(group))
 
 
 def _field_name(change: Change) -> str:

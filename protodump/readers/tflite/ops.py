@@ -30,6 +30,11 @@ _USAGES: dict[str, dict[int, Usage]] = {
 }
 _SETTING_SLOTS = {"FILL": (0, 1), "ONE_HOT": (1, 2, 3), "PADV2": (1, 2), "POW": (1,), "RANGE": (0, 1, 2)}
 _SETTING_SLOTS |= {"NON_MAX_SUPPRESSION_V4": (2, 3, 4), "NON_MAX_SUPPRESSION_V5": (2, 3, 4, 5), "SPLIT_V": (1, 2)}
+_STATE_SLOTS = {
+    "BIDIRECTIONAL_SEQUENCE_LSTM": (35, 36, 37, 38),
+    "LSTM": (18, 19),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": (18, 19),
+}
 _CASTING = ("CAST", "DENSIFY", "DEQUANTIZE")
 _PASSING = (*_CASTING, "EXPAND_DIMS", "RESHAPE", "SQUEEZE")
 _ARRANGING = {*_PASSING, "CONCATENATION", "GATHER", "MUL", "PACK", "RANGE", "REDUCE_PROD", "SHAPE", "STRIDED_SLICE"}
@@ -89,6 +94,9 @@ class TfliteOps(Ops):
         from protodump.readers.tflite import costs
 
         return costs.multiply_adds(vertex, shapes)
+
+    def is_initial_state(self, vertex: Vertex, slot: int) -> bool:
+        return vertex.op == "WHILE" or slot in _STATE_SLOTS.get(vertex.op, ())
 
     def name_without_signature(self, port: Value) -> str | None:
         return str(port.notes.get("tensor name", port.binds or port.name))

@@ -13,12 +13,16 @@ import atheris
 
 with atheris.instrument_imports(include=["protodump"]):
     from protodump.readers.protobuf import skeleton
+    from tests import hostile_folders
     from tests.hostile import LARGER_SAMPLES, SAMPLES, exercise, read
 
     SAMPLES = SAMPLES | LARGER_SAMPLES
     ORIGINALS = {name: read(content, name) for name, content in SAMPLES.items()}
     for name, content in SAMPLES.items():
         exercise(content, name, ORIGINALS[name])
+    SAMPLES |= hostile_folders.SAMPLES
+    for name, content in hostile_folders.SAMPLES.items():
+        hostile_folders.exercise(content, name)
 
 NAMES = [name for name in SAMPLES if re.search(os.environ.get("PROTODUMP_FUZZ_ONLY", ""), name)]
 
@@ -28,7 +32,10 @@ def try_one(data):
     if data:
         name = NAMES[(data[0] & 0x7F) % len(NAMES)]
         skeleton.LARGE = 4 if data[0] & 0x80 else 4096
-        exercise(data[1:], name, ORIGINALS[name])
+        if name in hostile_folders.SAMPLES:
+            hostile_folders.exercise(data[1:], name)
+        else:
+            exercise(data[1:], name, ORIGINALS[name])
 
 
 def main():

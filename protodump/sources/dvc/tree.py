@@ -1,7 +1,10 @@
 """A tree in which each DVC pointer is replaced by what it stands for."""
 
+import contextlib
+import hashlib
 import os
 import posixpath
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -22,10 +25,33 @@ class DvcTree(Tree):
         cache_of, present = cache(Cache), self.inner.files()
         folders = {path[:at] for path in present for at, letter in enumerate(path) if letter == "/"}
         found: dict[str, Stored | Closed] = {}
+        files = set(present)
+
+        def read(path: str) -> bytes | None:
+            return self.inner.contents([path])[0] if path in files else None
+
         for pointer, content in zip(self._pointers, self.inner.contents(self._pointers), strict=True):
-            found |= read_pointer(pointer, content, cache_of(_project_of(os.path.join(self.root, pointer))))
+            found |= read_pointer(pointer, content, cache_of(_project_of(os.path.join(self.root, pointer))), read)
         there = {*present, *folders}
         return {path: each for path, each in found.items() if path not in there or path == each.pointer}
+
+    def take_edits(self, may_be_model: Callable[[str], bool]) -> None:
+        """For a work tree: read the files that were edited since `dvc add` as they are now.
+
+        Hashing a data set would take too long, so any other file counts as edited only if its size says so.
+        """
+        for path, stored in self.tracked.items():
+            if not isinstance(stored, Stored) or not (may_be_model(path) or stored.size is not None):
+                continue
+            full = os.path.join(self.root, path)
+            # One that is not checked out, or cannot be opened, is what its pointer says.
+            with contextlib.suppress(OSError):
+                size = os.path.getsize(full)
+                if os.path.isfile(full) and (may_be_model(path) or size != stored.size):
+                    with open(full, "rb") as file:
+                        digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+                    if digest != stored.identity:
+                        self.tracked[path] = stored._replace(identity=digest, size=size, edited=full)
 
     def files(self) -> list[str]:
         stored = (path for path, each in self.tracked.items() if isinstance(each, Stored))

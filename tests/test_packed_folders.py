@@ -10,7 +10,7 @@ import protodump
 from benchmarks.inputs import ROOT
 from tests.building import only, verdict
 from tests.mobile_files import COREML, WEIGHT_FILE
-from tests.running import cli, refusal
+from tests.running import cli, refusal, run, strict_json
 
 NET, STRIDE = COREML / "net.mlpackage", COREML / "net.stride.mlpackage"
 
@@ -52,6 +52,17 @@ def test_broken_archives():
     Path(shutil.copytree(NET, "lacking"), WEIGHT_FILE).unlink()
     result = protodump.diff(NET, zipped(Path("lacking"), "lacking.zip"))
     assert result.verdict == "incomplete" and "not in the archive" in result.not_compared[0].reason
+
+
+def test_zipped_packages_in_folders_and_in_git(repo):
+    for package in (NET, STRIDE):
+        zipped(package, "models/net.mlpackage.zip")
+        run("git", "add", "-A"), run("git", "commit", "-qm", "Export")
+    for command in (["git", "diff", "HEAD^!"], ["diff", "HEAD~:models", "models"]):
+        (entry,) = strict_json(cli(*command, "--format", "json").out)["models"]
+        assert entry["verdict"] == "different" and "strides" in str(entry["changes"])
+    cli("git", "install")
+    assert "strides" in run("git", "diff", "HEAD^!").out
 
 
 def test_a_folder_with_one_v1_checkpoint():

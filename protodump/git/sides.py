@@ -77,18 +77,30 @@ def _old_then_new(words: list[str]) -> list[str]:
 
 
 def _expanded(word: str) -> list[str]:
-    if short := re.fullmatch(r"(.+)\^(!|@|-([0-9]*))", word, re.DOTALL):
-        resolve_tree(short[1])
-        commit = _commit(short[1]) if short[1].startswith(":/") else short[1]
-        parents = [f"{commit}^{at + 1 if at else ''}" for at in range(len(parents_of(short[1])))]
-        if short[2] == "@":
-            return parents
-        return [f"{commit}^{short[3]}" if short[3] else (parents or [empty_tree()])[0], short[1]]
+    revision, _, shorthand = word.rpartition("^")
+    if revision and shorthand.startswith(("!", "@", "-")):
+        return _with_parents(revision, shorthand)
     if ".." in word and find_tree(word) is None:
         dots = "..." if "..." in word else ".."
         left, right = (each or "HEAD" for each in word.split(dots, 1))
         return [merge_base(left, right) if dots == "..." else left, right]
     return [word]
+
+
+def _with_parents(revision: str, shorthand: str) -> list[str]:
+    """Such as `HEAD^!`. Git names no parent for a first commit, nor for one whose parent a shallow clone lacks."""
+    resolve_tree(revision)
+    commit = _commit(revision) if revision.startswith(":/") else revision
+    words = git.output("rev-parse", "--symbolic", "--revs-only", f"{commit}^{shorthand}").splitlines()
+    parents = [word.removeprefix("^") for word in words if word != commit]
+    if shorthand in ("!", "-", "@") and parents_of(revision):
+        # A shallow clone then gets the error that says how to fetch it.
+        parents[:1] = [f"{commit}^"]
+    if shorthand == "@":
+        return parents
+    if parents or shorthand in ("!", "-"):
+        return [parents[0] if parents else empty_tree(), revision]
+    return [f"{revision}^{shorthand}"]
 
 
 def _commit(revision: str) -> str:

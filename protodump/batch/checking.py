@@ -6,19 +6,18 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from protodump.analysis.analysis import Analysis
 from protodump.base.errors import ProtodumpError
 from protodump.batch import workers
 from protodump.batch.discovery import is_one_model
-from protodump.batch.entries import checked_entry, error_entry
+from protodump.batch.entries import checked_entry, error_entry, unchecked_entry
 from protodump.batch.models import Models, Opened
-from protodump.compare.changes import Lost
 from protodump.compare.policy.file import Config
-from protodump.compare.result import Verdict
 from protodump.model.graph import Model
 from protodump.model.text import count_of
 from protodump.readers.load import files_of, load
 from protodump.readers.request import Choices
-from protodump.reports.entries import Entry, Report, ReportOptions, Status
+from protodump.reports.entries import Entry, Report, ReportOptions
 from protodump.sources.source import Source
 
 
@@ -108,10 +107,9 @@ def _outcome(config: Config, job: _Job) -> _Outcome:
         return _Outcome(None, side_paths, files, may_be_data=not config.names_as_inputs(job.path))
     try:
         if isinstance(outcome, Model):
-            entry = checked_entry(outcome, policy)
+            entry = checked_entry(Analysis(outcome), policy)
         elif opened.is_unseen:
-            entry = Entry("", "", Status.CHECKED, Verdict.INCOMPLETE, "Incomplete: it was not checked.")
-            entry.problems, entry.not_compared = [str(outcome)], {Lost("new", job.label, str(outcome)): True}
+            entry = unchecked_entry(job.label, str(outcome))
         else:
             raise outcome
     except ProtodumpError as error:

@@ -12,56 +12,58 @@ from protodump.compare.changes import Lost
 from protodump.compare.policy.options import BREAKING
 from protodump.compare.policy.rules import Policy
 from protodump.compare.policy.unmatched import BOUND_OPTIONS, OP_OPTIONS, pattern_misses
-from protodump.compare.result import Verdict
+from protodump.compare.result import Verdict, verdict_of
 from protodump.model.categories import Category
 from protodump.model.graph import Model
-from protodump.model.text import count_of, summary_of
+from protodump.reports import headline
 from protodump.reports.entries import Entry, Status
-from protodump.reports.findings import rules_broken
 from protodump.sources import conflicts
 
 
 def error_entry(error: ProtodumpError) -> Entry:
-    return Entry("", "", Status.ERROR, Verdict.ERROR, f"Error: {error}", problems=[str(error)])
+    return Entry("", "", Status.ERROR, Verdict.ERROR, headline.of_error(error), problems=[str(error)])
 
 
 def unseen_entry(path: str, job: Job, opened: list[Opened], policy: Policy) -> Entry:
     """Anything could have changed in it, so it stops every check."""
     sides = [side for side, own_path in (("old", job.old), ("new", job.new)) if own_path]
-    parts = [Lost(side, path, str(each.outcome)) for side, each in zip(sides, opened, strict=True) if not each.model]
-    status = Status.COMPARED if len(sides) == 2 else Status.ADDED if job.new else Status.REMOVED
-    what = "it" if status == Status.COMPARED else f"it was {status}, and"
-    if policy.can_fail:
-        entry = Entry(
-            "", "", status, Verdict.INCOMPLETE, f"Incomplete: {what} was not compared.", problems=[parts[-1].reason]
-        )
-    else:
-        entry = Entry("", "", status, Verdict.ALLOWED, f"Allowed: {what} was not compared, and nothing can fail here.")
-    return replace(entry, not_compared=dict.fromkeys(parts, policy.can_fail))
+    parts = [Lost(side, path, str(file.outcome)) for side, file in zip(sides, opened, strict=True) if not file.model]
+    status = Status.ADDED if job.new else Status.REMOVED
+    if job.old and job.new:
+        status = Status.COMPARED
+    verdict = verdict_of(fails=False, is_stopped=policy.can_fail, otherwise=Verdict.ALLOWED)
+    entry = Entry("", "", status, verdict, headline.of_unseen(status, verdict))
+    entry.not_compared = dict.fromkeys(parts, policy.can_fail)
+    entry.problems = [parts[-1].reason] if policy.can_fail else []
+    return entry
 
 
 def presence_entry(model: Model, status: Status, policy: Policy) -> Entry:
-    lost = {Category.INTERFACE, Category.OUTPUTS, BREAKING} if status == Status.REMOVED else set()
-    counts_as = {Category.STRUCTURE, *lost}
-    if model.is_only_folder:
-        counts_as = _folder_counts_as(model, status)
-    fails = bool((policy.fail_on - policy.ignore) & counts_as)
-    headline = f"{status.capitalize()}, which {'fails' if fails else 'is allowed'}: {summary_of(model)}."
-    entry = Entry("", "", status, Verdict.DIFFERENT if fails else Verdict.ALLOWED, headline)
-    side = Analysis(model)
+    side, nothing = Analysis(model), Totals(0, 0, 0)
+    entry, missing = Entry("", "", status, Verdict.ALLOWED, ""), dict[str, str]()
+    entry.totals = (nothing, totals_of(side)) if status == Status.ADDED else (totals_of(side), nothing)
     entry.pattern_misses = pattern_misses(policy, [side], (*BOUND_OPTIONS, *OP_OPTIONS))
-    own, nothing = totals_of(side), Totals(0, 0, 0)
-    entry.totals = (nothing, own) if status == Status.ADDED else (own, nothing)
+    problems = []
     if status == Status.ADDED and policy.check:
-        return _with_rules(entry, model, policy)
-    missing = missing_data(model) if status == Status.ADDED and Category.WEIGHTS not in policy.ignore else {}
-    if missing:
+        checked = checked_entry(side, policy)
+        entry.findings, entry.not_compared, problems = checked.findings, checked.not_compared, checked.problems
+    elif status == Status.ADDED and Category.WEIGHTS not in policy.ignore:
+        missing = missing_data(model)
         entry.not_compared = {Lost("new", name, reason): policy.can_fail for name, reason in missing.items()}
-        entry.headline += " Some of its data is missing."
-        if policy.can_fail and not fails:
-            entry.verdict, entry.problems = Verdict.INCOMPLETE, [f"{model.label}: {next(iter(missing.values()))}"]
-            entry.headline = f"Incomplete: added without all of its data ({summary_of(model)})."
+        problems = [f"{model.label}: {reason}" for reason in missing.values()]
+    fails = bool(entry.findings or (policy.fail_on - policy.ignore) & _counts_as(model, status))
+    entry.verdict = verdict_of(fails, any(entry.not_compared.values()), Verdict.ALLOWED)
+    entry.headline = headline.of_presence(model, status, entry.verdict, entry.findings, lacks_data=bool(missing))
+    entry.problems = problems[:1] if entry.verdict == Verdict.INCOMPLETE else []
     return entry
+
+
+def _counts_as(model: Model, status: Status) -> set[str]:
+    if model.is_only_folder:
+        return _folder_counts_as(model, status)
+    if status == Status.REMOVED:
+        return {Category.STRUCTURE, Category.INTERFACE, Category.OUTPUTS, BREAKING}
+    return {Category.STRUCTURE}
 
 
 def _folder_counts_as(model: Model, status: Status) -> set[str]:
@@ -72,30 +74,17 @@ def _folder_counts_as(model: Model, status: Status) -> set[str]:
     return found
 
 
-def _with_rules(entry: Entry, model: Model, policy: Policy) -> Entry:
-    own = checked_entry(model, policy)
-    entry = replace(entry, findings=own.findings, not_compared=own.not_compared)
-    if own.findings:
-        headline = f"Added: {summary_of(model)}. It breaks {rules_broken(own.findings)}."
-        return replace(entry, verdict=Verdict.DIFFERENT, headline=headline)
-    if own.fails and not entry.fails:
-        headline = f"Incomplete: added, and not wholly checked ({summary_of(model)})."
-        return replace(entry, verdict=Verdict.INCOMPLETE, headline=headline, problems=own.problems)
-    return entry
+def unchecked_entry(label: str, reason: str) -> Entry:
+    entry = Entry("", "", Status.CHECKED, Verdict.INCOMPLETE, headline.NOT_CHECKED)
+    return replace(entry, problems=[reason], not_compared={Lost("new", label, reason): True})
 
 
-def checked_entry(model: Model, policy: Policy) -> Entry:
+def checked_entry(side: Analysis, policy: Policy) -> Entry:
     from protodump.compare.checking import check
 
-    side = Analysis(model)
-    found = check(side, policy)
-    if found.findings:
-        headline = f"Failed: it breaks {rules_broken(found.findings)}."
-    elif found.not_checked:
-        headline = f"Incomplete: {count_of(len(found.not_checked), 'part')} not checked. The rest breaks no rule."
-    else:
-        headline = f"Passed: {summary_of(model)}."
-    entry = Entry(model.label, model.label, Status.CHECKED, found.verdict, headline, list(model.warnings))
+    model, found = side.original, check(side, policy)
+    first_line = headline.of_check(model, found.findings, len(found.not_checked))
+    entry = Entry(model.label, model.label, Status.CHECKED, found.verdict, first_line, list(model.warnings))
     entry.findings, entry.not_compared = found.findings, dict.fromkeys(found.not_checked, True)
     entry.pattern_misses = pattern_misses(policy, [side], OP_OPTIONS)
     if found.verdict == Verdict.INCOMPLETE:
@@ -105,5 +94,5 @@ def checked_entry(model: Model, policy: Policy) -> Entry:
 
 def conflict_entry(path: str) -> Entry:
     problem = f"{path} {conflicts.advice(path)}"
-    entry = Entry("", "", Status.COMPARED, Verdict.INCOMPLETE, "Incomplete: it has a merge conflict.")
+    entry = Entry("", "", Status.COMPARED, Verdict.INCOMPLETE, headline.IN_CONFLICT)
     return replace(entry, problems=[problem], not_compared={Lost("new", path, f"it {conflicts.advice(path)}"): True})

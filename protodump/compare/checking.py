@@ -12,7 +12,7 @@ from protodump.analysis.weights import Weight
 from protodump.compare.changes import Needed, NotCompared
 from protodump.compare.policy.names import layer_names
 from protodump.compare.policy.rules import Policy
-from protodump.compare.result import Diff, Verdict
+from protodump.compare.result import Diff, Verdict, verdict_of
 
 
 class Checked(NamedTuple):
@@ -21,7 +21,7 @@ class Checked(NamedTuple):
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict.FAILED if self.findings else Verdict.INCOMPLETE if self.not_checked else Verdict.PASSED
+        return verdict_of(bool(self.findings), bool(self.not_checked), Verdict.PASSED)
 
 
 def check(side: Analysis, policy: Policy, most_bytes: float = math.inf) -> Checked:

@@ -39,6 +39,13 @@ class Verdict(Word):
         return {Verdict.ERROR: 2, Verdict.DIFFERENT: 1, Verdict.FAILED: 1, Verdict.INCOMPLETE: 2}.get(self, 0)
 
 
+def verdict_of(fails: bool, is_stopped: bool, otherwise: Verdict) -> Verdict:
+    """What fails outranks what could not be seen, and that outranks a pass."""
+    if fails:
+        return Verdict.FAILED if otherwise == Verdict.PASSED else Verdict.DIFFERENT
+    return Verdict.INCOMPLETE if is_stopped else otherwise
+
+
 class LeftOver(NamedTuple):
     side: str
     name: str
@@ -80,12 +87,11 @@ class Diff:
 
     @cached_property
     def verdict(self) -> Verdict:
-        if self.findings or any(change.fails for change in self.changes):
-            return Verdict.DIFFERENT
-        if any(map(self.policy.is_stopped_by, self.not_compared)):
-            return Verdict.INCOMPLETE
+        fails = bool(self.findings) or any(change.fails for change in self.changes)
+        is_stopped = any(map(self.policy.is_stopped_by, self.not_compared))
         passed_over = self.ignored or self.unexamined or self.tolerated or self.not_compared or self.across
-        return Verdict.ALLOWED if passed_over or any(c.category not in COSMETIC for c in self.changes) else Verdict.SAME
+        is_same = not passed_over and all(change.category in COSMETIC for change in self.changes)
+        return verdict_of(fails, is_stopped, Verdict.SAME if is_same else Verdict.ALLOWED)
 
     @cached_property
     def new_non_finite(self) -> Counter[str]:

@@ -1,8 +1,11 @@
 """The first line of a report: the verdict, what changed, and what that means for callers."""
 
+from protodump.analysis.rules.findings import Finding
+from protodump.base.errors import ProtodumpError
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
-from protodump.model.text import count_of
+from protodump.model.graph import Model
+from protodump.model.text import count_of, summary_of
 from protodump.reports import across
 from protodump.reports.findings import rules_broken
 from protodump.reports.run import sentence
@@ -16,6 +19,8 @@ _NOUNS = {
     Category.NAME: "names",
 }
 _ARCHITECTURE = {Category.STRUCTURE, Category.ATTRIBUTE, Category.SHAPE}
+IN_CONFLICT = "Incomplete: it has a merge conflict."
+NOT_CHECKED = "Incomplete: it was not checked."
 
 
 def headline(diff: Diff) -> str:
@@ -70,3 +75,36 @@ def _consequence(diff: Diff, found: set[Category]) -> str:
     if nothing_is_hidden and Category.WEIGHTS in found and not found & _ARCHITECTURE:
         return "Same architecture."
     return "The interface is unchanged."
+
+
+def of_error(error: ProtodumpError) -> str:
+    return f"Error: {error}"
+
+
+def of_unseen(status: str, verdict: Verdict) -> str:
+    what = "it" if status == "compared" else f"it was {status}, and"
+    if verdict == Verdict.INCOMPLETE:
+        return f"Incomplete: {what} was not compared."
+    return f"Allowed: {what} was not compared, and nothing can fail here."
+
+
+def of_presence(model: Model, status: str, verdict: Verdict, findings: list[Finding], lacks_data: bool) -> str:
+    """For a model that was added or removed."""
+    summary = summary_of(model)
+    if findings:
+        return f"Added: {summary}. It breaks {rules_broken(findings)}."
+    if verdict == Verdict.INCOMPLETE:
+        how = " without all of its data" if lacks_data else ", and not wholly checked"
+        return f"Incomplete: added{how} ({summary})."
+    outcome = "fails" if verdict == Verdict.DIFFERENT else "is allowed"
+    return f"{status.capitalize()}, which {outcome}: {summary}." + (
+        " Some of its data is missing." if lacks_data else ""
+    )
+
+
+def of_check(model: Model, findings: list[Finding], unchecked_parts: int) -> str:
+    if findings:
+        return f"Failed: it breaks {rules_broken(findings)}."
+    if unchecked_parts:
+        return f"Incomplete: {count_of(unchecked_parts, 'part')} not checked. The rest breaks no rule."
+    return f"Passed: {summary_of(model)}."

@@ -133,6 +133,9 @@ def test_a_model_inside_is_reported_once_and_a_snapshot_has_its_bytes(tmp_path):
         onnx.save(onnx.load(source), folder / "onnx/model.onnx", **options)
     assert {path for path, _, _ in reported("diff", old, new)[1]} == {"onnx/model.onnx"}
     assert "onnx/model.onnx" in protodump.diff(protodump.dump(old, "json").encode(), new).report()
+    write_folder(tmp_path, {"stored/new.snapshot.json": protodump.dump(new, "json")})
+    shutil.copytree(new, tmp_path / "models/new")
+    assert protodump.diff(tmp_path / "stored", tmp_path / "models").models["new"].verdict == "same"
 
 
 def test_lost_weights_are_removed_tensors(tmp_path):

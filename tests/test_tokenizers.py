@@ -77,6 +77,7 @@ EDITS = [
     ({"chat_template.jinja": TEMPLATE.replace("</s>", "")}, "-{{ m.content }}</s>\n    +{{ m.content }}\n", False),
     ({"chat_template.jinja": None}, "→ (none)", False),
     ({"additional_chat_templates/tools.jinja": "x"}, 'chat template tools: (none) → "x"', False),
+    (NO_COPIES | {"tokenizer.json": None}, "removed tokenizer: 8 tokens", True),
     (NO_TOKENIZER, "removed tokenizer: 8 tokens", True),
 ]
 

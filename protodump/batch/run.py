@@ -16,6 +16,7 @@ from protodump.compare.policy.rules import Policy
 from protodump.model.graph import Model
 from protodump.readers import registry
 from protodump.readers.detection import file_names
+from protodump.readers.load import load
 from protodump.readers.request import Choices
 from protodump.reports.entries import Entry, Report, ReportOptions, Status
 from protodump.reports.formats import REPORT_FORMATS, entry_of
@@ -122,6 +123,9 @@ class Batch(NamedTuple):
         if len(models) < len(opened):
             return unseen_entry(path, job, opened, policy)
         if len(models) == 2:
+            if any(model.snapshot_of for model in models):
+                # A snapshot of a folder holds the bytes of the models inside it too.
+                models = [load(model.source) if model.files and not model.source.blob else model for model in models]
             # A folder that lost its weights, or gained them, is still the same sort of model.
             for model, other in (models, reversed(models)):
                 if model.is_only_folder:

@@ -36,10 +36,13 @@ def compare_tokenizers(old: Model, new: Model) -> Findings:
         unread = [*_unread("old", before), *_unread("new", after)]
         if unread:
             findings.not_compared += unread
-        elif before and after:
+        elif before and after and bool(before.tokens) == bool(after.tokens):
             _compare(findings, place, before, after, new)
+        elif before and (after is None or before.tokens):
+            # What is left of one that lost its vocabulary says nothing.
+            _add_presence(findings, place, before, None)
         else:
-            _add_presence(findings, place, before, after)
+            _add_presence(findings, place, None, after)
     return findings
 
 

@@ -15,7 +15,7 @@ _NO_LIMIT = 10**18
 class _Usual:
     special: str = ""  # each role and its token
     settings: dict[str, Any] = field(default_factory=dict)
-    special_type: str = "special"
+    types: dict[str, str] = field(default_factory=dict)  # by role, where that is not just "special"
 
 
 _ANY_CLASS: dict[str, Any] = {
@@ -41,7 +41,7 @@ _USUAL = {
     "Wav2Vec2CTCTokenizer": _Usual(
         "bos <s> eos </s> unk <unk> pad <pad> word_delimiter |",
         {"do_lower_case": False, "replace_word_delimiter_char": " "},
-        special_type="added, lstrip, rstrip, not normalized",
+        dict.fromkeys(("bos", "eos", "unk", "pad"), "added, lstrip, rstrip, not normalized"),
     ),
     "LlamaTokenizer": _Usual("bos <s> eos </s> unk <unk>", _LLAMA),
     "GemmaTokenizer": _Usual("bos <bos> eos <eos> unk <unk> pad <pad> mask <mask>", _LLAMA),
@@ -69,8 +69,9 @@ def fill_in(tokenizer: Tokenizer, config: dict[str, Any], ids: dict[str, int]) -
     tokenizer.settings = _ANY_CLASS | usual.settings | _said(tokenizer) | ({_CLASS: name} if name else {})
     if name == "T5Tokenizer" and type(count := tokenizer.settings["extra_ids"]) is int and count <= len(ids):
         tokenizer.settings.setdefault(MORE_SPECIAL, sorted(f"<extra_id_{number}>" for number in range(count)))
-    marked = [*tokenizer.special.values(), *tokenizer.settings.get(MORE_SPECIAL, ())]
-    tokenizer.types = {ids[token]: usual.special_type for token in marked if token in ids} | tokenizer.types
+    marked = dict.fromkeys([*tokenizer.special.values(), *tokenizer.settings.get(MORE_SPECIAL, ())], "special")
+    marked |= {tokenizer.special[role]: sort for role, sort in usual.types.items() if role in tokenizer.special}
+    tokenizer.types = {ids[token]: sort for token, sort in marked.items() if token in ids} | tokenizer.types
     built = _class_steps(name, tokenizer, ids)
     if tokenizer.notation == Notation.VOCABULARY and "model" in built and tokenizer.tokens:
         tokenizer.notation, tokenizer.steps = Notation.TOKENIZERS, built | tokenizer.steps

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.building import noise, save_with_side_file, weighted
 from tests.running import AFTER, BEFORE, cli, need, run, strict_json
 
 PIPELINE = """
@@ -106,3 +107,15 @@ def test_a_changed_stage_that_cannot_be_placed_is_not_compared(definitions):
     assert cli("diff", old, same).returncode == 0
     done = cli("diff", old, project("new", definitions, de=BEFORE, en=AFTER))
     assert done.returncode == 2 and "cannot be placed" in " ".join((done.out + done.err).split())
+
+
+def test_a_model_that_was_edited_since_it_was_added(dvc):
+    save_with_side_file(weighted(noise(9)), Path("models/m.onnx"))
+    dvc("add", "models")
+    commit()
+    assert verdicts("git", "diff") == {}
+    save_with_side_file(weighted(noise(9, seed=1)), Path("models/m.onnx"))
+    assert verdicts("git", "diff") == verdicts("git", "diff", "HEAD") == {"models/m.onnx": "different"}
+    assert verdicts("git", "diff", "--staged") == {}
+    shutil.rmtree("models")
+    assert verdicts("git", "diff") == {}

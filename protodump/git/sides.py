@@ -5,7 +5,10 @@ import re
 from typing import NamedTuple
 
 from protodump.base.errors import ProtodumpError
+from protodump.batch.models import model_paths
 from protodump.compare.policy.file import relative_path
+from protodump.readers import registry
+from protodump.readers.detection import file_names
 from protodump.sources import git
 from protodump.sources.dvc.following import with_dvc
 from protodump.sources.dvc.pointers import Closed, Stored
@@ -53,7 +56,16 @@ def sides_of(revisions: list[str], staged: bool = False, from_merge_base: bool =
         sides.append(GitTree(root, None, ""))
     if len(sides) < 2:
         sides.append(WorkTree(root))
-    return Sides(with_dvc(sides[0]), with_dvc(sides[1]), [*(["--cached"] if staged else []), *trees], trees)
+    old, new = with_dvc(sides[0]), with_dvc(sides[1])
+    if isinstance(new, DvcTree) and isinstance(new.inner, WorkTree):
+        new.take_edits(_files_of_models(new.files()))
+    return Sides(old, new, [*(["--cached"] if staged else []), *trees], trees)
+
+
+def _files_of_models(files: list[str]) -> set[str]:
+    """As far as their names tell."""
+    tests = (registry.is_named_as_model, registry.is_named_as_side_file, file_names.suggests_model)
+    return {path for path, model in model_paths(files).items() if model != path or any(test(path) for test in tests)}
 
 
 def with_dvc_edits(sides: Sides) -> Sides:

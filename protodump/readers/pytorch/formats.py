@@ -72,6 +72,7 @@ FORMATS = (
             "distributed checkpoint",
             main_file=lambda names: "" if any(name.endswith(DISTRIBUTED_DATA) for name in names) else None,
             members=_distributed_members,
+            comes_first=True,
         ),
     ),
 )

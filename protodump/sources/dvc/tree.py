@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import os
 import posixpath
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -35,19 +34,19 @@ class DvcTree(Tree):
         there = {*present, *folders}
         return {path: each for path, each in found.items() if path not in there or path == each.pointer}
 
-    def take_edits(self, may_be_model: Callable[[str], bool]) -> None:
+    def take_edits(self, of_models: set[str]) -> None:
         """For a work tree: read the files that were edited since `dvc add` as they are now.
 
-        Hashing a data set would take too long, so any other file counts as edited only if its size says so.
+        Hashing a data set would take too long, so a file that is no model's counts as edited only if its size says so.
         """
         for path, stored in self.tracked.items():
-            if not isinstance(stored, Stored) or not (may_be_model(path) or stored.size is not None):
+            if not isinstance(stored, Stored) or not (path in of_models or stored.size is not None):
                 continue
             full = os.path.join(self.root, path)
             # One that is not checked out, or cannot be opened, is what its pointer says.
             with contextlib.suppress(OSError):
                 size = os.path.getsize(full)
-                if os.path.isfile(full) and (may_be_model(path) or size != stored.size):
+                if os.path.isfile(full) and (path in of_models or size != stored.size):
                     with open(full, "rb") as file:
                         digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
                     if digest != stored.identity:

@@ -12,7 +12,7 @@ import protodump
 from benchmarks.inputs import ROOT
 from tests import weight_files
 from tests.folder_files import FILES, TOKENS, WEIGHTS, tokenizer_json, traded, write_folder
-from tests.running import AFTER, BEFORE, cli, run
+from tests.running import AFTER, BEFORE, cli, refusal, run
 
 NEW_TOKENIZER = tokenizer_json(traded(TOKENS, "a", "b"))
 LLAMA = FILES["config.json"]
@@ -141,6 +141,7 @@ def test_a_model_inside_is_reported_once_and_a_snapshot_has_its_bytes(tmp_path):
 def test_lost_weights_are_removed_tensors(tmp_path):
     code, changes = reported("diff", *pair(tmp_path, NO_WEIGHTS))
     assert code == 1 and {category for _, category, _ in changes} == {"interface"}
+    assert "holds no model" in refusal("check", tmp_path / "new")
 
 
 def test_folders_with_weights_in_two_formats_have_the_rest_compared(tmp_path):

@@ -34,6 +34,7 @@ class _Outcome(NamedTuple):
     entry: Entry | None
     side_paths: frozenset[str]
     files: list[str]
+    is_only_folder: bool = False
     may_be_data: bool = False
 
 
@@ -55,7 +56,8 @@ def check_all(given: list[Source | Model], choices: Choices, config: Config) -> 
     done = [(job, outcome) for job, outcome in done if (job.group, job.inner_path) not in side_paths]
     kept = [(job, outcome.entry) for job, outcome in done if outcome.entry]
     # A check on a mistyped path must not pass for good.
-    for at in sorted(set(range(len(given))) - {job.group for job, _ in kept}):
+    with_weights = {job.group for job, outcome in done if outcome.entry and not outcome.is_only_folder}
+    for at in sorted(set(range(len(given))) - with_weights):
         raise ProtodumpError(f"{given[at].label.removesuffix(':.')} holds no model; check the path")
     entries = list({entry.path: entry for _, entry in kept}.values())
     data = [job.label for job, outcome in done if outcome.may_be_data]
@@ -114,4 +116,5 @@ def _outcome(config: Config, job: _Job) -> _Outcome:
             raise outcome
     except ProtodumpError as error:
         entry = error_entry(error)
-    return _Outcome(replace(entry, path=job.label, title=job.label), side_paths, files)
+    is_only_folder = isinstance(outcome, Model) and outcome.is_only_folder
+    return _Outcome(replace(entry, path=job.label, title=job.label), side_paths, files, is_only_folder)

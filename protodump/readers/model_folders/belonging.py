@@ -30,6 +30,8 @@ _TOKENIZER_NAME = _any_of(
     added_tokens.json chat_template.jinja chat_template.json"""
 )
 _CONFIG_NAME = _any_of("config.json *_config.json config_*.json modules.json model_index.json")
+# Every name that can make a folder a model's has one of these.
+_TELLING_NAME = re.compile(r"(?i)\.(json|jinja|model|spm|tiktoken|codes)|vocab\.|merges\.")
 _NOTE_NAME = _any_of(
     """readme readme.* *.md *.rst *.pdf *.html licen[cs]e licen[cs]e.* licen[cs]e-* notice notice.* copying
     use_policy.* citation.* .*
@@ -114,20 +116,22 @@ def folders_of(paths: list[str], is_model: Callable[[str], bool]) -> dict[str, s
     """For each file of a tree that lies within the reach of a model's folder, that folder."""
     names: dict[str, list[str]] = {}
     for path in paths:
-        names.setdefault(posixpath.dirname(path), []).append(posixpath.basename(path))
-    beside = {posixpath.dirname(path) for path in paths if is_model(path) and not is_log(path)}
-    # Exports are often kept in a subfolder of that name.
-    beside |= {posixpath.dirname(folder) for folder in beside if posixpath.basename(folder) == "onnx"}
+        folder, _, name = path.rpartition("/")
+        names.setdefault(folder, []).append(name)
     reaches: dict[str, Reach] = {}
-    for folder in sorted(names):
+    # Most folders of a large repository are ruled out at once.
+    for folder in sorted(folder for folder in names if any(map(_TELLING_NAME.search, names[folder]))):
+        # Exports are often kept in a subfolder of this name.
+        nearby = [*names[folder], *names.get(posixpath.join(folder, "onnx"), ())]
+        reach = reach_of(names[folder], any(is_model(name) and not is_log(name) for name in nearby))
         is_inside = any(reaches.get(above) == Reach.ALL for above in _folders_above(folder))
-        reach = reach_of(names[folder], folder in beside)
         # A part with no weights, such as a pipeline's tokenizer, goes with the folder around it.
         if reach and (not is_inside or layout.has_weights(names[folder])):
             reaches[folder] = reach
     found: dict[str, str] = {}
-    for path in paths:
-        nearest = next((folder for folder in _folders_above(path) if folder in reaches), None)
-        if nearest is not None and is_within(reaches[nearest], path[len(nearest) :].lstrip("/")):
-            found[path] = nearest
+    for folder, own_names in names.items():
+        nearest = next((above for above in (folder, *_folders_above(folder)) if above in reaches), None)
+        if nearest is not None:
+            inside = [posixpath.join(folder, name) for name in own_names]
+            found |= {path: nearest for path in inside if is_within(reaches[nearest], path[len(nearest) :].lstrip("/"))}
     return found

@@ -45,7 +45,7 @@ def main_name(suffix: str, names: list[str]) -> str | None:
 def shards_by_index(paths: list[str]) -> dict[str, str]:
     """For each shard, the index that is named for it."""
     indexes = {_whole_name(path): path for path in paths if path.endswith(".json") and _INDEX.fullmatch(path)}
-    shards = [path for path in paths if _SHARD.search(posixpath.basename(path))]
+    shards = [path for path in paths if "-of-" in path and _SHARD.search(posixpath.basename(path))]
     return {path: indexes[_whole_name(path)] for path in shards if _whole_name(path) in indexes}
 
 

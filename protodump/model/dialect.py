@@ -18,5 +18,6 @@ class Dialect(NamedTuple):
     named_nodes: bool = True  # a node's name may be chosen. If not, only its weights say where it lies
     fetches_by_name: bool = False  # a caller may ask for any node's value, by its name
     entries_may_move: bool = False  # nothing refers to a list's entries by their places
+    nests_properties: bool = False  # a property may have parts, which its name also stands for
     has_settings: bool = True  # some constants are settings, and not all are weights
     is_weight_file: bool = False  # it has no graph, and loaders find each tensor by its name

@@ -47,8 +47,13 @@ def attribute_names(op: str, attribute: str) -> list[str]:
 def property_names(field: str, dialect: Dialect) -> list[str]:
     """All that a file of weights holds beside them counts as its properties."""
     if field.startswith(PROPERTY_PREFIX):
-        return [field.removeprefix(PROPERTY_PREFIX)]
-    steps = re.split(r"(?=[.\[])", field) if dialect.is_weight_file else []
+        name = field.removeprefix(PROPERTY_PREFIX)
+        return _with_holders(name) if dialect.nests_properties else [name]
+    return _with_holders(field) if dialect.is_weight_file else []
+
+
+def _with_holders(path: str) -> list[str]:
+    steps = re.split(r"(?=[.\[])", path)
     return ["".join(steps[:end]) for end in range(1, len(steps) + 1)]
 
 
@@ -85,7 +90,7 @@ def all_names(side: Analysis, option: str) -> Iterator[str]:
         holders = [side.model, *side.model.graphs(), *(node for _, node in nodes), *(w.tensor for w in side.weights)]
         keys = [key for holder in holders for key in (*holder.remainder, *holder.notes)]  # type: ignore[attr-defined]
         yield from (key.removeprefix(PROPERTY_PREFIX) for key in keys if key.startswith(PROPERTY_PREFIX))
-        if side.dialect.is_weight_file:
+        if side.dialect.is_weight_file or side.dialect.nests_properties:
             for key, plain in (side.model.remainder | side.model.notes).items():
                 yield from (name for field in _fields(plain, key) for name in property_names(field, side.dialect))
             yield from side.model.files or ()

@@ -9,10 +9,12 @@ OP_VERSION, SCALE, ZERO_POINT = "op_version", "output_scale", "output_zero_point
 TFLITE_DIALECT = Dialect(
     "TFLite",
     "protodump.readers.tflite.ops:TfliteOps",
+    settle="protodump.readers.tflite.undecoded:settle",
     ordered_interface=True,
     declares_outputs=True,
     named_free_values=False,
     named_functions=False,
+    nests_properties=True,
 )
 
 FORMATS = (

@@ -12,7 +12,9 @@ from protodump.model.remainder import PROPERTY_PREFIX, Remainder
 from protodump.model.tensor import Tensor
 from protodump.model.text import decode
 from protodump.readers.tflite.buffers import Buffers, as_file
+from protodump.readers.tflite.metadata_decoding import decoded
 from protodump.readers.tflite.tables import Flatbuffer, Table
+from protodump.readers.tflite.undecoded import BYTES_OF
 
 # These tell how the file was made. Any other entry may steer a runtime, or the code around it.
 _NOTES = ("CONVERSION_METADATA", "debug_metadata", "keep_stablehlo_constant", "min_runtime_version")
@@ -26,10 +28,13 @@ def read_metadata(root: Table, buffers: Buffers, model: Model) -> None:
     namer = Namer()
     for table in root.take_list("metadata"):
         name, data = namer.unique(table.take("name", "")), buffers.inner(table.take("buffer", 0))
+        content: Remainder | str | Tensor = _shown(data.data)
+        if data.data is not None and (fields := decoded(name, data.data)) is not None:
+            model.notes[BYTES_OF + name], content = content, fields
         if name in _NOTES:
-            model.notes[name] = _shown(data.data)
+            model.notes[name] = content
         elif name != _STORAGE:
-            model.remainder[PROPERTY_PREFIX + name] = _shown(data.data)
+            model.remainder[PROPERTY_PREFIX + name] = content
         model.remainder |= {f"metadata {name} {key}": each for key, each in (table.rest() | data.remainder).items()}
     if unnamed := root.take_list("metadata_buffer"):
         model.remainder["metadata_buffer"] = [_shown(buffers.inner(index).data) for index in unnamed]

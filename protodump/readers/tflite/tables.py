@@ -2,7 +2,7 @@
 
 import struct
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from protodump.base import limits
 from protodump.base.errors import Malformed
@@ -32,6 +32,14 @@ _RETIRED = {("SignatureDef", 3)}
 _DTYPES = {"?": "bool", "f": "float32", "d": "float64", "b": "int8", "h": "int16", "i": "int32", "q": "int64"}
 _DTYPES |= {code.upper(): f"u{dtype}" for code, dtype in _DTYPES.items() if dtype.startswith("int")}
 _UNKNOWN = "the schema lacks this field, and it may point at more; upgrade protodump with its tflite extra"
+
+
+class Layouts(Protocol):
+    """What is known of a flatbuffer's tables, and of the members of its unions."""
+
+    def fields(self, table: str) -> dict[int, schema.Field]: ...
+
+    def enum(self, name: str) -> dict[int, str]: ...
 
 
 class Numbers(NamedTuple):
@@ -86,8 +94,8 @@ def plain(value: Any) -> Any:
 
 
 class Flatbuffer:
-    def __init__(self, blob: Blob) -> None:
-        self.blob, self._size = blob, blob.size
+    def __init__(self, blob: Blob, layouts: Layouts = schema) -> None:
+        self.blob, self._size, self._layouts = blob, blob.size, layouts
         self.end = 0  # of all that has been found in it so far
         self._spans: list[Span] = [(0, _HEADER_BYTES)]
         self._allowance = min(_MOST_READ_PER_BYTE * self._size + limits.MIB, limits.MAX_SKELETON_BYTES)
@@ -136,7 +144,7 @@ class Flatbuffer:
             raise Malformed(f"the {kind} at byte {start:,} has no proper list of its fields")
         offsets = struct.unpack(f"<{layout_size // 2 - 2}H", self.read(layout_at + 4, layout_size - 4))
         self._spans += [(layout_at, layout_at + layout_size), (start, start + size)]
-        table, fields = Table(kind), schema.fields(kind)
+        table, fields = Table(kind), self._layouts.fields(kind)
         for slot, offset in enumerate(offsets):
             if offset and slot in fields:
                 self._add_field(table, fields[slot], start + offset)
@@ -160,7 +168,7 @@ class Flatbuffer:
         elif field.holds == schema.UNION:
             # A runtime does not look at a union that has no type.
             number, union = table.take(f"{field.name}_type"), _UNIONS.get(field.name, field.name)
-            value = number and self._item(at, schema.enum(union).get(number, f"{union} {number}"))
+            value = number and self._item(at, self._layouts.enum(union).get(number, f"{union} {number}"))
         else:
             value = self._item(at, field.holds)
         if value:

@@ -111,7 +111,8 @@ class TensorFlowOps(Ops):
         return vertex.op in ("Rank", "Shape", "ShapeN", "Size")
 
     def passes_on(self, vertex: Vertex, slot: int) -> bool:
-        return slot == 0 and vertex.op in _PASSING
+        # A Const that has control inputs is a node, which reads its own value.
+        return slot == 0 and vertex.op in (*_PASSING, "Const")
 
     def usage(self, vertex: Vertex, slot: int, rank: int) -> Usage:
         from protodump.readers.tensorflow import usages
@@ -139,8 +140,8 @@ class TensorFlowOps(Ops):
         return costs.in_loops(flow)
 
     def is_initial_state(self, vertex: Vertex, slot: int) -> bool:
-        """A loop's variables start at a Merge."""
-        return vertex.op == "Merge" or slot in _STATE_SLOTS.get(vertex.op, ())
+        """A loop's variables start at a While or, in TensorFlow 1, at a Merge."""
+        return vertex.op in ("Merge", "StatelessWhile", "While") or slot in _STATE_SLOTS.get(vertex.op, ())
 
     def only_arranges(self, vertex: Vertex) -> bool:
         return vertex.op in _ARRANGING

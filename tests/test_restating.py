@@ -286,4 +286,6 @@ def test_scales_that_are_fed(op, opset, expected):
     ports = [value("x", IMAGE), value("s", [4])], [value("y", None)]
     modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     new = model([helper.make_node("Resize", ["x", "", "s"], ["y"], **modes)], *ports, opset=13)
-    assert verdict(model([node(op, "x s", "y")], *ports, opset=opset), new, fail_on=GRAPH) == expected
+    old = model([node(op, "x s", "y")], *ports, opset=opset)
+    assert verdict(old, new, fail_on=GRAPH) == expected
+    assert verdict(old, new, fail_on=GRAPH, ignore_attributes=["Resize.nearest_mode"]) == "allowed"

@@ -31,3 +31,8 @@ def test_the_report_names_it():
 
 def test_two_stated_values_need_no_default():
     assert verdict(*(graph("Qr", "full_matrices", f"b: {flag}") for flag in ("true", "false"))) == "different"
+
+
+@pytest.mark.parametrize("pattern", [{"ignore_attributes": ["Qr.full_matrices"]}, {"ignore_nodes": ["y"]}])
+def test_a_pattern_drops_it(pattern):
+    assert verdict(graph("Qr"), graph("Qr", "full_matrices", "b: false"), **pattern) == "allowed"

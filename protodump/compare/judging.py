@@ -8,7 +8,7 @@ from protodump.analysis.rules.findings import Finding, Rule
 from protodump.compare import effects, groups
 from protodump.compare.changes import Change, Edit, Kind, Lost, Needed, NotCompared
 from protodump.compare.deltas import NumbersMoved
-from protodump.compare.differences.findings import Findings
+from protodump.compare.differences.findings import Findings, UnknownAttribute
 from protodump.compare.differences.non_finite import new_non_finite
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import node_names
@@ -34,6 +34,9 @@ def judge(
         dict.fromkeys(sorted(findings.not_compared, key=lambda each: not isinstance(each, Lost | Needed)))
     )
     not_compared = [each for each in all_not_compared if each.category not in policy.ignore or isinstance(each, Needed)]
+    not_compared = [
+        part for part in not_compared if not (isinstance(part, UnknownAttribute) and policy.skips(pairing, part.change))
+    ]
     ignored_parts = len(all_not_compared) - len(not_compared)
     # Many ops have no inference. That is worth saying only where the check would otherwise pass on it.
     if unknown_shapes and Category.SHAPE in policy.fail_on and not any(change.fails for change in changes):

@@ -57,7 +57,8 @@ def compare_node_attributes(findings: Findings, target: LazyTarget, scope: Scope
             continue
         if (before is None or after is None) and _may_be_default(scope.pairing, old, new, before or after):
             side, vertex = ("old", old) if before is None else ("new", new)
-            findings.not_compared.append(NotCompared(side, f"{name} of {vertex.name}", _NO_DEFAULT, Category.ATTRIBUTE))
+            part = NotCompared(side, f"{name} of {vertex.name}", _NO_DEFAULT, Category.ATTRIBUTE)
+            findings.add_unknown(part, target(), name)
             continue
         compare_attribute(findings, target, scope, name, before, after)
 
@@ -80,8 +81,11 @@ def compare_attribute(
     if old and new and old.kind in _SELF_CONTAINED and attribute_key(old) == attribute_key(new):
         return
     category = _category(old, new)
-    resolved = resolve_both(findings, scope, category, _shown(old), _shown(new))
+    unread = Findings()
+    resolved = resolve_both(unread, scope, category, _shown(old), _shown(new))
     if resolved is None:
+        for part in unread.not_compared:
+            findings.add_unknown(part, target(), name)
         return
     before, after = resolved
     if old and new and old.kind == new.kind and old.kind not in _SELF_CONTAINED:

@@ -29,6 +29,12 @@ class Target(NamedTuple):
     used_by: list[dict[str, Any]] | None = None
 
 
+class UnknownAttribute(NotCompared):
+    """A pattern that would drop a change of this attribute drops this too."""
+
+    change: Change
+
+
 @dataclass
 class Findings:
     changes: list[Change] = field(default_factory=list)
@@ -53,6 +59,11 @@ class Findings:
         change.sites, change.weights, change.used_by = target.sites, target.weights, target.used_by
         self.changes.append(change)
         return change
+
+    def add_unknown(self, part: NotCompared, target: Target, name: str) -> None:
+        unknown = UnknownAttribute(*part)
+        unknown.change = Findings().add(part.category, Kind.CHANGED, target, name)
+        self.not_compared.append(unknown)
 
     def add_rename(self, target: Target, before: str, after: str, aspect: Aspect = Aspect.NAME) -> None:
         self.add(Category.NAME, Kind.RENAMED, target, aspect, before, after)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import protodump
+from benchmarks.inputs import ROOT
 from tests.building import only, verdict
 from tests.running import cli, refusal, run, strict_json
 
@@ -106,3 +107,12 @@ def test_among_other_models_and_in_git(repo, save, state):
         (entry,) = strict_json(cli(*command, "--format", "json").out)["models"]
         assert entry["path"].endswith("last") and entry["verdict"] == "different"
     assert cli("check", "run").returncode == 0
+
+
+def test_the_files_beside_it_count(save, state):
+    for side, ranks in (("old", 2), ("new", 4)):
+        save(state, side).joinpath("metadata.json").write_text(f'{{"ranks": {ranks}}}')
+        shutil.copyfile(ROOT / "fixtures/pytorch/events.out.tfevents.0", f"{side}/events.out.tfevents.0")
+    assert "pytorch-distributed" in cli("info", "old").out
+    done = cli("diff", "old", "new")
+    assert done.returncode == 1 and "2 → 4" in done.out

@@ -9,6 +9,7 @@ from protodump.model.folder_files import CONFIGS
 from protodump.readers.format import FolderRule
 from protodump.sources.text import decoded
 
+DISTRIBUTED_DATA = ".distcp"
 _USUAL_STEMS = ("model", "pytorch_model", "diffusion_pytorch_model", "adapter_model")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.)")
 # A variant, such as fp16, is named after "index" or, by older versions of diffusers, before it.
@@ -68,8 +69,13 @@ def folder_rule(suffix: str, description: str) -> FolderRule:
     )
 
 
+def is_distributed(names: list[str]) -> bool:
+    """Whether torch.distributed.checkpoint wrote the folder."""
+    return any(name.endswith(DISTRIBUTED_DATA) for name in names)
+
+
 def has_weights(names: list[str]) -> bool:
-    return bool(main_name(".safetensors", names) or main_name(".bin", names))
+    return bool(main_name(".safetensors", names) or main_name(".bin", names)) or is_distributed(names)
 
 
 def is_index(blob: Blob, suffix: str) -> bool:

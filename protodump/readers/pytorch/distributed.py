@@ -15,9 +15,10 @@ from protodump.model.tensor import Tensor
 from protodump.model.used_bytes import unused_bytes
 from protodump.readers import slices
 from protodump.readers.decoding import Budget
+from protodump.readers.model_folders.layout import DISTRIBUTED_DATA
 from protodump.readers.pytorch.contents import TENSOR
 from protodump.readers.pytorch.distributed_index import ListedTensor, ListedValue, Place, Steps, read_index
-from protodump.readers.pytorch.formats import CHECKPOINT_DIALECT, DISTRIBUTED_DATA, DISTRIBUTED_INDEX, rank_of_index
+from protodump.readers.pytorch.formats import CHECKPOINT_DIALECT, DISTRIBUTED_INDEX, rank_of_index
 from protodump.readers.pytorch.saved import read_saved
 from protodump.readers.request import Request
 from protodump.readers.side_files import SideFileSpans

@@ -7,13 +7,14 @@ from protodump.model.blob import Blob
 from protodump.model.dialect import Dialect
 from protodump.readers.format import ZIP, FolderRule, Format
 from protodump.readers.model_folders import layout
+from protodump.readers.model_folders.layout import DISTRIBUTED_DATA
 
 SHARD_SUFFIX = ".bin"
 CHECKPOINT_DIALECT = Dialect("PyTorch file", is_weight_file=True)
 LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 # The first entry of torch.save's archives, or of torch.jit.save's.
 _FIRST_ENTRY = re.compile(rb"(?s).{30}[^/]*/(data\.pkl|data/\d|code/|extra/|constants|version|byteorder|\.data/|\.\w+)")
-DISTRIBUTED_INDEX, DISTRIBUTED_DATA = ".metadata", ".distcp"
+DISTRIBUTED_INDEX = ".metadata"
 
 
 def is_legacy(blob: Blob) -> bool:
@@ -70,7 +71,7 @@ FORMATS = (
         main_file_beside=lambda name: DISTRIBUTED_INDEX if name.endswith(DISTRIBUTED_DATA) else None,
         folder=FolderRule(
             "distributed checkpoint",
-            main_file=lambda names: "" if any(name.endswith(DISTRIBUTED_DATA) for name in names) else None,
+            main_file=lambda names: "" if layout.is_distributed(names) else None,
             members=_distributed_members,
             comes_first=True,
         ),

@@ -6,7 +6,9 @@ __all__ = ["Diff", "Model", "ProtodumpError", "assert_same", "check", "diff", "d
 # Not imported from `typing`: git starts this package twice for each revision that it shows.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from protodump.api import Diff, Model, ProtodumpError, assert_same, check, diff, dump, info, load, view
+    from protodump.api import Diff, assert_same, check, diff, dump, info, load, view
+    from protodump.base.errors import ProtodumpError
+    from protodump.model.graph import Model
 else:
 
     def __getattr__(name: str) -> object:

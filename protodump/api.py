@@ -19,7 +19,8 @@ from protodump.batch.checking import check_all
 from protodump.batch.mistyped import refuse_mistyped
 from protodump.batch.run import of_folders
 from protodump.compare import checking, result
-from protodump.compare.changes import Change, NotCompared
+from protodump.compare.changes import Change
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.options import parse_sizes
 from protodump.compare.policy.rules import CHECK_OPTIONS, OPTIONS, Policy, Settings, idle_options, parse_settings

@@ -8,7 +8,7 @@ from protodump.analysis.totals import Totals, totals_of
 from protodump.base.errors import ProtodumpError
 from protodump.batch.discovery import Job
 from protodump.batch.models import Opened
-from protodump.compare.changes import Lost
+from protodump.compare.not_compared import Lost
 from protodump.compare.policy.options import BREAKING
 from protodump.compare.policy.rules import Policy
 from protodump.compare.policy.unmatched import BOUND_OPTIONS, OP_OPTIONS, pattern_misses

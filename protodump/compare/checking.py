@@ -9,7 +9,7 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.rules import budgets, folders, graphs, weights
 from protodump.analysis.rules.findings import Finding, Unchecked
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import Needed, NotCompared
+from protodump.compare.not_compared import Needed, NotCompared
 from protodump.compare.policy.names import layer_names
 from protodump.compare.policy.rules import Policy
 from protodump.compare.result import Diff, Verdict, verdict_of

@@ -12,7 +12,7 @@ from functools import cache
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Vertex
-from protodump.compare.changes import Change
+from protodump.compare.difference import Difference
 from protodump.compare.following.levels import Levels, levels_of
 from protodump.compare.naming import nodes_of, whole_layer
 from protodump.compare.pairing.result import Pairing
@@ -22,21 +22,25 @@ _MOST_STEPS = 100
 
 
 def cut_to_size(pairing: Pairing, rewrites: list[Rewrite]) -> list[Rewrite]:
-    layers = [each for each in rewrites if whole_layer(pairing, each.changes)]
-    in_layers = {change for each in layers for change in each.changes}
-    changes = [change for each in rewrites for change in each.changes if change not in in_layers]
-    are_single = all(sum(c.is_added_or_removed for c in each.changes) < 2 for each in rewrites)
-    if not any(change.is_added_or_removed for change in changes) or (are_single and not pairing.followed.links):
+    layers = [each for each in rewrites if whole_layer(pairing, each.differences)]
+    in_layers = {difference for each in layers for difference in each.differences}
+    differences = [difference for each in rewrites for difference in each.differences if difference not in in_layers]
+    are_single = all(sum(c.is_added_or_removed for c in each.differences) < 2 for each in rewrites)
+    if not any(difference.is_added_or_removed for difference in differences) or (
+        are_single and not pairing.followed.links
+    ):
         return rewrites
-    finder = RewriteFinder(pairing, changes, pairing.old.shape_plumbing | pairing.new.shape_plumbing)
+    finder = RewriteFinder(pairing, differences, pairing.old.shape_plumbing | pairing.new.shape_plumbing)
     for link in pairing.followed.links:
         finder.tie([node for form in (link.old, link.new) for node in form.folded_nodes], link.old.user, link.new.user)
     levels = cache(lambda: levels_of(pairing.old, pairing.new, pairing.followed.anchors))
     return layers + finder.rewrites(lambda own: _stages(pairing, own, levels))
 
 
-def _stages(pairing: Pairing, changes: list[Change], levels: Callable[[], tuple[Levels, Levels]]) -> dict[Vertex, int]:
-    sides = nodes_of(changes)
+def _stages(
+    pairing: Pairing, differences: list[Difference], levels: Callable[[], tuple[Levels, Levels]]
+) -> dict[Vertex, int]:
+    sides = nodes_of(differences)
     if not pairing.followed.anchors or min(map(len, sides)) < 2:
         return {}
     old, new = (_Side(*each) for each in zip((pairing.old, pairing.new), sides, levels(), strict=True))

@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Hashable
 
 from protodump.analysis.flow import Vertex
-from protodump.compare.changes import Aspect, Edit, Group, Kind, Subject
+from protodump.analysis.layers import repeat_of, role_of, text_of
+from protodump.compare.changes import Change, Edit, Group, Repeated
 from protodump.compare.deltas import ItemsChanged, LinesChanged, Resized, is_dequantized, is_only_transposed
-from protodump.compare.naming import renaming, repeated_roles
+from protodump.compare.difference import Aspect, Kind, Subject
+from protodump.compare.naming import renaming
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import COSMETIC, Category
 
+_MOST_ROLES = 7
 _REPORT_ORDER = {category: at for at, category in enumerate(Category)}
 
 
@@ -43,7 +46,7 @@ def _signature(edit: Edit) -> Hashable:
     what = (first.category, first.kind, first.subject, first.field, first.breaking)
     who = (first.thing.get("op"), user.get("op"), user.get("input"))
     if first.kind == Kind.REWIRED or first.is_added_or_removed:
-        return what, who, bool(first.moves)
+        return what, who, bool(first.rewiring.moves)
     return what, who, repr(first.before), repr(first.after)
 
 
@@ -67,7 +70,25 @@ def fold(pairing: Pairing, edits: list[Edit]) -> list[Group]:
     for edit in (*sorted(substantial, key=order), *cosmetic):
         groups.setdefault((_signature(edit), edit.minor), Group(edit.first.category, [])).edits.append(edit)
     for group in (each for each in groups.values() if each.category == Category.WEIGHTS and len(each.edits) > 1):
-        group.repeated = repeated_roles(pairing, group.changes)
+        group.repeated = _repeated_roles(pairing, group.changes)
     for group in (each for each in groups.values() if each.category == Category.INTERFACE):
         group.is_all = len(group.edits) == len(pairing.weights) and not pairing.removed_weights
     return list(groups.values())
+
+
+def _repeated_roles(pairing: Pairing, changes: list[Change]) -> Repeated | None:
+    """Whether the changes are to the same few layers in each repeat."""
+    paths = {each.place.paths[0] for each in changes if each.place.paths}
+    repeats, roles = {repeat_of(each) for each in paths}, {role_of(each): each for each in sorted(paths, reverse=True)}
+    if () in repeats or len(repeats) < 2 or len(roles) > _MOST_ROLES or len(paths) != len(roles) * len(repeats):
+        return None
+    for side in (pairing.old, pairing.new):
+        known = {*side.layers.node_counts, *map(side.layers.of_weight, side.variables)}
+        if {each for each in known if role_of(each) in roles} == paths:
+            last_steps = Counter(role[-1] for role in {role_of(each) for each in known if repeat_of(each) in repeats})
+            names = [
+                path[-1] if last_steps[role[-1]] == 1 else text_of(path[len(repeat_of(path)) :])
+                for role, path in roles.items()
+            ]
+            return Repeated(sorted(names), len(repeats)) if all(path != repeat_of(path) for path in paths) else None
+    return None

@@ -6,10 +6,11 @@ from protodump.analysis.flow import Vertex
 from protodump.analysis.layers import is_generated
 from protodump.analysis.rules.findings import Finding, Rule
 from protodump.compare import effects, groups
-from protodump.compare.changes import Change, Edit, Kind, Lost, Needed, NotCompared
+from protodump.compare.changes import Change, Edit
 from protodump.compare.deltas import NumbersMoved
+from protodump.compare.difference import Kind
 from protodump.compare.differences.findings import Findings, UnknownAttribute
-from protodump.compare.differences.non_finite import new_non_finite
+from protodump.compare.not_compared import Lost, Needed, NotCompared
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import node_names
 from protodump.compare.policy.rules import Policy
@@ -27,26 +28,26 @@ def judge(
     unskipped = policy.without_skipped(pairing, edits)
     kept = groups.fold(pairing, policy.without_ignored(unskipped))
     changes = [change for group in kept for edit in group.edits for change in (*edit.changes, *edit.effects)]
-    for change in changes:
-        change.fails = policy.fails(change)
     # Lost data is also listed as plainly not compared, and the entry that says more has to stay.
     all_not_compared = list(
         dict.fromkeys(sorted(findings.not_compared, key=lambda each: not isinstance(each, Lost | Needed)))
     )
     not_compared = [each for each in all_not_compared if each.category not in policy.ignore or isinstance(each, Needed)]
     not_compared = [
-        part for part in not_compared if not (isinstance(part, UnknownAttribute) and policy.skips(pairing, part.change))
+        part
+        for part in not_compared
+        if not (isinstance(part, UnknownAttribute) and policy.skips(pairing, Change.of(part.difference)))
     ]
     ignored_parts = len(all_not_compared) - len(not_compared)
     # Many ops have no inference. That is worth saying only where the check would otherwise pass on it.
     if unknown_shapes and Category.SHAPE in policy.fail_on and not any(change.fails for change in changes):
-        affected = effects.affected(pairing, unskipped)
+        affected = effects.affected(pairing, [edit.changes for edit in unskipped])
         not_compared += [
             each
             for vertex, each in unknown_shapes
             if vertex in affected and not policy.skips_node(node_names(pairing, [(None, vertex)]))
         ]
-    found, left = (sum(change.category not in COSMETIC for change in each) for each in (findings.changes, changes))
+    found, left = (sum(change.category not in COSMETIC for change in each) for each in (findings.differences, changes))
     return Diff(
         changes,
         not_compared,
@@ -59,7 +60,7 @@ def judge(
         weights_compared=findings.weights_compared,
         followed=findings.followed,
         warnings=[*pairing.old.model.warnings, *pairing.new.model.warnings],
-        findings=broken_bounds(findings.changes),
+        findings=broken_bounds([change for edit in edits for change in edit.changes]),
     )
 
 
@@ -78,13 +79,13 @@ def broken_bounds(changes: list[Change]) -> list[Finding]:
             rule, message = Rule.MAX_ERROR, f"is over the max-error of {100 * bound.relative_l2:.6g}%"
         if type(change.before) is type(change.after) is float:
             moved = abs(change.after / change.before - 1) if change.before else math.inf
-        detail = "it has a new NaN or infinity" if new_non_finite(change) else ""
+        detail = "it has a new NaN or infinity" if change.non_finite else ""
         if not (detail or moved is not None or rule == Rule.FROZEN):
             detail = "its error cannot be measured"
         name = str((change.old or change.thing)["name"]) or change.name
         name = change.name if is_generated(name) and not is_generated(change.name) else name
         if bound.folded:
-            message = f"is frozen, and was folded into {change.label or name}, which changed"
+            message = f"is frozen, and was folded into {change.place.label or name}, which changed"
             name, moved = bound.folded.name, None
         found[change.graph, name, change.layer] = Finding(rule, message, name, change.layer, detail, moved)
     return list(found.values())

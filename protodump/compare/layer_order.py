@@ -17,7 +17,7 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Vertex
 from protodump.analysis.layers import text_of
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import NotCompared, Unpaired
+from protodump.compare.not_compared import NotCompared, Unpaired
 from protodump.compare.policy.names import layer_names
 from protodump.compare.result import Diff
 

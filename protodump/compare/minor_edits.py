@@ -3,7 +3,8 @@
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Constant, Edge, Operand, Vertex
 from protodump.analysis.ops import types_or_none
-from protodump.compare.changes import Aspect, Change, Edit, Kind, Minor, Subject
+from protodump.compare.changes import Change, Edit, Minor
+from protodump.compare.difference import Aspect, Kind, Subject
 from protodump.compare.naming import nodes_of
 from protodump.compare.pairing.result import Pairing
 from protodump.model import dtypes
@@ -50,7 +51,7 @@ def _rewires_plumbing(pairing: Pairing, change: Change) -> bool:
     sides = [(side, each) for side, each in zip((pairing.old, pairing.new), change.sites[0], strict=True) if each]
     return all(
         vertex in side.shape_plumbing
-        or (change.slots and all(carries_sizes(side, vertex.operand(s)) for s in change.slots))
+        or (change.rewiring.slots and all(carries_sizes(side, vertex.operand(s)) for s in change.rewiring.slots))
         for side, vertex in sides
     )
 

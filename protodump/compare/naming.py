@@ -1,19 +1,21 @@
 """Give each change its layer, and the name that people know its subject by."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Constant, Vertex
-from protodump.analysis.layers import Path, is_generated, repeat_of, role_of, shared_path, text_of
+from protodump.analysis.layers import Path, is_generated, shared_path, text_of
 from protodump.analysis.usage import Purpose
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import Change, Edit, Kind, Repeated, Site, Subject
+from protodump.compare.changes import NOWHERE, Place
+from protodump.compare.difference import Difference, Kind, Site, Subject
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import Category
 
 _NEARLY_ALL = 0.8
-_LEAST_IN_LAYER, _MOST_ROLES = 2, 7
+_LEAST_IN_LAYER = 2
 
 
 def label_of(side: Analysis, weight: Weight, path: Path | None = None) -> str:
@@ -30,18 +32,46 @@ def label_of(side: Analysis, weight: Weight, path: Path | None = None) -> str:
     return side.layers.short(path) + " bias" * is_bias
 
 
-def name_changes(pairing: Pairing, changes: Iterable[Change]) -> None:
-    for change in changes:
-        if change.subject == Subject.TENSOR:
-            _name_tensor(pairing, change)
-        elif change.sites and change.subject in (Subject.NODE, Subject.VALUE):
-            _name_node(pairing, change)
+class RewritePlace(NamedTuple):
+    path: Path
+    short: str  # empty where a node's own name says more
+    is_whole_layer: bool
 
 
-def _name_tensor(pairing: Pairing, change: Change) -> None:
-    link, named = change.link, []
+def places_of(pairing: Pairing, differences: Iterable[Difference]) -> dict[Difference, Place]:
+    found = {}
+    for difference in differences:
+        if difference.subject == Subject.TENSOR:
+            found[difference] = _place_of_tensor(pairing, difference)
+        elif difference.sites and difference.subject in (Subject.NODE, Subject.VALUE):
+            found[difference] = _place_of_node(pairing, difference)
+        elif difference.target.label:
+            found[difference] = Place(label=difference.target.label)
+    return found
+
+
+def by_whole_layers(pairing: Pairing, places: dict[Difference, Place]) -> dict[Difference, Place]:
+    """In a file of weights, a tensor that comes or goes with all of its layer is known by that layer."""
+    old_layers = _layers_of(pairing.old, {old for old, _ in pairing.weights})
+    new_layers = _layers_of(pairing.new, {new for _, new in pairing.weights})
+    found = {}
+    for difference, place in places.items():
+        if difference.subject == Subject.TENSOR and difference.is_added_or_removed:
+            path, staying = place.paths[0], new_layers if difference.kind == Kind.ADDED else old_layers
+            whole = next((path[:depth] for depth in range(1, len(path) + 1) if path[:depth] not in staying), ())
+            found[difference] = place._replace(label=text_of(whole) or place.label)
+    return found
+
+
+def _layers_of(side: Analysis, weights: set[Weight]) -> set[Path]:
+    paths = set(map(side.layers.of_weight, weights))
+    return {path[:depth] for path in paths for depth in range(1, len(path) + 1)}
+
+
+def _place_of_tensor(pairing: Pairing, difference: Difference) -> Place:
+    link, named = difference.link, []
     forms = (link.old, link.new) if link else (None, None)
-    for side, weight, form in zip((pairing.old, pairing.new), change.weights, forms, strict=True):
+    for side, weight, form in zip((pairing.old, pairing.new), difference.weights, forms, strict=True):
         if weight:
             named.append((side, weight, form.layer(side) if form else side.layers.of_weight(weight)))
     is_only_old_generated = is_generated(named[0][1].name) and not is_generated(named[-1][1].name)
@@ -49,16 +79,17 @@ def _name_tensor(pairing: Pairing, change: Change) -> None:
     if is_new_side_written:
         named.reverse()
     path = next((own for _, _, own in named if own), ())
-    change.layer, change.label, change.paths = text_of(path), label_of(*named[0]), (path,)
-    if change.category == Category.ATTRIBUTE:
-        change.user_labels = tuple(_place_of(pairing, site)[1] for site in change.sites)
+    user_labels: tuple[str, ...] = ()
+    if difference.category == Category.ATTRIBUTE:
+        user_labels = tuple(_place_of(pairing, site)[1] for site in difference.sites)
+    return Place(text_of(path), label_of(*named[0]), user_labels, (path,))
 
 
-def _name_node(pairing: Pairing, change: Change) -> None:
-    site = change.sites[0]
-    change.paths = tuple(pairing.side_of(each.flow).layers.of_node(each) for each in site if each)
+def _place_of_node(pairing: Pairing, difference: Difference) -> Place:
+    site = difference.sites[0]
+    paths = tuple(pairing.side_of(vertex.flow).layers.of_node(vertex) for vertex in site if vertex)
     path, label = _place_of(pairing, site)
-    change.layer, change.label = text_of(path), label if change.subject == Subject.NODE else ""
+    return Place(text_of(path), label if difference.subject == Subject.NODE else "", paths=paths)
 
 
 def _place_of(pairing: Pairing, site: Site) -> tuple[Path, str]:
@@ -71,25 +102,35 @@ def _place_of(pairing: Pairing, site: Site) -> tuple[Path, str]:
     return path, vertex.name if is_spoken else f"{layers.short(path)}/{vertex.op.rpartition(':')[2]}"
 
 
-def name_rewrite(pairing: Pairing, edit: Edit) -> None:
-    """The nodes that it adds lie where those that it removes did."""
-    olds, news = nodes_of(edit.changes)
+def place_of_rewrite(pairing: Pairing, differences: list[Difference]) -> RewritePlace:
+    olds, news = nodes_of(differences)
     side, vertices = (pairing.old, olds) if olds else (pairing.new, news)
-    whole = whole_layer(pairing, edit.changes)
+    whole = whole_layer(pairing, differences)
     path = whole or layer_of(side, vertices)
     if not path and olds and news and pairing.new.layers.are_named_by_nodes:
         side, path = pairing.new, layer_of(pairing.new, news)
     # One node of several is better known by its own name, and so is one in a layer that is only a number.
     is_telling = len(vertices) > 1 or (side.layers.node_counts[path] == 1 and not text_of(path).isdigit())
-    edit.layer, edit.is_whole_layer = side.layers.short(path) if is_telling else "", bool(whole)
-    for change in edit.changes:
-        if path and (whole or (olds and change.kind == Kind.ADDED)):
-            change.layer, change.paths = text_of(path), (*change.paths, path)
+    return RewritePlace(path, side.layers.short(path) if is_telling else "", bool(whole))
 
 
-def nodes_of(changes: list[Change]) -> tuple[list[Vertex], list[Vertex]]:
+def within_rewrite(
+    rewrite: RewritePlace, differences: list[Difference], places: dict[Difference, Place]
+) -> dict[Difference, Place]:
+    """The nodes that it adds lie where those that it removes did."""
+    if not rewrite.path:
+        return {}
+    removes_nodes, found = bool(nodes_of(differences)[0]), {}
+    for difference in differences:
+        if rewrite.is_whole_layer or (removes_nodes and difference.kind == Kind.ADDED):
+            own = places.get(difference, NOWHERE)
+            found[difference] = own._replace(layer=text_of(rewrite.path), paths=(*own.paths, rewrite.path))
+    return found
+
+
+def nodes_of(differences: Sequence[Difference]) -> tuple[list[Vertex], list[Vertex]]:
     """Those that were removed, and those that were added."""
-    sites = [each.sites[0] for each in changes if each.subject == Subject.NODE and each.is_added_or_removed]
+    sites = [each.sites[0] for each in differences if each.subject == Subject.NODE and each.is_added_or_removed]
     return [old for old, _ in sites if old], [new for _, new in sites if new]
 
 
@@ -104,9 +145,9 @@ def parameters_of(side: Analysis, vertex: Vertex) -> list[Weight]:
     return [each for each in weights if side.is_parameter(each)]
 
 
-def whole_layer(pairing: Pairing, changes: list[Change]) -> Path:
+def whole_layer(pairing: Pairing, differences: list[Difference]) -> Path:
     """The layer that these changes add or remove, if they do just that. Its edge may be a neighbour's."""
-    olds, news = nodes_of(changes)
+    olds, news = nodes_of(differences)
     side, vertices = (pairing.old, olds) if olds else (pairing.new, news)
     if (olds and news) or len(vertices) < _LEAST_IN_LAYER:
         return ()
@@ -121,24 +162,6 @@ def whole_layer(pairing: Pairing, changes: list[Change]) -> Path:
         p for p, count in inside.items() if count >= _NEARLY_ALL * max(len(vertices), side.layers.node_counts[p])
     ]
     return max(fitting, key=lambda path: (inside[path], len(path)), default=())
-
-
-def repeated_roles(pairing: Pairing, changes: list[Change]) -> Repeated | None:
-    """Whether the changes are to the same few layers in each repeat."""
-    paths = {each.paths[0] for each in changes if each.paths}
-    repeats, roles = {repeat_of(each) for each in paths}, {role_of(each): each for each in sorted(paths, reverse=True)}
-    if () in repeats or len(repeats) < 2 or len(roles) > _MOST_ROLES or len(paths) != len(roles) * len(repeats):
-        return None
-    for side in (pairing.old, pairing.new):
-        known = {*side.layers.node_counts, *map(side.layers.of_weight, side.variables)}
-        if {each for each in known if role_of(each) in roles} == paths:
-            last_steps = Counter(role[-1] for role in {role_of(each) for each in known if repeat_of(each) in repeats})
-            names = [
-                path[-1] if last_steps[role[-1]] == 1 else text_of(path[len(repeat_of(path)) :])
-                for role, path in roles.items()
-            ]
-            return Repeated(sorted(names), len(repeats)) if all(path != repeat_of(path) for path in paths) else None
-    return None
 
 
 def renaming(old: str, new: str) -> tuple[str, str, bool]:

@@ -10,8 +10,8 @@ from protodump.analysis.rules.findings import Finding
 from protodump.analysis.step import Step
 from protodump.analysis.totals import Totals, totals_of
 from protodump.base.words import Word
-from protodump.compare.changes import Change, Group, NotCompared
-from protodump.compare.differences.non_finite import new_non_finite
+from protodump.compare.changes import Change, Group
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.outputs import Run
 from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import Pairing
@@ -96,7 +96,7 @@ class Diff:
     @cached_property
     def new_non_finite(self) -> Counter[str]:
         """By the words "NaN" and "Inf"."""
-        return sum((new_non_finite(change) for change in self.changes if change.category not in COSMETIC), Counter())
+        return sum((change.non_finite for change in self.changes if change.non_finite), Counter())
 
     @cached_property
     def totals(self) -> tuple[Totals, Totals]:

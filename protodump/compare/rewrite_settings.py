@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.attributes import attribute_key, by_name
 from protodump.analysis.flow import Constant, Edge, Vertex
-from protodump.compare.changes import Edit, Setting, Unquoted
+from protodump.compare.changes import Edit, Setting
+from protodump.compare.difference import Unquoted
 from protodump.compare.naming import nodes_of
 from protodump.compare.pairing.result import Pairing
 from protodump.model.graph import Attribute, AttributeKind

@@ -6,8 +6,8 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Vertex
 from protodump.base.progress import progress
 from protodump.compare import effects
-from protodump.compare.changes import NotCompared
 from protodump.compare.cutting import cut_to_size
+from protodump.compare.describing import described
 from protodump.compare.differences import interface, shapes, tensor_names
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.followed import unfollowed
@@ -17,11 +17,10 @@ from protodump.compare.differences.nodes import compare_nodes
 from protodump.compare.differences.symbols import Symbols
 from protodump.compare.differences.weights import compare_weights
 from protodump.compare.differences.wiring import compare_wiring
-from protodump.compare.edits import describe_edits, gather_edits
-from protodump.compare.explaining.run import explain
+from protodump.compare.edits import gather_edits
 from protodump.compare.following.run import follow
 from protodump.compare.judging import judge
-from protodump.compare.naming import name_changes
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.pairing.fingerprints import has_twin_weights
 from protodump.compare.pairing.models import pair_nodes
 from protodump.compare.pairing.result import NodePairing, Pairing, WeightPairs
@@ -29,7 +28,7 @@ from protodump.compare.pairing.weights import pair_weights
 from protodump.compare.policy.rules import Policy
 from protodump.compare.result import Diff
 from protodump.compare.rewrites import find_rewrites, rewrite_numbers
-from protodump.model.categories import COSMETIC, Category
+from protodump.model.categories import Category
 from protodump.model.folder_files import FOLDER_DIALECT, data_key
 from protodump.model.graph import Model
 from protodump.model.readings import read_alike
@@ -44,7 +43,7 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
         return of_weights if old.files is None or new.files is None else _with_folders(of_weights, old, new)
     old_side, new_side, left_out = _analysed(old, new)
     nodes, wiring, held = _paired(old_side, new_side, policy)
-    rewrites = find_rewrites(nodes, wiring.changes)
+    rewrites = find_rewrites(nodes, wiring.differences)
     pairs, followed = follow(nodes, held, rewrite_numbers(rewrites), policy.has_bounds)
     pairing = pair_weights(nodes, pairs, followed, [(each.old_weights, each.new_weights) for each in rewrites])
 
@@ -57,20 +56,14 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
     findings += shapes.compare_declared(symbols, annotated)
 
     if old.dialect.is_weight_file:
-        tensor_names.as_interface(findings.changes)
-    edits = gather_edits(cut_to_size(pairing, rewrites), findings.changes)
-    may_infer = Category.SHAPE not in policy.ignore
+        findings = tensor_names.as_interface(findings)
+    gathered = gather_edits(cut_to_size(pairing, rewrites), findings.differences)
     unknown_shapes: list[tuple[Vertex, NotCompared]] = []
-    if may_infer and (affected := effects.affected(pairing, edits)):
+    may_infer = Category.SHAPE not in policy.ignore
+    if may_infer and (affected := effects.affected(pairing, [edit.differences for edit in gathered])):
         inferred, unknown_shapes = shapes.compare_inferred(pairing, symbols, affected)
         findings += inferred
-    # There can be a rename for every node, and only a pattern asks where those are.
-    name_changes(pairing, (each for each in findings.changes if policy.has_patterns or each.category not in COSMETIC))
-    if old.dialect.is_weight_file:
-        tensor_names.name_whole_layers(pairing, findings.changes)
-    explain(pairing, findings.changes)
-    describe_edits(pairing, edits, may_infer)
-    edits = effects.with_effects(pairing, edits, [change for change in findings.changes if change.is_inner_shape])
+    edits = described(pairing, policy, findings.differences, gathered, policy.fails)
     return judge(pairing, policy, findings, edits, unknown_shapes)
 
 
@@ -116,7 +109,7 @@ def _paired(old: Analysis, new: Analysis, policy: Policy) -> tuple[NodePairing, 
     if Category.WEIGHTS in policy.ignore and not (has_twin_weights(old) or has_twin_weights(new)):
         nodes = pair_nodes(old, new, read_large=False)
         wiring, weights = compare_wiring(nodes)
-        if not wiring.changes and all(len(side.weights) == len(weights) for side in (old, new)):
+        if not wiring.differences and all(len(side.weights) == len(weights) for side in (old, new)):
             return nodes, wiring, weights
     nodes = pair_nodes(old, new, read_large=True)
     return nodes, *compare_wiring(nodes)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from protodump.analysis.analysis import Analysis
 from protodump.base.errors import ProtodumpError
-from protodump.compare.changes import Change, Subject
+from protodump.compare.changes import Change
+from protodump.compare.difference import Subject
 from protodump.compare.policy.names import all_names
 from protodump.compare.policy.patterns import matches_any
 from protodump.compare.policy.rules import Policy

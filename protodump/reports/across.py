@@ -3,7 +3,7 @@
 from typing import Any
 
 from protodump.analysis.step import MOVED
-from protodump.compare.changes import Subject
+from protodump.compare.difference import Subject
 from protodump.compare.result import Across, Diff, LeftOver, Verdict
 from protodump.model import places
 from protodump.model.categories import Category

@@ -3,7 +3,9 @@
 import itertools
 from collections.abc import Iterable
 
-from protodump.compare.changes import Aspect, Change, Group, Kind, NotCompared, Subject, Unpaired
+from protodump.compare.changes import Change, Group
+from protodump.compare.difference import Aspect, Kind, Subject
+from protodump.compare.not_compared import NotCompared, Unpaired
 from protodump.compare.result import Diff, Verdict
 from protodump.model import places
 from protodump.model.categories import COSMETIC, Category

@@ -1,7 +1,8 @@
 """The words for a cause: where it is, what it computes with, and what changed there."""
 
 from protodump.analysis.flow import Vertex
-from protodump.compare.changes import Edit, Group, Subject
+from protodump.compare.changes import Edit, Group
+from protodump.compare.difference import Subject
 from protodump.compare.naming import nodes_of
 from protodump.compare.outputs import Cause, Error, Mismatch
 from protodump.compare.result import Diff

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from protodump.analysis.rules.findings import Finding
 from protodump.analysis.totals import Totals
 from protodump.base.words import Word
-from protodump.compare.changes import NotCompared
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.policy.unmatched import OP_OPTIONS, Miss, Pattern, PatternMisses, missed_by_all
 from protodump.compare.result import Diff, Verdict
 from protodump.model.text import count_of

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from protodump.analysis.step import FOLDED, KINDS, MOVED, TRANSPOSED, Step
-from protodump.compare.changes import Aspect, Kind, Subject
 from protodump.compare.deltas import Resized
+from protodump.compare.difference import Aspect, Kind, Subject
 from protodump.compare.pairing.links import Link
 from protodump.compare.result import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category

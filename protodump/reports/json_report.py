@@ -6,7 +6,8 @@ from typing import Any
 from protodump.analysis.step import Step
 from protodump.analysis.totals import Totals
 from protodump.base.json_text import json_text, portable
-from protodump.compare.changes import Change, Kind, Subject
+from protodump.compare.changes import Change
+from protodump.compare.difference import Kind, Subject, Target
 from protodump.compare.differences.findings import describe
 from protodump.compare.pairing.links import Link
 from protodump.compare.result import Diff, Verdict
@@ -29,7 +30,7 @@ def change_data(change: Change) -> dict[str, Any]:
         data |= {"field": change.field, "before": change.before, "after": change.after}
     optional: dict[str, Any] = {"delta": change.delta, "breaking": change.breaking, "used_by": change.used_by}
     optional |= {"explanation": change.explanation, "layer": change.layer or None}
-    optional |= {"followed": change.link.step.kind if change.link and change.link.users else None}
+    optional |= {"followed": change.followed}
     return data | {key: value for key, value in optional.items() if value is not None} | {"fails": change.fails}
 
 
@@ -100,19 +101,8 @@ def _model_data(entry: Entry) -> dict[str, Any]:
     if entry.status in (Status.ADDED, Status.REMOVED):
         model = {"name": entry.path}
         old, new = (None, model) if entry.status == Status.ADDED else (model, None)
-        changes = [
-            change_data(
-                Change(
-                    Category.STRUCTURE,
-                    Kind(entry.status),
-                    Subject.MODEL,
-                    "",
-                    old,
-                    new,
-                    fails=entry.verdict == Verdict.DIFFERENT,
-                )
-            )
-        ]
+        target, fails = Target(Subject.MODEL, "", old, new, []), entry.verdict == Verdict.DIFFERENT
+        changes = [change_data(Change(Category.STRUCTURE, Kind(entry.status), target, fails=fails))]
     parts = [each._asdict() | {"fails": fails} for each, fails in entry.not_compared.items()]
     own: dict[str, Any] = {
         "path": entry.path,

@@ -18,7 +18,7 @@ def learned_attributes(group: Group, full: bool) -> Wording:
     if len(group.edits) > 1:
         return _recalibration(group, full)
     first = group.first
-    op, place = first.thing["op"].rpartition(":")[2], [in_graph(first, first.label or first.name)]
+    op, place = first.thing["op"].rpartition(":")[2], [in_graph(first, first.place.label or first.name)]
     trees = next((each.delta for each in group.changes if isinstance(each.delta, TreesChanged)), None)
     if trees is None:
         title = f"{op} {listed([f'{each.field}' for each in group.changes])}"
@@ -39,7 +39,7 @@ def _recalibration(group: Group, full: bool) -> Wording:
             for each in edit.changes
             for span in (Span(", "), Span(f"{each.field} "), *transition(each.before, each.after))
         )
-        lines.append([Span(f"{in_graph(edit.first, edit.first.label or edit.first.name)}: "), *list(moves)[1:]])
+        lines.append([Span(f"{in_graph(edit.first, edit.first.place.label or edit.first.name)}: "), *list(moves)[1:]])
     if len(lines) < len(edits):
         lines.append([Span(f"and {len(edits) - len(lines):,} more; --full lists them")])
     return Wording([Span(f"{listed(sorted({f'{each.field}' for each in group.changes}))} changed")], [], lines)

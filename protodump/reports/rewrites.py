@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from protodump.compare.changes import Edit, Group, Kind, Setting, Subject
+from protodump.compare.changes import Edit, Group, Setting
+from protodump.compare.difference import Kind, Subject
 from protodump.compare.rewrite_settings import ACTIVATION_SCALE, WIRING
 from protodump.model import places
 from protodump.model.text import count_of
@@ -84,7 +85,7 @@ def _tensors_of(group: Group, kind: Kind) -> str:
 def _place(edit: Edit) -> str:
     nodes = [change for change in edit.changes if change.subject == Subject.NODE]
     own = [each for each in nodes if each.kind == Kind.REMOVED] or [each for each in nodes if each.kind == Kind.ADDED]
-    return in_graph(own[-1], edit.layer or own[-1].label or own[-1].name)
+    return in_graph(own[-1], edit.layer or own[-1].place.label or own[-1].name)
 
 
 def has_odd_settings(group: Group) -> bool:

@@ -1,6 +1,6 @@
 """What running both models showed: a sentence for the verdict, and the first lines of the report."""
 
-from protodump.compare.changes import Aspect
+from protodump.compare.difference import Aspect
 from protodump.compare.outputs import Cause, Error, Mismatch, Output, Run, RunVerdict, Tried
 from protodump.compare.policy.rules import RUN_TOLERANCE
 from protodump.compare.result import Diff
@@ -145,7 +145,7 @@ def _agreeing(run: Run) -> str:
 
 def place_of(tried: Tried) -> str:
     first = tried.edit.first
-    name = tried.edit.layer or first.label or first.name
+    name = tried.edit.layer or first.place.label or first.name
     return f"{first.graph} > {name}" if first.graph else name
 
 

@@ -1,6 +1,7 @@
 """The words for tensors that a file of weights gains, loses or renames."""
 
-from protodump.compare.changes import Group, Kind
+from protodump.compare.changes import Group
+from protodump.compare.difference import Kind
 from protodump.compare.naming import renaming
 from protodump.model import places
 from protodump.model.text import count_of
@@ -41,7 +42,9 @@ def _added_or_removed(group: Group) -> Wording:
         return Wording([Span(f"{first.name} {first.kind}", style), Span(f": {first.after or first.before}")])
     count = sum(weight.tensor.count for change in group.changes for weight in change.weights if weight)
     sizes = f"{count_of(len(group.edits), 'tensor')}, {count_of(count, 'parameter')}"
-    names = places.fold([each.label or each.name for each in group.changes])
+    names = places.fold([each.place.label or each.name for each in group.changes])
     if len(names) > _MOST_NAMED:
-        return Wording([Span(f"{first.kind} {sizes}", style)], [each.label or each.name for each in group.changes])
+        return Wording(
+            [Span(f"{first.kind} {sizes}", style)], [each.place.label or each.name for each in group.changes]
+        )
     return Wording([Span(f"{', '.join(names)} {first.kind}", style), Span(f" ({sizes})")])

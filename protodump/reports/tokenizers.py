@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from protodump.compare.changes import Change, Kind
+from protodump.compare.changes import Change
 from protodump.compare.deltas import ItemsChanged, LinesChanged
+from protodump.compare.difference import Kind
 from protodump.model.text import count_of, quote
 from protodump.reports.lines import Span
 from protodump.reports.long_values import changed_items, changed_lines
@@ -21,19 +22,19 @@ def tokenizer_change(change: Change, full: bool) -> Wording:
 def _said(change: Change, full: bool) -> Wording:
     """EOS: <|im_end|> → <|endoftext|>"""
     if change.is_added_or_removed:
-        text = f"{change.kind} {change.label}: {change.before or change.after}"
+        text = f"{change.kind} {change.place.label}: {change.before or change.after}"
         return Wording([Span(text, "green" if change.kind == Kind.ADDED else "red")])
     if isinstance(change.delta, LinesChanged):
-        return changed_lines(change.label, change.delta.lines, full)
+        return changed_lines(change.place.label, change.delta.lines, full)
     if isinstance(change.delta, ItemsChanged):
         return _vocabulary(change, change.delta, full)
-    return Wording([Span(f"{change.label}: "), *transition(change.before, change.after, full)])
+    return Wording([Span(f"{change.place.label}: "), *transition(change.before, change.after, full)])
 
 
 def _vocabulary(change: Change, delta: ItemsChanged, full: bool) -> Wording:
     """vocabulary: 2 tokens traded ids"""
     if delta.changed_items is None:
-        return changed_items(change.label, "merges", delta, full)
+        return changed_items(change.place.label, "merges", delta, full)
     shown = delta.changed_items if full else delta.changed_items[:_MOST_TOKENS]
     details = [
         [Span(f"{quote(token if full else token[:_LONGEST_TOKEN])}: "), *transition(before, after)]
@@ -42,7 +43,7 @@ def _vocabulary(change: Change, delta: ItemsChanged, full: bool) -> Wording:
     if len(shown) < delta.changed:
         details.append([Span(f"and {delta.changed - len(shown):,} more", "dim")])
     if delta.added_items or delta.removed_items:
-        said = changed_items(change.label, "tokens", delta, full)
+        said = changed_items(change.place.label, "tokens", delta, full)
         return replace(said, details=[*said.details, *details])
     if delta.added_items is None:
         verb = "changed"
@@ -50,4 +51,4 @@ def _vocabulary(change: Change, delta: ItemsChanged, full: bool) -> Wording:
         verb = "traded ids"
     else:
         verb = "changed its id" if delta.changed == 1 else "changed their ids"
-    return Wording([Span(f"{change.label}: {count_of(delta.changed, 'token')} {verb}")], details=details)
+    return Wording([Span(f"{change.place.label}: {count_of(delta.changed, 'token')} {verb}")], details=details)

@@ -5,9 +5,9 @@ from collections import Counter
 
 from protodump.analysis.layers import Path, is_generated, repeat_of, shared_path, text_of
 from protodump.analysis.step import MOVED
-from protodump.compare.changes import Aspect, Change, Group
+from protodump.compare.changes import Change, Group
 from protodump.compare.deltas import Cause, Measured, NumbersMoved, StringsChanged, is_dequantized, is_only_transposed
-from protodump.compare.differences.non_finite import new_non_finite
+from protodump.compare.difference import Aspect
 from protodump.model import places
 from protodump.model.text import count_of, escape
 from protodump.model.types import shape_text
@@ -30,7 +30,7 @@ def relative(change: Change) -> float:
 
 
 def is_spoiled(change: Change) -> bool:
-    return bool(new_non_finite(change))
+    return bool(change.non_finite)
 
 
 def _cause(change: Change) -> Cause | None:
@@ -98,12 +98,12 @@ def _scale(ratios: list[float]) -> float:
 
 def figure(change: Change) -> str:
     measured = percent(relative(change)) if is_ranked(change) else ""
-    return f"{next(iter(new_non_finite(change)), measured):>8} "
+    return f"{next(iter(change.non_finite or ()), measured):>8} "
 
 
 def user_of(change: Change) -> str:
     """The node that computes with it. For a quantized weight, that is the node that the original fed."""
-    if is_generated(_own_name(change)) and change.label not in ("", _own_name(change)):
+    if is_generated(_own_name(change)) and change.place.label not in ("", _own_name(change)):
         return ""  # Its label is its user's layer.
     users = [old for old, _ in change.sites if old is not None] if is_dequantized(change.delta) else []
     name, op = (users[0].name, users[0].op) if users else ("", "")
@@ -114,7 +114,7 @@ def user_of(change: Change) -> str:
 
 
 def _flags(change: Change) -> list[Span]:
-    spoiled = [f"{count:,} new {word}" for word, count in new_non_finite(change).items()]
+    spoiled = [f"{count:,} new {word}" for word, count in (change.non_finite or {}).items()]
     return [Span("  " + ", ".join(spoiled), "bold red")] if spoiled else []
 
 
@@ -170,7 +170,7 @@ def _narrow_row(amount: str, spans: list[Span], width: int) -> list[Line]:
 
 
 def name_of(change: Change) -> str:
-    return change.label or _own_name(change) or "(the tensor)"
+    return change.place.label or _own_name(change) or "(the tensor)"
 
 
 def _own_name(change: Change) -> str:
@@ -235,7 +235,7 @@ def _layers(paths: list[Path]) -> list[str]:
 def _by_layer(changes: list[Change], width: int) -> list[Line]:
     changes = [each for each in changes if not _is_counter(each)]
     measured = {each: each.delta for each in changes if isinstance(each.delta, NumbersMoved) and is_ranked(each)}
-    layers = _layers([change.paths[0] if change.paths else () for change in measured])
+    layers = _layers([change.place.paths[0] if change.place.paths else () for change in measured])
     totals: dict[str, list[float]] = {}
     for delta, layer in zip(measured.values(), layers, strict=False):
         size, moved = delta.old_l2, delta.moved_l2

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from protodump.analysis.flow import Constant, Edge, Operand
-from protodump.compare.changes import Aspect, Change, Group, Kind, Subject, Unquoted
+from protodump.compare.changes import Change, Group
 from protodump.compare.deltas import (
     AlsoTransposed,
     ItemsChanged,
@@ -18,6 +18,7 @@ from protodump.compare.deltas import (
     is_dequantized,
     is_only_transposed,
 )
+from protodump.compare.difference import Aspect, Kind, Subject, Unquoted
 from protodump.model.categories import Category
 from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.text import count_of, small_values
@@ -85,9 +86,11 @@ def _places(group: Group) -> list[str]:
     places = []
     for change in (edit.first for edit in group.edits):
         if _is_setting(change) and change.used_by:
-            places += [in_graph(change, each) for each in change.user_labels]
+            places += [in_graph(change, each) for each in change.place.user_labels]
         elif (
-            place := change.graph if change.subject == Subject.MODEL else in_graph(change, change.label or change.name)
+            place := change.graph
+            if change.subject == Subject.MODEL
+            else in_graph(change, change.place.label or change.name)
         ):
             places.append(place)
     return places
@@ -178,23 +181,23 @@ def _brief(operand: Operand) -> Any:
 
 def _rewired_inputs(change: Change) -> tuple[Any, Any, tuple[int, ...]]:
     """What to show of the old and the new inputs, and the slots that this is about."""
-    if change.moves:
-        slot, lost, gained = change.moves[0]
+    if change.rewiring.moves:
+        slot, lost, gained = change.rewiring.moves[0]
         return (
             Unquoted(f"from {listed(lost) or 'a constant'}"),
             Unquoted(f"from {listed(gained) or 'a constant'}"),
             (slot,),
         )
-    if len(change.before) != len(change.after) or len(change.slots) != 1:
+    if len(change.before) != len(change.after) or len(change.rewiring.slots) != 1:
         return (*input_names(change), ())
     before, after = input_names(change)
-    return before[change.slots[0]], after[change.slots[0]], change.slots
+    return before[change.rewiring.slots[0]], after[change.rewiring.slots[0]], change.rewiring.slots
 
 
 def input_names(change: Change) -> tuple[list[str], list[str]]:
     """Where a rewired input kept its name, each side also says what that name stands for."""
     before, after = list(change.before), list(change.after)
-    for slot in change.slots:
+    for slot in change.rewiring.slots:
         if slot < min(len(before), len(after)) and before[slot] == after[slot]:
             for names, vertex in zip((before, after), change.sites[0], strict=True):
                 names[slot] = Unquoted(f"{names[slot]} ({_source_of(vertex.operand(slot) if vertex else None)})")

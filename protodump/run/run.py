@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from protodump.base import extras
 from protodump.base.errors import ProtodumpError
-from protodump.compare.changes import NotCompared
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.policy.rules import Policy
 from protodump.compare.result import Diff, Verdict
 from protodump.compare.run import compare

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
-from protodump.compare.changes import Aspect, Edit, Group, Kind, Lost, NotCompared
-from protodump.compare.differences.findings import Findings, vertex_target
+from protodump.compare.changes import Change, Edit, Group
+from protodump.compare.difference import Aspect, Difference, Kind
+from protodump.compare.differences.findings import vertex_target
+from protodump.compare.not_compared import Lost, NotCompared
 from protodump.compare.outputs import Error, Output, Run, RunVerdict
 from protodump.compare.policy.rules import RUN_TOLERANCE
 from protodump.compare.result import Diff
@@ -42,17 +44,18 @@ def with_run(diff: Diff, runtime: Runtime) -> Diff:
             if other.verdict == RunVerdict.DIFFER
             else replace(run, tried=[tried.get(e.edit, e) for e in run.tried])
         )
-    findings = Findings()
-    for each in run.outputs if run.verdict == RunVerdict.DIFFER else ():
-        if each.judged_error.size > diff.policy.run_tolerance:
-            target = vertex_target(each.old, each.new)
-            change = findings.add(Category.OUTPUTS, Kind.CHANGED, target, Aspect.VALUE, *map(str, each.types))
-            change.fails = diff.policy.fails(change)
-    groups = [Group(Category.OUTPUTS, [Edit([each]) for each in findings.changes])] if findings.changes else []
+    changes = []
+    if run.verdict == RunVerdict.DIFFER:
+        for output in run.outputs:
+            if output.judged_error.size > diff.policy.run_tolerance:
+                target, (before, after) = vertex_target(output.old, output.new), map(str, output.types)
+                difference = Difference(Category.OUTPUTS, Kind.CHANGED, target, Aspect.VALUE, before, after)
+                changes.append(Change.of(difference, fails=diff.policy.fails(difference)))
+    groups = [Group(Category.OUTPUTS, [Edit([change]) for change in changes])] if changes else []
     return replace(
         diff,
         run=run,
-        changes=findings.changes + diff.changes,
+        changes=changes + diff.changes,
         groups=groups + diff.groups,
         not_compared=trial.not_compared + diff.not_compared,
         warnings=diff.warnings + run.warnings,

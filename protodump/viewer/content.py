@@ -12,7 +12,7 @@ from protodump.analysis.totals import parameters_in, totals_of
 from protodump.analysis.value_types import value_types
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
-from protodump.compare.changes import Subject
+from protodump.compare.difference import Subject
 from protodump.compare.result import Diff
 from protodump.model.categories import Category
 from protodump.model.graph import Model

@@ -2,7 +2,8 @@
 
 import math
 
-from protodump.compare.changes import Change, Edit, Kind, Subject
+from protodump.compare.changes import Change, Edit
+from protodump.compare.difference import Kind, Subject
 from protodump.compare.outputs import Cause
 from protodump.compare.result import Diff
 from protodump.model.categories import COSMETIC, Category

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from protodump.analysis.flow import Constant, Edge, Operand, Vertex
 from protodump.analysis.value_types import Types, contradicts, map_dims
 from protodump.base.progress import progress
-from protodump.compare.changes import Aspect, Change, Subject
+from protodump.compare.changes import Change
 from protodump.compare.deltas import Measured
+from protodump.compare.difference import Aspect, Subject
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Node
 from protodump.model.tensor import Tensor
@@ -125,7 +126,7 @@ class Panels:
 
     def _input_rows(self, box: Box) -> list[Row]:
         old, new = box.old, box.new
-        rewired = {slot for change in box.changes for slot in change.slots}
+        rewired = {slot for change in box.changes for slot in change.rewiring.slots}
         rows: list[Row] = []
         for slot in range(max(len(each.inputs) for each in (old, new) if each)):
             before, after = (each.operand(slot) if each else None for each in (old, new))

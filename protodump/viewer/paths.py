@@ -11,7 +11,8 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Vertex
 from protodump.analysis.layers import Path, repeat_of, role_of, shared_path
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import Edit, Kind, Subject
+from protodump.compare.changes import Edit
+from protodump.compare.difference import Kind, Subject
 from protodump.viewer.scenes import Box, Drawing
 
 # Starts the name of an old layer whose name another has taken.

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from protodump.compare.changes import Group, Subject
+from protodump.compare.changes import Group
+from protodump.compare.difference import Subject
 from protodump.compare.outputs import Run
 from protodump.compare.result import Diff, Verdict
 from protodump.model import places

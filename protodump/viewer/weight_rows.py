@@ -7,8 +7,9 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.step import MOVED
 from protodump.analysis.totals import parameters_in
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import Change, Subject
+from protodump.compare.changes import Change
 from protodump.compare.deltas import Measured
+from protodump.compare.difference import Subject
 from protodump.compare.result import Diff
 from protodump.model.categories import COSMETIC, Category
 from protodump.reports import weights

@@ -8,12 +8,13 @@ from protodump.analysis.step import MOVED, Step
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
-from protodump.compare.changes import NotCompared
+from protodump.compare.difference import Target
 from protodump.compare.differences.bounds import bound_of, within_bound
-from protodump.compare.differences.findings import Findings, Target, weight_target
+from protodump.compare.differences.findings import Findings, weight_target
 from protodump.compare.differences.linked import compare_link, lined_up
 from protodump.compare.differences.stored import first_difference
 from protodump.compare.differences.tensors import compare_values
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.rules import Policy
@@ -41,7 +42,7 @@ def compare_converted(
         target = weight_target(old, new, pairing.weights[old, new])
         bound = bound_of(pairing, policy, target.weights, target.sites)
         own = within_bound(pairing, policy, target, partial(_compare_as_stored, target, old, new), bound)
-        if not (own.changes or own.not_compared or own.tolerated or own.unexamined):
+        if not (own.differences or own.not_compared or own.tolerated or own.unexamined):
             agreeing[MOVED] += 1
         findings.take(own)
     return findings, agreeing

@@ -11,11 +11,12 @@ from protodump.compare.across.differences import compare_converted
 from protodump.compare.across.inventory import Inventory
 from protodump.compare.across.left_over import Left
 from protodump.compare.across.matching import FormatSearch, namesakes
-from protodump.compare.changes import Aspect, Edit, Kind, Lost, NotCompared, Unpaired, Unquoted
+from protodump.compare.describing import described
+from protodump.compare.difference import Aspect, Difference, Kind, Unquoted
 from protodump.compare.differences.findings import Findings, lone_target
-from protodump.compare.explaining.run import explain
+from protodump.compare.edits import Gathered
 from protodump.compare.judging import judge
-from protodump.compare.naming import name_changes
+from protodump.compare.not_compared import Lost, NotCompared, Unpaired
 from protodump.compare.pairing.result import Pairing, Sides, User
 from protodump.compare.policy.rules import Policy
 from protodump.compare.result import Across, Diff, LeftOver
@@ -60,12 +61,13 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
     if found.are_unrelated:
         findings += _as_changes(pairing)
 
-    name_changes(pairing, (change for change in findings.changes if change.kind == Kind.CHANGED))
-    explain(pairing, findings.changes)
-    diff = judge(pairing, policy, findings, [Edit([each]) for each in findings.changes], [])
-    for change in (each for each in diff.changes if each.category == Category.STRUCTURE):
-        change.fails |= Category.WEIGHTS in policy.fail_on
-    return replace(diff, across=found)
+    def fails(difference: Difference) -> bool:
+        """Weights are all that two formats share, so one that is missing fails as a changed one does."""
+        return policy.fails(difference) or (difference.is_added_or_removed and Category.WEIGHTS in policy.fail_on)
+
+    gathered = [Gathered([difference]) for difference in findings.differences]
+    edits = described(pairing, policy, findings.differences, gathered, fails)
+    return replace(judge(pairing, policy, findings, edits, []), across=found)
 
 
 def _users(old: Weight, new: Weight) -> list[User]:

@@ -6,9 +6,10 @@ from typing import Any
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.attributes import attribute_key, by_name, effective_value
 from protodump.analysis.flow import Vertex
-from protodump.compare.changes import Kind, NotCompared, Unquoted
-from protodump.compare.differences.findings import Findings, Target
+from protodump.compare.difference import Kind, Target, Unquoted
+from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.remainders import Scope, compare_extras, compare_plain, resolve_both
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import Category
 from protodump.model.graph import Attribute, AttributeKind

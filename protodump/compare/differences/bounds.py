@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from protodump.analysis.layers import is_named_number
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import Aspect, Bound, Change, Kind, Needed, NotCompared, Site
 from protodump.compare.deltas import Measured, NumbersMoved, Resized
-from protodump.compare.differences.findings import Findings, Target
+from protodump.compare.difference import Aspect, Bound, Difference, Site, Target
+from protodump.compare.differences.findings import Findings
+from protodump.compare.not_compared import Needed, NotCompared
 from protodump.compare.pairing.result import Pairing, Sides
 from protodump.compare.policy.names import layer_names, tensor_names
 from protodump.compare.policy.patterns import last_match, matches_any
@@ -53,7 +54,7 @@ def within_bound(
     found = held_to(
         bound, compare(policy_under(bound, policy, needs_units)), all(each.has_real_units() for each in weights)
     )
-    if bound != FROZEN and any(isinstance(each.delta, Resized) and each.delta.removed for each in found.changes):
+    if bound != FROZEN and any(isinstance(each.delta, Resized) and each.delta.removed for each in found.differences):
         found.not_compared.append(
             Needed("old", weights[0].name, "part of it was removed, so it has no error to measure")
         )
@@ -70,40 +71,38 @@ def policy_under(bound: Bound, policy: Policy, needs_units: bool = False) -> Pol
 
 def held_to(bound: Bound, found: Findings, has_real_units: bool = True) -> Findings:
     kept = []
-    for change in found.changes:
-        is_number = change.field is Aspect.VALUE and type(change.before) is type(change.after) is float
-        if (change.category == Category.WEIGHTS or is_number) and has_real_units and _passes(bound, change):
+    for difference in found.differences:
+        is_number = difference.field is Aspect.VALUE and type(difference.before) is type(difference.after) is float
+        if (difference.category == Category.WEIGHTS or is_number) and has_real_units and _passes(bound, difference):
             found.tolerated += 1
             continue
-        is_turned = isinstance(change.delta, Measured) and not change.delta.changed
-        if change.category == Category.WEIGHTS or is_number or (bound == FROZEN and not is_turned):
-            change.broken_bound = bound
-        kept.append(change)
-    return replace(found, changes=kept, not_compared=[Needed(*each) for each in found.not_compared])
+        is_turned = isinstance(difference.delta, Measured) and not difference.delta.changed
+        if difference.category == Category.WEIGHTS or is_number or (bound == FROZEN and not is_turned):
+            kept.append(replace(difference, broken_bound=bound))
+        else:
+            kept.append(difference)
+    return replace(found, differences=kept, not_compared=[Needed(*each) for each in found.not_compared])
 
 
-def _passes(bound: Bound, change: Change) -> bool:
-    delta = change.delta
-    if bound.relative_l2 is not None and type(change.before) is type(change.after) is float:
-        return abs(change.after - change.before) <= bound.relative_l2 * abs(change.before) < math.inf
+def _passes(bound: Bound, difference: Difference) -> bool:
+    delta = difference.delta
+    if bound.relative_l2 is not None and type(difference.before) is type(difference.after) is float:
+        return abs(difference.after - difference.before) <= bound.relative_l2 * abs(difference.before) < math.inf
     if bound.relative_l2 is None or not isinstance(delta, NumbersMoved):
         return False
     # The norms are those of the finite values.
     return delta.relative_l2 <= bound.relative_l2 and math.isfinite(delta.max_abs)
 
 
-def removed(pairing: Pairing, policy: Policy, change: Change) -> list[NotCompared]:
-    """Mark a frozen weight's removal. An optimizer may drop a bias of zeros, positions, or what nothing reads."""
-    old = change.weights[0]
-    assert old is not None and change.kind == Kind.REMOVED
-    bound = bound_of(pairing, policy, change.weights, change.sites)
+def bound_of_removed(pairing: Pairing, policy: Policy, target: Target) -> Bound | None:
+    """An optimizer may drop a bias of zeros, positions, or what nothing reads."""
+    old = target.weights[0]
+    assert old is not None
+    bound = bound_of(pairing, policy, target.weights, target.sites)
     is_idle = old.constant is not None and (not old.uses or old.tensor.dtype in ("int64", "bool"))
     if bound is None or is_idle or not pairing.old.is_parameter(old) or pairing.old.does_nothing(old):
-        return []
-    if bound != FROZEN:
-        return [Needed("old", old.name, "it was removed or could not be followed, so it has no error to measure")]
-    change.broken_bound = FROZEN
-    return []
+        return None
+    return bound
 
 
 def behind_new_arithmetic(pairing: Pairing, policy: Policy, target: Target) -> list[NotCompared]:

@@ -1,12 +1,13 @@
-"""What a step of the comparison returns, and how the things that its changes concern are described."""
+"""What a step of the comparison returns, and how the things that its differences concern are described."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from protodump.analysis.flow import Vertex
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import Aspect, Change, Kind, NotCompared, Site, Subject
+from protodump.compare.difference import Aspect, Difference, Kind, Subject, Target
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import User
 from protodump.model.categories import Category
@@ -17,27 +18,15 @@ if TYPE_CHECKING:
 _SUBJECTS = {"node": Subject.NODE, "input": Subject.INPUT, "output": Subject.OUTPUT, "free": Subject.VALUE}
 
 
-class Target(NamedTuple):
-    """What a change is about."""
-
-    subject: Subject
-    graph: str
-    old: dict[str, Any] | None
-    new: dict[str, Any] | None
-    sites: list[Site]
-    weights: tuple[Weight | None, Weight | None] = (None, None)
-    used_by: list[dict[str, Any]] | None = None
-
-
 class UnknownAttribute(NotCompared):
     """A pattern that would drop a change of this attribute drops this too."""
 
-    change: Change
+    difference: Difference
 
 
 @dataclass
 class Findings:
-    changes: list[Change] = field(default_factory=list)
+    differences: list[Difference] = field(default_factory=list)
     not_compared: list[NotCompared] = field(default_factory=list)
     unexamined: int = 0  # tensors whose values the policy left unread
     tolerated: int = 0  # tensors that moved within the tolerance
@@ -54,22 +43,21 @@ class Findings:
         name: str | None = None,
         before: Any = None,
         after: Any = None,
-    ) -> Change:
-        change = Change(category, kind, target.subject, target.graph, target.old, target.new, name, before, after)
-        change.sites, change.weights, change.used_by = target.sites, target.weights, target.used_by
-        self.changes.append(change)
-        return change
+        **details: Any,
+    ) -> None:
+        """`details` are further fields of the difference."""
+        self.differences.append(Difference(category, kind, target, name, before, after, **details))
 
     def add_unknown(self, part: NotCompared, target: Target, name: str) -> None:
         unknown = UnknownAttribute(*part)
-        unknown.change = Findings().add(part.category, Kind.CHANGED, target, name)
+        unknown.difference = Difference(part.category, Kind.CHANGED, target, name)
         self.not_compared.append(unknown)
 
     def add_rename(self, target: Target, before: str, after: str, aspect: Aspect = Aspect.NAME) -> None:
         self.add(Category.NAME, Kind.RENAMED, target, aspect, before, after)
 
     def take(self, other: "Findings") -> None:
-        self.changes += other.changes
+        self.differences += other.differences
         self.not_compared += other.not_compared
         self.unexamined += other.unexamined
         self.tolerated += other.tolerated
@@ -89,32 +77,6 @@ def describe(vertex: Vertex | None) -> dict[str, Any] | None:
     if vertex.node is None:
         return {"name": vertex.name}
     return {"name": vertex.node.name, "op": vertex.op, "outputs": vertex.outputs}
-
-
-_RENAME, _RENAMED, _NAME = Category.NAME, Kind.RENAMED, Aspect.NAME
-_BLANK = Change(_RENAME, _RENAMED, Subject.NODE, "", None, None)
-
-
-class NodeRename(Change):
-    """Of a node or its output. There can be two for every node, so what describes them is made only when asked for."""
-
-    __slots__ = ("_new", "_old")
-
-    def __init__(self, subject: Subject, old: Vertex, new: Vertex, before: str, after: str) -> None:
-        self.category, self.kind, self.subject, self.field = _RENAME, _RENAMED, subject, _NAME
-        self.before, self.after, self._old, self._new = before, after, old, new
-        # What every step of a comparison asks of every change.
-        self.breaking = self.broken_bound = self.values = self.types = None
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "sites":
-            return [(self._old, self._new)]
-        if name == "graph":
-            return self._new.flow.path
-        if name not in ("old", "new"):
-            return getattr(_BLANK, name)
-        vertex, own_name = (self._old, self.before) if name == "old" else (self._new, self.after)
-        return describe(vertex) if self.subject == Subject.NODE else {"name": own_name}
 
 
 def vertex_target(old: Vertex | None, new: Vertex | None) -> Target:

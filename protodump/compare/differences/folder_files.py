@@ -1,9 +1,10 @@
 """Compare the files of two folders that are known only as bytes."""
 
 from protodump.base.errors import Unreadable
-from protodump.compare.changes import Kind, NotCompared, Unquoted
+from protodump.compare.difference import Kind, Unquoted
 from protodump.compare.differences.findings import Findings, model_target
 from protodump.compare.differences.long_values import lines_changed
+from protodump.compare.not_compared import NotCompared
 from protodump.model.categories import Category
 from protodump.model.folder_files import FileSort, FolderFile
 from protodump.model.graph import Model
@@ -39,11 +40,12 @@ def _compare(findings: Findings, category: Category, path: str, old: Tensor | No
             findings.not_compared.append(NotCompared(side, path, str(error), category))
     if len(digests) < 2 or digests[0] == digests[1]:
         return
-    change = findings.add(category, Kind.CHANGED, model_target(), path, *digests)
+    delta = None
     if category == Category.OTHER and old and new:
         before, after = _text(old), _text(new)
         if before is not None and after is not None:
-            change.delta = lines_changed(before, after)
+            delta = lines_changed(before, after)
+    findings.add(category, Kind.CHANGED, model_target(), path, digests[0], digests[1], delta=delta)
 
 
 def _is_one_object(old: Tensor, new: Tensor) -> bool:

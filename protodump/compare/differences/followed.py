@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import Needed, NotCompared
+from protodump.compare.difference import Target
 from protodump.compare.differences.bounds import bound_of
-from protodump.compare.differences.findings import Findings, Target, lone_target, weight_target
+from protodump.compare.differences.findings import Findings, lone_target, weight_target
 from protodump.compare.differences.linked import compare_link, lined_up
 from protodump.compare.differences.numbers import LinedUp
+from protodump.compare.not_compared import Needed, NotCompared
 from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import tensor_names

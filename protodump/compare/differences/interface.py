@@ -4,7 +4,7 @@ from typing import Any
 
 from protodump.analysis.flow import Constant, Vertex
 from protodump.analysis.value_types import dims, named_dims
-from protodump.compare.changes import Aspect, Kind, Unquoted
+from protodump.compare.difference import Aspect, Kind, Unquoted
 from protodump.compare.differences.allowed_shapes import first_refused
 from protodump.compare.differences.findings import Findings, model_target, vertex_target
 from protodump.compare.differences.remainders import Scope, compare_extras
@@ -83,7 +83,7 @@ class _Interface:
         return self._findings
 
     def _report(self, kind: Kind, old: Vertex | None, new: Vertex | None, breaking: bool, *detail: Any) -> None:
-        self._findings.add(Category.INTERFACE, kind, vertex_target(old, new), *detail).breaking = breaking
+        self._findings.add(Category.INTERFACE, kind, vertex_target(old, new), *detail, breaking=breaking)
 
     def _compare_ports(self, olds: list[Vertex], news: list[Vertex]) -> None:
         dialect, positions = self._pairing.old.dialect, {port: at for at, port in enumerate(news)}
@@ -137,8 +137,9 @@ class _Interface:
         if (before, after) not in self._changed_signatures:
             self._changed_signatures.add((before, after))
             shown = (Unquoted(key) if key else None for key in (before, after))
-            change = self._findings.add(Category.INTERFACE, Kind.CHANGED, model_target(), "signature", *shown)
-            change.breaking = bool(before)
+            self._findings.add(
+                Category.INTERFACE, Kind.CHANGED, model_target(), "signature", *shown, breaking=bool(before)
+            )
         if before and after:
             return old.name.removeprefix(f"{before}/"), new.name.removeprefix(f"{after}/")
         return old_plain, new_plain

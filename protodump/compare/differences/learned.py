@@ -1,11 +1,13 @@
 """Compare the attributes in which a classical model keeps what it learned. They are weights."""
 
+from dataclasses import replace
+
 from protodump.analysis.attributes import by_name
 from protodump.analysis.flow import Vertex
 from protodump.analysis.forests import Forest
 from protodump.base.errors import Unreadable
-from protodump.compare.changes import Change, Subject
 from protodump.compare.deltas import NumbersMoved, TreesChanged
+from protodump.compare.difference import Difference, Subject
 from protodump.compare.differences.bounds import bound_by_names, held_to, policy_under
 from protodump.compare.differences.findings import Findings
 from protodump.compare.pairing.result import Pairing
@@ -21,26 +23,35 @@ def as_weights(pairing: Pairing, policy: Policy, findings: Findings) -> Findings
     """The same findings, with those attributes' changes measured, and without those that the tolerance covers."""
     result = Findings(not_compared=findings.not_compared)
     told: set[Vertex] = set()
-    for change in findings.changes:
-        is_attribute = change.category == Category.ATTRIBUTE and change.subject == Subject.NODE
-        old, new = change.sites[0] if is_attribute else (None, None)
-        if old and new and pairing.new.ops.is_learned(new, *(attributes := _attributes(old, new, change))):
-            change.category = Category.WEIGHTS
-            bound = bound_by_names(policy, node_names(pairing, change.sites)) if policy.has_bounds else None
-            # One number is an activation's scale, which can be frozen but has no error.
-            if bound is not None and bound.relative_l2 is not None and not any(map(_holds_many, attributes)):
-                bound = None
-            own = policy if bound is None else policy_under(bound, policy)
-            moved = change.delta = None if Category.WEIGHTS in own.ignore else _measured(*attributes, own.tolerance)
-            is_tolerated = moved and own.tolerance and not moved.changed
-            if is_tolerated or (bound is not None and not held_to(bound, Findings([change])).changes):
-                result.tolerated += 1
-                continue
+    for difference in findings.differences:
+        is_attribute = difference.category == Category.ATTRIBUTE and difference.subject == Subject.NODE
+        old, new = difference.sites[0] if is_attribute else (None, None)
+        if not (old and new and pairing.new.ops.is_learned(new, *_attributes(old, new, difference))):
+            result.differences.append(difference)
+        elif weight := _as_weight(pairing, policy, difference, _attributes(old, new, difference)):
             if new not in told and (before := pairing.old.ops.forest(old)) and (after := pairing.new.ops.forest(new)):
-                change.delta = _compare_forests(before, after)
+                weight = replace(weight, delta=_compare_forests(before, after))
             told.add(new)
-        result.changes.append(change)
+            result.differences.append(weight)
+        else:
+            result.tolerated += 1
     return result
+
+
+def _as_weight(
+    pairing: Pairing, policy: Policy, difference: Difference, attributes: tuple[Attribute | None, Attribute | None]
+) -> Difference | None:
+    """None if the tolerance or its bound covers it."""
+    bound = bound_by_names(policy, node_names(pairing, difference.sites)) if policy.has_bounds else None
+    # One number is an activation's scale, which can be frozen but has no error.
+    if bound is not None and bound.relative_l2 is not None and not any(map(_holds_many, attributes)):
+        bound = None
+    own = policy if bound is None else policy_under(bound, policy)
+    moved = None if Category.WEIGHTS in own.ignore else _measured(*attributes, own.tolerance)
+    if moved and own.tolerance and not moved.changed:
+        return None
+    weight = replace(difference, category=Category.WEIGHTS, delta=moved)
+    return weight if bound is None else next(iter(held_to(bound, Findings([weight])).differences), None)
 
 
 def _holds_many(attribute: Attribute | None) -> bool:
@@ -51,8 +62,10 @@ def _holds_many(attribute: Attribute | None) -> bool:
     )
 
 
-def _attributes(old: Vertex, new: Vertex, change: Change) -> tuple[Attribute | None, Attribute | None]:
-    before, after = (by_name(each.node.attributes if each.node else []).get(f"{change.field}") for each in (old, new))
+def _attributes(old: Vertex, new: Vertex, difference: Difference) -> tuple[Attribute | None, Attribute | None]:
+    before, after = (
+        by_name(each.node.attributes if each.node else []).get(f"{difference.field}") for each in (old, new)
+    )
     return before, after
 
 

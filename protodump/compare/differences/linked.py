@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
-from protodump.compare.changes import Bound, Needed, NotCompared
+from protodump.compare.difference import Bound, Target
 from protodump.compare.differences.bounds import FROZEN, bound_of, within_bound
-from protodump.compare.differences.findings import Findings, Target, lone_target
+from protodump.compare.differences.findings import Findings, lone_target
 from protodump.compare.differences.numbers import LinedUp, compare_numbers
 from protodump.compare.differences.stored import unread
+from protodump.compare.not_compared import Needed, NotCompared
 from protodump.compare.pairing.links import Link
 from protodump.compare.pairing.result import Sides
 from protodump.compare.policy.rules import Policy
@@ -38,7 +40,7 @@ def compare_link(sides: Sides, policy: Policy, target: Target, link: Link[Form],
     taken_in = _bounds_of_taken_in(sides, policy, link) if policy.has_bounds and bound != FROZEN else {}
     if frozen := [weight for weight, own in taken_in.items() if own == FROZEN]:
         found = within_bound(sides, policy, target, compare, FROZEN)
-        if not found.changes or _only_channels_changed(link):
+        if not found.differences or _only_channels_changed(link):
             return _blamed_on(frozen[0], found)
         unseen = [Needed("old", weight.name, _HIDDEN) for weight in frozen]
         return within_bound(sides, policy, target, compare, bound) + Findings(not_compared=[*unseen])
@@ -68,9 +70,8 @@ def _only_channels_changed(link: Link[Form]) -> bool:
 
 
 def _blamed_on(weight: Weight, found: Findings) -> Findings:
-    for change in found.changes:
-        change.broken_bound = FROZEN._replace(folded=weight)
-    return found
+    bound = FROZEN._replace(folded=weight)
+    return replace(found, differences=[replace(difference, broken_bound=bound) for difference in found.differences])
 
 
 def _compare(target: Target, link: Link[Form], pair: LinedUp, policy: Policy) -> Findings:

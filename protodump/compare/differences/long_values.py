@@ -1,10 +1,11 @@
 """How a long list or a text of several lines changed: a vocabulary, or a chat template."""
 
 import itertools
+from dataclasses import replace
 from typing import Any
 
-from protodump.compare.changes import Change, Unquoted
-from protodump.compare.deltas import ItemsChanged, LinesChanged
+from protodump.compare.deltas import Delta, ItemsChanged, LinesChanged
+from protodump.compare.difference import Difference, Unquoted
 from protodump.model.text import count_of
 
 _LONG, _LONGEST_KEPT = 12, 1000
@@ -12,16 +13,19 @@ _LONG, _LONGEST_KEPT = 12, 1000
 _MOST_LINES = 3000
 
 
-def add_delta(change: Change) -> None:
-    old, new = change.before, change.after
+def with_delta(difference: Difference) -> Difference:
+    """And with only the length of a very long list."""
+    old, new = difference.before, difference.after
+    delta: Delta | None = None
     if type(old) is type(new) is str and "\n" in old.strip() + new.strip():
-        change.delta = lines_changed(old, new)
+        delta = lines_changed(old, new)
     elif is_long_list(old) and is_long_list(new):
-        change.delta = _words(old, new) if set(map(type, old + new)) == {str} else _numbers(old, new)
-    change.before, change.after = (
-        Unquoted(count_of(len(each), "item")) if isinstance(each, list) and len(each) > _LONGEST_KEPT else each
-        for each in (old, new)
-    )
+        delta = _words(old, new) if set(map(type, old + new)) == {str} else _numbers(old, new)
+    return replace(difference, before=_shortened(old), after=_shortened(new), delta=delta)
+
+
+def _shortened(value: Any) -> Any:
+    return Unquoted(count_of(len(value), "item")) if isinstance(value, list) and len(value) > _LONGEST_KEPT else value
 
 
 def is_long_list(value: Any) -> bool:

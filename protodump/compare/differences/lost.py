@@ -1,8 +1,8 @@
 """Data that the old model had and the new one has lost. Such a model cannot run, whatever may change."""
 
 from protodump.analysis.missing import missing_data
-from protodump.compare.changes import Lost, NotCompared
 from protodump.compare.differences.findings import Findings
+from protodump.compare.not_compared import Lost, NotCompared
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.rules import Policy
 from protodump.model.categories import Category

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.flow import Edge, Flow, Operand, Vertex
-from protodump.compare.changes import Move
+from protodump.compare.difference import Move
 from protodump.compare.pairing.result import NodePairing
 
 Origin = tuple[Vertex, int | str]  # a new vertex, and its port

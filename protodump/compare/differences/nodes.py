@@ -4,16 +4,11 @@ from functools import partial
 
 from protodump.analysis.attributes import by_name
 from protodump.analysis.flow import Vertex
-from protodump.compare.changes import Aspect, Kind, Subject, Unquoted
+from protodump.compare.difference import Aspect, Kind, Subject, Target, Unquoted
 from protodump.compare.differences.attributes import compare_attribute, compare_node_attributes, defaults_may_differ
-from protodump.compare.differences.findings import (
-    Findings,
-    NodeRename,
-    Target,
-    model_target,
-    vertex_target,
-)
+from protodump.compare.differences.findings import Findings, model_target, vertex_target
 from protodump.compare.differences.remainders import Scope, compare_extras, compare_plain
+from protodump.compare.differences.renames import NodeRename
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import Category
 from protodump.model.dialect import Dialect
@@ -46,7 +41,7 @@ def _compare_node(findings: Findings, scope: Scope, old: Vertex, new: Vertex, ha
     if before.remainder or after.remainder or before.notes or after.notes:
         compare_extras(findings, vertex_target(old, new), scope, before, after)
     if before.name != after.name:
-        findings.changes.append(NodeRename(Subject.NODE, old, new, before.name, after.name))
+        findings.differences.append(NodeRename(Subject.NODE, old, new, before.name, after.name))
     if before.outputs != after.outputs and scope.pairing.old.dialect.declares_outputs:
         _compare_outputs(findings, old, new)
 
@@ -64,7 +59,7 @@ def _compare_outputs(findings: Findings, old: Vertex, new: Vertex) -> None:
     in_interface = {user.name for user, _ in old.uses if user.kind == "output"} if old.flow.is_main else ()
     for before, after in zip(old.outputs, new.outputs, strict=False):
         if before and after and before != after and before not in in_interface:
-            findings.changes.append(NodeRename(Subject.VALUE, old, new, before, after))
+            findings.differences.append(NodeRename(Subject.VALUE, old, new, before, after))
 
 
 def _compare_graph(findings: Findings, scope: Scope) -> None:

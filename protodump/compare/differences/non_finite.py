@@ -6,19 +6,25 @@ from typing import Any
 
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
-from protodump.compare.changes import Change, Kind, Subject
 from protodump.compare.deltas import Measured, NumbersMoved
+from protodump.compare.difference import Difference, Kind, Subject
 from protodump.model import dtypes
 from protodump.model.categories import Category
 
 
-def new_non_finite(change: Change) -> Counter[str]:
-    """By the words "NaN" and "Inf"."""
-    if isinstance(change.delta, NumbersMoved):
-        return +Counter(NaN=change.delta.new_nan or 0, Inf=change.delta.new_inf or 0)
-    if change.category == Category.ATTRIBUTE or (change.category, change.subject) == (Category.WEIGHTS, Subject.NODE):
-        return _among(change.after) - _among(change.before)
-    return change.non_finite or Counter()
+def new_non_finite(differences: list[Difference], may_read: bool) -> dict[Difference, Counter[str]]:
+    """By the words "NaN" and "Inf", for those that have any. With `may_read`, also in unmeasured weights."""
+    found = _in_unmeasured(differences) if may_read else {}
+    for difference in differences:
+        if isinstance(delta := difference.delta, NumbersMoved):
+            found[difference] = +Counter(NaN=delta.new_nan or 0, Inf=delta.new_inf or 0)
+        elif difference.category == Category.ATTRIBUTE or _is_learned_attribute(difference):
+            found[difference] = _among(difference.after) - _among(difference.before)
+    return {difference: counts for difference, counts in found.items() if counts}
+
+
+def _is_learned_attribute(difference: Difference) -> bool:
+    return difference.category == Category.WEIGHTS and difference.subject == Subject.NODE
 
 
 def _among(values: Any) -> Counter[str]:
@@ -26,20 +32,22 @@ def _among(values: Any) -> Counter[str]:
     return Counter("NaN" if math.isnan(each) else "Inf" for each in numbers if not math.isfinite(each))
 
 
-def count_new_non_finite(changes: list[Change]) -> None:
+def _in_unmeasured(differences: list[Difference]) -> dict[Difference, Counter[str]]:
     """For the weights that were added, resized or otherwise not set against old values one by one."""
-    measured = {change.weights[1] for change in changes if isinstance(change.delta, Measured)}
+    measured = {difference.weights[1] for difference in differences if isinstance(difference.delta, Measured)}
+    counted = {}
     removed: Counter[str] | None = None
-    for change in changes:
-        old, new = change.weights
-        is_about_values = change.kind == Kind.ADDED or change.category in (Category.SHAPE, Category.WEIGHTS)
+    for difference in differences:
+        old, new = difference.weights
+        is_about_values = difference.kind == Kind.ADDED or difference.category in (Category.SHAPE, Category.WEIGHTS)
         if new is None or new in measured or not is_about_values or not (found := _in_weight(new)):
             continue
         measured.add(new)
         if old is None and removed is None:
-            gone = (each.weights[0] for each in changes if each.kind == Kind.REMOVED)
+            gone = (each.weights[0] for each in differences if each.kind == Kind.REMOVED)
             removed = sum(map(_in_weight, gone), Counter())
-        change.non_finite = found - (_in_weight(old) if old else removed or Counter())
+        counted[difference] = found - (_in_weight(old) if old else removed or Counter())
+    return counted
 
 
 def _in_weight(weight: Weight | None) -> Counter[str]:

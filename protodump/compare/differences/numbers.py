@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from protodump.compare.changes import Aspect, Kind, Unquoted
 from protodump.compare.deltas import NumbersMoved
-from protodump.compare.differences.findings import Findings, Target
+from protodump.compare.difference import Aspect, Kind, Target, Unquoted
+from protodump.compare.differences.findings import Findings
 from protodump.compare.pairing.links import Link
 from protodump.compare.policy.rules import Tolerance
 from protodump.model import dtypes
@@ -37,21 +37,19 @@ def compare_numbers(target: Target, pair: LinedUp, tolerance: Tolerance) -> Find
     if delta is None and not has_two_dtypes:
         return None
     findings = Findings(weights_compared=1)
+    details: dict[str, Any] = {"link": pair.link}
+    if delta:
+        details |= {"delta": _as_stored(delta, pair), "values": pair.values}
     if delta is None or pair.is_retyped or (has_two_dtypes and delta.changed and _may_be_narrower(*pair.dtypes)):
-        change = findings.add(Category.WEIGHTS, Kind.CHANGED, target, Aspect.DTYPE, *map(Unquoted, pair.dtypes))
+        findings.add(Category.WEIGHTS, Kind.CHANGED, target, Aspect.DTYPE, *map(Unquoted, pair.dtypes), **details)
     elif delta.changed or (pair.bytes_differ and not tolerance):
         if pair.target_at and delta.max_at is not None:
             target = pair.target_at(delta.max_at)
-        change = findings.add(Category.WEIGHTS, Kind.CHANGED, target)
-    else:
-        change = None
-        findings.tolerated = int(pair.bytes_differ or delta.moved_l2 != 0)
-    if change:
-        change.link = pair.link
-    if change and delta:
-        change.delta, change.values = _as_stored(delta, pair), pair.values
+        findings.add(Category.WEIGHTS, Kind.CHANGED, target, **details)
+    elif pair.bytes_differ or delta.moved_l2:
+        findings.tolerated = 1
     if pair.link:
-        findings.followed[pair.link] = not (findings.changes or findings.tolerated)
+        findings.followed[pair.link] = not (findings.differences or findings.tolerated)
     return findings
 
 

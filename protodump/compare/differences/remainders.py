@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 from protodump.analysis.flow import Flow
 from protodump.base.errors import Unreadable
-from protodump.compare.changes import Kind, NotCompared, Unquoted
-from protodump.compare.differences.findings import Findings, Target
-from protodump.compare.differences.long_values import add_delta, is_long_list
+from protodump.compare.difference import Difference, Kind, Target, Unquoted
+from protodump.compare.differences.findings import Findings
+from protodump.compare.differences.long_values import is_long_list, with_delta
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import Category
 from protodump.model.graph import Graph
@@ -106,9 +107,10 @@ def compare_plain(
 
             differences = nested_differences(*resolved, scope.pairing.old.dialect.entries_may_move)
         for path, before, after in differences:
-            change = findings.add(category, Kind.CHANGED, target, f"{prefix}{key}{path}", before, after)
+            difference = Difference(category, Kind.CHANGED, target, f"{prefix}{key}{path}", before, after)
             if category == Category.OTHER and scope.pairing.old.dialect.is_weight_file:
-                add_delta(change)
+                difference = with_delta(difference)
+            findings.differences.append(difference)
 
 
 def _is_nested(value: Any) -> bool:

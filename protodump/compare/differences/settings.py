@@ -3,8 +3,8 @@
 import struct
 from typing import Any
 
-from protodump.compare.changes import Aspect, Kind, Unquoted
-from protodump.compare.differences.findings import Findings, Target
+from protodump.compare.difference import Aspect, Kind, Target, Unquoted
+from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.stored import first_difference, report_if_different
 from protodump.model import dtypes
 from protodump.model.categories import Category

@@ -8,10 +8,11 @@ from protodump.analysis.ops import types_or_none
 from protodump.analysis.value_types import contradicts
 from protodump.base.guards import Failure
 from protodump.base.progress import progress
-from protodump.compare.changes import Aspect, Kind, NotCompared, Site, Unquoted
-from protodump.compare.differences.findings import Findings, Target, model_target, value_target
+from protodump.compare.difference import Aspect, Kind, Site, Target, Unquoted
+from protodump.compare.differences.findings import Findings, model_target, value_target
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.symbols import Symbols
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.pairing.result import Pairing
 from protodump.model.categories import Category
 from protodump.model.graph import Value
@@ -95,8 +96,8 @@ def compare_declared(symbols: Symbols, annotated: list[Annotated]) -> Findings:
 
 
 def _add_shape_change(findings: Findings, target: Target, before: ValueType, after: ValueType) -> None:
-    change = findings.add(Category.SHAPE, Kind.CHANGED, target, Aspect.TYPE, Unquoted(before), Unquoted(after))
-    change.types = before, after
+    shown = Unquoted(before), Unquoted(after)
+    findings.add(Category.SHAPE, Kind.CHANGED, target, Aspect.TYPE, *shown, types=(before, after))
 
 
 class Inferred(NamedTuple):

@@ -5,9 +5,10 @@ from typing import Any
 
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
-from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
 from protodump.compare.deltas import Delta
-from protodump.compare.differences.findings import Findings, Target
+from protodump.compare.difference import Aspect, Kind, Target, Unquoted
+from protodump.compare.differences.findings import Findings
+from protodump.compare.not_compared import NotCompared
 from protodump.model.blob import CHUNK
 from protodump.model.categories import Category
 from protodump.model.tensor import Tensor
@@ -71,7 +72,7 @@ def report_if_different(
     delta: Delta | None = None,
 ) -> None:
     if old != new:
-        findings.add(category, Kind.CHANGED, target, aspect, Unquoted(old), Unquoted(new)).delta = delta
+        findings.add(category, Kind.CHANGED, target, aspect, Unquoted(old), Unquoted(new), delta=delta)
 
 
 def report_shape(findings: Findings, target: Target, old: Tensor, new: Tensor, delta: Delta | None = None) -> None:

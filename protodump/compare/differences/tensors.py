@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
-from protodump.compare.changes import Aspect, Kind, NotCompared, Unquoted
 from protodump.compare.deltas import AlsoTransposed, Delta, OnlyTransposed, StringsChanged
-from protodump.compare.differences.findings import Findings, Target
+from protodump.compare.difference import Aspect, Kind, Target, Unquoted
+from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.numbers import LinedUp, compare_numbers, is_of_unknown_scale
 from protodump.compare.differences.settings import compare_setting
 from protodump.compare.differences.stored import first_difference, report_if_different, report_shape, unread
+from protodump.compare.not_compared import NotCompared
 from protodump.compare.policy.rules import Policy, Tolerance
 from protodump.model.blob import Missing, OnlyDigest
 from protodump.model.categories import Category
@@ -111,8 +112,8 @@ def _shape_change(target: Target, old: Tensor, new: Tensor, delta: Delta | None 
 def _only_transposed(target: Target, old: Tensor, new: Tensor, delta: OnlyTransposed) -> Findings:
     """A change of shape says it all, where there is one."""
     findings = _shape_change(target, old, new, delta)
-    if not findings.changes:
-        findings.add(Category.WEIGHTS, Kind.CHANGED, target).delta = delta
+    if not findings.differences:
+        findings.add(Category.WEIGHTS, Kind.CHANGED, target, delta=delta)
     return findings
 
 
@@ -177,8 +178,9 @@ def _unmeasured(target: Target, old: Weight, new: Weight, tolerance: Tolerance) 
             return Findings(not_compared=[NotCompared(side, tensor.name, reason)])
     findings = Findings()
     shown = Unquoted(tensor_text(old.tensor)), Unquoted(tensor_text(new.tensor))
-    change = findings.add(Category.WEIGHTS, Kind.CHANGED, target, Aspect.VALUE, *shown)
-    change.delta = _changed_strings(old.tensor, new.tensor)
+    findings.add(
+        Category.WEIGHTS, Kind.CHANGED, target, Aspect.VALUE, *shown, delta=_changed_strings(old.tensor, new.tensor)
+    )
     return findings
 
 

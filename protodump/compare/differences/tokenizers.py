@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from protodump.compare.changes import Change, Kind, NotCompared, Unquoted
 from protodump.compare.deltas import Delta
+from protodump.compare.difference import Difference, Kind, Unquoted
 from protodump.compare.differences import vocabularies
 from protodump.compare.differences.findings import Findings, model_target
 from protodump.compare.differences.long_values import lines_changed
+from protodump.compare.not_compared import NotCompared
 from protodump.model.categories import Category
 from protodump.model.graph import Model
 from protodump.model.text import count_of
@@ -20,7 +21,7 @@ _REBUILT = (
 )
 
 
-class Difference(NamedTuple):
+class UnequalPart(NamedTuple):
     field: str  # as `field_names` has it
     label: str  # for people
     before: Any
@@ -53,10 +54,8 @@ def _unread(side: str, tokenizer: Tokenizer | None) -> list[NotCompared]:
 
 def _add_presence(findings: Findings, place: str, old: Tokenizer | None, new: Tokenizer | None) -> None:
     sizes = [tokenizer and _size(tokenizer) for tokenizer in (old, new)]
-    change = findings.add(
-        Category.TOKENIZER, Kind.ADDED if new else Kind.REMOVED, model_target(), path_of(place), *sizes
-    )
-    change.label, change.breaking = path_of(place), bool(old and old.tokens)
+    kind, target = Kind.ADDED if new else Kind.REMOVED, model_target()._replace(label=path_of(place))
+    findings.add(Category.TOKENIZER, kind, target, path_of(place), *sizes, breaking=bool(old and old.tokens))
 
 
 def _size(tokenizer: Tokenizer) -> Unquoted:
@@ -64,29 +63,30 @@ def _size(tokenizer: Tokenizer) -> Unquoted:
 
 
 def _compare(findings: Findings, place: str, old: Tokenizer, new: Tokenizer, new_model: Model) -> None:
-    found = list(differences(old, new))
-    for difference in found:
-        change = _add(findings, place, old, new, difference)
-        if _is_rebuilt(old, new, difference.field):
-            change.category, change.breaking = Category.METADATA, None
-            new_model.warnings.append(f"{new_model.label}: {_REBUILT.format(difference.label)}")
+    found = list(unequal_parts(old, new))
+    for part in found:
+        difference = _difference(place, old, new, part)
+        if _is_rebuilt(old, new, part.field):
+            difference = replace(difference, category=Category.METADATA, breaking=None)
+            new_model.warnings.append(f"{new_model.label}: {_REBUILT.format(part.label)}")
+        findings.differences.append(difference)
     for name in sorted(old.by_file.keys() | new.by_file.keys()):
-        for difference in _in_file(name, old, new):
-            if difference not in found:
-                change = _add(findings, place, old, new, difference)
-                change.label += f" in {name}"
+        for part in _in_file(name, old, new):
+            if part not in found:
+                in_file = part._replace(label=f"{part.label} in {name}")
+                findings.differences.append(_difference(place, old, new, in_file))
     if old.notation != new.notation and old.tokens and new.tokens:
         reason = "the two sides keep them in different terms; save both with one library"
         name = f"the steps of the {path_of(place)}"
         findings.not_compared.append(NotCompared("new", name, reason, Category.TOKENIZER))
 
 
-def _add(findings: Findings, place: str, old: Tokenizer, new: Tokenizer, difference: Difference) -> Change:
-    field = (old.keys | new.keys).get(difference.field) or path_of(place, difference.field)
-    change = findings.add(Category.TOKENIZER, Kind.CHANGED, model_target(), field, difference.before, difference.after)
-    change.delta, change.breaking = difference.delta, difference.breaking
-    change.label = f"{place}: {difference.label}" if place else difference.label
-    return change
+def _difference(place: str, old: Tokenizer, new: Tokenizer, part: UnequalPart) -> Difference:
+    field = (old.keys | new.keys).get(part.field) or path_of(place, part.field)
+    target = model_target()._replace(label=f"{place}: {part.label}" if place else part.label)
+    return Difference(
+        Category.TOKENIZER, Kind.CHANGED, target, field, part.before, part.after, part.delta, part.breaking
+    )
 
 
 def _is_rebuilt(old: Tokenizer, new: Tokenizer, stage: str) -> bool:
@@ -103,40 +103,40 @@ def _is_rebuilt(old: Tokenizer, new: Tokenizer, stage: str) -> bool:
     return all(before == after for before, after in kept)
 
 
-def _in_file(name: str, old: Tokenizer, new: Tokenizer) -> list[Difference]:
+def _in_file(name: str, old: Tokenizer, new: Tokenizer) -> list[UnequalPart]:
     """What changed in a file that another overrules."""
     before, after = old.by_file.get(name, old), new.by_file.get(name, new)
     is_in_both = name in old.files and name in new.files
     # A binary model is copied as it is, and often numbers its tokens in its own way.
     is_rewritten = name.endswith((".json", ".txt"))
     if is_in_both and (old.is_from_transformers_5 == new.is_from_transformers_5 or not is_rewritten):
-        return list(differences(before, after))
+        return list(unequal_parts(before, after))
     if not is_rewritten:
         return []
     # Saving again drops such a file, or the settings that it gave in vain. Its tokens should not have differed.
     if is_in_both:
-        found = differences(before, after)
+        found = unequal_parts(before, after)
     elif name in old.files:
-        found = differences(before, old)
+        found = unequal_parts(before, old)
     else:
-        found = differences(new, after)
-    return [difference for difference in found if difference.field in ("tokens", "merges")]
+        found = unequal_parts(new, after)
+    return [part for part in found if part.field in ("tokens", "merges")]
 
 
-def differences(old: Tokenizer, new: Tokenizer) -> Iterator[Difference]:
+def unequal_parts(old: Tokenizer, new: Tokenizer) -> Iterator[UnequalPart]:
     """Of two notations, only the parts that mean the same in both."""
     if old.notation != new.notation:
         old, new = _in_common(old, new), _in_common(new, old)
     yield from _of_vocabulary(old, new)
     for role, before, after in _unequal(old.special, new.special):
         label = role.upper() if len(role) <= 4 else f"{role} token"
-        yield Difference(special_field(role), label, before and Unquoted(before), after and Unquoted(after))
+        yield UnequalPart(special_field(role), label, before and Unquoted(before), after and Unquoted(after))
     for role, before, after in _unequal(old.adds, new.adds):
-        yield Difference(adds_field(role), f"adds {role.upper()}", before, after)
+        yield UnequalPart(adds_field(role), f"adds {role.upper()}", before, after)
     for name, before, after in _unequal(old.templates, new.templates):
         field = template_field(name)
         delta = None if None in (before, after) else lines_changed(before, after)
-        yield Difference(field, field.replace("_", " ", 1).replace(".", " ", 1), before, after, delta)
+        yield UnequalPart(field, field.replace("_", " ", 1).replace(".", " ", 1), before, after, delta)
     for name, before, after in (*_unequal(old.steps, new.steps), *_unequal(old.settings, new.settings)):
         yield from _of_plain(name, before, after)
 
@@ -158,35 +158,35 @@ def _unequal(old: dict[str, Any], new: dict[str, Any]) -> list[tuple[str, Any, A
     ]
 
 
-def _of_vocabulary(old: Tokenizer, new: Tokenizer) -> Iterator[Difference]:
+def _of_vocabulary(old: Tokenizer, new: Tokenizer) -> Iterator[UnequalPart]:
     if old.tokens != new.tokens:
         delta = vocabularies.tokens_changed(old.tokens, new.tokens)
         is_breaking = bool(delta.changed or delta.removed_items)
-        yield Difference("tokens", "vocabulary", _size(old), _size(new), delta, is_breaking)
+        yield UnequalPart("tokens", "vocabulary", _size(old), _size(new), delta, is_breaking)
     if old.merges != new.merges:
         sizes = (Unquoted(count_of(len(side.merges), "merge")) for side in (old, new))
-        yield Difference(
+        yield UnequalPart(
             "merges", "merges", next(sizes), next(sizes), vocabularies.merges_changed(old.merges, new.merges)
         )
     tokens = old.tokens, new.tokens
     if types := vocabularies.values_changed(tokens, old.types, new.types, "ordinary"):
-        yield Difference("types", "types", _size(old), _size(new), types)
+        yield UnequalPart("types", "types", _size(old), _size(new), types)
     if scores := vocabularies.values_changed(tokens, old.scores, new.scores, None):
-        yield Difference("scores", "scores", _size(old), _size(new), scores)
+        yield UnequalPart("scores", "scores", _size(old), _size(new), scores)
 
 
-def _of_plain(name: str, old: Any, new: Any) -> Iterator[Difference]:
+def _of_plain(name: str, old: Any, new: Any) -> Iterator[UnequalPart]:
     label = name.replace("_", "-") if name in ("pre_tokenizer", "post_processor") else name
     old_types, new_types = _step_types(old), _step_types(new)
     if old_types is not None and new_types is not None and old_types != new_types:
-        yield Difference(name, label, old_types, new_types)
+        yield UnequalPart(name, label, old_types, new_types)
     elif (old_types and new_types) or (isinstance(old, dict) and isinstance(new, dict)):
         from protodump.compare.differences.nested import nested_differences
 
         for path, before, after in nested_differences(old, new, entries_may_move=False):
-            yield Difference(name + path, label + path, before, after)
+            yield UnequalPart(name + path, label + path, before, after)
     else:
-        yield Difference(name, label, old, new)
+        yield UnequalPart(name, label, old, new)
 
 
 def _step_types(value: Any) -> list[Unquoted] | None:

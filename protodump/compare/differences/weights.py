@@ -7,15 +7,15 @@ from types import SimpleNamespace
 from protodump.analysis.attributes import by_name
 from protodump.analysis.weights import Use, Weight
 from protodump.base.progress import progress
-from protodump.compare.changes import Aspect, Kind, Needed, NotCompared, Unquoted
+from protodump.compare.difference import Aspect, Kind, Target, Unquoted
 from protodump.compare.differences.attributes import compare_attribute
-from protodump.compare.differences.bounds import behind_new_arithmetic, bound_of, removed, within_bound
-from protodump.compare.differences.findings import Findings, Target, lone_target, weight_target
+from protodump.compare.differences.bounds import FROZEN, behind_new_arithmetic, bound_of, bound_of_removed, within_bound
+from protodump.compare.differences.findings import Findings, lone_target, weight_target
 from protodump.compare.differences.followed import compare_followed
 from protodump.compare.differences.lost import lost_data
-from protodump.compare.differences.non_finite import count_new_non_finite
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.tensors import compare_values, tolerance_for
+from protodump.compare.not_compared import Needed, NotCompared
 from protodump.compare.pairing.result import Pairing, User
 from protodump.compare.policy.rules import Policy
 from protodump.model.blob import MemoryBlob
@@ -39,7 +39,7 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
         else:
             bound = bound_of(pairing, policy, target.weights, target.sites)
             own = within_bound(pairing, policy, target, partial(compare_values, target, old, new), bound)
-            if not (own.changes or own.not_compared or own.unexamined):
+            if not (own.differences or own.not_compared or own.unexamined):
                 scales.note_passed(old, new, bound is not None)
             findings.take(own)
             findings.not_compared += behind_new_arithmetic(pairing, policy, target)
@@ -50,13 +50,15 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
         progress.done = done + old.tensor.nominal_bytes
     for old in pairing.removed_weights:
         target = lone_target(old, is_old=True)
-        change = findings.add(Category.STRUCTURE, Kind.REMOVED, target, Aspect.TYPE, _described(old.tensor), None)
-        findings.not_compared += removed(pairing, policy, change)
+        bound = bound_of_removed(pairing, policy, target)
+        broken = bound if bound == FROZEN else None
+        findings.add(Category.STRUCTURE, Kind.REMOVED, target, Aspect.TYPE, _described(old.tensor), broken_bound=broken)
+        if bound and not broken:
+            reason = "it was removed or could not be followed, so it has no error to measure"
+            findings.not_compared.append(Needed("old", old.name, reason))
     for new in pairing.added_weights:
         target = lone_target(new, is_old=False)
         findings.add(Category.STRUCTURE, Kind.ADDED, target, Aspect.TYPE, None, _described(new.tensor))
-    if Category.WEIGHTS not in policy.ignore:
-        count_new_non_finite(findings.changes)
     return findings + lost_data(pairing, policy)
 
 

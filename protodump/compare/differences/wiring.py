@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Hashable
 
 from protodump.analysis.flow import Constant, Edge, Operand, Vertex
-from protodump.compare.changes import Aspect, Change, Kind, Subject, Unquoted
-from protodump.compare.differences.findings import Findings, Target, vertex_target
+from protodump.compare.difference import Aspect, Kind, Rewiring, Subject, Target, Unquoted
+from protodump.compare.differences.findings import Findings, vertex_target
 from protodump.compare.differences.moves import Moves
 from protodump.compare.pairing.result import NodePairing, WeightPairs
 from protodump.model.categories import Category
@@ -17,11 +17,11 @@ Held = tuple[int, Constant, Constant]
 
 def compare_wiring(pairing: NodePairing) -> tuple[Findings, WeightPairs]:
     """Also returns the weights that paired nodes read at the same input."""
-    findings, weights = Findings(), WeightPairs()
+    findings, weights, moves = Findings(), WeightPairs(), Moves(pairing)
     for old_flow, new_flow in pairing.flows:
         for old in old_flow.vertices:
             if new := pairing.forward.get(old):
-                for slot, before, after in _compare_inputs(findings, pairing, old, new):
+                for slot, before, after in _compare_inputs(findings, pairing, moves, old, new):
                     pair = pairing.old.constants[before], pairing.new.constants[after]
                     weights.setdefault(pair, []).append((old, new, slot))
                 _compare_controls(findings, pairing, old, new)
@@ -31,17 +31,7 @@ def compare_wiring(pairing: NodePairing) -> tuple[Findings, WeightPairs]:
             if new.node is not None and new not in pairing.backward:
                 findings.add(Category.STRUCTURE, Kind.ADDED, vertex_target(None, new))
     _list_unpaired_functions(findings, pairing)
-    _note_moves(pairing, findings.changes)
     return findings, weights
-
-
-def _note_moves(pairing: NodePairing, changes: list[Change]) -> None:
-    moves = Moves(pairing)
-    for change in changes:
-        old, new = change.sites[0] if change.field is Aspect.INPUTS else (None, None)
-        if old and new:
-            beside_unpaired = [slot for slot in change.slots if _reads_unpaired_node(pairing, old, new, slot)]
-            change.moves = tuple(filter(None, (moves.at(old, new, slot) for slot in beside_unpaired)))
 
 
 def _reads_unpaired_node(pairing: NodePairing, old: Vertex, new: Vertex, slot: int) -> bool:
@@ -67,7 +57,7 @@ def _agree(pairing: NodePairing, old: Operand, new: Operand) -> bool:
     return type(old) is type(new)
 
 
-def _compare_inputs(findings: Findings, pairing: NodePairing, old: Vertex, new: Vertex) -> list[Held]:
+def _compare_inputs(findings: Findings, pairing: NodePairing, moves: Moves, old: Vertex, new: Vertex) -> list[Held]:
     rewired, held = [], []
     for slot, (before, after) in enumerate(itertools.zip_longest(old.inputs, new.inputs)):
         if not _agree(pairing, before, after):
@@ -82,7 +72,9 @@ def _compare_inputs(findings: Findings, pairing: NodePairing, old: Vertex, new: 
     if (rewired or reordered is not None) and not is_default:
         aspect = Aspect.INPUTS if reordered is None else Aspect.INPUT_ORDER
         names = _input_names(old), _input_names(new)
-        findings.add(Category.STRUCTURE, Kind.REWIRED, vertex_target(old, new), aspect, *names).slots = tuple(rewired)
+        slots = [slot for slot in rewired if reordered is None and _reads_unpaired_node(pairing, old, new, slot)]
+        rewiring = Rewiring(tuple(rewired), tuple(filter(None, (moves.at(old, new, slot) for slot in slots))))
+        findings.add(Category.STRUCTURE, Kind.REWIRED, vertex_target(old, new), aspect, *names, rewiring=rewiring)
     return held if reordered is None else reordered
 
 

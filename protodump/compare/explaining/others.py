@@ -9,8 +9,9 @@ import numpy as np
 from protodump.analysis.values import Values, boxes_for
 from protodump.analysis.weights import Weight
 from protodump.base.errors import Unreadable
-from protodump.compare.changes import Change
+from protodump.compare.changes import Place
 from protodump.compare.deltas import Cause, Explanation, NumbersMoved
+from protodump.compare.difference import Difference
 from protodump.compare.explaining.alone import Case, unrelated
 from protodump.compare.naming import label_of
 from protodump.compare.pairing.result import Pairing
@@ -38,24 +39,26 @@ def _are_equal(one: Values, other: Values) -> bool:
 
 
 class Twins:
-    def __init__(self, pairing: Pairing, moved: dict[Change, NumbersMoved]) -> None:
-        self._pairing = pairing
+    def __init__(
+        self, pairing: Pairing, moved: dict[Difference, NumbersMoved], places: dict[Difference, Place]
+    ) -> None:
+        self._pairing, self._places = pairing, places
         # Measuring gave each one's norm, so most candidates are ruled out without a read.
-        self._changes = sorted(moved, key=lambda each: moved[each].old_l2)
-        self._old_norms = [moved[each].old_l2 for each in self._changes]
+        self._differences = sorted(moved, key=lambda each: moved[each].old_l2)
+        self._old_norms = [moved[each].old_l2 for each in self._differences]
         self._kept: dict[int, dict[Hashable, list[tuple[Weight, Weight]]]] = {}
 
-    def of(self, change: Change, case: Case) -> Explanation | None:
+    def of(self, difference: Difference, case: Case) -> Explanation | None:
         # Only an edit of most values can have come from elsewhere.
         if case.old.count < _LEAST_COUNT or case.is_converted or 2 * case.delta.changed <= case.old.count:
             return None
         first, last = (bisect_left(self._old_norms, case.delta.new_l2 * each) for each in (1 - _NEAR, 1 + _NEAR))
-        for other in self._changes[first : min(last, first + _MOST_TRIED)]:
-            if other is not change and other.values and _are_equal(other.values[0], case.new):
+        for other in self._differences[first : min(last, first + _MOST_TRIED)]:
+            if other is not difference and other.values and _are_equal(other.values[0], case.new):
                 is_mutual = _are_equal(other.values[1], case.old)
-                return Explanation(cause=Cause.TRADED if is_mutual else Cause.COPIED, other=other.label)
+                return Explanation(cause=Cause.TRADED if is_mutual else Cause.COPIED, other=self._places[other].label)
         rivals = self._by_new_values(case.new.count).get(_key(case.new), ()) if unrelated(case) else ()
-        for old, new in [pair for pair in rivals if pair[0] is not change.weights[0]][:_MOST_TRIED]:
+        for old, new in [pair for pair in rivals if pair[0] is not difference.weights[0]][:_MOST_TRIED]:
             was_tied = old.has_numbers() and _key(old.real_values()) == _key(case.old)
             if not was_tied and _are_equal(new.real_values(), case.new):
                 return Explanation(cause=Cause.TIED, other=label_of(self._pairing.old, old))

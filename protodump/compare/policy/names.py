@@ -8,7 +8,7 @@ from typing import Any
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.layers import Path, repeat_of, shared_path
 from protodump.analysis.weights import Weight
-from protodump.compare.changes import Site
+from protodump.compare.difference import Site
 from protodump.compare.pairing.result import Sides
 from protodump.model.dialect import Dialect
 from protodump.model.remainder import PROPERTY_PREFIX

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
-from protodump.compare.changes import Change, Edit, Kind, Lost, Needed, NotCompared, Subject, Unpaired
+from protodump.compare.changes import Change, Edit
+from protodump.compare.difference import Difference, Kind, Subject
+from protodump.compare.not_compared import Lost, Needed, NotCompared, Unpaired
 from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.names import attribute_names, layer_names, node_names, property_names, tensor_names
 from protodump.compare.policy.options import (
@@ -130,7 +132,7 @@ class Policy:
     def tolerance(self) -> Tolerance:
         return None if self.atol is None and self.rtol is None else Allowance(self.atol or 0.0, self.rtol or 0.0)
 
-    def fails(self, change: Change) -> bool:
+    def fails(self, change: Difference) -> bool:
         is_breaking = bool(change.breaking) and BREAKING in self.fail_on
         return change.category in self.fail_on or is_breaking or change.broken_bound is not None
 
@@ -168,7 +170,7 @@ class Policy:
             if is_attribute
             else None
         )
-        layers = [name for path in change.paths for name in layer_names(path)]
+        layers = [name for path in change.place.paths for name in layer_names(path)]
         return self.skips_node(node_names(pairing, change.sites) + layers) if by_attribute is None else by_attribute
 
     def without_skipped(self, pairing: Pairing, edits: list[Edit]) -> list[Edit]:
@@ -176,8 +178,9 @@ class Policy:
             return edits
         kept = []
         for edit in edits:
-            shown = replace(edit, changes=[each for each in edit.changes if not self.skips(pairing, each)])
-            shown.effects = [each for each in edit.effects if not self.skips(pairing, each)]
+            changes = [change for change in edit.changes if not self.skips(pairing, change)]
+            effects = [effect for effect in edit.effects if not self.skips(pairing, effect)]
+            shown = replace(edit, changes=changes, effects=effects)
             if not edit.is_rewrite or shown.ops(Kind.ADDED) or shown.ops(Kind.REMOVED):
                 # What only follows from an ignored node or attribute is ignored with it.
                 kept += [shown] if shown.changes else []

@@ -1,0 +1,34 @@
+"""A renamed node or value. There can be two for every node, so what describes one is made only when asked for."""
+
+from protodump.analysis.flow import Vertex
+from protodump.compare.changes import NOWHERE, Change
+from protodump.compare.difference import Aspect, Kind, Rewiring, Subject, Target
+from protodump.compare.differences.findings import value_target, vertex_target
+from protodump.model.categories import Category
+
+
+class NodeRename(Change):
+    """It is a whole change at once, since later steps have nothing to add unless the policy asks about names."""
+
+    __slots__ = ("_new", "_old", "_subject")
+    _subject: Subject
+    _old: Vertex
+    _new: Vertex
+
+    category, kind, field = Category.NAME, Kind.RENAMED, Aspect.NAME
+    delta = breaking = broken_bound = types = values = link = explanation = non_finite = None
+    rewiring, place, fails = Rewiring(), NOWHERE, False
+
+    def __init__(self, subject: Subject, old: Vertex, new: Vertex, before: str, after: str) -> None:
+        for name, value in (("_subject", subject), ("_old", old), ("_new", new), ("before", before), ("after", after)):
+            object.__setattr__(self, name, value)
+
+    @property
+    def subject(self) -> Subject:
+        return self._subject
+
+    @property
+    def target(self) -> Target:
+        if self._subject == Subject.NODE:
+            return vertex_target(self._old, self._new)
+        return value_target(self._old, self._new, self.before, self.after, self._new.flow.path)

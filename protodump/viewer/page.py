@@ -12,14 +12,8 @@ from protodump.compare.result import Diff
 from protodump.model.graph import Model
 from protodump.viewer import layout
 from protodump.viewer.content import Json, diff_content, model_content
+from protodump.viewer.scripts import inline_script
 
-# Each may use those before it as it loads.
-_SCRIPTS = (
-    "elements", "words", "memory", "model",
-    "faces", "spacing", "geometry", "links", "camera", "drawing", "overview", "graph",
-    "list", "outline", "summary", "search", "plots", "table", "panel", "drawers", "toolbar", "models",
-    "place", "viewer", "keys", "main",
-)  # fmt: skip
 _STYLES = ("page", "lists", "graph", "panel")
 
 
@@ -46,7 +40,7 @@ def document(data: Json) -> str:
     def asset(name: str) -> str:
         return (resources.files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
-    script = '"use strict";\n' + "\n".join(asset(f"{name}.js") for name in _SCRIPTS)
+    script = inline_script("main.js", asset)
     parts = {
         "title": html.escape(" → ".join(data["names"])),
         "style": "\n".join(asset(f"{name}.css") for name in _STYLES),

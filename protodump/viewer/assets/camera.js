@@ -1,21 +1,34 @@
 // Which part of the drawing is in view, and the gestures that change that.
 
-const LEAST_ZOOM = 0.002,
-  MOST_ZOOM = 3,
-  READING_ZOOM = 0.8,
-  VIEW_MARGIN = 14,
-  DRAG_SLACK = 5;
+import { clamp, largest, smallest } from "./elements.js";
 
-class Camera {
+/** @import { Area, Size, Spot } from "./types.js" */
+
+export const LEAST_ZOOM = 0.002;
+const MOST_ZOOM = 3;
+export const ZOOM_STEP = 1.3;
+export const READING_ZOOM = 0.8;
+const VIEW_MARGIN = 14;
+const DRAG_SLACK = 5;
+
+export class Camera {
   // `x` and `y` are the point of the drawing that is at the middle of the view's top edge.
+  x = 0;
+  y = 0;
+  zoom = 1;
+  /** @type {Map<number, Spot>} */
+  pointers = new Map();
+  hasDragged = false;
+
+  /** @param {HTMLElement} element @param {() => void} onMove */
   constructor(element, onMove) {
-    Object.assign(this, { element, onMove, x: 0, y: 0, zoom: 1, pointers: new Map(), hasDragged: false });
+    this.element = element;
+    this.onMove = onMove;
     element.addEventListener("pointerdown", (event) => this.press(event));
     addEventListener("pointermove", (event) => this.drag(event));
-    for (const name of ["pointerup", "pointercancel"])
-      addEventListener(name, (event) => this.pointers.delete(event.pointerId));
-    // A click that ends a drag is none. One from the keyboard has no count.
-    element.addEventListener("click", (event) => this.hasDragged && event.detail && event.stopPropagation(), true);
+    addEventListener("pointerup", (event) => this.pointers.delete(event.pointerId));
+    addEventListener("pointercancel", (event) => this.pointers.delete(event.pointerId));
+    element.addEventListener("click", (event) => this.click(event), true);
     element.addEventListener("wheel", (event) => this.scroll(event), { passive: false });
     new ResizeObserver(onMove).observe(element);
   }
@@ -34,46 +47,75 @@ class Camera {
     return { left: this.x - width / 2, top: this.y, width, height: this.height / this.zoom };
   }
 
+  /** @param {PointerEvent} event */
   press(event) {
     if (event.button) return;
     this.pointers.set(event.pointerId, { x: event.clientX, y: event.clientY });
     this.hasDragged = this.pointers.size > 1;
   }
 
-  // One pointer pans. Two also zoom, keeping what lies under each finger there.
+  /**
+   * A click that ends a drag is none. One from the keyboard has no count.
+   * @param {MouseEvent} event
+   */
+  click(event) {
+    if (this.hasDragged && event.detail) event.stopPropagation();
+  }
+
+  /**
+   * One pointer pans. Two also zoom, keeping what lies under each finger there.
+   * @param {PointerEvent} event
+   */
   drag(event) {
-    const from = this.pointers.get(event.pointerId),
-      to = { x: event.clientX, y: event.clientY };
+    const from = this.pointers.get(event.pointerId);
+    const to = { x: event.clientX, y: event.clientY };
+    /** @param {Spot} a @param {Spot} b */
     const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
     if (!from || (!this.hasDragged && distance(from, to) < DRAG_SLACK)) return;
     this.hasDragged = true;
-    const other = [...this.pointers.values()].find((each) => each !== from);
+    const other = [...this.pointers.values()].find((pointer) => pointer !== from);
     this.pointers.set(event.pointerId, to);
-    if (!other) return this.pan(from.x - to.x, from.y - to.y);
+    if (!other) {
+      this.pan(from.x - to.x, from.y - to.y);
+      return;
+    }
     this.pan((from.x - to.x) / 2, (from.y - to.y) / 2);
     this.zoomAt(distance(to, other) / (distance(from, other) || 1), (to.x + other.x) / 2, (to.y + other.y) / 2);
   }
 
-  // A pinch on a touchpad comes as a scroll with Ctrl.
+  /**
+   * A pinch on a touchpad comes as a scroll with Ctrl.
+   * @param {WheelEvent} event
+   */
   scroll(event) {
     event.preventDefault();
     const unit = event.deltaMode ? 16 : 1;
-    if (!event.ctrlKey && !event.metaKey) return this.pan(event.deltaX * unit, event.deltaY * unit);
-    this.zoomAt(Math.exp(-clamp(event.deltaY * unit, -30, 30) / 100), event.clientX, event.clientY);
+    if (event.ctrlKey || event.metaKey) {
+      this.zoomAt(Math.exp(-clamp(event.deltaY * unit, -30, 30) / 100), event.clientX, event.clientY);
+    } else {
+      this.pan(event.deltaX * unit, event.deltaY * unit);
+    }
   }
 
+  /** @param {number} right @param {number} down */
   pan(right, down) {
     this.x += right / this.zoom;
     this.y += down / this.zoom;
     this.onMove();
   }
 
+  /** @param {number} factor @param {number} clientX @param {number} clientY */
   zoomAt(factor, clientX, clientY) {
     const frame = this.element.getBoundingClientRect();
     this.zoomBy(factor, clientX - frame.x - frame.width / 2, clientY - frame.y);
   }
 
-  // The point at (right, down) from the middle of the top edge stays where it is.
+  /**
+   * The point at (right, down) from the middle of the top edge stays where it is.
+   * @param {number} factor
+   * @param {number} right
+   * @param {number} down
+   */
   zoomBy(factor, right = 0, down = this.height / 2) {
     const zoom = clamp(this.zoom * factor, LEAST_ZOOM, MOST_ZOOM);
     this.x += right / this.zoom - right / zoom;
@@ -82,24 +124,33 @@ class Camera {
     this.onMove();
   }
 
+  /** @param {Size} size */
   zoomToFit({ width, height }) {
     return Math.min(1, (this.width - 2 * VIEW_MARGIN) / width, (this.height - 2 * VIEW_MARGIN) / height);
   }
 
-  // Centre an area, zooming out no further than `leastZoom`. If it is then too tall, show its top.
+  /**
+   * Centre an area, zooming out no further than `leastZoom`. If it is then too tall, show its top.
+   * @param {Area} area
+   * @param {number} leastZoom
+   */
   frame(area, leastZoom) {
     this.zoom = Math.max(leastZoom, this.zoomToFit(area));
     this.x = area.left + area.width / 2;
     this.y = area.top - Math.max(0, (this.height / this.zoom - area.height) / 2);
   }
 
-  // Move as little as will bring an area into view. Of one that is too large, that is the top and the left.
+  /**
+   * Move as little as will bring an area into view. Of one that is too large, that is the top and the left.
+   * @param {Area} area
+   */
   include(area) {
-    const view = this.area,
-      margin = VIEW_MARGIN / this.zoom;
+    const view = this.area;
+    const margin = VIEW_MARGIN / this.zoom;
+    /** @param {"left" | "top"} start @param {"width" | "height"} size */
     const move = (start, size) => {
-      const leading = area[start] - margin - view[start],
-        trailing = leading + area[size] + 2 * margin - view[size];
+      const leading = area[start] - margin - view[start];
+      const trailing = leading + area[size] + 2 * margin - view[size];
       return Math.min(leading, Math.max(0, trailing));
     };
     this.x += move("left", "width");
@@ -107,35 +158,21 @@ class Camera {
   }
 }
 
-function boundsOf(areas) {
-  const left = -largest(
-      areas.map((each) => -each.left),
-      -Infinity,
-    ),
-    top = -largest(
-      areas.map((each) => -each.top),
-      -Infinity,
-    );
-  const right = largest(
-    areas.map((each) => each.left + each.width),
-    left,
-  );
-  return {
-    left,
-    top,
-    width: right - left,
-    height:
-      largest(
-        areas.map((each) => each.top + each.height),
-        top,
-      ) - top,
-  };
+/** @param {Area[]} areas */
+export function boundsOf(areas) {
+  const left = smallest(areas.map((area) => area.left));
+  const top = smallest(areas.map((area) => area.top));
+  const rights = areas.map((area) => area.left + area.width);
+  const bottoms = areas.map((area) => area.top + area.height);
+  return { left, top, width: largest(rights, left) - left, height: largest(bottoms, top) - top };
 }
 
-const overlap = (a, b) =>
+/** @param {Area} a @param {Area} b */
+export const overlap = (a, b) =>
   a.left < b.left + b.width && b.left < a.left + a.width && a.top < b.top + b.height && b.top < a.top + a.height;
 
-const contains = (outer, inner) =>
+/** @param {Area} outer @param {Area} inner */
+export const contains = (outer, inner) =>
   inner.left >= outer.left &&
   inner.left + inner.width <= outer.left + outer.width &&
   inner.top >= outer.top &&

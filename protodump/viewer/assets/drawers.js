@@ -1,12 +1,20 @@
 // In a narrow window the side columns are drawers, and one at most is open. The style sheet says what is narrow.
 
-class Drawers {
+import { byId, onClick } from "./elements.js";
+
+export class Drawers {
+  /** @type {"sidebar" | "panel" | ""} */
+  open = "";
+
   constructor() {
     onClick("open-sidebar", () => {
       this.openSidebar();
       byId("close-sidebar").focus();
     });
-    onClick("open-panel", () => (this.open === "panel" ? this.close() : this.openPanel()));
+    onClick("open-panel", () => {
+      if (this.open === "panel") this.close();
+      else this.openPanel();
+    });
     for (const id of ["close-sidebar", "close-panel", "shade"]) onClick(id, () => this.close());
     this.set("");
   }
@@ -15,11 +23,14 @@ class Drawers {
     return byId("open-sidebar").offsetWidth > 0;
   }
 
+  /** @param {Drawers["open"]} name */
   set(name) {
     const closing = this.open !== name && this.open;
     const hadFocus = closing && byId(closing).contains(document.activeElement);
-    this.open = byId("viewer").dataset.drawer = name;
-    for (const each of ["sidebar", "panel"]) byId(`open-${each}`).setAttribute("aria-expanded", each === name);
+    this.open = name;
+    byId("viewer").dataset.drawer = name;
+    for (const drawer of ["sidebar", "panel"])
+      byId(`open-${drawer}`).setAttribute("aria-expanded", String(drawer === name));
     if (hadFocus) byId(`open-${closing}`).focus();
   }
 

@@ -1,36 +1,68 @@
 // The elements of the items that are in view. Keeping the rest out of the DOM is what makes panning smooth.
 
-// Below this zoom no box can be read, so signposts name the layers. What is under a few pixels high is not drawn.
-const FAR_ZOOM = 0.45,
-  LEAST_PIXELS = 4,
-  SIGNPOST_HEIGHT = 18;
+import { contains, overlap } from "./camera.js";
+import { byId, clamp, classes, html, setChildren, svg } from "./elements.js";
+import { PADDING, faceElements, sizeOf, titleElement, titleOf, titleWidth } from "./faces.js";
+import { edgeLabels, traceLink } from "./links.js";
+import { heatShare } from "./model.js";
+import { SIGNS } from "./words.js";
 
-class Drawing {
+/** @import { Camera } from "./camera.js" */
+/** @import { Model } from "./model.js" */
+/** @import { Viewer } from "./viewer.js" */
+/** @import { Area, Attributes, Child, Item } from "./types.js" */
+
+// Below this zoom no box can be read, so signposts name the layers. What is under a few pixels high is not drawn.
+const FAR_ZOOM = 0.45;
+const LEAST_PIXELS = 4;
+const SIGNPOST_HEIGHT = 18;
+
+export class Drawing {
+  /** @type {Map<Item, HTMLElement>} */
+  elements = new Map();
+  /** @type {Item[]} */
+  shown = [];
+  /** @type {Model | null} */
+  model = null;
+  /** @type {(Area & { zoom: number }) | null} */
+  covered = null;
+
+  /** @param {Viewer} viewer */
   constructor(viewer) {
     this.viewer = viewer;
-    this.elements = new Map();
   }
 
-  // After a new layout. A closed box keeps its element, and so the focus and a double click.
+  /**
+   * After a new layout. A closed box keeps its element, and so the focus and a double click.
+   * @param {Item[]} shown
+   * @param {Model} model
+   */
   reset(shown, model) {
-    Object.assign(this, { shown, model, covered: null });
+    this.shown = shown;
+    this.model = model;
+    this.covered = null;
     for (const [item, element] of this.elements) {
       if (item.isOpen || element.classList.contains("frame")) this.drop(item);
     }
   }
 
+  /** @param {Item} item */
   drop(item) {
     this.elements.get(item).remove();
     this.elements.delete(item);
   }
 
-  // `cursor` is the item that has the keyboard. It stays in the DOM wherever it is.
-  // Returns whether elements came or went.
+  /**
+   * `cursor` is the item that has the keyboard. It stays in the DOM wherever it is.
+   * Returns whether elements came or went.
+   * @param {Camera} camera
+   * @param {Item} cursor
+   */
   draw(camera, cursor) {
-    const view = camera.area,
-      { zoom } = camera,
-      isFar = zoom < FAR_ZOOM;
-    const shift = [-view.left, -view.top].map((each) => `${Math.round(each * zoom)}px`);
+    const view = camera.area;
+    const { zoom } = camera;
+    const isFar = zoom < FAR_ZOOM;
+    const shift = [-view.left, -view.top].map((length) => `${Math.round(length * zoom)}px`);
     byId("world").style.transform = `translate(${shift}) scale(${zoom})`;
     byId("world").classList.toggle("far", isFar);
     if (isFar) byId("world").style.setProperty("--pixel", `${1 / zoom}px`);
@@ -42,24 +74,36 @@ class Drawing {
     return isStale;
   }
 
-  // Draw somewhat more than is in view, so that a small move needs no new elements.
+  /**
+   * Draw somewhat more than is in view, so that a small move needs no new elements.
+   * @param {Area} view
+   * @param {number} zoom
+   * @param {Item} cursor
+   */
   cover({ left, top, width, height }, zoom, cursor) {
     this.covered = { left: left - width / 2, top: top - height / 2, width: 2 * width, height: 2 * height, zoom };
+    /** @param {Item} item */
     const isVisible = (item) => overlap(item, this.covered) && (item.height * zoom >= LEAST_PIXELS || item.depth < 2);
     const wanted = new Set(this.shown.filter((item) => item === cursor || isVisible(item)));
     for (const item of this.elements.keys()) if (!wanted.has(item)) this.drop(item);
     for (const item of wanted) this.place(item);
   }
 
-  // The title of a wide frame slides along its header.
+  /**
+   * The title of a wide frame slides along its header.
+   * @param {Area} view
+   */
   keepTitlesIn(view) {
     for (const item of this.elements.keys()) {
       if (!item.isOpen || !item.parent) continue;
-      const room = Math.max(0, item.width - (item.titleWidth ??= titleWidth(item)) - 3 * PADDING);
-      this.buttonOf(item).firstChild.style.translate = `${Math.round(clamp(view.left - item.left, 0, room))}px`;
+      item.titleWidth ??= titleWidth(item);
+      const room = Math.max(0, item.width - item.titleWidth - 3 * PADDING);
+      const title = /** @type {HTMLElement} */ (this.buttonOf(item).firstChild);
+      title.style.translate = `${Math.round(clamp(view.left - item.left, 0, room))}px`;
     }
   }
 
+  /** @param {Item} item */
   place(item) {
     if (!this.elements.has(item)) {
       this.elements.set(
@@ -68,22 +112,24 @@ class Drawing {
       );
       byId("world").append(this.elements.get(item));
     }
-    const style = {
-      left: `${item.left}px`,
-      top: `${item.top}px`,
-      width: `${item.width}px`,
-      height: `${item.height}px`,
-    };
-    Object.assign(this.elements.get(item).style, style, { zIndex: item.depth });
+    const { style } = this.elements.get(item);
+    style.left = `${item.left}px`;
+    style.top = `${item.top}px`;
+    style.width = `${item.width}px`;
+    style.height = `${item.height}px`;
+    style.zIndex = String(item.depth);
   }
 
+  /** @param {Item} item @returns {HTMLElement | undefined} */
   buttonOf(item) {
     const element = this.elements.get(item);
     return item.isOpen ? element?.querySelector(".header") : element;
   }
 
+  /** @param {Item} item @param {string} className @param {Child} content */
   button(item, className, content) {
     const words = item.children ? [item.path ?? titleOf(item), sizeOf(item, this.model)] : item.face;
+    /** @type {Attributes} */
     const attributes = {
       class: classes(className, item.kind, item.mark, item.heat && "hot"),
       style: item.heat && `--share: ${heatShare(item.heat, this.model.topHeat)}`,
@@ -95,11 +141,13 @@ class Drawing {
     return html("button", attributes, content);
   }
 
+  /** @param {Item} group */
   frame(group) {
     const links = group.links.map((link) => {
       const { line, head } = traceLink(link, group);
       const paths = [svg("path", { class: "line", d: line }), head && svg("path", { class: "head", d: head })];
-      return (link.element = svg("g", { class: classes("link", link.style) }, paths));
+      link.element = svg("g", { class: classes("link", link.style) }, paths);
+      return link.element;
     });
     const labels = edgeLabels(group).map(({ x, y, text, differs }) =>
       svg("text", { class: classes("edge-label", differs && "differs"), x, y }, text),
@@ -112,35 +160,51 @@ class Drawing {
     );
   }
 
-  // Show what is selected, what belongs with it, the links that touch it, and where Tab leads.
+  /**
+   * Show what is selected, what belongs with it, the links that touch it, and where Tab leads.
+   * @param {Item} selected
+   * @param {Set<Item>} related
+   * @param {Item} cursor
+   */
   decorate(selected, related, cursor) {
     for (const [item, element] of this.elements) {
       element.classList.toggle("selected", item === selected);
       element.classList.toggle("related", item !== selected && related.has(item));
-      this.buttonOf(item)?.setAttribute("tabindex", item === cursor ? 0 : -1);
-      for (const link of item.isOpen ? item.links : []) {
+      this.buttonOf(item)?.setAttribute("tabindex", item === cursor ? "0" : "-1");
+      if (!item.isOpen) continue;
+      for (const link of item.links) {
         const ends = [link.route[0], link.route.at(-1)].map((number) => item.children[number]);
         link.element.classList.toggle("touched", Boolean(selected) && !selected.isOpen && ends.includes(selected));
       }
     }
   }
 
-  // Names at a fixed size beside the drawing: outer layers first, and then as many more as have room.
+  /**
+   * Names at a fixed size beside the drawing: outer layers first, and then as many more as have room.
+   * @param {Area} view
+   * @param {number} zoom
+   */
   signposts(view, zoom) {
-    const root = this.shown[0],
-      taken = new Set(),
-      found = [];
-    const rank = (item) => (item.children ? item.depth + (item.kind === "fold" ? 100 : 0) : 200);
+    const root = this.shown[0];
+    const found = [];
+    /** @type {Set<number>} */
+    const taken = new Set();
+    /** @param {Item} item */
+    const rank = (item) => {
+      if (!item.children) return 200;
+      return item.kind === "fold" ? item.depth + 100 : item.depth;
+    };
+    /** @param {Item} item */
     const isNamed = (item) => item.depth === 1 || (item.children && item.height * zoom >= SIGNPOST_HEIGHT);
     const named = this.shown.filter((item) => item.parent && isNamed(item) && overlap(item, view));
     const x = clamp((root.width - view.left) * zoom + 16, 8, view.width * zoom - 190);
     for (const item of named.sort((a, b) => rank(a) - rank(b))) {
-      const y = (item.top - view.top) * zoom + 2,
-        line = Math.round((item.top * zoom) / SIGNPOST_HEIGHT);
-      if (y < 0 || [line - 1, line, line + 1].some((each) => taken.has(each))) continue;
+      const y = (item.top - view.top) * zoom + 2;
+      const line = Math.round((item.top * zoom) / SIGNPOST_HEIGHT);
+      if (y < 0 || [line - 1, line, line + 1].some((near) => taken.has(near))) continue;
       taken.add(line);
-      const text = item.kind === "layer" ? item.path : titleOf(item),
-        from = (item.left + item.width - view.left) * zoom;
+      const text = item.kind === "layer" ? item.path : titleOf(item);
+      const from = (item.left + item.width - view.left) * zoom;
       const label = svg("text", { x, y: y + 4 }, `${item.mark ? SIGNS[item.mark] + " " : ""}${text}`);
       found.push(
         svg(

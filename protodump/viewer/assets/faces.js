@@ -1,26 +1,39 @@
 // What an item says while it is closed, and how much room that takes.
 
-const TITLE_FONT = "600 14px",
-  LINE_FONT = "12px";
-const LEAST_WIDTH = 112,
-  MOST_NODE_WIDTH = 216,
-  MOST_FOLD_TITLE = 170,
-  MOST_GROUP_WIDTH = 280;
-const TITLE_HEIGHT = 32,
-  LINE_HEIGHT = 16,
-  PADDING = 12,
-  ICON_WIDTH = 18;
+import { byId, clamp, classes, html, largest, sum, tail, textWidth } from "./elements.js";
+import { ancestorsOf, heatShare } from "./model.js";
+import { BOX_GAP } from "./spacing.js";
+import { MARKS, MARK_WORDS, SIGNS, countOf, countsOf, exact, rounded, shortType } from "./words.js";
+
+/** @import { Model } from "./model.js" */
+/** @import { Item, Mark, Weight } from "./types.js" */
+
+const TITLE_FONT = "600 14px";
+const LINE_FONT = "12px";
+const LEAST_WIDTH = 112;
+const MOST_NODE_WIDTH = 216;
+const MOST_FOLD_TITLE = 170;
+export const MOST_GROUP_WIDTH = 280;
+const TITLE_HEIGHT = 32;
+const LINE_HEIGHT = 16;
+export const PADDING = 12;
+const ICON_WIDTH = 18;
 const MOST_REPEATS_SHOWN = 48;
 
-function titleOf(item) {
+/** @param {Item} item */
+export function titleOf(item) {
   if (!item.children) return item.face[0];
   if (item.kind === "root") return item.scene.index ? item.scene.title : "Whole model";
   if (["inputs", "outputs"].includes(item.name) && item.kind === "fold") return `${exact(item.size)} ${item.name}`;
   return item.name || item.ops || countOf(item.size, "tensor");
 }
 
-// 1.77M parameters · 78 nodes
-function sizeOf(group, model) {
+/**
+ * 1.77M parameters · 78 nodes
+ * @param {Item} group
+ * @param {Model} model
+ */
+export function sizeOf(group, model) {
   const parameters = group.parameters ?? [0, 0];
   const isUnchangedFold = model.isDiff && group.kind === "fold" && !group.mark && group.scene.isChanged;
   let nodes = largest(group.nodes) ? countsOf(group.nodes, "node") : "";
@@ -29,23 +42,32 @@ function sizeOf(group, model) {
   return [largest(parameters) && countsOf(parameters, "parameter", rounded), nodes].filter(Boolean).join(" · ");
 }
 
-// Pairs of a mark and its words: what a closed group holds.
+/**
+ * Pairs of a mark and its words: what a closed group holds.
+ * @param {Item} group
+ * @param {boolean} isBrief
+ * @returns {[Mark, string][]}
+ */
 function tallyOf(group, isBrief = false) {
-  const marks = Object.keys(SIGNS).filter((mark) => group.marks?.[mark]);
+  const marks = MARKS.filter((mark) => group.marks?.[mark]);
   if (["added", "removed"].includes(group.mark))
     return [[group.mark, isBrief ? SIGNS[group.mark] + exact(group.size) : group.mark]];
   const detail = group.size === 1 && group.mark && group.children[0].face?.[2];
   if (detail && !isBrief) return [[group.mark, group.heat ? "weights changed" : detail]];
   const isTerse = isBrief || marks.length > 2;
+  /** @param {Mark} mark @param {string} count */
   const say = (mark, count) => (isTerse ? SIGNS[mark] + count : `${count} ${MARK_WORDS[mark]}`);
   return marks.map((mark) => [mark, say(mark, exact(group.marks[mark]))]);
 }
 
-const tallyElements = (group, isBrief) =>
+/** @param {Item} group @param {boolean} [isBrief] */
+export const tallyElements = (group, isBrief) =>
   tallyOf(group, isBrief).map(([mark, text]) => html("span", { class: mark }, text));
 
-const heatFigure = (item) => (item.heat ? item.heat[1] : "");
+/** @param {Item | Weight} item */
+export const heatFigure = (item) => (item.heat ? item.heat[1] : "");
 
+/** @param {Item} item @param {Model} model */
 function linesOf(item, model) {
   if (!item.children) {
     const [, name, detail] = item.face;
@@ -59,21 +81,29 @@ function linesOf(item, model) {
   return [item.kind === "fold" && item.name.startsWith("part ") && item.ops, sizeOf(item, model)].filter(Boolean);
 }
 
-// The figure that stands beside the title.
+/**
+ * The figure that stands beside the title.
+ * @param {Item} item
+ */
 function cornerOf(item) {
   const isSaid = !item.children && item.face[2].endsWith(heatFigure(item));
   return isSaid ? "" : heatFigure(item);
 }
 
-// The old name of a layer that got another number.
+/**
+ * The old name of a layer that got another number.
+ * @param {Item} item
+ */
 function formerNameOf(item) {
   const name = item.kind === "layer" && !item.heat && item.was?.split("/").at(-1);
   return name && /\d$/.test(name) && name !== item.name ? `was ${name}` : "";
 }
 
-const repeatsOf = (item) => (item.repeats ? `×${item.repeats}` : "");
+/** @param {Item} item */
+export const repeatsOf = (item) => (item.repeats ? `×${item.repeats}` : "");
 
-function titleWidth(item) {
+/** @param {Item} item */
+export function titleWidth(item) {
   const extras = [repeatsOf(item), formerNameOf(item), cornerOf(item)]
     .filter(Boolean)
     .map((text) => textWidth(text, TITLE_FONT) + 10);
@@ -85,14 +115,20 @@ function titleWidth(item) {
   );
 }
 
-// Inputs, like outputs, should fit side by side.
+/**
+ * Inputs, like outputs, should fit side by side.
+ * @param {Item} item
+ */
 function widthLimit(item) {
-  if (item.children || item.kind === "node") return item.children ? MOST_GROUP_WIDTH : MOST_NODE_WIDTH;
-  const count = Math.min(3, item.parent.children.filter((each) => each.kind === item.kind).length);
-  return (item.widthLimit ??= clamp(byId("canvas").clientWidth / count - BOX_GAP, LEAST_WIDTH + 12, MOST_GROUP_WIDTH));
+  if (item.children) return MOST_GROUP_WIDTH;
+  if (item.kind === "node") return MOST_NODE_WIDTH;
+  const count = Math.min(3, item.parent.children.filter((sibling) => sibling.kind === item.kind).length);
+  item.widthLimit ??= clamp(byId("canvas").clientWidth / count - BOX_GAP, LEAST_WIDTH + 12, MOST_GROUP_WIDTH);
+  return item.widthLimit;
 }
 
-function closedSize(item, model) {
+/** @param {Item} item @param {Model} model */
+export function closedSize(item, model) {
   const lines = linesOf(item, model);
   if (item.children && item.mark)
     lines.push(
@@ -112,7 +148,8 @@ function closedSize(item, model) {
   return { width, height: TITLE_HEIGHT + LINE_HEIGHT * lines.length + (item.heat ? 6 : 0) };
 }
 
-function titleElement(item) {
+/** @param {Item} item */
+export function titleElement(item) {
   return html(
     "span",
     { class: "title" },
@@ -127,9 +164,14 @@ function titleElement(item) {
   );
 }
 
-// A bar as long as the error. A stack has a cell for each repeat instead.
+/**
+ * A bar as long as the error. A stack has a cell for each repeat instead.
+ * @param {Item} item
+ * @param {Model} model
+ */
 function heatElement(item, model) {
-  const share = (each) => `--share: ${each.heat ? heatShare(each.heat, model.topHeat) : 0}`;
+  /** @param {Item} part */
+  const share = ({ heat }) => `--share: ${heat ? heatShare(heat, model.topHeat) : 0}`;
   if (item.kind === "stack" && item.children.length <= MOST_REPEATS_SHOWN) {
     return html(
       "span",
@@ -140,7 +182,9 @@ function heatElement(item, model) {
   return html("span", { class: "heat" }, html("i", { style: share(item) }));
 }
 
-function faceElements(item, model) {
+/** @param {Item} item @param {Model} model */
+export function faceElements(item, model) {
+  /** @param {string} line */
   const isName = (line) => item.kind === "node" && line !== item.face[2];
   return [
     titleElement(item),

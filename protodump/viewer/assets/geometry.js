@@ -1,19 +1,35 @@
 // The size and place of every item, for the groups that are open. The rows and their order come with the page.
 
-const HEADER_HEIGHT = 30,
-  FRAME_PADDING = 16,
-  ROW_GAP = 30,
-  END_GAP = 16,
-  BOX_GAP = 20,
-  LINE_ROOM = 14;
-const BOX_WEIGHT = 100,
-  LINE_WEIGHT = 1;
+import { largest, smallest } from "./elements.js";
+import { MOST_GROUP_WIDTH, PADDING, closedSize, titleWidth } from "./faces.js";
+import { BOX_GAP, space } from "./spacing.js";
 
-// Returns the items that are shown, each group before its children, with their `left` and `top` set.
-function layOut(root, model) {
+/** @import { Model } from "./model.js" */
+/** @import { Item, Link, Point } from "./types.js" */
+
+export const HEADER_HEIGHT = 30;
+const FRAME_PADDING = 16;
+export const ROW_GAP = 30;
+const END_GAP = 16;
+
+export const LINE_ROOM = 14;
+const BOX_WEIGHT = 100;
+const LINE_WEIGHT = 1;
+
+/**
+ * Returns the items that are shown, each group before its children, with their `left` and `top` set.
+ * @param {Item} root
+ * @param {Model} model
+ */
+export function layOut(root, model) {
+  /** @type {Item[]} */
   const shown = [];
+  /** @param {Item} item @param {number} left @param {number} top @param {number} depth */
   const place = (item, left, top, depth) => {
-    shown.push(Object.assign(item, { left, top, depth }));
+    item.left = left;
+    item.top = top;
+    item.depth = depth;
+    shown.push(item);
     if (item.isOpen)
       for (const child of item.children) place(child, left + child.inset.x, top + child.inset.y, depth + 1);
   };
@@ -22,26 +38,40 @@ function layOut(root, model) {
   return shown;
 }
 
+/** @param {Item} item @param {Model} model */
 function measure(item, model) {
   if (item.isMeasured) return;
   item.isMeasured = true;
-  if (!item.isOpen) return void Object.assign(item, (item.closedSize ??= closedSize(item, model)));
-  for (const child of item.children) measure(child, model);
-  arrange(item);
+  if (item.isOpen) {
+    for (const child of item.children) measure(child, model);
+    arrange(item);
+  } else {
+    item.closedSize ??= closedSize(item, model);
+    item.width = item.closedSize.width;
+    item.height = item.closedSize.height;
+  }
 }
 
-// A level's points are its children, its entries, its exits, and then the bends of its links.
+/**
+ * A level's points are its children, its entries, its exits, and then the bends of its links.
+ * @param {Item} group
+ */
 function arrange(group) {
+  /** @type {Point[]} */
   const points = [];
   const rows = group.rows.map((row, at) =>
     row.map((number) => {
       const item = group.children[number];
-      return (points[number] = {
+      points[number] = {
         item,
         row: at,
         room: item ? item.width + BOX_GAP : LINE_ROOM,
         weight: item ? BOX_WEIGHT : LINE_WEIGHT,
-      });
+        x: 0,
+        above: [],
+        below: [],
+      };
+      return points[number];
     }),
   );
   space(
@@ -56,38 +86,42 @@ function arrange(group) {
   const doors = points.slice(group.children.length).map((point) => point.x - group.width / 2);
   group.entries = doors.slice(0, rows[0].length);
   group.exits = doors.slice(rows[0].length, rows[0].length + rows.at(-1).length);
-  Object.assign(group, { points, bands });
+  group.points = points;
+  group.bands = bands;
 }
 
-const isBackward = (link, points) => points[link.route[0]].row > points[link.route.at(-1)].row;
+/** @param {Link} link @param {Point[]} points */
+export const isBackward = (link, points) => points[link.route[0]].row > points[link.route.at(-1)].row;
 
-// How far from the middle of its source, and of its user, a link meets them.
-function offsetsOf(link, points) {
-  const source = points[link.route[0]].item,
-    user = points[link.route.at(-1)].item;
+/**
+ * How far from the middle of its source, and of its user, a link meets them.
+ * @param {Link} link
+ * @param {Point[]} points
+ */
+export function offsetsOf(link, points) {
+  const source = points[link.route[0]].item;
+  const user = points[link.route.at(-1)].item;
   if (isBackward(link, points)) return [source.width / 3, user.width / 3];
   return [source?.isOpen ? source.exits[link.exit ?? 0] : 0, user?.isOpen ? user.entries[link.entry ?? 0] : 0];
 }
 
+/** @param {Link} link @param {Point[]} points */
 function stepsOf(link, points) {
-  const [leaving, arriving] = offsetsOf(link, points),
-    last = link.route.length - 2;
+  const [leaving, arriving] = offsetsOf(link, points);
+  const last = link.route.length - 2;
   return link.route.slice(1).map((number, at) => {
-    const from = points[link.route[at]],
-      to = points[number];
+    const from = points[link.route[at]];
+    const to = points[number];
     const shift = (at === 0 ? leaving : 0) - (at === last ? arriving : 0);
     return from.row < to.row ? { upper: from, lower: to, shift } : { upper: to, lower: from, shift: 0 };
   });
 }
 
+/** @param {Item} group @param {Point[]} points */
 function fitFrame(group, points) {
+  /** @param {Point} point */
   const reach = (point) => (point.item ? point.item.width / 2 : 0);
-  const left = points.length
-    ? -largest(
-        points.map((point) => reach(point) - point.x),
-        -Infinity,
-      )
-    : 0;
+  const left = points.length ? smallest(points.map((point) => point.x - reach(point))) : 0;
   const right = largest(
     points.map((point) => point.x + reach(point)),
     left,
@@ -97,7 +131,11 @@ function fitFrame(group, points) {
   for (const point of points) point.x = Math.round(point.x + (group.width - left - right) / 2);
 }
 
-// The top and bottom of each row. Entries and exits have rows of no height.
+/**
+ * The top and bottom of each row. Entries and exits have rows of no height.
+ * @param {Item} group
+ * @param {Point[][]} rows
+ */
 function bandsOf(group, rows) {
   let top = group.parent ? HEADER_HEIGHT : 0;
   return rows.map((row, at) => {

@@ -1,12 +1,32 @@
 // The graph of one scene: which groups are open, what is in view, and which box has the keyboard.
 
-class Graph {
+import { Camera, LEAST_ZOOM, READING_ZOOM, boundsOf } from "./camera.js";
+import { Drawing } from "./drawing.js";
+import { byId } from "./elements.js";
+import { ROW_GAP, layOut } from "./geometry.js";
+import { byChange, shownFor } from "./model.js";
+import { openTopOfGraph } from "./overview.js";
+
+/** @import { Viewer } from "./viewer.js" */
+/** @import { Item } from "./types.js" */
+
+export class Graph {
+  /** @type {Item[] | null} */
+  shown = null;
+  /** @type {Item | null} */
+  cursor = null;
+  hadFocus = false;
+  isRestoringFocus = false;
+  frameRequest = 0;
+
+  /** @param {Viewer} viewer */
   constructor(viewer) {
     this.viewer = viewer;
     this.camera = new Camera(byId("canvas"), () => this.drawSoon());
     this.drawing = new Drawing(viewer);
     byId("canvas").addEventListener("focusin", (event) => {
-      if (event.target.matches(":focus-visible") && !this.isRestoringFocus) this.bringIntoView(this.cursor);
+      const target = /** @type {Element} */ (event.target);
+      if (target.matches(":focus-visible") && !this.isRestoringFocus) this.bringIntoView(this.cursor);
     });
   }
 
@@ -14,10 +34,13 @@ class Graph {
     return byId("canvas").contains(document.activeElement);
   }
 
-  // Lay the scene out again. The top of `anchor` stays where it is on the screen.
+  /**
+   * Lay the scene out again. The top of `anchor` stays where it is on the screen.
+   * @param {Item} [anchor]
+   */
   update(anchor) {
-    const { scene, model } = this.viewer,
-      middle = () => anchor.left + anchor.width / 2;
+    const { scene, model } = this.viewer;
+    const middle = () => anchor.left + anchor.width / 2;
     const before = anchor && this.shown.includes(anchor) && { x: middle(), y: anchor.top };
     this.hadFocus ||= this.hasFocus;
     this.shown = layOut(scene.root, model);
@@ -60,8 +83,8 @@ class Graph {
   }
 
   showOverview() {
-    const { scene, model } = this.viewer,
-      { root } = scene;
+    const { scene, model } = this.viewer;
+    const { root } = scene;
     openTopOfGraph(root, model, this.camera);
     this.update();
     this.camera.frame(root, READING_ZOOM);
@@ -74,30 +97,43 @@ class Graph {
     this.drawSoon();
   }
 
-  // Centre some items at a legible size. If they do not all fit, the first stays in view.
+  /**
+   * Centre some items at a legible size. If they do not all fit, the first stays in view.
+   * @param {Item[]} items
+   */
   frame(items) {
     this.camera.frame(boundsOf(items), READING_ZOOM);
     this.camera.include(items[0]);
   }
 
+  /** @param {Item} item */
   bringIntoView(item) {
     this.camera.include(item);
     this.drawSoon();
   }
 
-  // The nearest box or header in a direction, such as [0, 1] for down.
+  /**
+   * The nearest box or header in a direction, such as [0, 1] for down.
+   * @param {number[]} direction
+   */
   neighbour([right, down]) {
-    const spot = (item) => ({ x: item.left + item.width / 2, y: item.top }),
-      from = spot(this.cursor);
-    let best = null,
-      least = Infinity;
-    for (const item of this.shown.filter((each) => each.parent)) {
-      const to = spot(item),
-        ahead = (to.x - from.x) * right + (to.y - from.y) * down;
+    /** @param {Item} item */
+    const spot = (item) => ({ x: item.left + item.width / 2, y: item.top });
+    const from = spot(this.cursor);
+    /** @type {Item | null} */
+    let best = null;
+    let least = Infinity;
+    for (const item of this.shown) {
+      if (!item.parent) continue;
+      const to = spot(item);
+      const ahead = (to.x - from.x) * right + (to.y - from.y) * down;
       const aside = Math.abs(right ? to.y - from.y : to.x - from.x);
       const cost = ahead + aside * (right ? 8 : 0.15);
-      if (ahead > 0 && cost < least && (down || aside < this.cursor.closedSize?.height + ROW_GAP || !aside))
-        [best, least] = [item, cost];
+      const isInLine = down || aside < this.cursor.closedSize?.height + ROW_GAP || !aside;
+      if (ahead > 0 && cost < least && isInLine) {
+        best = item;
+        least = cost;
+      }
     }
     return best;
   }

@@ -1,11 +1,29 @@
 // A scrolling list of any length, whose rows have one height. Only the rows in view are in the DOM.
 
+import { clamp, fill, html } from "./elements.js";
+
 const SPARE_ROWS = 10;
 
-class List {
-  // `render` makes the element of an entry. `choose` gets the entry that the user picks, and whether by a click.
+/** @template Entry */
+export class List {
+  /** @type {Entry[]} */
+  entries = [];
+  current = -1;
+  /** @type {Map<number, HTMLElement>} */
+  rows = new Map();
+
+  /**
+   * `render` makes the element of an entry. `choose` gets the entry that the user picks, and whether by a click.
+   * @param {HTMLElement} element
+   * @param {number} rowHeight
+   * @param {(entry: Entry) => HTMLElement} render
+   * @param {(entry: Entry, isClick: boolean) => void} choose
+   */
   constructor(element, rowHeight, render, choose) {
-    Object.assign(this, { element, rowHeight, render, choose, entries: [], current: -1, rows: new Map() });
+    this.element = element;
+    this.rowHeight = rowHeight;
+    this.render = render;
+    this.choose = choose;
     this.content = html("div", { class: "list-content", role: "none" });
     fill(element, { class: "list", tabindex: 0, scroll: () => this.draw(), keydown: (event) => this.onKey(event) }, [
       this.content,
@@ -13,9 +31,11 @@ class List {
     new ResizeObserver(() => this.draw()).observe(element);
   }
 
+  /** @param {Entry[]} entries @param {Entry} [current] */
   show(entries, current) {
     const before = this.entries[this.current];
-    Object.assign(this, { entries, current: entries.indexOf(current) });
+    this.entries = entries;
+    this.current = entries.indexOf(current);
     this.rows.clear();
     this.content.replaceChildren();
     this.content.style.height = `${entries.length * this.rowHeight}px`;
@@ -25,8 +45,8 @@ class List {
 
   scrollToCurrent() {
     if (this.current < 0) return;
-    const { element } = this,
-      top = this.current * this.rowHeight;
+    const { element } = this;
+    const top = this.current * this.rowHeight;
     element.scrollTop = clamp(element.scrollTop, top + this.rowHeight - element.clientHeight, top);
   }
 
@@ -46,17 +66,20 @@ class List {
     element.setAttribute("aria-activedescendant", this.rows.get(this.current)?.id ?? "");
   }
 
+  /** @param {number} at */
   row(at) {
-    const entry = this.entries[at],
-      row = this.render(entry);
+    const entry = this.entries[at];
+    const row = this.render(entry);
     row.id = `${this.element.id}-${at}`;
-    row.setAttribute("aria-selected", at === this.current);
-    Object.assign(row.style, { top: `${at * this.rowHeight}px`, height: `${this.rowHeight}px` });
+    row.setAttribute("aria-selected", String(at === this.current));
+    row.style.top = `${at * this.rowHeight}px`;
+    row.style.height = `${this.rowHeight}px`;
     row.addEventListener("click", () => this.choose(entry, true));
     this.rows.set(at, row);
     return row;
   }
 
+  /** @param {KeyboardEvent} event */
   onKey(event) {
     const page = Math.floor(this.element.clientHeight / this.rowHeight);
     const move = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity }[

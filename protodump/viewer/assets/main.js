@@ -1,10 +1,22 @@
 // Start the page, and show what its address names: the list of models, or one of them.
 
+import { byId, html, onClick, setChildren, tail } from "./elements.js";
+import { onKey } from "./keys.js";
+import { address, startTheme } from "./memory.js";
+import { Model } from "./model.js";
+import { listModels, unpack } from "./models.js";
+import { Viewer } from "./viewer.js";
+import { headlineParts } from "./words.js";
+
+/** @import { Header, ListData, ListedModel, ModelData, PageLink, SavedView } from "./types.js" */
+
+/** @returns {ModelData | ListData} */
 const readReport = () => JSON.parse(byId("data").textContent);
 const report = readReport();
 const viewer = new Viewer();
 let latestRequest = 0;
 
+/** @param {Header} subject */
 function showHeader(subject) {
   const [first, second] = subject.names;
   setChildren(
@@ -16,14 +28,22 @@ function showHeader(subject) {
   setChildren(byId("headline"), headlineParts(subject));
 }
 
+/** @param {PageLink} link @param {SavedView | null} saved */
 async function show(link, saved) {
-  const request = ++latestRequest,
-    entry = report.models?.[link.model - 1];
+  const request = ++latestRequest;
   viewer.unload();
   byId("viewer").hidden = true;
-  // A Model takes over the data that it is given, so each after the first reads its own.
-  let data = report.models || request === 1 ? report : readReport();
-  if (report.models) data = entry?.packed && (await unpack(entry.packed));
+  /** @type {ListedModel | undefined} */
+  let entry;
+  /** @type {ModelData | undefined} */
+  let data;
+  if ("models" in report) {
+    entry = report.models[Number(link.model) - 1];
+    if (entry?.packed) data = await unpack(entry.packed);
+  } else {
+    // A Model takes over the data that it is given, so each after the first reads its own.
+    data = request === 1 ? report : /** @type {ModelData} */ (readReport());
+  }
   if (request !== latestRequest) return;
   byId("viewer").hidden = !data;
   byId("models").hidden = Boolean(data);
@@ -34,6 +54,7 @@ async function show(link, saved) {
 
 const showAddress = () => show(address.read(), address.view());
 
+/** @param {PageLink} link */
 function navigate(link) {
   viewer.place.saveNow();
   address.write(link, null, "pushState");
@@ -48,7 +69,7 @@ onClick("all-models", async () => {
   await navigate({});
   byId(`model-${viewer.place.modelNumber}`).focus();
 });
-if (report.models) listModels(report, (index) => navigate({ model: index + 1 }));
+if ("models" in report) listModels(report, (index) => navigate({ model: String(index + 1) }));
 // The first view depends on the window's size, and a hidden frame has none yet.
 if (innerWidth) showAddress();
 else addEventListener("resize", showAddress, { once: true });

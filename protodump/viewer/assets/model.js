@@ -3,37 +3,62 @@
 // A scene is one graph. Its items form a tree: a box is a node, an input, an output or a lone tensor, and a group is a
 // layer, a stack of repeats, a fold or the root.
 
-class Model {
+import { byId, largest } from "./elements.js";
+
+/** @import { FactRow, Heat, Item, ItemPlace, Mark, ModelData, Scene, SceneData, Sections, Weight } from "./types.js" */
+
+export class Model {
+  /** @param {ModelData} data */
   constructor(data) {
-    Object.assign(this, data);
+    this.names = data.names;
     this.isDiff = Boolean(data.verdict);
-    this.steps ??= [];
-    this.scenes.forEach((scene, index) => linkScene(scene, index, this.isDiff));
+    this.hasGraph = data.hasGraph;
+    this.totals = data.totals;
+    this.ops = data.ops;
+    this.sections = data.sections;
+    this.summary = data.summary ?? [];
+    this.steps = data.steps ?? [];
+    this.unmarked = data.unmarked;
+    this.heatOf = data.heatOf;
+    this.scenes = data.scenes.map((scene, index) => linkScene(scene, index, this.isDiff));
+    this.weights = /** @type {Weight[]} */ (data.weights);
     this.weights.forEach((row, index) => this.linkWeight(row, index));
-    const hottest = (things) => things.filter((each) => each.heat?.[0]).sort((a, b) => b.heat[0] - a.heat[0])[0]?.heat;
+    /** @param {(Item | Weight)[]} things */
+    const hottest = (things) =>
+      things.filter((thing) => thing.heat?.[0]).sort((a, b) => b.heat[0] - a.heat[0])[0]?.heat;
     this.topHeat = hottest(this.scenes.flatMap((scene) => scene.items));
     this.topWeightHeat = hottest(this.weights);
   }
 
+  /** @param {Weight} row @param {number} index */
   linkWeight(row, index) {
     row.index = index;
     row.items = row.boxes.map((place) => this.item(place));
     row.layer = row.items.flatMap(ancestorsOf).find((group) => group.kind === "layer");
-    for (const item of row.items) (item.weights ??= []).push(row);
+    for (const item of row.items) {
+      item.weights ??= [];
+      item.weights.push(row);
+    }
   }
 
+  /** @param {number[]} place */
   item([scene, index]) {
     return this.scenes[scene]?.items[index];
   }
 
-  // What the panel says of a box, by title. It is parsed when first needed.
+  /**
+   * What the panel says of a box, by title. It is parsed when first needed.
+   * @param {Item} box
+   * @returns {Sections}
+   */
   sectionsOf(box) {
     this.sections ??= JSON.parse(byId("sections").textContent);
-    const [op, name] = box.face,
-      fromFace = [
-        ["name", name],
-        ["op", op],
-      ];
+    const [op, name] = box.face;
+    /** @type {FactRow[]} */
+    const fromFace = [
+      ["name", name],
+      ["op", op],
+    ];
     return { "": fromFace, ...this.sections[box.scene.index][box.index] };
   }
 
@@ -46,49 +71,76 @@ class Model {
   }
 }
 
-function linkScene(scene, index, isDiff) {
+/**
+ * In place, since a scene may have tens of thousands of items.
+ * @param {SceneData} data
+ * @param {number} index
+ * @param {boolean} isDiff
+ */
+function linkScene(data, index, isDiff) {
+  const scene = /** @type {Scene} */ (/** @type {unknown} */ (data));
   scene.index = index;
-  scene.root = scene.items[scene.root];
+  scene.root = scene.items[data.root];
   scene.root.isOpen = true;
   scene.items.forEach((item, at) => {
     item.scene = scene;
     item.index = at;
+    if (!item.children) return;
     // A group that only one model has is not said to have grown from nothing.
-    if (item.children && (!isDiff || ["added", "removed"].includes(item.mark))) {
-      for (const key of ["nodes", "parameters"]) item[key].fill(largest(item[key]));
+    if (!isDiff || ["added", "removed"].includes(item.mark)) {
+      for (const pair of [item.nodes, item.parameters]) pair.fill(largest(pair));
     }
-    item.children &&= item.children.map((child) => scene.items[child]);
-    for (const child of item.children ?? []) child.parent = item;
+    item.children = data.items[at].children.map((child) => scene.items[child]);
+    for (const child of item.children) child.parent = item;
   });
+  return scene;
 }
 
-const placeOf = (item) => [item.scene.index, item.index];
+/** @param {Item} item @returns {ItemPlace} */
+export const placeOf = (item) => [item.scene.index, item.index];
 
-// The nearest first.
-function ancestorsOf(item) {
+/**
+ * The nearest first.
+ * @param {Item} item
+ */
+export function ancestorsOf(item) {
   const found = [];
   for (let group = item.parent; group; group = group.parent) found.push(group);
   return found;
 }
 
-const isWithin = (item, group) => item === group || ancestorsOf(item).includes(group);
+/** @param {Item} item @param {Item} group */
+export const isWithin = (item, group) => item === group || ancestorsOf(item).includes(group);
 
-const descendantsOf = (group) =>
+/** @param {Item} group */
+export const innerGroups = (group) => group.children.filter((child) => child.children);
+
+/** @param {Item} group @returns {Item[]} */
+export const descendantsOf = (group) =>
   group.children.flatMap((child) => (child.children ? [child, ...descendantsOf(child)] : [child]));
 
-// The item itself, or the closed group that hides it.
-const shownFor = (item) => ancestorsOf(item).findLast((group) => !group.isOpen) ?? item;
+/**
+ * The item itself, or the closed group that hides it.
+ * @param {Item} item
+ */
+export const shownFor = (item) => ancestorsOf(item).findLast((group) => !group.isOpen) ?? item;
 
-function setOpen(group, isOpen) {
+/** @param {Item} group @param {boolean} isOpen */
+export function setOpen(group, isOpen) {
   group.isOpen = isOpen;
   for (let outer = group; outer; outer = outer.parent) outer.isMeasured = false;
 }
 
-// The boxes outside an item that it reads, and those that read it. Each comes with the mark of its arrow.
-function neighboursOf(item) {
-  const inside = new Set((item.children ? descendantsOf(item) : [item]).map((each) => each.index));
-  const sources = new Map(),
-    users = new Map();
+/**
+ * The boxes outside an item that it reads, and those that read it. Each comes with the mark of its arrow.
+ * @param {Item} item
+ */
+export function neighboursOf(item) {
+  const inside = new Set((item.children ? descendantsOf(item) : [item]).map((member) => member.index));
+  /** @type {Map<Item, Mark | undefined>} */
+  const sources = new Map();
+  /** @type {Map<Item, Mark | undefined>} */
+  const users = new Map();
   for (const [source, user, mark] of item.scene.arrows) {
     if (item.children && inside.has(source) && inside.has(user)) continue;
     if (inside.has(user)) sources.set(item.scene.items[source], mark);
@@ -97,19 +149,34 @@ function neighboursOf(item) {
   return { sources, users };
 }
 
-// The fewest items that stand for some boxes: a group stands for them if it was added or removed with them.
-function coverOf(boxes) {
+/**
+ * The fewest items that stand for some boxes: a group stands for them if it was added or removed with them.
+ * @param {Item[]} boxes
+ */
+export function coverOf(boxes) {
+  /** @type {Map<Item, number>} */
   const counts = new Map();
   for (const group of boxes.flatMap(ancestorsOf)) counts.set(group, (counts.get(group) ?? 0) + 1);
+  /** @param {Item} group */
   const isWhole = (group) =>
     group.parent && group.mark !== "changed" && group.size > 1 && counts.get(group) === group.size;
   return [...new Set(boxes.map((box) => ancestorsOf(box).findLast(isWhole) ?? box))];
 }
 
-// From 0 to 1, against the largest error. Unrelated values lie √2 apart, and nothing counts as worse than that.
-// An error that has no size, such as a new NaN, counts as the worst.
-const heatShare = ([size], top) => (size === null ? 1 : size && Math.min(1, size / Math.min(top[0], Math.SQRT2)));
+/**
+ * From 0 to 1, against the largest error. Unrelated values lie √2 apart, and nothing counts as worse than that.
+ * An error that has no size, such as a new NaN, counts as the worst.
+ * @param {Heat} heat
+ * @param {Heat} top
+ */
+export function heatShare([size], top) {
+  if (size === null) return 1;
+  if (size === 0) return 0;
+  return Math.min(1, size / Math.min(top[0], Math.SQRT2));
+}
 
-const heatSize = (thing) => (thing.heat ? (thing.heat[0] ?? Number.MAX_VALUE) : -1);
+/** @param {{ heat?: Heat }} thing */
+export const heatSize = (thing) => (thing.heat ? (thing.heat[0] ?? Number.MAX_VALUE) : -1);
 
-const byChange = (a, b) => heatSize(b) - heatSize(a) || (b.size ?? 1) - (a.size ?? 1);
+/** @param {{ heat?: Heat, size?: number }} a @param {{ heat?: Heat, size?: number }} b */
+export const byChange = (a, b) => heatSize(b) - heatSize(a) || (b.size ?? 1) - (a.size ?? 1);

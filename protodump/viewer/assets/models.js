@@ -1,11 +1,20 @@
 // The list of a report's models. One that is drawn comes packed, and the others come as lines of text.
 
-async function unpack(packed) {
+import { breakable, byId, classes, html, setChildren } from "./elements.js";
+import { noteElements } from "./panel.js";
+import { headlineParts, toneOf } from "./words.js";
+
+/** @import { ListData, ListedModel, ModelData } from "./types.js" */
+
+/** @param {string} packed @returns {Promise<ModelData>} */
+export async function unpack(packed) {
   const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-function listModels({ models, notes }, open) {
+/** @param {ListData} list @param {(index: number) => void} open */
+export function listModels({ models, notes }, open) {
+  /** @param {ListedModel} entry @param {number} index */
   const card = (entry, index) => {
     const content = [
       html(
@@ -18,7 +27,7 @@ function listModels({ models, notes }, open) {
       entry.undrawn && html("span", { class: "faint" }, `Not drawn: ${entry.undrawn}`),
     ];
     const lines = entry.lines?.length > 0 && html("pre", {}, entry.lines.join("\n"));
-    const className = classes("card", `tone-${TONES[entry.verdict] ?? "removed"}`);
+    const className = classes("card", `tone-${toneOf(entry.verdict)}`);
     // The header already has the title and the verdict of a model that stands alone.
     if (models.length === 1) return (lines || entry.undrawn) && html("div", { class: className }, content[2], lines);
     if (!entry.packed) return html("div", { class: className }, content, lines);

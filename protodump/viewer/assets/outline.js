@@ -1,13 +1,22 @@
 // The tree of groups beside the graph. What is open in one is open in the other.
 
-const OUTLINE_ROW_HEIGHT = 26,
-  INDENT = 14;
+import { byId, classes, html } from "./elements.js";
+import { heatFigure, repeatsOf, sizeOf, tallyElements, titleOf } from "./faces.js";
+import { List } from "./list.js";
+import { ancestorsOf, heatShare, innerGroups, shownFor } from "./model.js";
+import { rounded } from "./words.js";
 
-const innerGroups = (group) => group.children.filter((child) => child.children);
+/** @import { Viewer } from "./viewer.js" */
+/** @import { Item } from "./types.js" */
 
-class Outline {
+const OUTLINE_ROW_HEIGHT = 26;
+const INDENT = 14;
+
+export class Outline {
+  /** @param {Viewer} viewer */
   constructor(viewer) {
     this.viewer = viewer;
+    /** @type {List<Item>} */
     this.list = new List(
       byId("outline"),
       OUTLINE_ROW_HEIGHT,
@@ -19,20 +28,26 @@ class Outline {
 
   draw() {
     const { scene, selected } = this.viewer;
+    /** @param {Item} group @returns {Item[]} */
     const unfolded = (group) => [group, ...(group.isOpen ? innerGroups(group).flatMap(unfolded) : [])];
     const shown = selected ? shownFor(selected) : scene.root;
     this.list.show(unfolded(scene.root), shown.children ? shown : shown.parent);
   }
 
-  // Without a graph, a layer that holds only tensors has nothing to open.
+  /**
+   * Without a graph, a layer that holds only tensors has nothing to open.
+   * @param {Item} group
+   */
   canOpen(group) {
     return group.parent && (this.viewer.model.hasGraph || innerGroups(group).length > 0);
   }
 
+  /** @param {Item} group */
   row(group) {
-    const { model } = this.viewer,
-      depth = ancestorsOf(group).length,
-      parameters = group.parameters[1] || group.parameters[0];
+    const { model } = this.viewer;
+    const depth = ancestorsOf(group).length;
+    const parameters = group.parameters[1] || group.parameters[0];
+    /** @param {MouseEvent} event */
     const toggle = (event) => {
       event.stopPropagation();
       this.viewer.toggle(group);
@@ -57,6 +72,7 @@ class Outline {
     );
   }
 
+  /** @param {Item} group */
   changeOf(group) {
     const isMostlyValues = group.heat && !(group.marks.added || group.marks.removed || group.marks.unseen);
     const share = group.heat && heatShare(group.heat, this.viewer.model.topHeat);
@@ -66,13 +82,14 @@ class Outline {
     ];
   }
 
+  /** @param {KeyboardEvent} event */
   onKey(event) {
-    const group = this.list.entries[this.list.current],
-      { viewer } = this;
+    const group = this.list.entries[this.list.current];
+    const { viewer } = this;
     if (!group || !["ArrowLeft", "ArrowRight"].includes(event.key)) return;
     event.preventDefault();
-    const opens = event.key === "ArrowRight",
-      next = opens ? innerGroups(group)[0] : group.parent;
+    const opens = event.key === "ArrowRight";
+    const next = opens ? innerGroups(group)[0] : group.parent;
     if (this.canOpen(group) && Boolean(group.isOpen) !== opens) viewer.toggle(group);
     else if (next) viewer.pickLayer(next, false);
   }

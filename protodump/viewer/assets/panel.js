@@ -1,12 +1,27 @@
 // The details of what is selected: a box, a group, a weight or, with nothing selected, the whole model.
 
+import { breakable, byId, classes, html, setChildren, tail } from "./elements.js";
+import { heatFigure, titleOf } from "./faces.js";
+import { address } from "./memory.js";
+import { byChange, isWithin, neighboursOf } from "./model.js";
+import { heatMapFigure, histogramFigure } from "./plots.js";
+import { MARK_WORDS, SIGNS, beforeAndAfter, countOf, exact, latest } from "./words.js";
+
+/** @import { Model } from "./model.js" */
+/** @import { Viewer } from "./viewer.js" */
+/** @import { Child, Fact, FactRow, Item, Mark, OpCount, Scene, Weight } from "./types.js" */
+
 const TOP_WEIGHTS = 5;
 const GRAPH_HELP =
   "Click a layer to open it, and a node to inspect it. Drag or scroll to pan; pinch or Ctrl+scroll to zoom.";
 const TABLE_HELP = "Click a layer to see only its weights, and a weight to inspect it.";
+/** @type {Partial<Record<Item["kind"], string>>} */
 const KIND_WORDS = { layer: "Layer", stack: "Repeats of a layer", fold: "Neighbours, folded together", root: "Graph" };
 
-// Only a change is painted. A new name, or a value that was ignored, has the old one beside it in plain colours.
+/**
+ * Only a change is painted. A new name, or a value that was ignored, has the old one beside it in plain colours.
+ * @param {Fact} fact
+ */
 function factElement(fact) {
   if (!Array.isArray(fact)) return fact && html("div", {}, breakable(fact));
   const [before, after, isChange] = fact;
@@ -14,6 +29,7 @@ function factElement(fact) {
   return [html("div", { class: "old" }, breakable(before)), html("div", { class: "new" }, breakable(after))];
 }
 
+/** @param {FactRow[]} rows */
 const factTable = (rows) =>
   html(
     "table",
@@ -23,49 +39,81 @@ const factTable = (rows) =>
     ),
   );
 
+/**
+ * A table of those facts that are known.
+ * @param {FactRow[]} rows
+ */
+const knownFacts = (rows) => factTable(rows.filter(([, fact]) => fact));
+
+/**
+ * A layer's path or a graph's title, with the old one if that was another.
+ * @param {Item} group
+ * @returns {Fact}
+ */
+function nameFact(group) {
+  if (group.was) return [group.was, group.path];
+  if (group.scene.was && !group.parent) return [group.scene.was, group.scene.title];
+  return group.path;
+}
+
+/** @param {string} title @param {...Child} content */
 const section = (title, ...content) => [title && html("h2", {}, title), content];
 
-const noteElements = (notes = []) => notes.map((note) => html("p", { class: "note" }, breakable(note)));
+/** @param {string[]} notes */
+export const noteElements = (notes = []) => notes.map((note) => html("p", { class: "note" }, breakable(note)));
 
-class Panel {
+export class Panel {
+  /** @type {unknown[]} */
+  shown = [];
+
+  /** @param {Viewer} viewer */
   constructor(viewer) {
     this.viewer = viewer;
   }
 
   draw() {
-    const { weight, selected, scene, step, view } = this.viewer,
-      subject = weight ?? selected ?? scene.root;
-    const shown = [subject, step, view];
-    if (this.shown?.every((each, at) => each === shown[at])) return;
+    const { weight, selected, scene, step, view } = this.viewer;
+    const item = selected ?? scene.root;
+    const shown = [weight ?? item, step, view];
+    if (shown.every((part, at) => part === this.shown[at])) return;
     this.shown = shown;
-    const content = weight ? this.weight(weight) : subject.children ? this.group(subject) : this.box(subject);
+    const content = weight ? this.weight(weight) : this.item(item);
     const hadFocus = byId("details").contains(document.activeElement);
-    setChildren(byId("details"), content, (weight || selected) && address.canBeShared && this.linkButton()).scrollTop =
-      0;
+    setChildren(byId("details"), content, (weight || selected) && address.canBeShared && this.linkButton());
+    byId("details").scrollTop = 0;
     if (hadFocus) byId("details").focus({ preventScroll: true });
   }
 
+  /** @param {Item} item */
+  item(item) {
+    return item.children ? this.group(item) : this.box(item);
+  }
+
+  /** @param {string} title @param {Mark} mark */
   heading(title, mark) {
     return html("h3", {}, breakable(title), mark && html("span", { class: classes("pill", mark) }, MARK_WORDS[mark]));
   }
 
   linkButton() {
-    const copy = async ({ target }) => {
+    const copy = async () => {
       this.viewer.place.saveNow();
       try {
         await navigator.clipboard.writeText(location.href);
-        target.textContent = "Link copied";
+        button.textContent = "Link copied";
       } catch {
-        target.textContent = "The link is in the address bar";
+        button.textContent = "The link is in the address bar";
       }
     };
-    return html("button", { id: "copy-link", class: "action", click: copy }, "Copy a link to this");
+    const button = html("button", { id: "copy-link", class: "action", click: copy }, "Copy a link to this");
+    return button;
   }
 
+  /** @param {Item} box */
   box(box) {
-    const { viewer } = this,
-      rows = box.weights ?? [];
+    const { viewer } = this;
+    const rows = box.weights ?? [];
     if (box.kind === "tensor") return this.weight(rows[0]);
+    /** @param {Scene} scene */
     const enter = (scene) =>
       html(
         "button",
@@ -73,8 +121,11 @@ class Panel {
         `Enter ${scene.label} ▸`,
         scene.isChanged && html("span", { class: "pill changed" }, "changed"),
       );
+    /** @param {Weight} row */
     const isOfStep = (row) => row.index === viewer.model.steps[viewer.step]?.row;
-    const moved = rows.filter((row) => row.notes).sort((a, b) => isOfStep(b) - isOfStep(a) || byChange(a, b));
+    const moved = rows
+      .filter((row) => row.notes)
+      .sort((a, b) => Number(isOfStep(b)) - Number(isOfStep(a)) || byChange(a, b));
     return [
       this.heading(box.face[0], box.mark),
       box.enters?.map((index) => enter(viewer.model.scenes[index])),
@@ -89,14 +140,15 @@ class Panel {
     ];
   }
 
+  /** @param {Weight} row */
   weight(row) {
-    const facts = [
+    const facts = knownFacts([
       ["name", row.name],
       ["layer", row.layer?.path],
       ["type", row.type],
       ["as stored", row.values],
       ["outcome", !row.heat && row.outcome],
-    ];
+    ]);
     const users = row.items.filter((item) => item.kind !== "tensor");
     return [
       this.heading(row.label, row.mark),
@@ -108,7 +160,7 @@ class Panel {
           /\d%/.test(heatFigure(row)) && " change, as ‖new − old‖ / ‖old‖",
         ),
       this.movement(row),
-      factTable(facts.filter(([, fact]) => fact)),
+      facts,
       users.length > 0 &&
         section(
           `Users (${exact(users.length)})`,
@@ -117,6 +169,7 @@ class Panel {
     ];
   }
 
+  /** @param {Weight} row */
   movement(row) {
     return [
       noteElements(row.notes),
@@ -127,41 +180,35 @@ class Panel {
     ];
   }
 
+  /** @param {Item} group */
   group(group) {
-    const { model, view } = this.viewer,
-      isModel = group === model.root;
-    const [nodes, parameters] = isModel
-      ? ["nodes", "parameters"].map((key) => [model.totals[0][key], model.totals.at(-1)[key]])
-      : [group.nodes, group.parameters];
+    const { model, view } = this.viewer;
+    const isModel = group === model.root;
+    const totals = [model.totals[0], model.totals.at(-1)];
+    const nodes = isModel ? totals.map((side) => side.nodes) : group.nodes;
+    const parameters = isModel ? totals.map((side) => side.parameters) : group.parameters;
     const rows = model.weights.filter((row) => isModel || row.items.some((item) => isWithin(item, group)));
-    const facts = [
-      [
-        "name",
-        group.was
-          ? [group.was, group.path]
-          : group.scene.was && !group.parent
-            ? [group.scene.was, group.scene.title]
-            : group.path,
-      ],
+    const facts = knownFacts([
+      ["name", nameFact(group)],
       ["repeats", group.repeats && exact(group.repeats)],
       ["parameters", beforeAndAfter(parameters, exact)],
       ["nodes", model.hasGraph && beforeAndAfter(nodes, exact)],
       [model.heatOf, group.heat && `${heatFigure(group)} at the worst`],
-    ];
+    ]);
+    const help = view === "graph" ? GRAPH_HELP : TABLE_HELP;
+    const marks = /** @type {[Mark, number][]} */ (Object.entries(group.marks ?? {}));
     const changed = rows.filter((row) => row.heat).sort(byChange);
     const showAll = () => this.viewer.showWeightsOf(group);
     return [
-      this.heading(titleOf(group), group.parent && group.mark),
-      html("p", { class: "faint" }, isModel ? (view === "graph" ? GRAPH_HELP : TABLE_HELP) : KIND_WORDS[group.kind]),
+      this.heading(titleOf(group), group.parent ? group.mark : undefined),
+      html("p", { class: "faint" }, isModel ? help : KIND_WORDS[group.kind]),
       group.mark === "changed" &&
         html(
           "p",
           { class: "tally" },
-          Object.entries(group.marks).map(([mark, count]) =>
-            html("span", { class: mark }, `${exact(count)} ${MARK_WORDS[mark]}`),
-          ),
+          marks.map(([mark, count]) => html("span", { class: mark }, `${exact(count)} ${MARK_WORDS[mark]}`)),
         ),
-      factTable(facts.filter(([, fact]) => fact)),
+      facts,
       this.weightLinks("Weights that changed most", changed.slice(0, TOP_WEIGHTS)),
       view === "graph" &&
         rows.length > 0 &&
@@ -170,7 +217,9 @@ class Panel {
     ];
   }
 
+  /** @param {Model} model */
   ops({ ops }) {
+    /** @param {OpCount} opCount */
     const row = ({ op, counts, isDrawn }) => {
       const count = html("span", { class: "aside" }, [...new Set(counts)].map(exact).join(" → "));
       if (isDrawn)
@@ -185,6 +234,7 @@ class Panel {
     return ops.length > 0 && section("Ops", ops.map(row));
   }
 
+  /** @param {Weight} row */
   weightLink(row) {
     const aside = html("span", { class: "aside" }, heatFigure(row) || (row.mark ? row.outcome : latest(row.type)));
     return html(
@@ -195,6 +245,7 @@ class Panel {
     );
   }
 
+  /** @param {string} title @param {Weight[]} rows */
   weightLinks(title, rows) {
     return (
       rows.length > 0 &&
@@ -205,7 +256,11 @@ class Panel {
     );
   }
 
-  // `news` is the mark of the arrow, where neither of its ends explains that.
+  /**
+   * `news` is the mark of the arrow, where neither of its ends explains that.
+   * @param {Item} box
+   * @param {Mark} [news]
+   */
   boxLink(box, news) {
     const [title, name] = box.kind === "node" ? box.face : [box.kind, box.face[0]];
     const attributes = { class: classes("step neighbour", box.mark), title: name, click: () => this.viewer.goTo(box) };
@@ -213,9 +268,12 @@ class Panel {
     return html("button", attributes, html("b", {}, box.mark && `${SIGNS[box.mark]} `, title), tail(name), aside);
   }
 
+  /** @param {Item} item */
   neighbours(item) {
     const { sources, users } = neighboursOf(item);
-    const link = ([box, mark]) => this.boxLink(box, mark !== box.mark && mark !== item.mark && mark);
+    /** @param {[Item, Mark]} neighbour */
+    const link = ([box, mark]) => this.boxLink(box, mark !== box.mark && mark !== item.mark ? mark : undefined);
+    /** @param {string} title @param {Map<Item, Mark>} boxes */
     const list = (title, boxes) =>
       boxes.size > 0 &&
       section(`${title} (${exact(boxes.size)})`, html("div", { class: title.toLowerCase() }, [...boxes].map(link)));

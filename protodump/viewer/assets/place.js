@@ -1,15 +1,31 @@
 // Where the reader is. A link names the change, item or weight; a reload also gets back all the rest of the view.
 
+import { address } from "./memory.js";
+import { placeOf, setOpen } from "./model.js";
+
+/** @import { Viewer } from "./viewer.js" */
+/** @import { ItemPlace, PageLink, SavedView } from "./types.js" */
+
 // Browsers limit how often the history may be written.
 const SAVE_INTERVAL = 350;
 const FEW_BOXES = 4;
 
-class Place {
+export class Place {
+  savedAt = -Infinity;
+  timer = 0;
+  /** @type {string | undefined} */
+  modelNumber;
+
+  /** @param {Viewer} viewer */
   constructor(viewer) {
-    Object.assign(this, { viewer, savedAt: -Infinity });
+    this.viewer = viewer;
   }
 
-  // `link` is what the address says, and `saved` the view that the history has for it.
+  /**
+   * `link` is what the address says, and `saved` the view that the history has for it.
+   * @param {PageLink} link
+   * @param {SavedView | null} saved
+   */
   goTo(link, saved) {
     this.modelNumber = link.model;
     if (saved?.shape === this.shape) this.restore(saved);
@@ -28,26 +44,29 @@ class Place {
   }
 
   get link() {
-    const { model, selected, weight, view, step, isAtStep } = this.viewer,
-      link = {};
+    const { model, selected, weight, view, step, isAtStep } = this.viewer;
+    /** @type {PageLink} */
+    const link = {};
     if (this.modelNumber) link.model = this.modelNumber;
     if (model.hasGraph && view === "weights") link.view = view;
-    if (isAtStep) link.change = step + 1;
-    else if (weight) link.weight = weight.index + 1;
+    if (isAtStep) link.change = String(step + 1);
+    else if (weight) link.weight = String(weight.index + 1);
     else if (selected) link.item = placeOf(selected).join(".");
     return link;
   }
 
+  /** @param {PageLink} link */
   follow(link) {
-    const { viewer } = this,
-      { model } = viewer;
-    const step = model.steps[link.change - 1],
-      weight = model.weights[link.weight - 1];
+    const { viewer } = this;
+    const { model } = viewer;
+    const stepNumber = Number(link.change) - 1;
+    const step = model.steps[stepNumber];
+    const weight = model.weights[Number(link.weight) - 1];
     const item = link.item && model.item(link.item.split(".").map(Number));
     const isOneSmallChange = model.steps.length === 1 && model.steps[0].boxes.length <= FEW_BOXES;
     if (link.view === "weights") viewer.setView("weights");
     if (step || weight || item) viewer.drawers.openPanel();
-    if (step) viewer.goToStep(link.change - 1);
+    if (step) viewer.goToStep(stepNumber);
     else if (weight) viewer.showWeight(weight);
     else if (item && link.view) viewer.showWeightsOf(item.children ? item : item.parent);
     else if (item) viewer.goTo(item);
@@ -68,7 +87,7 @@ class Place {
     address.write(this.link, {
       shape: this.shape,
       open: model.groups.filter((group) => group.isOpen).map(placeOf),
-      started: [...started].map((each) => each.index),
+      started: [...started].map(({ index }) => index),
       scene: scene.index,
       selected: selected && placeOf(selected),
       related: related.map(placeOf),
@@ -81,18 +100,24 @@ class Place {
     });
   }
 
+  /** @param {SavedView} saved */
   restore(saved) {
-    const { viewer } = this,
-      { model } = viewer,
-      item = (place) => model.item(place);
+    const { viewer } = this;
+    const { model } = viewer;
+    /** @param {ItemPlace} place */
+    const item = (place) => model.item(place);
     const open = new Set(saved.open.map(item));
     for (const group of model.groups) setOpen(group, open.has(group));
     viewer.started = new Set(saved.started.map((index) => model.scenes[index]));
     viewer.setScene(model.scenes[saved.scene]);
     viewer.relayOut();
     viewer.select(saved.selected && item(saved.selected), saved.related.map(item), model.weights[saved.weight]);
-    Object.assign(viewer, { step: saved.step, isAtStep: saved.isAtStep });
-    Object.assign(viewer.graph.camera, saved.camera);
+    viewer.step = saved.step;
+    viewer.isAtStep = saved.isAtStep;
+    const { camera } = viewer.graph;
+    camera.x = saved.camera.x;
+    camera.y = saved.camera.y;
+    camera.zoom = saved.camera.zoom;
     viewer.table.setState(saved.table);
     viewer.setView(saved.view);
   }

@@ -1,11 +1,21 @@
 // The heat map and the histogram of a changed weight.
 
-const PLOT_WIDTH = 300,
-  PLOT_HEIGHT = 48,
-  SHADES = 9;
+import { classes, html, largest, svg } from "./elements.js";
+import { countOf, exact } from "./words.js";
 
-// One path for each shade. A block in which nothing moved stays blank.
-function heatMap({ rows }, className) {
+/** @import { HeatMap, Histograms } from "./types.js" */
+
+const PLOT_WIDTH = 300;
+const PLOT_HEIGHT = 48;
+const SHADES = 9;
+
+/**
+ * One path for each shade. A block in which nothing moved stays blank.
+ * @param {HeatMap} map
+ * @param {string} [className]
+ */
+export function heatMap({ rows }, className) {
+  /** @type {Map<string, string>} */
   const paths = new Map();
   rows.forEach((row, y) =>
     [...row].forEach((shade, x) => paths.set(shade, `${paths.get(shade) ?? ""}M${x} ${y}h1v1h-1z`)),
@@ -21,11 +31,12 @@ function heatMap({ rows }, className) {
   return svg(
     "svg",
     attributes,
-    [...paths].map(([shade, d]) => svg("path", { d, "fill-opacity": 0.12 + 0.88 * (shade / SHADES) ** 2 })),
+    [...paths].map(([shade, d]) => svg("path", { d, "fill-opacity": 0.12 + 0.88 * (Number(shade) / SHADES) ** 2 })),
   );
 }
 
-function heatMapFigure(map) {
+/** @param {HeatMap} map */
+export function heatMapFigure(map) {
   const [height, width] = map.shape;
   const extent =
     height > 1
@@ -39,17 +50,22 @@ function heatMapFigure(map) {
   );
 }
 
+/** @param {number[]} counts @param {number} most */
 function staircase(counts, most) {
   const step = PLOT_WIDTH / counts.length;
-  const stairs = counts.map(
-    (count) => `V${PLOT_HEIGHT - (count && Math.max(1, (count / most) * (PLOT_HEIGHT - 2)))}h${step}`,
-  );
+  /** @param {number} count */
+  const heightOf = (count) => (count ? Math.max(1, (count / most) * (PLOT_HEIGHT - 2)) : 0);
+  const stairs = counts.map((count) => `V${PLOT_HEIGHT - heightOf(count)}h${step}`);
   return `M0 ${PLOT_HEIGHT}${stairs.join("")}V${PLOT_HEIGHT}`;
 }
 
-function histogramFigure(data) {
+/** @param {Histograms} data */
+export function histogramFigure(data) {
   const most = largest([...data.old, ...data.new]);
-  const paths = ["old", "new"].map((side) => svg("path", { class: side, d: staircase(data[side], most) }));
+  const paths = [
+    svg("path", { class: "old", d: staircase(data.old, most) }),
+    svg("path", { class: "new", d: staircase(data.new, most) }),
+  ];
   const caption = [data.range[0], "values: old filled, new outlined", data.range[1]].map((text) =>
     html("span", {}, text),
   );

@@ -1,18 +1,36 @@
 // The table of weights, which sorts by any column and filters by text, by layer and by change.
 
+import { byId, classes, fieldById, html, onClick, setChildren, tail } from "./elements.js";
+import { heatFigure, titleOf } from "./faces.js";
+import { List } from "./list.js";
+import { descendantsOf, heatShare, heatSize, isWithin, placeOf } from "./model.js";
+import { heatMap } from "./plots.js";
+import { countOf, exact, latest, searchText } from "./words.js";
+
+/** @import { Model } from "./model.js" */
+/** @import { Viewer } from "./viewer.js" */
+/** @import { Column, Item, TableState, Weight } from "./types.js" */
+
 const WEIGHT_ROW_HEIGHT = 44;
 const MEANING =
   "Change is ‖new − old‖ / ‖old‖: how far the weight moved, against its own size, in real values. " +
   "At 100% it moved as far as it is large; two unrelated weights lie about 141% apart.";
 
-// Sorts layer.2 before layer.10.
+/**
+ * Sorts layer.2 before layer.10.
+ * @param {string} text
+ */
 const natural = (text) => text.toLowerCase().replace(/\d+/g, (digits) => digits.padStart(12, "0"));
 
-// A new NaN first, then by error, then what has no figure, and last what did not change.
+/**
+ * A new NaN first, then by error, then what has no figure, and last what did not change.
+ * @param {Weight} row
+ */
 const changeRank = (row) =>
   row.heat ? heatSize(row) : ({ unseen: -1, changed: -2, removed: -3, added: -4 }[row.mark] ?? -5);
 
 // Numbers sort with the largest first.
+/** @type {Record<Column, { title: string, key: (row: Weight) => string | number, descends?: boolean }>} */
 const COLUMNS = {
   name: { title: "Weight", key: (row) => natural(row.label) },
   layer: { title: "Layer", key: (row) => row.position },
@@ -22,9 +40,24 @@ const COLUMNS = {
   change: { title: "Change", key: changeRank, descends: true },
 };
 
-class Table {
+/** @param {string | number} a @param {string | number} b */
+function compare(a, b) {
+  if (a === b) return 0;
+  return a > b ? 1 : -1;
+}
+
+export class Table {
+  /** @type {Column} */
+  column = "layer";
+  isReversed = false;
+  /** @type {Item | null} */
+  layer = null;
+  isNumbered = false;
+
+  /** @param {Viewer} viewer */
   constructor(viewer) {
     this.viewer = viewer;
+    /** @type {List<Weight>} */
     this.list = new List(
       byId("rows"),
       WEIGHT_ROW_HEIGHT,
@@ -35,6 +68,7 @@ class Table {
     onClick("layer-filter", () => viewer.pickLayer(viewer.model.root, false));
   }
 
+  /** @param {Model} model */
   load(model) {
     this.isNumbered = false;
     this.setState({
@@ -44,48 +78,52 @@ class Table {
       isOnlyChanged: false,
       layer: null,
     });
-    byId("only-changed-label").hidden = byId("meaning").hidden = !model.isDiff;
+    byId("only-changed-label").hidden = !model.isDiff;
+    byId("meaning").hidden = !model.isDiff;
     byId("meaning").textContent = MEANING;
     byId("weights").className = model.isDiff ? "of-diff" : "";
   }
 
+  /** @returns {TableState} */
   get state() {
     const { column, isReversed, layer } = this;
     return {
       column,
       isReversed,
       layer: layer && placeOf(layer),
-      text: byId("filter").value,
-      isOnlyChanged: byId("only-changed").checked,
+      text: fieldById("filter").value,
+      isOnlyChanged: fieldById("only-changed").checked,
     };
   }
 
+  /** @param {TableState} state */
   setState({ column, isReversed, layer, text, isOnlyChanged }) {
-    Object.assign(this, { column, isReversed, layer: layer && this.viewer.model.item(layer) });
-    byId("filter").value = text;
-    byId("only-changed").checked = isOnlyChanged;
+    this.column = column;
+    this.isReversed = isReversed;
+    this.layer = layer && this.viewer.model.item(layer);
+    fieldById("filter").value = text;
+    fieldById("only-changed").checked = isOnlyChanged;
   }
 
   clearFilters() {
     this.setState({ ...this.state, text: "", isOnlyChanged: false, layer: null });
   }
 
+  /** @param {Weight} row */
   passes(row) {
-    const wanted = byId("filter").value.trim().toLowerCase();
-    row.text ??= [row.label, row.name, row.type, row.layer?.path]
-      .flat()
-      .filter((each) => typeof each === "string")
-      .join("\n")
-      .toLowerCase();
+    const wanted = fieldById("filter").value.trim().toLowerCase();
+    row.text ??= searchText([row.label, row.name, row.type, row.layer?.path]);
     const isInLayer = !this.layer || row.items.some((item) => isWithin(item, this.layer));
-    return isInLayer && row.text.includes(wanted) && Boolean(row.mark || !byId("only-changed").checked);
+    return isInLayer && row.text.includes(wanted) && Boolean(row.mark || !fieldById("only-changed").checked);
   }
 
+  /** @param {Column} column */
   sortBy(column) {
     this.isReversed = column === this.column && !this.isReversed;
     this.column = column;
     this.refill();
-    byId("columns").querySelector(`.${column}`).focus();
+    const heading = /** @type {HTMLElement} */ (byId("columns").querySelector(`.${column}`));
+    heading.focus();
   }
 
   refill() {
@@ -94,7 +132,10 @@ class Table {
     this.viewer.place.save();
   }
 
-  // A row's position is that of its first user in the tree.
+  /**
+   * A row's position is that of its first user in the tree.
+   * @param {Model} model
+   */
   numberRows({ scenes, weights }) {
     const positions = new Map(scenes.flatMap((scene) => descendantsOf(scene.root)).map((item, at) => [item, at]));
     for (const row of weights) row.position = positions.get(row.items[0]);
@@ -103,13 +144,14 @@ class Table {
 
   draw() {
     if (!this.isNumbered) this.numberRows(this.viewer.model);
-    const { model, weight } = this.viewer,
-      { key, descends = false } = COLUMNS[this.column];
+    const { model, weight } = this.viewer;
+    const { key, descends = false } = COLUMNS[this.column];
     const sign = descends === this.isReversed ? 1 : -1;
-    const keyed = model.weights.filter((row) => this.passes(row)).map((row) => [key(row), row]);
+    const keyed = model.weights.filter((row) => this.passes(row)).map((row) => ({ key: key(row), row }));
     const rows = keyed
-      .sort(([a, first], [b, second]) => sign * ((a > b) - (a < b)) || first.position - second.position)
-      .map(([, row]) => row);
+      .sort((a, b) => sign * compare(a.key, b.key) || a.row.position - b.row.position)
+      .map(({ row }) => row);
+    /** @param {Column} column */
     const heading = (column) => {
       const arrow = column === this.column && (sign > 0 ? " ↑" : " ↓");
       return html(
@@ -134,6 +176,7 @@ class Table {
     this.list.show(rows, weight);
   }
 
+  /** @param {Weight} row */
   row(row) {
     const { model } = this.viewer;
     const types = Array.isArray(row.type)
@@ -151,6 +194,7 @@ class Table {
     );
   }
 
+  /** @param {Weight} row */
   change(row) {
     if (!row.heat) return html("span", { class: classes("change", row.mark ?? "faint") }, row.outcome);
     const bar = html(

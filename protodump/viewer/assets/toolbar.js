@@ -1,10 +1,19 @@
 // The controls around the graph and the table.
 
-const ZOOM_STEP = 1.3;
+import { ZOOM_STEP } from "./camera.js";
+import { byId, html, onClick, setChildren } from "./elements.js";
+import { innerGroups } from "./model.js";
+import { MARKS, MARK_WORDS, SIGNS, countOf, exact } from "./words.js";
 
-class Toolbar {
+/** @import { Model } from "./model.js" */
+/** @import { Viewer } from "./viewer.js" */
+/** @import { Scene } from "./types.js" */
+
+export class Toolbar {
+  /** @param {Viewer} viewer */
   constructor(viewer) {
     this.viewer = viewer;
+    this.sceneMenu = /** @type {HTMLSelectElement} */ (byId("scene"));
     const { graph } = viewer;
     const actions = {
       "show-graph": () => viewer.show("graph"),
@@ -19,13 +28,15 @@ class Toolbar {
       fit: () => graph.fit(),
     };
     for (const [id, action] of Object.entries(actions)) onClick(id, action);
-    byId("scene").addEventListener("change", (event) => viewer.enter(viewer.model.scenes[event.target.value]));
+    this.sceneMenu.addEventListener("change", () => viewer.enter(viewer.model.scenes[Number(this.sceneMenu.value)]));
   }
 
+  /** @param {Model} model */
   load(model) {
+    /** @param {Scene} scene */
     const option = ({ index, title, was, isChanged }) =>
       html("option", { value: index }, isChanged && `${SIGNS.changed} `, title, was && ` (was ${was})`);
-    setChildren(byId("scene"), model.scenes.map(option));
+    setChildren(this.sceneMenu, model.scenes.map(option));
     byId("scenes").hidden = model.scenes.length < 2;
     byId("show-graph").hidden = !model.hasGraph;
     byId("show-weights").hidden = model.hasGraph && !model.weights.length;
@@ -33,7 +44,7 @@ class Toolbar {
     const marks = new Set(
       model.isDiff ? model.scenes.flatMap((scene) => scene.items.map((item) => item.parent && item.mark)) : [],
     );
-    const keys = Object.keys(SIGNS).filter((mark) => marks.has(mark));
+    const keys = MARKS.filter((mark) => marks.has(mark));
     setChildren(
       byId("legend"),
       keys.map((mark) => html("span", { class: mark }, `${SIGNS[mark]} ${MARK_WORDS[mark]}`)),
@@ -42,17 +53,17 @@ class Toolbar {
   }
 
   draw() {
-    const { model, scene, step, view } = this.viewer,
-      count = model.steps.length;
-    for (const each of ["graph", "weights"]) byId(`show-${each}`).setAttribute("aria-pressed", each === view);
+    const { model, scene, step, view } = this.viewer;
+    const count = model.steps.length;
+    for (const name of ["graph", "weights"]) byId(`show-${name}`).setAttribute("aria-pressed", String(name === view));
     setChildren(
       byId("position"),
       step < 0
         ? countOf(count, "change")
         : [html("span", { class: "roomy" }, "Change "), `${exact(step + 1)} of ${exact(count)}`],
     );
-    byId("scene").value = scene.index;
+    this.sceneMenu.value = String(scene.index);
     byId("leave").hidden = scene.index === 0;
-    byId("open-all").hidden = byId("overview").hidden = !innerGroups(scene.root).length;
+    for (const id of ["open-all", "overview"]) byId(id).hidden = !innerGroups(scene.root).length;
   }
 }

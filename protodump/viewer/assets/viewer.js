@@ -1,9 +1,50 @@
 // The state of the page of one model or diff, and all that changes it. Each action ends in `draw`.
 
+import { READING_ZOOM } from "./camera.js";
+import { Drawers } from "./drawers.js";
+import { byId } from "./elements.js";
+import { HEADER_HEIGHT } from "./geometry.js";
+import { Graph } from "./graph.js";
+import { ancestorsOf, coverOf, descendantsOf, innerGroups, isWithin, setOpen } from "./model.js";
+import { Outline } from "./outline.js";
+import { openTopOfOutline } from "./overview.js";
+import { Panel } from "./panel.js";
+import { Place } from "./place.js";
+import { OP_PREFIX, Search } from "./search.js";
+import { Summary } from "./summary.js";
+import { Table } from "./table.js";
+import { Toolbar } from "./toolbar.js";
+
+/** @import { Model } from "./model.js" */
+/** @import { Item, PageLink, SavedView, Scene, View, Weight } from "./types.js" */
+
 // A change in more places than this is shown by the layers that hold it.
 const MOST_REVEALED = 14;
 
-class Viewer {
+export class Viewer {
+  /** @type {Model | null} */
+  model = null;
+  /** @type {Scene | null} */
+  scene = null;
+  /** @type {View} */
+  view = "graph";
+  /** @type {Item | null} */
+  selected = null;
+  /** @type {Item[]} What belongs with the selected item. */
+  related = [];
+  /** @type {Weight | null} */
+  weight = null;
+  step = -1;
+  isAtStep = false;
+  /** @type {Item[]} The nodes through which this scene was entered. */
+  trail = [];
+  /** @type {Set<Item>} The groups that the last jump opened. */
+  revealed = new Set();
+  /** @type {Set<Scene>} Those that have had their first view. */
+  started = new Set();
+  /** @type {Item | null} */
+  clicked = null;
+
   constructor() {
     this.place = new Place(this);
     this.drawers = new Drawers();
@@ -16,9 +57,15 @@ class Viewer {
     this.toolbar = new Toolbar(this);
   }
 
+  /** @param {Model} model @param {PageLink} link @param {SavedView | null} saved */
   load(model, link, saved) {
-    Object.assign(this, { model, selected: null, weight: null, related: [], step: -1, isAtStep: false });
-    Object.assign(this, { scene: null, trail: [], revealed: new Set(), started: new Set() });
+    this.model = model;
+    this.scene = null;
+    this.select(null);
+    this.step = -1;
+    this.trail = [];
+    this.revealed = new Set();
+    this.started = new Set();
     this.drawers.close();
     for (const part of [this.toolbar, this.summary, this.search, this.table]) part.load(model);
     this.setView(model.hasGraph ? "graph" : "weights");
@@ -29,7 +76,8 @@ class Viewer {
   }
 
   unload() {
-    this.model = this.graph.shown = null;
+    this.model = null;
+    this.graph.shown = null;
   }
 
   draw() {
@@ -37,19 +85,24 @@ class Viewer {
     this.summary.draw();
     this.outline.draw();
     this.panel.draw();
-    (this.view === "graph" ? this.graph : this.table).draw();
+    if (this.view === "graph") this.graph.draw();
+    else this.table.draw();
     this.place.save();
   }
 
   // Steps that leave the drawing to their caller
 
+  /** @param {View} view */
   setView(view) {
     this.view = view;
     byId("graph").hidden = view !== "graph";
     byId("weights").hidden = view !== "weights";
   }
 
-  // The graph must be on the screen to know how much of a new scene fits.
+  /**
+   * The graph must be on the screen to know how much of a new scene fits.
+   * @param {Scene} scene
+   */
   setScene(scene) {
     if (scene === this.scene) return;
     this.scene = scene;
@@ -64,15 +117,23 @@ class Viewer {
     this.started.add(scene);
   }
 
+  /** @param {Item | null} item @param {Item[]} related @param {Weight | null} weight */
   select(item, related = [], weight = null) {
-    Object.assign(this, { selected: item?.parent ? item : null, related, weight, isAtStep: false });
+    this.selected = item?.parent ? item : null;
+    this.related = related;
+    this.weight = weight;
+    this.isAtStep = false;
   }
 
+  /** @param {Item} [anchor] */
   relayOut(anchor) {
     if (this.model.hasGraph) this.graph.update(anchor);
   }
 
-  // Open what hides some items, and close what the last jump opened.
+  /**
+   * Open what hides some items, and close what the last jump opened.
+   * @param {Item[]} items
+   */
   reveal(items) {
     if (items[0].scene !== this.scene) this.trail = [];
     this.setScene(items[0].scene);
@@ -83,6 +144,7 @@ class Viewer {
     if (this.view === "graph") this.graph.frame(items);
   }
 
+  /** @param {Weight} row @param {Item} item */
   selectWeight(row, item = null) {
     if (!this.table.passes(row)) this.table.clearFilters();
     this.select(item, [], row);
@@ -90,26 +152,37 @@ class Viewer {
 
   // Actions
 
+  /** @param {View} view */
   show(view) {
     this.setView(view);
     if (view === "weights") this.table.layer = this.selected?.children ? this.selected : null;
-    if (view === "graph" && this.weight) return this.goTo(this.weight.items[0]);
-    this.draw();
+    if (view === "graph" && this.weight) this.goTo(this.weight.items[0]);
+    else this.draw();
   }
 
-  // A click on an item of the graph. `clicks` is 0 for the keyboard.
+  /**
+   * A click on an item of the graph. `clicks` is 0 for the keyboard.
+   * @param {Item} item
+   * @param {number} clicks
+   */
   activate(item, clicks) {
     if (clicks > 1 && this.clicked?.children) return;
     this.clicked = item;
-    if (item.enters && (clicks > 1 || (!clicks && item === this.selected)))
-      return this.enter(this.model.scenes[item.enters[0]]);
+    if (item.enters && (clicks > 1 || (!clicks && item === this.selected))) {
+      this.enter(this.model.scenes[item.enters[0]]);
+      return;
+    }
     this.select(item);
-    if (item.children) return this.toggle(item);
+    if (item.children) {
+      this.toggle(item);
+      return;
+    }
     this.drawers.openPanel();
     this.graph.camera.include(item);
     this.draw();
   }
 
+  /** @param {Item} group */
   toggle(group) {
     setOpen(group, !group.isOpen);
     this.revealed.clear();
@@ -118,21 +191,28 @@ class Viewer {
     this.draw();
   }
 
+  /** @param {Item | null} item */
   moveTo(item) {
     this.select(item);
     if (item) this.graph.camera.include(item.isOpen ? { ...item, height: HEADER_HEIGHT } : item);
     this.draw();
   }
 
+  /** @param {Item} item */
   goTo(item) {
     if (this.model.hasGraph) this.setView("graph");
-    else this.table.layer = item.parent ? (item.children ? item : item.parent) : null;
+    else if (!item.parent) this.table.layer = null;
+    else this.table.layer = item.children ? item : item.parent;
     this.reveal([item]);
     this.select(item);
     this.draw();
   }
 
-  // From the outline. A click also opens the layer, or closes it if it was already picked.
+  /**
+   * From the outline. A click also opens the layer, or closes it if it was already picked.
+   * @param {Item} group
+   * @param {boolean} isClick
+   */
   pickLayer(group, isClick) {
     const toggles = isClick && this.outline.canOpen(group) && (!group.isOpen || group === this.selected);
     this.select(group);
@@ -144,20 +224,23 @@ class Viewer {
     else this.draw();
   }
 
+  /** @param {number} step */
   pickStep(step) {
     this.drawers.openPanel();
     this.goToStep(step);
   }
 
+  /** @param {number} by */
   stepBy(by) {
     const count = this.model.steps.length;
     if (count) this.goToStep(this.step < 0 && by < 0 ? count - 1 : (this.step + by + count) % count);
   }
 
+  /** @param {number} step */
   goToStep(step) {
-    const { model } = this,
-      { boxes, row, isCause } = model.steps[step],
-      weight = model.weights[row];
+    const { model } = this;
+    const { boxes, row, isCause } = model.steps[step];
+    const weight = model.weights[row];
     const own = boxes.filter(([scene]) => scene === boxes[0][0]).map((place) => model.item(place));
     if (weight && this.view === "weights") {
       this.selectWeight(weight);
@@ -167,22 +250,26 @@ class Viewer {
       this.reveal(items);
       this.select(items[0], own);
     }
-    Object.assign(this, { step, isAtStep: true });
+    this.step = step;
+    this.isAtStep = true;
     this.draw();
   }
 
+  /** @param {Weight} row @param {boolean} isClick */
   pickWeight(row, isClick) {
     if (isClick) this.drawers.openPanel();
     this.selectWeight(row, this.selected);
     this.draw();
   }
 
+  /** @param {Weight} row */
   showWeight(row) {
     this.setView("weights");
     this.selectWeight(row);
     this.draw();
   }
 
+  /** @param {Item} group */
   showWeightsOf(group) {
     this.drawers.close();
     this.setView("weights");
@@ -196,6 +283,7 @@ class Viewer {
     this.draw();
   }
 
+  /** @param {string} op */
   findOp(op) {
     this.drawers.openSidebar();
     this.search.find(OP_PREFIX + op);
@@ -205,10 +293,10 @@ class Viewer {
   // Open everything in the selected group, or else in the scene.
   openAll() {
     const group = this.selected?.children ? this.selected : this.scene.root;
-    for (const each of [group, ...descendantsOf(group)]) if (each.children) setOpen(each, true);
+    for (const item of [group, ...descendantsOf(group)]) if (item.children) setOpen(item, true);
     this.revealed.clear();
     this.relayOut();
-    const first = descendantsOf(group).find((each) => !each.children);
+    const first = descendantsOf(group).find((item) => !item.children);
     this.graph.frame([this.selected?.children ? group : (this.selected ?? first ?? group)]);
     this.draw();
   }
@@ -220,7 +308,10 @@ class Viewer {
     this.draw();
   }
 
-  // Into a subgraph or a function. From the selected node, Back returns to that very node.
+  /**
+   * Into a subgraph or a function. From the selected node, Back returns to that very node.
+   * @param {Scene} scene
+   */
   enter(scene) {
     const isCalledHere = this.selected?.enters?.includes(scene.index);
     this.trail = isCalledHere ? [...this.trail, this.selected] : [];
@@ -230,14 +321,17 @@ class Viewer {
   }
 
   leave() {
-    const { model, scene } = this,
-      trail = this.trail.slice(0, -1);
+    const { model, scene } = this;
+    const trail = this.trail.slice(0, -1);
     this.goTo(this.trail.at(-1) ?? (scene.caller ? model.item(scene.caller) : model.root));
     this.trail = trail;
   }
 }
 
-// The boxes of one change, or the groups that hold them if they are many.
+/**
+ * The boxes of one change, or the groups that hold them if they are many.
+ * @param {Item[]} boxes
+ */
 function fewItemsFor(boxes) {
   const items = coverOf(boxes);
   if (items.length <= MOST_REVEALED) return items;

@@ -12,11 +12,12 @@ demo: $(VENV)/.demo
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
-lint: $(VENV)/.test
+lint: $(VENV)/.test node_modules/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 # The tests of what a dependency's version can affect: parsing, arithmetic and the command line.
 VERSIONED := ci cli events every_field export formats short_cuts structure tensorflow tensors text_forms weight_files weights
@@ -49,6 +50,10 @@ $(VENV)/.demo: pyproject.toml | $(BIN)/python
 $(VENV)/.test: pyproject.toml | $(BIN)/python
 	$(INSTALL) -e '.[all,test,lint]'
 	$(BIN)/python -m compileall -q protodump
+	touch $@
+
+node_modules/.ready: package.json package-lock.json
+	npm ci --include=dev --loglevel=error
 	touch $@
 
 # The peers start fastest with an older ml_dtypes.

@@ -49,7 +49,8 @@ def _plain_surroundings(monkeypatch, tmp_path):
 def checkout(tmp_path):
     """The project as it stands, committed to a repository of its own."""
     folder = tmp_path / "checkout"
-    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".git", ".venv*", ".*_cache", "__pycache__"))
+    left_out = shutil.ignore_patterns(".git", ".venv*", ".*_cache", "__pycache__", "node_modules")
+    shutil.copytree(ROOT, folder, ignore=left_out)
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
     for command in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Copy"]):
         assert run(need("git"), *command, cwd=folder).returncode == 0

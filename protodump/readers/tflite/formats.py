@@ -10,6 +10,7 @@ TFLITE_DIALECT = Dialect(
     "TFLite",
     "protodump.readers.tflite.ops:TfliteOps",
     settle="protodump.readers.tflite.undecoded:settle",
+    standard_ops="protodump.readers.tflite.schema:standard_ops",
     ordered_interface=True,
     declares_outputs=True,
     named_free_values=False,

@@ -1,6 +1,7 @@
 """The two sides that `protodump git diff` compares, from arguments as `git diff` takes them."""
 
 import os
+import posixpath
 import re
 from typing import NamedTuple
 
@@ -56,26 +57,22 @@ def sides_of(revisions: list[str], staged: bool = False, from_merge_base: bool =
         sides.append(GitTree(root, None, ""))
     if len(sides) < 2:
         sides.append(WorkTree(root))
-    old, new = with_dvc(sides[0]), with_dvc(sides[1])
-    if isinstance(new, DvcTree) and isinstance(new.inner, WorkTree):
-        new.take_edits(_files_of_models(new.files()))
-    return Sides(old, new, [*(["--cached"] if staged else []), *trees], trees)
+    return Sides(with_dvc(sides[0]), with_dvc(sides[1]), [*(["--cached"] if staged else []), *trees], trees)
+
+
+def take_dvc_edits(sides: Sides) -> None:
+    """Where the new side is the work tree, a checked-out model that was edited stands in place of its pointer."""
+    if isinstance(sides.new, DvcTree) and isinstance(sides.new.inner, WorkTree):
+        sides.new.take_edits(_files_of_models(sides.new.files()))
 
 
 def _files_of_models(files: list[str]) -> set[str]:
-    """As far as their names tell."""
+    """As far as their names tell. A side file beside a model may have any."""
     tests = (registry.is_named_as_model, registry.is_named_as_side_file, file_names.suggests_model)
-    return {path for path, model in model_paths(files).items() if model != path or any(test(path) for test in tests)}
-
-
-def with_dvc_edits(sides: Sides) -> Sides:
-    """Where the new side is the work tree, a checked-out model that was edited stands in place of its pointer."""
-    if not (isinstance(sides.new, DvcTree) and isinstance(sides.new.inner, WorkTree)):
-        return sides
-    from protodump.git.dvc_edits import edited_files
-
-    edited = edited_files(sides.new)
-    return sides._replace(new=with_dvc(WorkTree(sides.new.root, edited))) if edited else sides
+    models = model_paths(files)
+    named = {path for path, model in models.items() if model != path or any(test(path) for test in tests)}
+    folders = {posixpath.dirname(path) for path in named}
+    return {path for path in models if posixpath.dirname(path) in folders}
 
 
 def _old_then_new(words: list[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """The tracked files of a repository, as they are on disk."""
 
 import os
-from collections.abc import Sequence
 from functools import cached_property
 
 from protodump.sources import git
@@ -11,11 +10,6 @@ from protodump.sources.source import Source
 
 
 class WorkTree(DiskTree):
-    def __init__(self, root: str, untracked: Sequence[str] = ()) -> None:
-        """`untracked` has the files that count although git does not know them."""
-        super().__init__(root)
-        self._untracked = untracked
-
     @cached_property
     def _tracked(self) -> dict[str, bool]:
         """For each path, whether a sparse checkout has left it out."""
@@ -23,8 +17,9 @@ class WorkTree(DiskTree):
         return {row[2:]: row[0] == "S" and not os.path.lexists(os.path.join(self.root, row[2:])) for row in rows}
 
     def files(self) -> list[str]:
-        paths = self._tracked | dict.fromkeys(self._untracked, False)
-        return [path for path, is_away in paths.items() if is_away or os.path.isfile(os.path.join(self.root, path))]
+        return [
+            path for path, is_away in self._tracked.items() if is_away or os.path.isfile(os.path.join(self.root, path))
+        ]
 
     @cached_property
     def _submodules(self) -> list[str]:

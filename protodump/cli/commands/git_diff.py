@@ -15,7 +15,7 @@ from protodump.cli.reporting import REPORTING, Reporter
 from protodump.compare.policy.file import Config
 from protodump.git.comparison import Revisions
 from protodump.git.policy import config_of
-from protodump.git.sides import are_two_files, empty_tree, sides_of, split_arguments, with_dvc_edits
+from protodump.git.sides import are_two_files, empty_tree, sides_of, split_arguments, take_dvc_edits
 
 _WORDS = Argument(metavar="[REV [REV]] [-- PATH...]", help="As git diff takes them; A...B too.", show_default=False)
 _OLD_POLICY = switch("--old-policy", help="Read the policy file as the old side has it.", rich_help_panel="Policy")
@@ -48,7 +48,7 @@ def git_diff(
     sides = sides_of(names, staged, merge_base)
     # A commit holds DVC's pointers, whatever is checked out.
     if not pre_commit:
-        sides = with_dvc_edits(sides)
+        take_dvc_edits(sides)
     config = policy.config(partial(config_of, sides.old)) if old_policy else policy.config()
     revisions = Revisions(sides, reading.choices)
     notes = revisions.policy_notes(policy.file, old_policy) if policy.reads_file else []

@@ -16,11 +16,12 @@ from protodump.base.json_text import portable
 from protodump.base.saving import save
 from protodump.base.spelling import suggestion
 from protodump.batch.checking import check_all
+from protodump.batch.comparing import of_folders
 from protodump.batch.mistyped import refuse_mistyped
-from protodump.batch.run import of_folders
-from protodump.compare import checking, result
-from protodump.compare.changes import Change
-from protodump.compare.not_compared import NotCompared
+from protodump.compare import checking
+from protodump.compare.changes.change import Change
+from protodump.compare.changes.not_compared import NotCompared
+from protodump.compare.diff import Diff as Compared
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.options import parse_sizes
 from protodump.compare.policy.rules import CHECK_OPTIONS, OPTIONS, Policy, Settings, idle_options, parse_settings
@@ -36,7 +37,7 @@ from protodump.reports.entries import Entry, Report, ReportOptions, bare_entry
 from protodump.reports.findings import finding_data
 from protodump.reports.formats import in_format, written
 from protodump.reports.json_report import json_data
-from protodump.run.run import compare_and_run
+from protodump.run.running import compare_and_run
 from protodump.sources.source import Source
 from protodump.sources.streams import from_bytes
 
@@ -81,7 +82,7 @@ class _Result:
 class Diff(_Result):
     """What `diff` found."""
 
-    def __init__(self, found: result.Diff | Report) -> None:
+    def __init__(self, found: Compared | Report) -> None:
         super().__init__(found if isinstance(found, Report) else Report([_kept(found)], ReportOptions()))
         self._found = found
         entries = self._report.entries
@@ -98,7 +99,7 @@ class Diff(_Result):
         return f"<protodump.Diff: {self.verdict}, {len(self.changes)} changes>"
 
 
-def _kept(found: result.Diff) -> Entry:
+def _kept(found: Compared) -> Entry:
     return replace(bare_entry(found), diff=found)
 
 

@@ -13,7 +13,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 import protodump
 from benchmarks.inputs import ROOT
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.costs import Costs
+from protodump.analysis.summary.costs import Costs
 from protodump.base.errors import Unreadable
 from protodump.model.blob import MemoryBlob
 from protodump.readers.coreml.schema import model_class as coreml_model

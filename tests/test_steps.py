@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import protodump
-from protodump.analysis.derived_values import Computed
-from protodump.analysis.step import COMPUTED, Step
-from protodump.analysis.steps import registry
+from protodump.analysis.graph.step import COMPUTED, Step
+from protodump.analysis.values.derived_views import Computed
+from protodump.analysis.weights.steps import registry
 from tests.building import model, node, noise, value
 from tests.weight_files import safetensors
 

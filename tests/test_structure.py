@@ -12,9 +12,9 @@ import pytest
 
 import protodump
 from benchmarks.inputs import ROOT
+from protodump.batch.comparing import Batch
 from protodump.batch.discovery import folder_jobs, is_one_model
 from protodump.batch.models import Models
-from protodump.batch.run import Batch
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.finding import find_config
 from protodump.compare.policy.options import Quantity

@@ -60,9 +60,9 @@ def test_a_pointer_is_equal_only_to_the_same_pointer():
 
 
 def test_a_folder_that_cannot_be_listed(monkeypatch):
+    from protodump.batch.comparing import Batch
     from protodump.batch.discovery import folder_jobs
     from protodump.batch.models import Models
-    from protodump.batch.run import Batch
     from protodump.compare.policy.file import Config
     from protodump.reports.entries import ReportOptions
     from protodump.sources.disk import DiskTree

@@ -310,7 +310,7 @@ def test_random_cyclic_graphs_lay_out_a_row_at_a_step():
     problems = []
     for size in (rng.randint(2, 30) for _ in range(150)):
         pairs = sorted({tuple(rng.sample(range(size), 2)) for _ in range(rng.randint(0, 2 * size))})
-        problems.append(layout.Problem(size, 0, 0, [layout.Link(source, user, source) for source, user in pairs]))
+        problems.append(layout.Problem(size, 0, 0, [layout.Arc(source, user, source) for source, user in pairs]))
     for problem, placed in zip(problems, layout.lay_out(problems), strict=True):
         row_of = {point: at for at, row in enumerate(placed.rows) for point in row}
         assert len(row_of) == sum(map(len, placed.rows)) and set(range(problem.children)) <= set(row_of)
@@ -318,7 +318,7 @@ def test_random_cyclic_graphs_lay_out_a_row_at_a_step():
         assert all(abs(row_of[a] - row_of[b]) == 1 for route in placed.routes for a, b in itertools.pairwise(route))
 
 
-CROSSED = layout.Problem(5, 0, 0, [layout.Link(a, b, a) for a, b in [(0, 1), (0, 2), (1, 4), (2, 3)]])
+CROSSED = layout.Problem(5, 0, 0, [layout.Arc(a, b, a) for a, b in [(0, 1), (0, 2), (1, 4), (2, 3)]])
 
 
 def test_links_do_not_cross_without_need():

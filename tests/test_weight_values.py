@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import protodump
-from protodump.analysis.arrays import read_range
+from protodump.analysis.values.arrays import read_range
 from tests import weight_files as writing
 from tests.building import noise, only, verdict
 from tests.running import missing, rows

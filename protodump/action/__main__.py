@@ -1,4 +1,4 @@
-from protodump.action.run import run
+from protodump.action.pull_request import run
 from protodump.cli.main import main
 
 main(run)

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from functools import cache, cached_property
 
-from protodump.analysis.attributes import attribute_key
-from protodump.analysis.flow import Constant, Flow, Vertex, model_flows
-from protodump.analysis.layers import Layers
-from protodump.analysis.ops import InferredTypes, Ops
-from protodump.analysis.roles import Roles
-from protodump.analysis.usage import Purpose
-from protodump.analysis.weights import Weight
+from protodump.analysis.graph.attributes import attribute_key
+from protodump.analysis.graph.flow import Constant, Flow, Vertex, model_flows
+from protodump.analysis.graph.layers import Layers
+from protodump.analysis.graph.ops import InferredTypes, Ops
+from protodump.analysis.graph.roles import Roles
+from protodump.analysis.graph.usage import Purpose
+from protodump.analysis.graph.weight import Weight
 from protodump.base.errors import Unreadable
 from protodump.base.guards import Failure
 from protodump.base.registry import imported
@@ -34,20 +34,17 @@ class Analysis:
         self._roles = Roles(self.ops, self.functions)
         self._defaults: dict[tuple[str, str, Hashable], Mapping[str, Attribute]] = {}
 
-    def all_flows(self) -> list[Flow]:
-        return self._all_flows
-
     def all_vertices(self) -> Iterator[Vertex]:
-        return (vertex for flow in self.all_flows() for vertex in flow.vertices)
+        return (vertex for flow in self.all_flows for vertex in flow.vertices)
 
     @cached_property
-    def _all_flows(self) -> list[Flow]:
+    def all_flows(self) -> list[Flow]:
         return [inner for flow in self.flows for inner in flow.walk()]
 
     @cached_property
     def constants(self) -> dict[Constant, Weight]:
         """The Weight that each constant of each graph is."""
-        found = {each: Weight.of_constant(each, self._roles) for flow in self.all_flows() for each in flow.constants}
+        found = {each: Weight.of_constant(each, self._roles) for flow in self.all_flows for each in flow.constants}
         # A weight's scale may be a scalar that a plain Mul applies, and still moves with the weight.
         quantized = (each for each in found.values() if not each.is_setting and each.tensor.dtype != "float32")
         scales = {each.scale for weight in quantized for each in weight.quantizations}
@@ -98,13 +95,13 @@ class Analysis:
 
     @cached_property
     def layers(self) -> Layers:
-        return Layers(self.all_flows(), self.ops)
+        return Layers(self.all_flows, self.ops)
 
     @cached_property
     def plumbing(self) -> set[Vertex]:
         """The nodes that work only on shapes and constants, and so carry no values of the model's inputs."""
         found: set[Vertex] = set()
-        for vertex in (vertex for flow in self.all_flows() for vertex in flow.vertices if vertex.node):
+        for vertex in (vertex for flow in self.all_flows for vertex in flow.vertices if vertex.node):
             reads_no_values = vertex.inputs and not vertex.subflows and found.issuperset(vertex.sources())
             if reads_no_values or self.ops.reads_only_shape(vertex):
                 found.add(vertex)
@@ -114,7 +111,7 @@ class Analysis:
     def shape_plumbing(self) -> set[Vertex]:
         """The part of the plumbing that only works out shapes and positions."""
         found: set[Vertex] = set()
-        for vertex in (vertex for flow in self.all_flows() for vertex in flow.vertices if vertex in self.plumbing):
+        for vertex in (vertex for flow in self.all_flows for vertex in flow.vertices if vertex in self.plumbing):
             dtypes = {each.tensor.dtype for each in vertex.inputs if isinstance(each, Constant)}
             reads_sizes = found.issuperset(vertex.sources()) and dtypes <= {"int64", "int32", "bool"}
             if self.ops.reads_only_shape(vertex) or (reads_sizes and self.ops.only_arranges(vertex)):
@@ -141,7 +138,7 @@ class Analysis:
     @cached_property
     def callers(self) -> dict[Flow, list[Vertex]]:
         found: dict[Flow, list[Vertex]] = {}
-        for vertex in (vertex for flow in self.all_flows() for vertex in flow.vertices):
+        for vertex in (vertex for flow in self.all_flows for vertex in flow.vertices):
             for callee in self.callees(vertex):
                 found.setdefault(callee, []).append(vertex)
         return found

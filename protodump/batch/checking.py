@@ -21,7 +21,7 @@ from protodump.reports.entries import Entry, Report, ReportOptions
 from protodump.sources.source import Source
 
 
-class _Job(NamedTuple):
+class _CheckJob(NamedTuple):
     label: str
     path: str  # for the policy's patterns
     opened: Callable[[], Opened]
@@ -30,7 +30,7 @@ class _Job(NamedTuple):
     inner_path: str = ""  # within that
 
 
-class _Outcome(NamedTuple):
+class _CheckOutcome(NamedTuple):
     entry: Entry | None
     side_paths: frozenset[str]
     files: list[str]
@@ -77,18 +77,20 @@ def _first_few(paths: list[str]) -> str:
     return paths[0] if len(paths) == 1 else f"{paths[0]} and {count_of(len(paths) - 1, 'other file')}"
 
 
-def _jobs(given: Source | Model, choices: Choices) -> list[_Job]:
+def _jobs(given: Source | Model, choices: Choices) -> list[_CheckJob]:
     if isinstance(given, Model):
-        return [_Job(given.label, "", lambda: Opened(None, given), True)]
+        return [_CheckJob(given.label, "", lambda: Opened(None, given), True)]
     models = None if given.blob else Models(given.folder.tree(), choices)
     if models is None or is_one_model(models):
-        return [_Job(given.label, given.path, partial(_open, given, choices), True)]
+        return [_CheckJob(given.label, given.path, partial(_open, given, choices), True)]
     return [_job_within(models, path) for path in sorted(set(models.paths.values()))]
 
 
-def _job_within(models: Models, path: str) -> _Job:
+def _job_within(models: Models, path: str) -> _CheckJob:
     tree = models.tree
-    return _Job(tree.label(path), os.path.join(tree.root, path), partial(models.take, path), False, inner_path=path)
+    return _CheckJob(
+        tree.label(path), os.path.join(tree.root, path), partial(models.take, path), False, inner_path=path
+    )
 
 
 def _open(source: Source, choices: Choices) -> Opened:
@@ -98,15 +100,15 @@ def _open(source: Source, choices: Choices) -> Opened:
         return Opened(source, error)
 
 
-def _outcome(config: Config, job: _Job) -> _Outcome:
+def _outcome(config: Config, job: _CheckJob) -> _CheckOutcome:
     opened = job.opened()
     outcome, policy = opened.outcome, config.policy(job.path)
     files = files_of(outcome) if isinstance(outcome, Model) else [job.path]
     side_paths = frozenset() if job.is_named else opened.side_paths(job.inner_path) - {job.inner_path}
     if not job.is_named and ((opened.is_no_model and not opened.is_unseen) or config.exempts(job.path)):
-        return _Outcome(None, side_paths, files)
+        return _CheckOutcome(None, side_paths, files)
     if not job.is_named and opened.may_be_data:
-        return _Outcome(None, side_paths, files, may_be_data=not config.names_as_inputs(job.path))
+        return _CheckOutcome(None, side_paths, files, may_be_data=not config.names_as_inputs(job.path))
     try:
         if isinstance(outcome, Model):
             entry = checked_entry(Analysis(outcome), policy)
@@ -117,4 +119,4 @@ def _outcome(config: Config, job: _Job) -> _Outcome:
     except ProtodumpError as error:
         entry = error_entry(error)
     is_only_folder = isinstance(outcome, Model) and outcome.is_only_folder
-    return _Outcome(replace(entry, path=job.label, title=job.label), side_paths, files, is_only_folder)
+    return _CheckOutcome(replace(entry, path=job.label, title=job.label), side_paths, files, is_only_folder)

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.missing import missing_data
-from protodump.analysis.totals import Totals, totals_of
+from protodump.analysis.summary.missing_data import missing_data
+from protodump.analysis.summary.totals import Totals, totals_of
 from protodump.base.errors import ProtodumpError
 from protodump.batch.discovery import Job
 from protodump.batch.models import Opened
-from protodump.compare.not_compared import Lost
+from protodump.compare.changes.not_compared import Lost
+from protodump.compare.diff import Verdict, verdict_of
 from protodump.compare.policy.options import BREAKING
 from protodump.compare.policy.rules import Policy
 from protodump.compare.policy.unmatched import BOUND_OPTIONS, OP_OPTIONS, pattern_misses
-from protodump.compare.result import Verdict, verdict_of
 from protodump.model.categories import Category
 from protodump.model.graph import Model
 from protodump.reports import headline

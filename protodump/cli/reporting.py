@@ -16,8 +16,8 @@ from protodump.reports.entries import PAGE_WIDTH, Report, ReportOptions
 from protodump.reports.formats import REPORT_FORMATS, written
 
 if TYPE_CHECKING:
+    from protodump.batch.comparing import Batch, BatchResult
     from protodump.batch.discovery import Job
-    from protodump.batch.run import Batch, BatchResult
 
 _MOST_PROBLEMS = 5
 _BY_SUFFIX = {

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
+from protodump.analysis.graph.weight import Weight
 from protodump.analysis.rules import budgets, folders, graphs, weights
 from protodump.analysis.rules.findings import Finding, Unchecked
-from protodump.analysis.weights import Weight
-from protodump.compare.not_compared import Needed, NotCompared
+from protodump.compare.changes.not_compared import Needed, NotCompared
+from protodump.compare.diff import Diff, Verdict, verdict_of
 from protodump.compare.policy.names import layer_names
 from protodump.compare.policy.rules import Policy
-from protodump.compare.result import Diff, Verdict, verdict_of
 
 
 class Checked(NamedTuple):

@@ -100,7 +100,7 @@ class LinesChanged(Delta):
     lines: list[str]  # of a unified diff
 
 
-class Cause(Word):
+class Happening(Word):
     ROUNDING = auto()
     NARROWED = auto()
     TRANSPOSED = auto()
@@ -118,7 +118,7 @@ class Cause(Word):
 class Explanation(Delta):
     """What happened to a weight."""
 
-    cause: Cause
+    cause: Happening
     dtype: str | None = None  # that it was rounded to
     axis: int | None = None  # along which it was zeroed or permuted
     stretches: list[list[int]] | None = None  # that were zeroed: a start and a stop each

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-from protodump.compare.changes import NOWHERE, Change, Edit
-from protodump.compare.difference import Difference
+from protodump.compare.changes.change import NOWHERE, Change, Edit
+from protodump.compare.changes.difference import Difference
 from protodump.compare.differences.non_finite import new_non_finite
-from protodump.compare.edits import Gathered, edit_of
-from protodump.compare.effects import with_effects
-from protodump.compare.explaining.run import explanations_of
-from protodump.compare.naming import by_whole_layers, place_of_rewrite, places_of, within_rewrite
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.explaining.explanations import explanations_of
+from protodump.compare.grouping.edits import Gathered, edit_of
+from protodump.compare.grouping.effects import with_effects
+from protodump.compare.grouping.naming import by_whole_layers, place_of_rewrite, places_of, within_rewrite
 from protodump.compare.policy.rules import Policy
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import COSMETIC, Category
 
 

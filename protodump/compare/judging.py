@@ -2,19 +2,19 @@
 
 import math
 
-from protodump.analysis.flow import Vertex
-from protodump.analysis.layers import is_generated
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.layers import is_generated
 from protodump.analysis.rules.findings import Finding, Rule
-from protodump.compare import effects, groups
-from protodump.compare.changes import Change, Edit
+from protodump.compare.changes.change import Change, Edit
+from protodump.compare.changes.difference import Kind
+from protodump.compare.changes.not_compared import Lost, Needed, NotCompared
 from protodump.compare.deltas import NumbersMoved
-from protodump.compare.difference import Kind
+from protodump.compare.diff import Diff
 from protodump.compare.differences.findings import Findings, UnknownAttribute
-from protodump.compare.not_compared import Lost, Needed, NotCompared
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.grouping import effects, groups
 from protodump.compare.policy.names import node_names
 from protodump.compare.policy.rules import Policy
-from protodump.compare.result import Diff
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import COSMETIC, Category
 
 

@@ -14,12 +14,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Vertex
-from protodump.analysis.layers import text_of
-from protodump.analysis.weights import Weight
-from protodump.compare.not_compared import NotCompared, Unpaired
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.layers import text_of
+from protodump.analysis.graph.weight import Weight
+from protodump.compare.changes.not_compared import NotCompared, Unpaired
+from protodump.compare.diff import Diff
 from protodump.compare.policy.names import layer_names
-from protodump.compare.result import Diff
 
 _INDEX = re.compile(r"(?:\A|(?<=[./]))[0-9]{1,6}(?=[./]|\Z)")
 _NUMBER = re.compile(r"[0-9]{1,6}")

@@ -9,10 +9,10 @@ from protodump.batch.discovery import Job
 from protodump.batch.models import Models, model_paths
 from protodump.git.owners import find_owners
 from protodump.git.renames import with_hidden_renames
-from protodump.git.sides import Sides, empty_tree, own_files, path_in, tracked_by_dvc
+from protodump.git.sides import TreePair, empty_tree, own_files, path_in, tracked_by_dvc
 from protodump.readers import registry
 from protodump.sources import git
-from protodump.sources.dvc.pointers import Closed, Stored
+from protodump.sources.dvc.pointers import CachedFile, Closed
 from protodump.sources.revisions import GitTree
 from protodump.sources.source import Tree
 
@@ -24,7 +24,7 @@ class ChangedFiles(NamedTuple):
     conflicted: set[str]
 
 
-def changed_files(sides: Sides) -> ChangedFiles:
+def changed_files(sides: TreePair) -> ChangedFiles:
     listing = [
         "diff",
         "--name-status",
@@ -55,7 +55,7 @@ def changed_files(sides: Sides) -> ChangedFiles:
     return changed
 
 
-def _add_dvc_changes(sides: Sides, changed: ChangedFiles) -> None:
+def _add_dvc_changes(sides: TreePair, changed: ChangedFiles) -> None:
     old, new = tracked_by_dvc(sides.old), tracked_by_dvc(sides.new)
     identities = [{(path, each.identity) for path, each in side.items()} for side in (old, new)]
     changed.paths.update(path for path, _ in identities[0] ^ identities[1])
@@ -120,7 +120,7 @@ def _jobs(
     ]
 
 
-def selected_files(sides: Sides, pathspecs: list[str]) -> set[str] | None:
+def selected_files(sides: TreePair, pathspecs: list[str]) -> set[str] | None:
     """The files of either side that the paths select, by git's own rules. None for no paths, which select all."""
     if not pathspecs:
         return None
@@ -140,7 +140,7 @@ def selected_files(sides: Sides, pathspecs: list[str]) -> set[str] | None:
     return selected
 
 
-def _selected_in_dvc(tree: Tree, tracked: dict[str, Stored | Closed], pathspecs: list[str]) -> set[str]:
+def _selected_in_dvc(tree: Tree, tracked: dict[str, CachedFile | Closed], pathspecs: list[str]) -> set[str]:
     plain = [each.removeprefix(":(literal)") for each in pathspecs]
     named = {path_in(tree, each) for each in plain if not each.startswith(":")}
     # A folder that cannot be listed may hold whatever a pattern asks for.

@@ -3,22 +3,22 @@
 import os
 
 from protodump.batch.checking import check_within
+from protodump.batch.comparing import Batch
 from protodump.batch.discovery import Job
 from protodump.batch.models import Models
-from protodump.batch.run import Batch
+from protodump.compare.diff import Verdict
 from protodump.compare.policy.file import Config
-from protodump.compare.result import Verdict
 from protodump.git.changed import changed_files, changed_jobs, selected_files
 from protodump.git.owners import find_owners
 from protodump.git.policy import changed_policy_files
-from protodump.git.sides import Sides, path_in, tracked_by_dvc
+from protodump.git.sides import TreePair, path_in, tracked_by_dvc
 from protodump.readers.request import Choices
 from protodump.reports.entries import Entry, ReportOptions
 from protodump.reports.values import listed
 
 
 class Revisions:
-    def __init__(self, sides: Sides, choices: Choices | None = None) -> None:
+    def __init__(self, sides: TreePair, choices: Choices | None = None) -> None:
         self._sides, self._changed = sides, changed_files(sides)
         self._old, self._new = Models(sides.old, choices), Models(sides.new, choices)
 

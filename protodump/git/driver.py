@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from protodump.base.errors import NotAModel, NotLent, ProtodumpError
+from protodump.batch.comparing import Batch
 from protodump.batch.discovery import folder_jobs
 from protodump.batch.models import Models
-from protodump.batch.run import Batch
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.finding import find_config
 from protodump.git import hooks
@@ -21,7 +21,7 @@ from protodump.reports.entries import Report, ReportOptions
 from protodump.reports.formats import entry_of
 from protodump.reports.lines import Span, render
 from protodump.reports.text import text_report
-from protodump.run.run import compare_without_running
+from protodump.run.running import compare_without_running
 from protodump.sources import conflicts
 from protodump.sources.disk import DiskFolder, DiskTree, from_path
 from protodump.sources.files import FileBlob

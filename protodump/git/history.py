@@ -24,7 +24,7 @@ class Commit(NamedTuple):
     subject: str
 
 
-class Step(NamedTuple):
+class ModelCommit(NamedTuple):
     """A commit, and the model before and after it."""
 
     commit: Commit
@@ -33,7 +33,7 @@ class Step(NamedTuple):
     new: Opened | None
 
 
-def history(revision: str, path: str, choices: Choices) -> Iterator[Step]:
+def history(revision: str, path: str, choices: Choices) -> Iterator[ModelCommit]:
     """Newest first. A merge counts only if the model differs from that of each parent, as in `git log`."""
     root, seen = git.repository_root(), set[str]()
     tip = _tip(revision)
@@ -81,7 +81,7 @@ def _is_before(commit: Commit, other: Commit) -> bool:
     return git.attempt("merge-base", "--is-ancestor", commit.id, other.id) is not None
 
 
-def _only_merges(step: Step, paths: list[str], choices: Choices) -> bool:
+def _only_merges(step: ModelCommit, paths: list[str], choices: Choices) -> bool:
     """One branch renamed it, and the other edited it. Git then takes the merge for a change of its own."""
     parents = range(1, len(step.commit.parents.split()) + 1)
     names = [*paths, *filter(None, [step.job.old])]
@@ -92,7 +92,7 @@ def _only_merges(step: Step, paths: list[str], choices: Choices) -> bool:
     return False
 
 
-def _step(commit: Commit, paths: list[str], choices: Choices, parent: int = 1) -> tuple[Step, set[str]] | None:
+def _step(commit: Commit, paths: list[str], choices: Choices, parent: int = 1) -> tuple[ModelCommit, set[str]] | None:
     before = f"{commit.short_id}^{parent if parent > 1 else ''}" if commit.parents else empty_tree()
     sides = sides_of([before, commit.short_id])
     old, new = Models(sides.old, choices), Models(sides.new, choices)
@@ -102,7 +102,9 @@ def _step(commit: Commit, paths: list[str], choices: Choices, parent: int = 1) -
     if job is None:
         return None
     files = {file for side, own in ((old, job.old), (new, job.new)) if own for file in _files_at(side, own)}
-    return Step(commit, job, old.take(job.old) if job.old else None, new.take(job.new) if job.new else None), files
+    return ModelCommit(
+        commit, job, old.take(job.old) if job.old else None, new.take(job.new) if job.new else None
+    ), files
 
 
 def _files_at(models: Models, path: str) -> set[str]:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from protodump.analysis.analysis import Analysis
 from protodump.base.errors import ProtodumpError
-from protodump.compare.changes import Change
-from protodump.compare.difference import Subject
+from protodump.compare.changes.change import Change
+from protodump.compare.changes.difference import Subject
+from protodump.compare.comparison import compare
 from protodump.compare.policy.names import all_names
 from protodump.compare.policy.patterns import matches_any
 from protodump.compare.policy.rules import Policy
-from protodump.compare.run import compare
-from protodump.git.history import Commit, Step
+from protodump.git.history import Commit, ModelCommit
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Model
 from protodump.model.text import count_of, size_text
@@ -38,7 +38,7 @@ class Log:
         self._pattern = pattern
         self.has_matched = pattern is None
 
-    def entries(self, steps: Iterator[Step]) -> Iterator[LogEntry]:
+    def entries(self, steps: Iterator[ModelCommit]) -> Iterator[LogEntry]:
         for step in steps:
             path = step.job.new or step.job.old or ""
             size = step.new.model.file_bytes() if step.new and step.new.model else None
@@ -49,7 +49,7 @@ class Log:
             if summary:
                 yield LogEntry(step.commit, path, summary, categories, size, problem)
 
-    def _described(self, step: Step) -> tuple[str, list[Category], str]:
+    def _described(self, step: ModelCommit) -> tuple[str, list[Category], str]:
         outcomes = [each.outcome for each in (step.old, step.new) if each]
         models = [each for each in outcomes if isinstance(each, Model)]
         for error in (each for each in outcomes if isinstance(each, ProtodumpError)):

@@ -12,14 +12,14 @@ from protodump.readers import registry
 from protodump.readers.detection import file_names
 from protodump.sources import git
 from protodump.sources.dvc.following import with_dvc
-from protodump.sources.dvc.pointers import Closed, Stored
+from protodump.sources.dvc.pointers import CachedFile, Closed
 from protodump.sources.dvc.tree import DvcTree
 from protodump.sources.revisions import SHALLOW_FIX, GitTree, find_tree, is_shallow, resolve_tree
 from protodump.sources.source import Tree
 from protodump.sources.work_tree import WorkTree
 
 
-class Sides(NamedTuple):
+class TreePair(NamedTuple):
     old: Tree
     new: Tree
     arguments: list[str]  # the same two sides, as `git diff` takes them
@@ -38,7 +38,7 @@ def split_arguments(words: list[str]) -> tuple[list[str], list[str]]:
     return words, []
 
 
-def sides_of(revisions: list[str], staged: bool = False, from_merge_base: bool = False) -> Sides:
+def sides_of(revisions: list[str], staged: bool = False, from_merge_base: bool = False) -> TreePair:
     """As `git diff` reads its arguments."""
     root, revisions = git.repository_root(), _old_then_new(revisions)
     if len(revisions) > (1 if staged else 2):
@@ -57,10 +57,10 @@ def sides_of(revisions: list[str], staged: bool = False, from_merge_base: bool =
         sides.append(GitTree(root, None, ""))
     if len(sides) < 2:
         sides.append(WorkTree(root))
-    return Sides(with_dvc(sides[0]), with_dvc(sides[1]), [*(["--cached"] if staged else []), *trees], trees)
+    return TreePair(with_dvc(sides[0]), with_dvc(sides[1]), [*(["--cached"] if staged else []), *trees], trees)
 
 
-def take_dvc_edits(sides: Sides) -> None:
+def take_dvc_edits(sides: TreePair) -> None:
     """Where the new side is the work tree, a checked-out model that was edited stands in place of its pointer."""
     if isinstance(sides.new, DvcTree) and isinstance(sides.new.inner, WorkTree):
         sides.new.take_edits(_files_of_models(sides.new.files()))
@@ -133,7 +133,7 @@ def merge_base(left: str, right: str) -> str:
     return git.output("rev-parse", "--short", base)
 
 
-def tracked_by_dvc(tree: Tree) -> dict[str, Stored | Closed]:
+def tracked_by_dvc(tree: Tree) -> dict[str, CachedFile | Closed]:
     return tree.tracked if isinstance(tree, DvcTree) else {}
 
 

@@ -59,9 +59,3 @@ def _merge_words(patterns: list[str]) -> list[str]:
 
 def _whole_steps(shared: str) -> str:
     return shared[: shared.rfind("/") + 1]
-
-
-def common_scope(names: list[str]) -> str:
-    """The scope that all these names lie in, or "" if there is none."""
-    scope = _whole_steps(shared_start(names))
-    return scope if scope.strip("/") else ""

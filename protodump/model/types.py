@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 # A size, a named dimension, or None for an unknown size.
 Dim = int | str | None
+Sizes = tuple[int, ...]  # a shape that is wholly known
 # None is an unknown rank; () is a scalar.
 Shape = tuple[Dim, ...] | None
 

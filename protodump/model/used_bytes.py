@@ -14,12 +14,12 @@ from protodump.model.blob import Blob, Slice
 from protodump.model.remainder import Remainder
 
 UNUSED_BYTES = "unused bytes"
-Span = tuple[int, int]  # a start and an end
+ByteRange = tuple[int, int]  # a start and an end
 
 
 class UsedBytes(NamedTuple):
     file: Blob
-    spans: Callable[[], Iterable[Span]] = tuple  # asked for late, since finding them may open a side file
+    spans: Callable[[], Iterable[ByteRange]] = tuple  # asked for late, since finding them may open a side file
 
     def gaps(self) -> Iterator[Blob]:
         reached, size = 0, self.file.size

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.costs import costs_of
-from protodump.analysis.flow import Vertex
-from protodump.analysis.layer_table import Row, layer_rows
-from protodump.analysis.layers import text_of
-from protodump.analysis.totals import parameters_in, totals_of
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.layers import text_of
+from protodump.analysis.summary.costs import costs_of
+from protodump.analysis.summary.layer_table import Row, layer_rows
+from protodump.analysis.summary.totals import parameters_in, totals_of
 from protodump.model import places
 from protodump.model.graph import Model
 from protodump.model.remainder import PROPERTY_PREFIX

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Constant, Flow, Operand, Vertex
-from protodump.analysis.ops import InferredTypes, types_or_none
-from protodump.analysis.value_types import for_display
+from protodump.analysis.graph.flow import Constant, Flow, Operand, Vertex
+from protodump.analysis.graph.ops import InferredTypes, types_or_none
+from protodump.analysis.summary.value_types import for_display
 from protodump.base.progress import progress
 from protodump.model.categories import Category
 from protodump.model.folder_files import FileSort

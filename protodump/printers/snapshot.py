@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Flow
+from protodump.analysis.graph.flow import Flow
 from protodump.base.errors import ProtodumpError, Unreadable
 from protodump.base.progress import progress
 from protodump.model import dtypes
@@ -53,7 +53,7 @@ class SnapshotPrinter:
         if model.format == "message":
             raise ProtodumpError(f"{model.label} is read with --schema, so it has no snapshot; use --style pbtxt")
         self._model = model
-        self._flows = {flow.graph: flow for flow in Analysis(model).all_flows()}
+        self._flows = {flow.graph: flow for flow in Analysis(model).all_flows}
         self._failures = dict.fromkeys(model.unread.values())
 
     def lines(self) -> Iterator[str]:

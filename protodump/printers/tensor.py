@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.arrays import pieces
-from protodump.analysis.statistics import Statistics, histogram, statistics
-from protodump.analysis.weights import Weight
+from protodump.analysis.graph.weight import Weight
+from protodump.analysis.values.arrays import pieces
+from protodump.analysis.values.statistics import Statistics, histogram, statistics
 from protodump.base.errors import ProtodumpError
 from protodump.model import dtypes
 from protodump.model.tensor import Tensor

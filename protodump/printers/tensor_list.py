@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Vertex
-from protodump.analysis.layers import is_generated, text_of
-from protodump.analysis.weights import Weight
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.layers import is_generated, text_of
+from protodump.analysis.graph.weight import Weight
 from protodump.base.errors import ProtodumpError
 from protodump.base.spelling import suggestion
 from protodump.model.text import count_of, escape, size_text

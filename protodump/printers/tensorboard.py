@@ -9,8 +9,8 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Constant, Edge, Flow, Vertex
-from protodump.analysis.ops import types_or_none
+from protodump.analysis.graph.flow import Constant, Edge, Flow, Vertex
+from protodump.analysis.graph.ops import types_or_none
 from protodump.base.errors import ProtodumpError
 from protodump.base.naming import Namer
 from protodump.base.saving import save
@@ -57,7 +57,7 @@ class _Writer:
         self.graph.versions.producer = _PRODUCER
         analysis = Analysis(model)
         inferred = types_or_none(analysis.ops.start_inference(analysis.flows)())
-        flows = analysis.all_flows()
+        flows = analysis.all_flows
         self._names: dict[Vertex | Constant, str] = {}
         self._namer = Namer()
         for flow in flows:

@@ -16,12 +16,12 @@ from protodump.base.errors import Unreadable
 from protodump.model import dtypes
 from protodump.model.blob import MemoryBlob
 from protodump.model.tensor import Coding, Tensor
+from protodump.model.types import Sizes
 
 if TYPE_CHECKING:
-    from protodump.analysis.codings.blocks import ByBlock
-    from protodump.analysis.values import Values
+    from protodump.analysis.values.codings.blocks import ByBlock
+    from protodump.analysis.values.views import Values
 
-Sizes = tuple[int, ...]
 # Once unpacked these are bytes, whatever their width.
 _SMALL_UNSIGNED = {f"uint{bits}" for bits in range(1, 8)}
 
@@ -52,7 +52,7 @@ def _stored_bytes(tensor: Tensor) -> int:
 def values_of(part: Part) -> Values:
     if isinstance(part, Pending):
         return part.decode()
-    from protodump.analysis.values import Stored
+    from protodump.analysis.values.views import Stored
 
     plain = Tensor("", "uint8" if part.dtype in _SMALL_UNSIGNED else part.dtype, part.shape, part.data)
     if not plain.is_numeric() or dtypes.facts(plain.dtype).kind == "complex":
@@ -82,7 +82,7 @@ def along(part: Part, axis: int, rank: int) -> Pending:
 
 
 def _by_block(grid: Part, shape: Sizes) -> ByBlock:
-    from protodump.analysis.codings.blocks import ByBlock
+    from protodump.analysis.values.codings.blocks import ByBlock
 
     return ByBlock.dividing(values_of(grid), shape)
 
@@ -93,7 +93,7 @@ def scaled(
     """(stored - zero) * scale + shift. The other three are grids: each of their values serves a block of `stored`."""
 
     def decode() -> Values:
-        from protodump.analysis.codings.affine import Affine
+        from protodump.analysis.values.codings.affine import Affine
 
         zeros, shifts = (None if grid is None else _by_block(grid, stored.shape) for grid in (zero, shift))
         rounded_to = "float16" if dtype == "float16" else "float32"
@@ -108,7 +108,7 @@ def looked_up(indices: Part, tables: Part, vector_axis: int = 0) -> Pending:
     shape = tuple(n * length if at in (vector_axis, vector_axis + rank) else n for at, n in enumerate(indices.shape))
 
     def decode() -> Values:
-        from protodump.analysis.codings.tables import LookedUp
+        from protodump.analysis.values.codings.tables import LookedUp
 
         return LookedUp(values_of(indices), values_of(tables), shape, vector_axis)
 
@@ -119,7 +119,7 @@ def scattered(values: Part, mask: Part) -> Pending:
     """The values in turn at the places where the mask is set, and zeros elsewhere."""
 
     def decode() -> Values:
-        from protodump.analysis.codings.masks import Scattered
+        from protodump.analysis.values.codings.masks import Scattered
 
         return Scattered(values_of(values), values_of(mask)).reshaped(mask.shape)
 
@@ -130,7 +130,7 @@ def masked(dense: Part, mask: Part) -> Pending:
     """With zeros where the mask is not set. One of its values may serve a block."""
 
     def decode() -> Values:
-        from protodump.analysis.codings.masks import Masked
+        from protodump.analysis.values.codings.masks import Masked
 
         return Masked(values_of(dense), _by_block(mask, dense.shape))
 

@@ -39,7 +39,7 @@ def byte_swapped(stored: Blob, width: int) -> Blob:
     return Converted(stored, (width, width), convert) if width > 1 else stored
 
 
-class Decoded(Blob):
+class Streamed(Blob):
     """Bytes that can only be produced from the start. Reading at random spills them to a scratch file."""
 
     def __init__(self, produce: Callable[[], Iterable[bytes]], size: Callable[[], int], scratch: Scratch) -> None:

@@ -21,7 +21,7 @@ class Choices(NamedTuple):
     is_only_folder: bool = False
 
 
-class Form(Enum):
+class Encoding(Enum):
     BINARY = auto()
     TEXT = auto()
     JSON = auto()
@@ -41,8 +41,8 @@ class Request:
         return self.source.blob
 
     @property
-    def form(self) -> Form:
-        return Form.BINARY if self.outline is None else Form.JSON if self.outline.is_json else Form.TEXT
+    def form(self) -> Encoding:
+        return Encoding.BINARY if self.outline is None else Encoding.JSON if self.outline.is_json else Encoding.TEXT
 
     @property
     def text(self) -> str:

@@ -17,7 +17,7 @@ Extents = list[tuple[int, int]]  # a start and a length on each axis; a length o
 _MOST_CHECKED = 2000
 
 
-class Part(NamedTuple):
+class TensorPiece(NamedTuple):
     extents: Extents
     tensor: Tensor
 
@@ -30,11 +30,11 @@ def part_name(name: str, extents: Extents) -> str:
     return f"{name}[{','.join(':' if length < 0 else f'{start}:{start + length}' for start, length in extents)}]"
 
 
-def is_cut_into_rows(whole: Tensor, parts: list[Part]) -> bool:
+def is_cut_into_rows(whole: Tensor, parts: list[TensorPiece]) -> bool:
     return all(part.tensor.shape[1:] == whole.shape[1:] for part in parts)
 
 
-def joined(whole: Tensor, parts: list[Part], scratch: Scratch) -> list[Tensor]:
+def joined(whole: Tensor, parts: list[TensorPiece], scratch: Scratch) -> list[Tensor]:
     """The whole variable or, if the parts do not make it up exactly, the parts."""
     parts = sorted(parts, key=lambda part: part.extents)
     if not _cover_exactly(whole, parts):
@@ -44,7 +44,7 @@ def joined(whole: Tensor, parts: list[Part], scratch: Scratch) -> list[Tensor]:
     if is_cut_into_rows(whole, parts):
         data = payloads.joined(blobs, scratch)
     elif width:
-        data = decoding.Decoded(lambda: _numbers(whole, parts), lambda: _checked_size(whole, parts), scratch)
+        data = decoding.Streamed(lambda: _numbers(whole, parts), lambda: _checked_size(whole, parts), scratch)
     elif whole.dtype == "string":
         data = Lazy(lambda: _strings(whole, parts))
     else:
@@ -52,7 +52,7 @@ def joined(whole: Tensor, parts: list[Part], scratch: Scratch) -> list[Tensor]:
     return [replace(whole, data=data, location=parts[0].tensor.location)]
 
 
-def _cover_exactly(whole: Tensor, parts: list[Part]) -> bool:
+def _cover_exactly(whole: Tensor, parts: list[TensorPiece]) -> bool:
     rank = len(whole.shape)
     if not parts or any(len(p.extents) != rank or len(p.tensor.shape) != rank or p.tensor.data is None for p in parts):
         return False
@@ -72,17 +72,17 @@ def _overlap(one: list[range], other: list[range]) -> list[range]:
     return [range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True)]
 
 
-def _checked_size(whole: Tensor, parts: list[Part]) -> int:
+def _checked_size(whole: Tensor, parts: list[TensorPiece]) -> int:
     for part in parts:
         if not part.tensor.is_numeric():
             raise Unreadable(f"{part.tensor.name} does not hold as many values as its shape says")
     return whole.count * dtypes.facts(whole.dtype).width
 
 
-def _numbers(whole: Tensor, parts: list[Part]) -> Iterator[bytes]:
+def _numbers(whole: Tensor, parts: list[TensorPiece]) -> Iterator[bytes]:
     import numpy as np
 
-    from protodump.analysis.values import Stored, rows, slices
+    from protodump.analysis.values.views import Stored, rows, slices
 
     _checked_size(whole, parts)
     # Only the bytes are moved, so each element is read as that many of them.
@@ -100,7 +100,7 @@ def _within(inner: list[range], outer: list[range]) -> list[range]:
     return [range(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True)]
 
 
-def _strings(whole: Tensor, parts: list[Part]) -> Blob:
+def _strings(whole: Tensor, parts: list[TensorPiece]) -> Blob:
     placed = {at: text for p in parts for text, at in zip(p.tensor.strings(), _places(p.box), strict=False)}
     if len(placed) != whole.count:
         raise Unreadable(f"the parts of {whole.name} do not hold as many strings as their shapes say")

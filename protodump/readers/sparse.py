@@ -43,14 +43,14 @@ def densified(values: Tensor, indices: Tensor, shape: tuple[int, ...], scratch: 
             piece[filled[low:high] - start] = elements[low:high]
             yield piece.tobytes()
 
-    return decoding.Decoded(produce, lambda: count * width, scratch)
+    return decoding.Streamed(produce, lambda: count * width, scratch)
 
 
 def _flat_places(values: Tensor, indices: Tensor, shape: tuple[int, ...], count: int) -> "Array | None":
     """Of each element of the values. None if they do not fit the shape."""
     import numpy as np
 
-    from protodump.analysis.arrays import read_range
+    from protodump.analysis.values.arrays import read_range
 
     if not (values.is_numeric() and indices.is_numeric() and indices.dtype == "int64"):
         return None

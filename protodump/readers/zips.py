@@ -9,8 +9,8 @@ from typing import Any
 
 from protodump.base.errors import Malformed, Unreadable
 from protodump.model.blob import CHUNK, Blob, Slice
-from protodump.model.used_bytes import Span, UsedBytes
-from protodump.readers.decoding import Budget, Decoded
+from protodump.model.used_bytes import ByteRange, UsedBytes
+from protodump.readers.decoding import Budget, Streamed
 from protodump.readers.format import ZIP
 from protodump.sources.streams import Scratch
 
@@ -22,7 +22,7 @@ _LONGEST_COMMENT = 1 << 16
 _ENCRYPTED, _HAS_DESCRIPTOR = 1, 8
 
 
-class _File(io.RawIOBase):
+class _Member(io.RawIOBase):
     def __init__(self, blob: Blob) -> None:
         self._blob, self._at = blob, 0
 
@@ -41,7 +41,7 @@ class _File(io.RawIOBase):
 
 def listing_of(blob: Blob) -> list[zipfile.ZipInfo] | None:
     """None if it cannot be listed."""
-    file: Any = _File(blob)
+    file: Any = _Member(blob)
     try:
         with zipfile.ZipFile(file) as archive:
             return archive.infolist()
@@ -68,7 +68,7 @@ def entries_of(blob: Blob, budget: Budget) -> dict[str, Blob]:
 def used_bytes(blob: Blob) -> UsedBytes:
     """Its entries and their directory. That leaves its comment, and what lies before, between or behind them."""
 
-    def spans() -> Iterator[Span]:
+    def spans() -> Iterator[ByteRange]:
         for entry in listing_of(blob) or ():
             start = _start_of_data(blob, entry)
             if start is None:
@@ -103,7 +103,7 @@ def _size_of_descriptor(blob: Blob, entry: zipfile.ZipInfo, at: int) -> int:
     return 0
 
 
-def _directory(blob: Blob) -> Span:
+def _directory(blob: Blob) -> ByteRange:
     """With the records that end it."""
     tail_at = max(0, blob.size - _END.size - _LONGEST_COMMENT)
     tail = blob.read(tail_at, blob.size - tail_at)
@@ -128,7 +128,7 @@ def _content(blob: Blob, entry: zipfile.ZipInfo, budget: Budget, scratch: Scratc
     if entry.compress_type == zipfile.ZIP_STORED:
         return stored
     budget.spend(entry.file_size, entry.filename)
-    return Decoded(lambda: _inflated(stored, entry), lambda: entry.file_size, scratch)
+    return Streamed(lambda: _inflated(stored, entry), lambda: entry.file_size, scratch)
 
 
 def _inflated(stored: Blob, entry: zipfile.ZipInfo) -> Iterator[bytes]:

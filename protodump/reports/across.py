@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from protodump.analysis.step import MOVED
-from protodump.compare.difference import Subject
-from protodump.compare.result import Across, Diff, LeftOver, Verdict
+from protodump.analysis.graph.step import MOVED
+from protodump.compare.changes.difference import Subject
+from protodump.compare.diff import Across, Diff, LeftOver, Verdict
 from protodump.model import places
 from protodump.model.categories import Category
 from protodump.model.text import count_of

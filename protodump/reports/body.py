@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterable
 
-from protodump.compare.changes import Change, Group
-from protodump.compare.difference import Aspect, Kind, Subject
-from protodump.compare.not_compared import NotCompared, Unpaired
-from protodump.compare.result import Diff, Verdict
+from protodump.compare.changes.change import Change, Group
+from protodump.compare.changes.difference import Aspect, Kind, Subject
+from protodump.compare.changes.not_compared import NotCompared, Unpaired
+from protodump.compare.diff import Diff, Verdict
 from protodump.model import places
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of
@@ -16,7 +16,7 @@ from protodump.reports.footnotes import footnotes
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.minor import minor_line, summed_up
 from protodump.reports.rewrites import has_odd_settings
-from protodump.reports.run import run_lines
+from protodump.reports.run_lines import run_lines
 from protodump.reports.values import transition
 
 _TITLES = {

@@ -1,11 +1,11 @@
 """The words for a cause: where it is, what it computes with, and what changed there."""
 
-from protodump.analysis.flow import Vertex
-from protodump.compare.changes import Edit, Group
-from protodump.compare.difference import Subject
-from protodump.compare.naming import nodes_of
-from protodump.compare.outputs import Cause, Error, Mismatch
-from protodump.compare.result import Diff
+from protodump.analysis.graph.flow import Vertex
+from protodump.compare.changes.change import Edit, Group
+from protodump.compare.changes.difference import Subject
+from protodump.compare.changes.run_results import Cause, Error, Mismatch
+from protodump.compare.diff import Diff
+from protodump.compare.grouping.naming import nodes_of
 from protodump.model.categories import Category
 from protodump.reports import weights, wording
 from protodump.reports.lines import Span

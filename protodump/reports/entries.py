@@ -7,11 +7,11 @@ from enum import auto
 from typing import Any, NamedTuple
 
 from protodump.analysis.rules.findings import Finding
-from protodump.analysis.totals import Totals
+from protodump.analysis.summary.totals import Totals
 from protodump.base.words import Word
-from protodump.compare.not_compared import NotCompared
+from protodump.compare.changes.not_compared import NotCompared
+from protodump.compare.diff import Diff, Verdict
 from protodump.compare.policy.unmatched import OP_OPTIONS, Miss, Pattern, PatternMisses, missed_by_all
-from protodump.compare.result import Diff, Verdict
 from protodump.model.text import count_of
 from protodump.reports.headline import headline
 from protodump.reports.lines import Line

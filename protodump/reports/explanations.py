@@ -1,28 +1,28 @@
 """The words for what happened to a weight."""
 
-from protodump.compare.changes import Change
-from protodump.compare.deltas import Cause, Explanation
+from protodump.compare.changes.change import Change
+from protodump.compare.deltas import Explanation, Happening
 
 _MOST_STRETCHES = 4
 _WORDS = {
-    Cause.ROUNDING: "only rounding",
-    Cause.TRANSPOSED: "transposed, though it is read as before",
-    Cause.ZEROED: "zeroed in part or whole",
-    Cause.PERMUTED: "permuted",
-    Cause.TRADED: "traded places with another",
-    Cause.COPIED: "has the old values of another",
-    Cause.TIED: "now tied to another",
-    Cause.UNRELATED: "unrelated to the old",
+    Happening.ROUNDING: "only rounding",
+    Happening.TRANSPOSED: "transposed, though it is read as before",
+    Happening.ZEROED: "zeroed in part or whole",
+    Happening.PERMUTED: "permuted",
+    Happening.TRADED: "traded places with another",
+    Happening.COPIED: "has the old values of another",
+    Happening.TIED: "now tied to another",
+    Happening.UNRELATED: "unrelated to the old",
 }
 
 
 def in_common(explanation: Explanation) -> str:
     """What holds for all weights of its group."""
-    if explanation.cause == Cause.NARROWED:
+    if explanation.cause == Happening.NARROWED:
         return f"rounded to {explanation.dtype}"
-    if explanation.cause == Cause.SCALED:
+    if explanation.cause == Happening.SCALED:
         return f"scaled by {explanation.factor:g}"
-    if explanation.cause == Cause.LOW_RANK:
+    if explanation.cause == Happening.LOW_RANK:
         return f"a rank-{explanation.rank} update"
     return _WORDS[explanation.cause]
 
@@ -32,10 +32,10 @@ def explained(change: Change) -> str:
     if told is None:
         return ""
     rank = len(change.values[0].shape) if change.values else 0
-    if told.cause == Cause.ZEROED:
+    if told.cause == Happening.ZEROED:
         part = "some values" if told.axis is None else along(told.axis, rank, told.stretches or [])
         return "now all zeros" if told.everywhere else f"{part} zeroed"
-    if told.cause == Cause.PERMUTED and told.axis is not None:
+    if told.cause == Happening.PERMUTED and told.axis is not None:
         return f"{along(told.axis, rank, [])} permuted"
     return in_common(told).replace("another", told.other or "another")
 

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from protodump.analysis.layers import is_generated
+from protodump.analysis.graph.layers import is_generated
 from protodump.analysis.rules.findings import Finding, Rule
 from protodump.model import places
 from protodump.model.text import count_of

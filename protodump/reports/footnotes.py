@@ -2,17 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-from protodump.analysis.step import FOLDED, KINDS, MOVED, TRANSPOSED, Step
+from protodump.analysis.graph.step import FOLDED, KINDS, MOVED, TRANSPOSED, Step
+from protodump.compare.changes.difference import Aspect, Kind, Subject
 from protodump.compare.deltas import Resized
-from protodump.compare.difference import Aspect, Kind, Subject
-from protodump.compare.pairing.links import Link
-from protodump.compare.result import Diff, Verdict
+from protodump.compare.diff import Diff, Verdict
+from protodump.compare.weights.links import Link
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of, size_text
 from protodump.reports import across
 
 if TYPE_CHECKING:
-    from protodump.analysis.forms import Form
+    from protodump.analysis.weights.form import Form
 
 _MOST_NAMED = 3
 _LONE_TENSOR = Category.INTERFACE, Subject.TENSOR

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from protodump.base.registry import Registry
-from protodump.compare.result import Diff
+from protodump.compare.diff import Diff
 from protodump.reports.entries import Entry, Report, ReportOptions
 
 

@@ -1,6 +1,6 @@
 """Workflow commands for GitHub Actions: one annotation for each model that changed."""
 
-from protodump.compare.result import Verdict
+from protodump.compare.diff import Verdict
 from protodump.model.text import defuse, escape
 from protodump.reports.entries import Entry, Report
 from protodump.reports.formats import ReportFormat

@@ -2,13 +2,13 @@
 
 from protodump.analysis.rules.findings import Finding
 from protodump.base.errors import ProtodumpError
-from protodump.compare.result import Diff, Verdict
+from protodump.compare.diff import Diff, Verdict
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Model
 from protodump.model.text import count_of, summary_of
 from protodump.reports import across
 from protodump.reports.findings import rules_broken
-from protodump.reports.run import sentence
+from protodump.reports.run_lines import sentence
 from protodump.reports.values import listed
 
 _NOUNS = {

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from protodump.analysis.step import Step
-from protodump.analysis.totals import Totals
+from protodump.analysis.graph.step import Step
+from protodump.analysis.summary.totals import Totals
 from protodump.base.json_text import json_text, portable
-from protodump.compare.changes import Change
-from protodump.compare.difference import Kind, Subject, Target
+from protodump.compare.changes.change import Change
+from protodump.compare.changes.difference import Kind, Subject, Target
+from protodump.compare.diff import Diff, Verdict
 from protodump.compare.differences.findings import describe
-from protodump.compare.pairing.links import Link
-from protodump.compare.result import Diff, Verdict
+from protodump.compare.weights.links import Link
 from protodump.model import places
 from protodump.model.categories import Category
 from protodump.reports import across, wording

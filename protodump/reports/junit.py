@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from protodump.compare.result import Verdict
+from protodump.compare.diff import Verdict
 from protodump.model.text import defuse, escape
 from protodump.reports.entries import Entry, Report, Status
 from protodump.reports.formats import ReportFormat

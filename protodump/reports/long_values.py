@@ -1,6 +1,6 @@
 """The words for a changed vocabulary, chat template or other long value."""
 
-from protodump.compare.changes import Change
+from protodump.compare.changes.change import Change
 from protodump.compare.deltas import ItemsChanged, LinesChanged
 from protodump.model.places import shared_start
 from protodump.model.text import count_of, quote

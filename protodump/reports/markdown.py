@@ -2,7 +2,7 @@
 
 import re
 
-from protodump.compare.result import Verdict
+from protodump.compare.diff import Verdict
 from protodump.model.text import count_of, escape
 from protodump.reports.entries import Entry, Report, Status
 from protodump.reports.formats import ReportFormat

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from protodump.compare.changes import Group, Minor
-from protodump.compare.difference import Kind, Subject
+from protodump.compare.changes.change import Group, Minor
+from protodump.compare.changes.difference import Kind, Subject
 from protodump.model.text import count_of
 from protodump.reports.values import listed
 

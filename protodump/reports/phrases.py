@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from protodump.compare.changes import Change
+from protodump.compare.changes.change import Change
 from protodump.reports.lines import Span
 
 

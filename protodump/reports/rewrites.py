@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from protodump.compare.changes import Edit, Group, Setting
-from protodump.compare.difference import Kind, Subject
-from protodump.compare.rewrite_settings import ACTIVATION_SCALE, WIRING
+from protodump.compare.changes.change import Edit, Group, Setting
+from protodump.compare.changes.difference import Kind, Subject
+from protodump.compare.grouping.rewrite_settings import ACTIVATION_SCALE, WIRING
 from protodump.model import places
 from protodump.model.text import count_of
 from protodump.reports.lines import Span

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from protodump.compare.outputs import Cause, Error, Output, Run
-from protodump.compare.result import Diff
+from protodump.compare.changes.run_results import Cause, ComparedOutput, Error, Run
+from protodump.compare.diff import Diff
 from protodump.reports import causes
 from protodump.reports.lines import plain
-from protodump.reports.run import place_of, sentence
+from protodump.reports.run_lines import place_of, sentence
 
 
 def run_data(diff: Diff, run: Run) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def _error_data(error: Error) -> dict[str, Any]:
     return data | {key: value for key, value in optional.items() if value is not None}
 
 
-def _output_data(output: Output) -> dict[str, Any]:
+def _output_data(output: ComparedOutput) -> dict[str, Any]:
     stand_in = {"stand_in": _error_data(output.stand_in)} if output.stand_in else {}
     return {"name": output.new.name} | _error_data(output.error) | stand_in
 

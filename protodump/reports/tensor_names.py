@@ -1,8 +1,8 @@
 """The words for tensors that a file of weights gains, loses or renames."""
 
-from protodump.compare.changes import Group
-from protodump.compare.difference import Kind
-from protodump.compare.naming import renaming
+from protodump.compare.changes.change import Group
+from protodump.compare.changes.difference import Kind
+from protodump.compare.grouping.naming import renaming
 from protodump.model import places
 from protodump.model.text import count_of
 from protodump.reports.lines import Span

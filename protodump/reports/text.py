@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from protodump.compare.result import Diff, Verdict
+from protodump.compare.diff import Diff, Verdict
 from protodump.reports.body import body_lines, not_compared_lines
 from protodump.reports.entries import PAGE_WIDTH, Entry, Report, ReportOptions, Status, bare_entry
 from protodump.reports.findings import finding_lines

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from protodump.compare.changes import Change
+from protodump.compare.changes.change import Change
+from protodump.compare.changes.difference import Kind
 from protodump.compare.deltas import ItemsChanged, LinesChanged
-from protodump.compare.difference import Kind
 from protodump.model.text import count_of, quote
 from protodump.reports.lines import Span
 from protodump.reports.long_values import changed_items, changed_lines

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from protodump.compare.difference import Unquoted
+from protodump.compare.changes.difference import Unquoted
 from protodump.model.places import shared_start
 from protodump.model.text import quote
 from protodump.reports.lines import Span

@@ -3,11 +3,18 @@
 import math
 from collections import Counter
 
-from protodump.analysis.layers import Path, is_generated, repeat_of, shared_path, text_of
-from protodump.analysis.step import MOVED
-from protodump.compare.changes import Change, Group
-from protodump.compare.deltas import Cause, Measured, NumbersMoved, StringsChanged, is_dequantized, is_only_transposed
-from protodump.compare.difference import Aspect
+from protodump.analysis.graph.layers import Path, is_generated, repeat_of, shared_path, text_of
+from protodump.analysis.graph.step import MOVED
+from protodump.compare.changes.change import Change, Group
+from protodump.compare.changes.difference import Aspect
+from protodump.compare.deltas import (
+    Happening,
+    Measured,
+    NumbersMoved,
+    StringsChanged,
+    is_dequantized,
+    is_only_transposed,
+)
 from protodump.model import places
 from protodump.model.text import count_of, escape
 from protodump.model.types import shape_text
@@ -33,13 +40,13 @@ def is_spoiled(change: Change) -> bool:
     return bool(change.non_finite)
 
 
-def _cause(change: Change) -> Cause | None:
+def _cause(change: Change) -> Happening | None:
     return change.explanation.cause if change.explanation else None
 
 
 def is_ranked(change: Change) -> bool:
     """How far apart two unrelated weights lie says nothing."""
-    return isinstance(change.delta, Measured) and _cause(change) != Cause.UNRELATED
+    return isinstance(change.delta, Measured) and _cause(change) != Happening.UNRELATED
 
 
 def _is_counter(change: Change) -> bool:
@@ -51,14 +58,14 @@ def ranked(changes: list[Change]) -> list[Change]:
     def size(change: Change) -> float:
         if _is_counter(change):
             return -1
-        return _UNRELATED if _cause(change) == Cause.UNRELATED else relative(change)
+        return _UNRELATED if _cause(change) == Happening.UNRELATED else relative(change)
 
     return sorted(changes, key=lambda change: (not is_spoiled(change), -size(change)))
 
 
 def needs_no_row(change: Change) -> bool:
     """The line of its group says all."""
-    return _cause(change) in (Cause.ROUNDING, Cause.NARROWED)
+    return _cause(change) in (Happening.ROUNDING, Happening.NARROWED)
 
 
 def is_expected(change: Change) -> bool:
@@ -89,7 +96,7 @@ def bar(ratio: float, most: float) -> Span:
 
 
 def _own_bar(change: Change, most: float) -> Span:
-    return Span("unrelated ", "yellow") if _cause(change) == Cause.UNRELATED else bar(relative(change), most)
+    return Span("unrelated ", "yellow") if _cause(change) == Happening.UNRELATED else bar(relative(change), most)
 
 
 def _scale(ratios: list[float]) -> float:
@@ -129,7 +136,7 @@ def movement(change: Change) -> list[Span]:
     if isinstance(delta, StringsChanged):
         return [Span(f"{text}, the first at index {delta.first_at}")]
     link = change.link
-    if link and link.users and _cause(change) == Cause.TRANSPOSED:
+    if link and link.users and _cause(change) == Happening.TRANSPOSED:
         return [Span(f"it now reaches its node transposed; {text}")]
     story = explained(change) or ("transposed" if delta.transposed and not link else "")
     if link and link.step is not MOVED and link.step.words not in story:

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
-from protodump.analysis.flow import Constant, Edge, Operand
-from protodump.compare.changes import Change, Group
+from protodump.analysis.graph.flow import Constant, Edge, Operand
+from protodump.compare.changes.change import Change, Group
+from protodump.compare.changes.difference import Aspect, Kind, Subject, Unquoted
 from protodump.compare.deltas import (
     AlsoTransposed,
     ItemsChanged,
@@ -18,13 +19,12 @@ from protodump.compare.deltas import (
     is_dequantized,
     is_only_transposed,
 )
-from protodump.compare.difference import Aspect, Kind, Subject, Unquoted
 from protodump.model.categories import Category
 from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.text import count_of, small_values
 from protodump.model.types import ValueType
+from protodump.reports.classical_models import learned_attributes
 from protodump.reports.explanations import along, explained, in_common
-from protodump.reports.learned import learned_attributes
 from protodump.reports.lines import Span
 from protodump.reports.long_values import long_value
 from protodump.reports.phrases import Wording, in_graph

@@ -4,22 +4,22 @@ from collections.abc import Container, Iterator
 
 import numpy as np
 
-from protodump.analysis.flow import Constant, Vertex
-from protodump.analysis.layers import Path, text_of
-from protodump.compare.changes import Change, Edit
-from protodump.compare.naming import layer_of, parameters_of
-from protodump.compare.outputs import Cause, Quantizing
-from protodump.compare.result import Diff
+from protodump.analysis.graph.flow import Constant, Vertex
+from protodump.analysis.graph.layers import Path, text_of
+from protodump.compare.changes.change import Change, Edit
+from protodump.compare.changes.run_results import Cause, Quantizing
+from protodump.compare.diff import Diff
+from protodump.compare.grouping.naming import layer_of, parameters_of
 from protodump.model.text import small_values
 from protodump.run.edits import edits_of, in_main_graph, vertices_of
 from protodump.run.hints import Hint
-from protodump.run.search import Found
-from protodump.run.side import Side
-from protodump.run.values import Value
+from protodump.run.search import SearchResult
+from protodump.run.side_run import SideRun
+from protodump.run.values import RunValue
 
 
 class Causes:
-    def __init__(self, diff: Diff, old: Side, new: Side, found: Found, hints: dict[str, Hint]) -> None:
+    def __init__(self, diff: Diff, old: SideRun, new: SideRun, found: SearchResult, hints: dict[str, Hint]) -> None:
         self._diff, self._old, self._new, self._found, self._hints = diff, old, new, found, hints
         self._edits: dict[Vertex, dict[Edit, None]] = {}
         self._changes: dict[Vertex, list[Change]] = {}
@@ -80,7 +80,7 @@ class Causes:
         is_missed = is_new and hint is not None and self._partners.isdisjoint(hint.names)
         return is_missed or not changes.isdisjoint(self._changes.get(maker, ()))
 
-    def _kept(self, side: Side, nodes: set[Vertex], cleared: Container[Vertex]) -> list[Vertex]:
+    def _kept(self, side: SideRun, nodes: set[Vertex], cleared: Container[Vertex]) -> list[Vertex]:
         """Without unchanged shape plumbing, and without a mask or a table that serves other layers well."""
         kept: list[Vertex] = []
         needed, read = set[str](), {name for each in nodes for name in side.reads[each]}
@@ -94,7 +94,7 @@ class Causes:
         return kept[::-1]
 
 
-def _quantizing(side: Side, nodes: list[Vertex], old: Value, new: Value) -> Quantizing | None:
+def _quantizing(side: SideRun, nodes: list[Vertex], old: RunValue, new: RunValue) -> Quantizing | None:
     """Of the region's result, if its last node but one, or itself, rounds that with a stored scale."""
     for vertex in nodes[-2:]:
         operand = vertex.operand(1)
@@ -120,7 +120,7 @@ class _Beside:
         return name in self._names and name not in self._left_out
 
 
-def _region(side: Side, name: str, paired: Container[str]) -> tuple[set[Vertex], set[str]]:
+def _region(side: SideRun, name: str, paired: Container[str]) -> tuple[set[Vertex], set[str]]:
     """The nodes that make a value from the paired ones before it, and those values."""
     nodes, ends, pending = set[Vertex](), set[str](), [side.maker[name]] if name in side.maker else []
     while pending:
@@ -131,7 +131,7 @@ def _region(side: Side, name: str, paired: Container[str]) -> tuple[set[Vertex],
     return nodes, ends
 
 
-def _name(cause: Cause, old: Side, new: Side, partners_maker: Vertex | None) -> None:
+def _name(cause: Cause, old: SideRun, new: SideRun, partners_maker: Vertex | None) -> None:
     """Its layer is that of the old nodes, which people are the likelier to have named."""
     choices = [(old, cause.old or list(filter(None, [partners_maker]))), (new, cause.new)]
     for side, nodes in choices:
@@ -140,7 +140,7 @@ def _name(cause: Cause, old: Side, new: Side, partners_maker: Vertex | None) -> 
             return
 
 
-def _layer(side: Side, nodes: list[Vertex]) -> Path:
+def _layer(side: SideRun, nodes: list[Vertex]) -> Path:
     computing = [each for each in nodes if each not in side.analysis.plumbing] or nodes
     weighted = [each for each in computing if parameters_of(side.analysis, each)]
     return layer_of(side.analysis, weighted or computing) or (side.analysis.layers.of_node(nodes[-1]) if nodes else ())

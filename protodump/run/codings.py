@@ -3,14 +3,14 @@
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Constant, Operand, Vertex
+from protodump.analysis.graph.flow import Constant, Operand, Vertex
 from protodump.model.text import small_values
-from protodump.run.values import Coding
+from protodump.run.values import ActivationScale
 
 _DTYPES = ("int8", "uint8", "int16", "uint16")
 
 
-def codings_of(side: Analysis) -> dict[str, Coding]:
+def codings_of(side: Analysis) -> dict[str, ActivationScale]:
     """By the name of the value. One that is only dequantized again needs none, since its floats follow."""
     found = {}
     outputs = {each.name for each in side.main.outputs}
@@ -24,14 +24,14 @@ def codings_of(side: Analysis) -> dict[str, Coding]:
     return found
 
 
-def _coding(side: Analysis, user: Vertex, slot: int) -> Coding | None:
+def _coding(side: Analysis, user: Vertex, slot: int) -> ActivationScale | None:
     """An op reads such a value with its scale and then its zero point."""
     is_scale, zero = side.ops.is_scale, user.operand(slot + 2)
     if user.op.endswith("QuantizeLinear") or is_scale(user, slot) or not is_scale(user, slot + 1):
         return None
     scale, zero_point = _number(user.operand(slot + 1)), _number(zero)
     if isinstance(zero, Constant) and zero.tensor.dtype in _DTYPES and isinstance(scale, float) and 0 < scale < 1e30:
-        return Coding(scale, zero_point, zero.tensor.dtype) if isinstance(zero_point, int) else None
+        return ActivationScale(scale, zero_point, zero.tensor.dtype) if isinstance(zero_point, int) else None
     return None
 
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Container, Iterable, Mapping
 
-from protodump.analysis.flow import Edge, Vertex
-from protodump.compare.outputs import Cause, Tried
-from protodump.compare.result import Diff
+from protodump.analysis.graph.flow import Edge, Vertex
+from protodump.compare.changes.run_results import Cause, Tried
+from protodump.compare.diff import Diff
 from protodump.run.edits import edits_of, in_main_graph, vertices_of
-from protodump.run.matching import Pair
 from protodump.run.measuring import may_barely_vary
-from protodump.run.side import Side
+from protodump.run.side_run import SideRun
+from protodump.run.value_pairing import ValuePair
 
 
 def errors_by_node(
-    sides: tuple[Side, Side], pairs: Mapping[str, Pair], judges: Container[str], most: float
+    sides: tuple[SideRun, SideRun], pairs: Mapping[str, ValuePair], judges: Container[str], most: float
 ) -> dict[Vertex, float]:
     """For the nodes of both sides that have a say in a pair which agrees: one whose error is at most `most`."""
     old, new = sides
@@ -26,7 +26,11 @@ def errors_by_node(
 
 
 def tried_edits(
-    diff: Diff, sides: tuple[Side, Side], errors: Mapping[Vertex, float], causes: list[Cause], hidden: Container[Vertex]
+    diff: Diff,
+    sides: tuple[SideRun, SideRun],
+    errors: Mapping[Vertex, float],
+    causes: list[Cause],
+    hidden: Container[Vertex],
 ) -> list[Tried]:
     """Those of which something can be said. `hidden` nodes have a say only in outputs that barely vary."""
     accused = {vertex for cause in causes for vertex in (*cause.old, *cause.new)}
@@ -40,11 +44,11 @@ def tried_edits(
     return found
 
 
-def hidden_nodes(side: Side, outputs: Iterable[str], judges: Iterable[str]) -> set[Vertex]:
+def hidden_nodes(side: SideRun, outputs: Iterable[str], judges: Iterable[str]) -> set[Vertex]:
     return _makers(side, outputs) - _makers(side, judges) - side.analysis.plumbing
 
 
-def _makers(side: Side, names: Iterable[str]) -> set[Vertex]:
+def _makers(side: SideRun, names: Iterable[str]) -> set[Vertex]:
     found, pending = set[Vertex](), list(names)
     while pending:
         if (vertex := side.maker.get(pending.pop())) and vertex not in found:
@@ -53,7 +57,7 @@ def _makers(side: Side, names: Iterable[str]) -> set[Vertex]:
     return found
 
 
-def _next_errors(side: Side, known: dict[str, float]) -> dict[Vertex, float]:
+def _next_errors(side: SideRun, known: dict[str, float]) -> dict[Vertex, float]:
     """For each node, that of the first agreeing values which it has a say in."""
     found: dict[Vertex, float] = {}
     of_users: dict[str, float] = {}
@@ -66,7 +70,7 @@ def _next_errors(side: Side, known: dict[str, float]) -> dict[Vertex, float]:
     return found
 
 
-def _may_have_run(vertex: Vertex, sides: tuple[Side, Side]) -> bool:
+def _may_have_run(vertex: Vertex, sides: tuple[SideRun, SideRun]) -> bool:
     """Only of the main graph's own Ifs is it known which way they went."""
     flow = vertex.flow
     while flow.holder and flow.holder.flow.holder:

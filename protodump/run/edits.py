@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from protodump.analysis.flow import Vertex
-from protodump.compare.changes import Change, Edit
-from protodump.compare.pairing.result import Pairing
-from protodump.compare.result import Diff
+from protodump.analysis.graph.flow import Vertex
+from protodump.compare.changes.change import Change, Edit
+from protodump.compare.diff import Diff
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import COSMETIC, Category
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from protodump.analysis.flow import Constant
+from protodump.analysis.graph.flow import Constant
 from protodump.model.text import decode
+from protodump.model.types import Sizes
 from protodump.model.widening import Array
 from protodump.run import uses
 from protodump.run.ports import Port
-from protodump.run.sizes import Meaning, Sizes, is_cache, is_length, is_mask
+from protodump.run.sizes import Meaning, is_cache, is_length, is_mask
 
 _WORDS = ("the", "model", "was", "changed", "and", "still", "gives", "a", "good", "answer")
 _SAMPLE_RATE, _FEW, _PADDED, _MISSING_EVERY = 16000, 8, 3, 17

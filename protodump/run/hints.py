@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from protodump.analysis.flow import Edge, Vertex
-from protodump.compare.pairing.result import Pairing
+from protodump.analysis.graph.flow import Edge, Vertex
+from protodump.compare.weights.pairing import Pairing
 
 
 class Hint(NamedTuple):

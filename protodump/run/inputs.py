@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from protodump.analysis.flow import Constant, Vertex
+from protodump.analysis.graph.flow import Constant, Vertex
 from protodump.base import limits
 from protodump.base.errors import ProtodumpError
 from protodump.base.spelling import suggestion
 from protodump.compare.deltas import NumbersMoved
-from protodump.compare.result import Diff
+from protodump.compare.diff import Diff
 from protodump.model import dtypes
 from protodump.model.types import ValueType
 from protodump.model.widening import Array
 from protodump.run.filling import Filler
 from protodump.run.ports import Port, input_ports, tensor_type_of, type_of
 from protodump.run.runtime import RunFailed
-from protodump.run.sizes import GUESSES, Axes
+from protodump.run.sizes import GUESSES, TiedAxes
 from protodump.run.values import value_of
 from protodump.sources.files import describe_os_error
 
@@ -42,7 +42,7 @@ class Inputs:
         )
         self._ports = [each for each in ports if each in self._given or not each.has_default]
         shapes = {port: each.shape for port, each in self._given.items() if isinstance(each, np.ndarray)}
-        self._axes = Axes(self._ports, shapes, dict(policy.dims))
+        self._axes = TiedAxes(self._ports, shapes, dict(policy.dims))
         self._diff = diff
         self.given = [port.name for port in self._given]
         names = self._axes.names

@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 
-from protodump.analysis.flow import Vertex
-from protodump.compare.naming import parameters_of
-from protodump.compare.outputs import Error
-from protodump.run.matching import ALIKE, Pair
+from protodump.analysis.graph.flow import Vertex
+from protodump.compare.changes.run_results import Error
+from protodump.compare.grouping.naming import parameters_of
 from protodump.run.measuring import NEAR_A_LIMIT, barely_varies, is_constant, may_barely_vary
-from protodump.run.side import Side
-from protodump.run.values import Value
+from protodump.run.side_run import SideRun
+from protodump.run.value_pairing import ALIKE, ValuePair
+from protodump.run.values import RunValue
 
 _MOST_WALKED = 64
 _JOINING = ("Cast", "Concat", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
 
 
-def hides(old: Side, new: Side, names: tuple[str, str], error: Error) -> bool:
+def hides(old: SideRun, new: SideRun, names: tuple[str, str], error: Error) -> bool:
     """Whether an output barely varies on both sides, so that it can neither clear nor accuse."""
     values = old.values[names[0]], new.values[names[1]]
     if error.mismatch or error.unequal or error.max_abs > NEAR_A_LIMIT or not all(map(barely_varies, values)):
@@ -25,11 +25,11 @@ def hides(old: Side, new: Side, names: tuple[str, str], error: Error) -> bool:
     return _was_squashed(old, names[0]) or _was_squashed(new, names[1])
 
 
-def _reach(value: Value) -> float:
+def _reach(value: RunValue) -> float:
     return float(abs(value.sample).max(initial=0))
 
 
-def joined_parts(old: Side, new: Side, output: str, pairs: Mapping[str, Pair]) -> list[str]:
+def joined_parts(old: SideRun, new: SideRun, output: str, pairs: Mapping[str, ValuePair]) -> list[str]:
     """Boxes and their scores may share an output, and lie at such different scales that one hides the other."""
     found, pending = [], [output]
     for name in pending:
@@ -41,7 +41,7 @@ def joined_parts(old: Side, new: Side, output: str, pairs: Mapping[str, Pair]) -
     return found if len(found) > 1 else []
 
 
-def stand_ins(old: Side, new: Side, output: str, pairs: Mapping[str, Pair]) -> list[str]:
+def stand_ins(old: SideRun, new: SideRun, output: str, pairs: Mapping[str, ValuePair]) -> list[str]:
     """For an output that hides: the last new values before it that do vary, and have a partner."""
     is_choice = output in new.maker and new.maker[output].op in ("ArgMax", "ArgMin")
     found, seen, pending = [], set[str](), list(new.sources(output))
@@ -59,11 +59,11 @@ def stand_ins(old: Side, new: Side, output: str, pairs: Mapping[str, Pair]) -> l
     return found
 
 
-def _varies(value: Value) -> bool:
+def _varies(value: RunValue) -> bool:
     return value.is_float and not may_barely_vary(value)
 
 
-def _was_squashed(side: Side, name: str) -> bool:
+def _was_squashed(side: SideRun, name: str) -> bool:
     """Whether a value that does vary comes before it, with no weight between that could have made it small."""
     pending: list[Vertex] = [side.maker[name]] if name in side.maker else []
     for vertex in pending:

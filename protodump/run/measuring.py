@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from protodump.compare.outputs import Error, Mismatch
+from protodump.compare.changes.run_results import Error, Mismatch
 from protodump.model.widening import Array
-from protodump.run.values import MASKED, Value
+from protodump.run.values import MASKED, RunValue
 
 # A sigmoid, a softmax or a tanh ends at these, and there it hides what went in.
 _LIMITS, NEAR_A_LIMIT = (-1.0, 0.0, 1.0), 1e-3
@@ -15,7 +15,7 @@ _LEAST_SHARE = 1e-4  # so that one wrong label among very many still counts
 _BESIDE_A_MASK, _SURELY_A_MASK = 300, -1e30
 
 
-def error_of(old: Value, new: Value, is_output: bool = False, is_shape_fixed: bool = False) -> Error:
+def error_of(old: RunValue, new: RunValue, is_output: bool = False, is_shape_fixed: bool = False) -> Error:
     """Unless its shape is fixed, a value may be the same list of numbers in another shape."""
     shapes = [each.shape if is_output else [size for size in each.shape if size != 1] for each in (old, new)]
     is_reshaped = (is_output or is_shape_fixed) and shapes[0] != shapes[1]
@@ -60,7 +60,7 @@ def _unmasked(old: Array, new: Array, is_output: bool) -> tuple[Array, Array] | 
     return (old, new) if np.isfinite(old).all() and np.isfinite(new).all() else None
 
 
-def is_constant(value: Value) -> bool:
+def is_constant(value: RunValue) -> bool:
     """Also if it is empty, or all NaN. One number alone is constant only where nothing can be learned from it."""
     if not value.count:
         return True
@@ -70,17 +70,17 @@ def is_constant(value: Value) -> bool:
     return (value.count > 1 or first == 0) and all((each == first).all() for each in value.chunks())
 
 
-def has_numbers(value: Value) -> bool:
+def has_numbers(value: RunValue) -> bool:
     return not (value.is_float and value.count) or any(np.isfinite(each).any() for each in value.chunks())
 
 
-def barely_varies(value: Value) -> bool:
+def barely_varies(value: RunValue) -> bool:
     if not value.is_float:
         return value.count < _FEWEST_LABELS or is_constant(value)
     return all(map(_is_at_limits, value.chunks())) or is_constant(value)
 
 
-def may_barely_vary(value: Value) -> bool:
+def may_barely_vary(value: RunValue) -> bool:
     """From its sample alone."""
     return _is_at_limits(value.sample)
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Vertex
-from protodump.compare.pairing.result import Pairing
+from protodump.analysis.graph.flow import Vertex
+from protodump.compare.weights.pairing import Pairing
 
 _RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 _FLOAT, _INT = 1, 2
@@ -41,7 +41,7 @@ def seeds_of(pairing: Pairing, seed: int) -> tuple[dict[str, int], dict[str, int
 
 
 def _random_nodes(side: Analysis) -> list[Vertex]:
-    vertices = (vertex for flow in side.all_flows() for vertex in flow.vertices)
+    vertices = side.all_vertices()
     return [each for each in vertices if each.outputs and _is_random(each.op, len(each.inputs))]
 
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Vertex
-from protodump.compare.pairing.result import Pairing
+from protodump.analysis.graph.flow import Vertex
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.types import ValueType
 
 

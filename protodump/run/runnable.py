@@ -25,7 +25,7 @@ _OLDEST_IR, _NEWEST_IR = 4, 10
 _BLOCKED_DOMAIN = "com.microsoft.nchwc"
 
 
-class Part(NamedTuple):
+class Subgraph(NamedTuple):
     content: bytes
     names: dict[str, str]  # of its outputs, to what the model calls them
     inputs: set[str]
@@ -73,7 +73,7 @@ class Runnable:
                 pending += [output for at in users.get(name, ()) for output in self._nodes[at].output if output]
         return found.difference(ends)
 
-    def whole(self) -> Part:
+    def whole(self) -> Subgraph:
         message = self._message()
         graph = message.graph
         graph.CopyFrom(self._graph)
@@ -82,9 +82,9 @@ class Runnable:
         for name in sorted(self._varying - self.outputs):
             graph.output.add(name=name)
         names = {each.name: each.name for each in graph.output}
-        return Part(message.SerializeToString(), names, {each.name for each in graph.input})
+        return Subgraph(message.SerializeToString(), names, {each.name for each in graph.input})
 
-    def part(self, wanted: Iterable[str], fed: Mapping[str, ValueType]) -> Part:
+    def part(self, wanted: Iterable[str], fed: Mapping[str, ValueType]) -> Subgraph:
         """Whoever reads a fed value gets it from outside. If it is also wanted, its node still makes its own."""
         pending, needed, read = [self._makers[name] for name in wanted if name in self._makers], set[int](), set[str]()
         while pending:
@@ -111,7 +111,7 @@ class Runnable:
             tensor_type.shape.SetInParent()
             for size in fed[name].shape or ():
                 tensor_type.shape.dim.add(dim_value=size)
-        return Part(message.SerializeToString(), names, {each.name for each in graph.input})
+        return Subgraph(message.SerializeToString(), names, {each.name for each in graph.input})
 
     def block_probe(self) -> bytes:
         """A model that shows how many channels the runtime puts in a block."""

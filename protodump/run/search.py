@@ -11,24 +11,24 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from protodump.base.progress import progress
-from protodump.run.matching import ALIKE, Matcher, Pair
 from protodump.run.runtime import RunFailed
-from protodump.run.side import Rejected, Side
-from protodump.run.values import Value
+from protodump.run.side_run import Rejected, SideRun
+from protodump.run.value_pairing import ALIKE, ValuePair, ValuePairer
+from protodump.run.values import RunValue
 
 _CAREFUL_ROUNDS, _MOST_ROUNDS = 10, 20
 _WORSE, _UNMOVED, _FEWEST_TO_TELL = 2, 0.01, 32
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     astray: list[str]  # new values that differ, though all that they are made from is right
-    pairs: dict[str, Pair]  # their errors are local, wherever anything differed
-    values: dict[str, Value]
+    pairs: dict[str, ValuePair]  # their errors are local, wherever anything differed
+    values: dict[str, RunValue]
     reason: str = ""  # why it ended early
 
 
 class Search:
-    def __init__(self, old: Side, new: Side, matcher: Matcher, judges: list[str], threshold: float) -> None:
+    def __init__(self, old: SideRun, new: SideRun, matcher: ValuePairer, judges: list[str], threshold: float) -> None:
         """`judges` are the new values that ought to agree."""
         self._old, self._new, self._matcher, self._judges, self._threshold = old, new, matcher, judges, threshold
         self._rejected: set[tuple[str, str]] = set()
@@ -39,7 +39,7 @@ class Search:
         self._uncut: dict[str, float] = {}  # the error that each last had uncut, with no cut before it in doubt
         self._note_errors()
 
-    def run(self, is_careful: bool) -> Found:
+    def run(self, is_careful: bool) -> SearchResult:
         for number in range(_MOST_ROUNDS):
             cuts = self._next_cuts(number < (_CAREFUL_ROUNDS if is_careful else 1))
             if number and self._differing(cuts) == self._differing(self._cuts):
@@ -121,23 +121,23 @@ class Search:
         pairs = ((name, self._pairs.get(name)) for name in self._scope - self._cuts.keys())
         self._uncut |= {name: pair.error.size for name, pair in pairs if pair and pair.is_sure and not pair.is_loose}
 
-    def _fed(self, name: str, old: str) -> Value:
+    def _fed(self, name: str, old: str) -> RunValue:
         value, own = self._old.values[old], self._values[name]
         return value if self._pairs[name].error.mismatch and value.dtype == own.dtype else value.in_place_of(own)
 
-    def _reject(self, names: Iterable[str], pairs: dict[str, Pair] | None = None) -> bool:
+    def _reject(self, names: Iterable[str], pairs: dict[str, ValuePair] | None = None) -> bool:
         wrong = {(name, (pairs or self._pairs)[name].old) for name in names if name not in self._judges}
         if is_news := bool(wrong - self._rejected):
             self._rejected |= wrong
             self._pairs = self._matcher.pairs(self._values, self._rejected, self._cuts)
         return is_news
 
-    def _error_now(self, name: str, before: Pair) -> float:
+    def _error_now(self, name: str, before: ValuePair) -> float:
         """Against its earlier partner, or a better one."""
         earlier = self._matcher.error(name, before.old, self._values[name]).size
         return min(earlier, self._pairs[name].error.size) if name in self._pairs else earlier
 
-    def _misleading(self, before: dict[str, Pair]) -> set[str]:
+    def _misleading(self, before: dict[str, ValuePair]) -> set[str]:
         """Cuts that made a later value worse. Permuted neurons differ, and the next layer needs them so."""
         found: set[str] = set()
         for name in self._uncut.keys() & before.keys():
@@ -162,7 +162,7 @@ class Search:
                 pending += self._new.sources(each)
         return found
 
-    def _of_no_help(self, before: dict[str, Pair], fresh: set[str], is_careful: bool) -> set[str]:
+    def _of_no_help(self, before: dict[str, ValuePair], fresh: set[str], is_careful: bool) -> set[str]:
         """Fresh cuts that the next pairs give no reason to believe in."""
         helping, reached = set[str](), set[str]()
         feeding: dict[str, set[str]] = {}  # for each value, the fresh cuts that reach it with no pair between
@@ -184,8 +184,8 @@ class Search:
         # Those that only pass such a value on would take its place.
         return idle | {name for name, cuts in feeding.items() if name in before and cuts and cuts <= idle}
 
-    def _found(self, reason: str = "") -> Found:
+    def _found(self, reason: str = "") -> SearchResult:
         astray = self._first_astray(self._walk()[0])
         # An output that no node makes is a constant, or an input.
         astray += [name for name in self._judges if self._differs(name) and name not in self._new.maker]
-        return Found(astray, self._pairs, self._values, reason)
+        return SearchResult(astray, self._pairs, self._values, reason)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from protodump.model.widening import Array
-from protodump.run.values import Coding, Value, value_of
+from protodump.run.values import ActivationScale, RunValue, value_of
 
 _NUMPY_HAS = re.compile(r"(optional\()?tensor\((float|float16|double|bool|string|u?int(8|16|32|64))\)")
 # The runtime's messages carry places in its own source.
@@ -22,19 +22,19 @@ _CLUTTER = re.compile(
 _LONGEST_MESSAGE = 300
 
 
-class Job(NamedTuple):
+class SessionTask(NamedTuple):
     model: str  # paths
     values: str
     attempts: list[dict[str, Any]]  # feeds, to try in turn
     outputs: frozenset[str]  # those to keep whatever their type. Of the others, only tensors are kept
-    codings: dict[str, Coding]
+    codings: dict[str, ActivationScale]
     blocked: frozenset[str]  # values whose channels the runtime keeps in blocks
     block_probe: bytes
 
 
 class Done(NamedTuple):
     attempt: int
-    values: dict[str, Value]
+    values: dict[str, RunValue]
 
 
 class Refused(NamedTuple):
@@ -42,7 +42,7 @@ class Refused(NamedTuple):
     was_loaded: bool  # so it is the inputs that it refused
 
 
-def execute(job: Job) -> Done | Refused:
+def execute(job: SessionTask) -> Done | Refused:
     try:
         session = _session(job.model)
     except Exception as error:
@@ -54,7 +54,7 @@ def execute(job: Job) -> Done | Refused:
     ]
     block, reasons = _block_size(job.block_probe) if job.blocked else 0, []
     for attempt, given in enumerate(job.attempts):
-        feeds = {name: each.whole() if isinstance(each, Value) else each for name, each in given.items()}
+        feeds = {name: each.whole() if isinstance(each, RunValue) else each for name, each in given.items()}
         feeds |= {name: _relaid(feeds[name], block, to_blocks=True) for name in job.blocked & feeds.keys()}
         feeds |= {name: job.codings[name].stored(feeds[name]) for name in job.codings.keys() & feeds.keys()}
         try:

@@ -6,12 +6,11 @@ from collections.abc import Hashable, Mapping
 from enum import IntEnum, auto
 
 from protodump.base.union import Union
-from protodump.model.types import Dim, shape_text
+from protodump.model.types import Dim, Sizes, shape_text
 from protodump.run import uses
 from protodump.run.ports import Port, tensor_type_of
 from protodump.run.runtime import RunFailed
 
-Sizes = tuple[int, ...]
 Axis = tuple[Port, int]
 
 
@@ -57,7 +56,7 @@ def is_cache(port: Port) -> bool:
     return bool(is_named_so) and port.is_float and len(port.tensor_type.shape or ()) > 2
 
 
-class Axes:
+class TiedAxes:
     """Those that must be of one size: namesakes within a model, and the same axis of paired inputs."""
 
     def __init__(self, ports: list[Port], given: Mapping[Port, Sizes], dims: Mapping[str, int]) -> None:

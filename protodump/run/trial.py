@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from protodump.compare.changes import Change, Edit, Group
-from protodump.compare.difference import Aspect, Difference, Kind
+from protodump.compare.changes.change import Change, Edit, Group
+from protodump.compare.changes.difference import Aspect, Difference, Kind
+from protodump.compare.changes.not_compared import Lost, NotCompared
+from protodump.compare.changes.run_results import ComparedOutput, Error, Run, RunVerdict
+from protodump.compare.diff import Diff
 from protodump.compare.differences.findings import vertex_target
-from protodump.compare.not_compared import Lost, NotCompared
-from protodump.compare.outputs import Error, Output, Run, RunVerdict
 from protodump.compare.policy.rules import RUN_TOLERANCE
-from protodump.compare.result import Diff
 from protodump.model.categories import Category
 from protodump.run import noise
 from protodump.run.causes import Causes
@@ -16,12 +16,12 @@ from protodump.run.coverage import errors_by_node, hidden_nodes, tried_edits
 from protodump.run.hints import hints_of
 from protodump.run.inputs import Inputs
 from protodump.run.judges import hides, joined_parts, stand_ins
-from protodump.run.matching import Matcher, Pair
 from protodump.run.measuring import error_of, has_numbers
 from protodump.run.ports import output_ports
 from protodump.run.runtime import RunFailed, Runtime
-from protodump.run.search import Found, Search
-from protodump.run.side import Rejected, Side
+from protodump.run.search import Search, SearchResult
+from protodump.run.side_run import Rejected, SideRun
+from protodump.run.value_pairing import ValuePair, ValuePairer
 
 # What one step may err by, from float32's rounding alone.
 _ROUNDING = 2e-6
@@ -65,8 +65,8 @@ def with_run(diff: Diff, runtime: Runtime) -> Diff:
 class _Trial:
     def __init__(self, diff: Diff, runtime: Runtime, flag: bool) -> None:
         self._diff, self._tolerance, seconds = diff, diff.policy.run_tolerance, diff.policy.run_timeout
-        self._old = Side("old", diff.pairing.old, runtime, seconds)
-        self._new = Side("new", diff.pairing.new, runtime, seconds)
+        self._old = SideRun("old", diff.pairing.old, runtime, seconds)
+        self._new = SideRun("new", diff.pairing.new, runtime, seconds)
         self._run, self._flag = Run(RunVerdict.FAILED), flag
         self._blind: list[str] = []  # outputs that hide, and that nothing can stand in for
         self.not_compared: list[NotCompared] = []
@@ -81,13 +81,13 @@ class _Trial:
             return run
         names = {each.new.name: each.old.name for each in run.outputs}
         sides, hints = (self._old, self._new), hints_of(self._diff.pairing)
-        matcher = Matcher(*sides, hints, names)
+        matcher = ValuePairer(*sides, hints, names)
         pairs = matcher.pairs(self._new.values, set(), {})
         judges = self._judges(pairs)
         differ = any(each.judged_error.size > self._tolerance for each in run.outputs)
         if not differ and not self._have_numbers():
             return run
-        found = self._search(matcher, judges) if differ else Found([], pairs, self._new.values)
+        found = self._search(matcher, judges) if differ else SearchResult([], pairs, self._new.values)
         telling = [each for each in judges if each not in self._blind]
         errors = errors_by_node(
             sides, found.pairs, telling, min(self._tolerance, RUN_TOLERANCE) if differ else self._tolerance
@@ -98,7 +98,7 @@ class _Trial:
         run.verdict = RunVerdict.DIFFER if differ and not run.is_amplified_rounding else RunVerdict.AGREE
         return run
 
-    def _fail(self, side: Side, reason: str) -> None:
+    def _fail(self, side: SideRun, reason: str) -> None:
         self._run.reason = reason
         self.not_compared.append(Lost(side.word, "outputs", reason, Category.OUTPUTS))
 
@@ -120,14 +120,16 @@ class _Trial:
             self._fail(side, str(error))
         return not run.reason
 
-    def _outputs(self) -> list[Output]:
+    def _outputs(self) -> list[ComparedOutput]:
         found = []
         for port in output_ports(self._diff.pairing):
             if port.old is None:
                 continue
             old, new = self._old.values.get(port.old.name), port.new and self._new.values.get(port.new.name)
             if port.new and old and new:
-                found.append(Output(port.old, port.new, (old.type, new.type), error_of(old, new, is_output=True)))
+                found.append(
+                    ComparedOutput(port.old, port.new, (old.type, new.type), error_of(old, new, is_output=True))
+                )
             else:
                 reason = (
                     "its type cannot be fetched from the runtime" if port.new else "the new model lacks this output"
@@ -135,7 +137,7 @@ class _Trial:
                 self.not_compared.append(NotCompared("old", port.name, reason, Category.OUTPUTS))
         return found
 
-    def _judges(self, pairs: dict[str, Pair]) -> list[str]:
+    def _judges(self, pairs: dict[str, ValuePair]) -> list[str]:
         judges, outputs = [], self._run.outputs
         for at, each in enumerate(outputs):
             is_hiding = hides(self._old, self._new, (each.old.name, each.new.name), each.error)
@@ -162,7 +164,7 @@ class _Trial:
             )
         return not spoiled
 
-    def _search(self, matcher: Matcher, judges: list[str]) -> Found:
+    def _search(self, matcher: ValuePairer, judges: list[str]) -> SearchResult:
         threshold = min(self._tolerance, RUN_TOLERANCE)
         is_careful = sum(each.category == Category.WEIGHTS for each in self._diff.changes) <= _FEW_WEIGHTS
         found = Search(self._old, self._new, matcher, judges, threshold).run(is_careful)

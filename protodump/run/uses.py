@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Constant, Edge, Operand, Vertex
+from protodump.analysis.graph.flow import Constant, Edge, Operand, Vertex
 from protodump.model.text import small_values
 from protodump.run.ports import Port, tensor_type_of
 
@@ -21,7 +21,7 @@ _CATEGORIES = ("keys_", "cats_", "string_vocabulary", "int64_vocabulary", "pool_
 _MOST_WALKED = 256
 
 
-class Table(NamedTuple):
+class LookupTable(NamedTuple):
     rows: int
     constant: Constant | None
 
@@ -64,18 +64,18 @@ def _stored(side: Analysis, operand: Operand) -> Constant | None:
     return None
 
 
-def tables(port: Port) -> list[Table]:
+def tables(port: Port) -> list[LookupTable]:
     """Those that it indexes."""
     found = []
     for user, slot in readers(port):
         side, at = port.side_of(user), _LOOKUPS.get(_op(user), {}).get(slot)
         if at is not None and (table := _stored(side, user.operand(at))):
             shape, axis = table.tensor.shape, _attribute(user, "axis", _attribute(user, "gather_axis", 0))
-            found += [Table(shape[axis], table)] if -len(shape) <= axis < len(shape) and shape[axis] > 0 else []
+            found += [LookupTable(shape[axis], table)] if -len(shape) <= axis < len(shape) and shape[axis] > 0 else []
         elif (_op(user), slot) == ("OneHot", 0) and (depth := _stored(side, user.operand(1))):
             size = small_values(depth.tensor, 1)
             size = size[0] if isinstance(size, list) and size else size
-            found += [Table(int(size), None)] if isinstance(size, int | float) and 1 <= size < 1 << 31 else []
+            found += [LookupTable(int(size), None)] if isinstance(size, int | float) and 1 <= size < 1 << 31 else []
     return found
 
 

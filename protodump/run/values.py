@@ -17,7 +17,7 @@ _SAMPLED, _HELD, _CHUNK = 128, 1024, 1 << 18
 _LEAST_DISTINCT_INTEGERS = 8
 
 
-class Coding(NamedTuple):
+class ActivationScale(NamedTuple):
     """Of a quantized activation, which is kept as the real numbers that it stands for."""
 
     scale: float
@@ -35,7 +35,7 @@ class Coding(NamedTuple):
 
 
 @dataclass(eq=False)
-class Value:
+class RunValue:
     dtype: str  # "object" for text
     shape: tuple[int, ...]
     sample: Array  # the same places of every value of its count, in float64, with 0 for a mask
@@ -80,7 +80,7 @@ class Value:
         read: Array = np.fromfile(self.place[0], dtype, count, offset=self.place[1] + start * dtype.itemsize)
         return read
 
-    def in_place_of(self, other: "Value") -> "Value":
+    def in_place_of(self, other: "RunValue") -> "RunValue":
         """To feed where the other would flow."""
         return replace(self, dtype=other.dtype, shape=other.shape if other.count == self.count else self.shape)
 
@@ -93,7 +93,7 @@ def _places(count: int) -> Array:
     return np.array(np.arange(_SAMPLED) * (1 + math.sqrt(5)) / 2 % 1 * count, np.int64)
 
 
-def value_of(output: Any, file: IO[bytes] | None = None) -> Value:
+def value_of(output: Any, file: IO[bytes] | None = None) -> RunValue:
     """From an array, a sequence or a map, as the runtime gives and takes them."""
     if not isinstance(output, np.ndarray):
         parts = list(_arrays_in(output))
@@ -103,15 +103,15 @@ def value_of(output: Any, file: IO[bytes] | None = None) -> Value:
     output = output.astype(object) if output.dtype.kind in "US" else output
     flat, dtype = output.reshape(-1), output.dtype.name
     if dtype == "object":
-        return Value(dtype, output.shape, np.zeros(0), flat)
+        return RunValue(dtype, output.shape, np.zeros(0), flat)
     sample = flat[_places(flat.size)].astype(np.float64)
     if output.dtype.kind == "f":
         sample[~np.isfinite(sample) | (sample <= MASKED)] = 0
     if file is None or flat.size <= _HELD:
-        return Value(dtype, output.shape, sample, flat.copy() if file else flat)
+        return RunValue(dtype, output.shape, sample, flat.copy() if file else flat)
     offset = file.tell()
     file.write(np.ascontiguousarray(flat).data)
-    return Value(dtype, output.shape, sample, place=(file.name, offset), stored_dtype=dtype)
+    return RunValue(dtype, output.shape, sample, place=(file.name, offset), stored_dtype=dtype)
 
 
 def _arrays_in(output: Any) -> Iterator[Array]:

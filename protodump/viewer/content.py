@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.layers import is_generated, text_of
-from protodump.analysis.totals import parameters_in, totals_of
-from protodump.analysis.value_types import value_types
+from protodump.analysis.graph.layers import is_generated, text_of
+from protodump.analysis.summary.totals import parameters_in, totals_of
+from protodump.analysis.summary.value_types import value_types
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
-from protodump.compare.difference import Subject
-from protodump.compare.result import Diff
+from protodump.compare.changes.difference import Subject
+from protodump.compare.diff import Diff
 from protodump.model.categories import Category
 from protodump.model.graph import Model
 from protodump.model.text import escape, summary_of
@@ -21,14 +21,14 @@ from protodump.reports import weights
 from protodump.reports.body import change_spans
 from protodump.reports.headline import headline
 from protodump.viewer import layout
-from protodump.viewer.groups import Group, GroupKind
+from protodump.viewer.groups import GroupKind, LayerGroup
 from protodump.viewer.levels import Level, levels_of
 from protodump.viewer.marks import Marks
 from protodump.viewer.panels import Panels, fact, words
 from protodump.viewer.paths import DISPLACED, Paths
-from protodump.viewer.scenes import Box, Drawing, Heat, Scene
+from protodump.viewer.scenes import Drawing, Heat, Scene, SceneBox
 from protodump.viewer.summary import Summary
-from protodump.viewer.tensors import TensorReader
+from protodump.viewer.tensors import TensorSampler
 from protodump.viewer.tree import tree_of
 from protodump.viewer.weight_rows import NOTHING_REPORTED, WeightRow, diff_rows, model_rows, place_rows
 
@@ -87,7 +87,7 @@ class _Content:
         self._paths = Paths(drawing, sides, (edit for group in (diff.groups if diff else ()) for edit in group.edits))
         progress.begin("Inferring shapes")
         types = value_types([side for side in (drawing.old, drawing.new) if side])
-        self._reader = TensorReader(may_read=not (diff and Category.WEIGHTS in diff.policy.ignore))
+        self._reader = TensorSampler(may_read=not (diff and Category.WEIGHTS in diff.policy.ignore))
         self._panels = Panels(drawing, types, self._reader, diff.changes if diff else [])
 
     def data(self) -> Json:
@@ -113,12 +113,12 @@ class _Content:
             "scenes": [self._scene(scene, own, layouts) for scene, own in zip(drawing.scenes, levels, strict=True)],
         }
 
-    def _scene(self, scene: Scene, levels: list[Level], layouts: dict[Group, layout.Layout]) -> Json:
+    def _scene(self, scene: Scene, levels: list[Level], layouts: dict[LayerGroup, layout.Layout]) -> Json:
         """Its items are its boxes and then its groups, the root first."""
         numbers = {level.group: at for at, level in enumerate(levels, len(scene.boxes))}
         groups = []
         for level in levels:
-            children = [numbers[each] if isinstance(each, Group) else each for each in level.group.children]
+            children = [numbers[each] if isinstance(each, LayerGroup) else each for each in level.group.children]
             placed = _level(level, layouts[level.group]) if level.group in layouts else {}
             groups.append(self._group(level.group) | {"children": children} | placed)
         old_title = scene.old.path if scene.old and scene.old.path != scene.flow.path else ""
@@ -130,7 +130,7 @@ class _Content:
             "arrows": [[each.source, each.user, *filter(None, [each.mark])] for each in scene.arrows],
         } | _given(was=escape(old_title), caller=next(iter(scene.callers), None), isChanged=scene.is_changed)
 
-    def _box(self, box: Box) -> Json:
+    def _box(self, box: SceneBox) -> Json:
         changes = [each for each in box.changes if not (each.is_added_or_removed or each in self._tabled_changes)]
         notes = box.notes + [words(change_spans(each, full=False)) for each in changes]
         if len(notes) > _MOST_NOTES:
@@ -145,7 +145,7 @@ class _Content:
             oldOp=escape(old_op) if old_op != box.op else "",
         )
 
-    def _group(self, group: Group) -> Json:
+    def _group(self, group: LayerGroup) -> Json:
         old_path = self._paths.old_names.get(group.path, group.path) if group.kind == GroupKind.LAYER else ()
         nodes = [box for box in group.boxes if box.op]
         return {"kind": group.kind, "name": escape(group.name), "size": len(group.members)} | _given(
@@ -160,7 +160,7 @@ class _Content:
             heat=_heat(group.heat),
         )
 
-    def _main_ops(self, nodes: list[Box]) -> str:
+    def _main_ops(self, nodes: list[SceneBox]) -> str:
         """Those with the most parameters, and then the commonest of those that compute."""
         plumbing = [side.plumbing for side in self._sides if side]
         ranks: dict[str, list[int]] = {}
@@ -219,7 +219,7 @@ def _level(level: Level, placed: layout.Layout) -> Json:
 def _op_counts(sides: list[Analysis]) -> list[Json]:
     """They add up to the model's nodes, so they include the constants that are drawn inside their users."""
     counts = [Counter(node.op for node in side.original.nodes()) for side in sides]
-    drawn = {vertex.node.op for side in sides for flow in side.all_flows() for vertex in flow.vertices if vertex.node}
+    drawn = {vertex.node.op for side in sides for flow in side.all_flows for vertex in flow.vertices if vertex.node}
     commonest = [op for op, _ in sum(counts, Counter()).most_common()]
     return [
         {"op": escape(op), "counts": [each[op] for each in counts], "isDrawn": op in drawn}

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Hashable
 
 from protodump.viewer.dataflow import Dataflow
-from protodump.viewer.groups import Group, GroupKind, Item
+from protodump.viewer.groups import GroupKind, Item, LayerGroup
 from protodump.viewer.scenes import Mark, Scene
 from protodump.viewer.stacks import span_name
 
@@ -16,7 +16,7 @@ _PART_SIZE, _MOST_PARTS = 14, 7
 
 
 def _is_layer(item: Item) -> bool:
-    return isinstance(item, Group) and item.kind != GroupKind.FOLD
+    return isinstance(item, LayerGroup) and item.kind != GroupKind.FOLD
 
 
 class Folds:
@@ -56,7 +56,7 @@ class Folds:
     def _folded_ports(self, ports: list[Item]) -> list[Item]:
         if len(ports) <= _MOST_PORTS:
             return ports
-        return [Group(GroupKind.FOLD, self._scene, self.in_parts(ports), self._port(ports[0]))]
+        return [LayerGroup(GroupKind.FOLD, self._scene, self.in_parts(ports), self._port(ports[0]))]
 
     def _runs(self, children: list[Item], key: Callable[[int], Hashable]) -> list[Item]:
         """Fold neighbouring boxes that have the same key, unless that is false."""
@@ -64,7 +64,7 @@ class Folds:
         for shared, items in itertools.groupby(children, lambda each: isinstance(each, int) and key(each)):
             run = list(items)
             if shared and _LEAST_FOLDED <= len(run) < len(children):
-                found.append(Group(GroupKind.FOLD, self._scene, self.in_parts(run)))
+                found.append(LayerGroup(GroupKind.FOLD, self._scene, self.in_parts(run)))
             else:
                 found += run
         return found
@@ -75,7 +75,7 @@ class Folds:
         for is_layer, items in itertools.groupby(children, _is_layer):
             run = list(items)
             is_kept = is_layer or len(run) < _LEAST_FOLDED
-            found += run if is_kept else [Group(GroupKind.FOLD, self._scene, self.in_parts(run))]
+            found += run if is_kept else [LayerGroup(GroupKind.FOLD, self._scene, self.in_parts(run))]
         return found
 
     def in_parts(self, children: list[Item], prefix: str = "part ") -> list[Item]:
@@ -85,7 +85,9 @@ class Folds:
         parts: list[Item] = []
         for number, (start, stop) in enumerate(itertools.pairwise(self._cuts(children)), 1):
             run, name = children[start:stop], f"{prefix}{number}"
-            parts.append(Group(GroupKind.FOLD, self._scene, self.in_parts(run, f"{name}."), span_name(run) or name))
+            parts.append(
+                LayerGroup(GroupKind.FOLD, self._scene, self.in_parts(run, f"{name}."), span_name(run) or name)
+            )
         return parts
 
     def _cuts(self, children: list[Item]) -> list[int]:

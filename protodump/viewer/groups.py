@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from enum import auto
 from functools import cached_property
 
-from protodump.analysis.layers import Path
+from protodump.analysis.graph.layers import Path
 from protodump.base.words import Word
-from protodump.viewer.scenes import Box, Heat, Mark, Scene
+from protodump.viewer.scenes import Heat, Mark, Scene, SceneBox
 
 
 class GroupKind(Word):
@@ -20,7 +20,7 @@ class GroupKind(Word):
 
 
 @dataclass(eq=False)
-class Group:
+class LayerGroup:
     kind: GroupKind
     scene: Scene
     children: list[Item]  # in dataflow order
@@ -34,7 +34,7 @@ class Group:
         return [box for child in self.children for box in members_of(child)]
 
     @cached_property
-    def boxes(self) -> list[Box]:
+    def boxes(self) -> list[SceneBox]:
         return [self.scene.boxes[each] for each in self.members]
 
     @cached_property
@@ -58,11 +58,11 @@ class Group:
         return sum(box.parameters[0] for box in self.boxes), sum(box.parameters[1] for box in self.boxes)
 
 
-Item = int | Group  # a box is its number in the scene
+Item = int | LayerGroup  # a box is its number in the scene
 
 
 def members_of(item: Item) -> list[int]:
-    return item.members if isinstance(item, Group) else [item]
+    return item.members if isinstance(item, LayerGroup) else [item]
 
 
 def owners(children: list[Item]) -> dict[int, int]:

@@ -17,7 +17,7 @@ _SHELF = 3  # boxes in a row, of those that have no links
 Pair = tuple[int, int]
 
 
-class Link(NamedTuple):
+class Arc(NamedTuple):
     source: int
     user: int
     trunk: int  # links with the same trunk run together until they part
@@ -29,7 +29,7 @@ class Problem(NamedTuple):
     children: int
     entries: int
     exits: int
-    links: list[Link]
+    links: list[Arc]
 
 
 class Layout(NamedTuple):

@@ -8,8 +8,8 @@ and opening a group moves things apart without ever reordering them.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from protodump.viewer.groups import Group, owners
-from protodump.viewer.layout import Link, Problem
+from protodump.viewer.groups import LayerGroup, owners
+from protodump.viewer.layout import Arc, Problem
 from protodump.viewer.scenes import Arrow, Mark
 
 # The arrows that pass through each entry or exit, by the boxes that they come from.
@@ -39,7 +39,7 @@ class Bundle:
 
 @dataclass
 class Level:
-    group: Group
+    group: LayerGroup
     entries: int
     exits: int
     bundles: list[Bundle]
@@ -47,17 +47,17 @@ class Level:
     def problem(self) -> Problem:
         trunks: dict[object, int] = {}
         links = [
-            Link(each.source, each.user, trunks.setdefault((each.source, each.exit, each.style), len(trunks)))
+            Arc(each.source, each.user, trunks.setdefault((each.source, each.exit, each.style), len(trunks)))
             for each in self.bundles
         ]
         return Problem(len(self.group.children), self.entries, self.exits, links)
 
 
-def levels_of(root: Group) -> Iterator[Level]:
+def levels_of(root: LayerGroup) -> Iterator[Level]:
     return _levels(root, root.scene.arrows, {}, {})
 
 
-def _levels(group: Group, inner: list[Arrow], entries: _Doors, exits: _Doors) -> Iterator[Level]:
+def _levels(group: LayerGroup, inner: list[Arrow], entries: _Doors, exits: _Doors) -> Iterator[Level]:
     owner, count = owners(group.children), len(group.children)
     between: dict[tuple[int, int], list[Arrow]] = {}
     for arrow in inner:
@@ -70,7 +70,7 @@ def _levels(group: Group, inner: list[Arrow], entries: _Doors, exits: _Doors) ->
             between.setdefault((owner[arrow.source], point), []).append(arrow)
     bundles = [Bundle(source, user, arrows) for (source, user), arrows in between.items() if source != user]
 
-    groups = {at: child for at, child in enumerate(group.children) if isinstance(child, Group)}
+    groups = {at: child for at, child in enumerate(group.children) if isinstance(child, LayerGroup)}
     inner_entries: dict[int, _Doors] = {at: {} for at in groups}
     inner_exits: dict[int, _Doors] = {at: {} for at in groups}
     for bundle in bundles:

@@ -2,13 +2,13 @@
 
 import math
 
-from protodump.compare.changes import Change, Edit
-from protodump.compare.difference import Kind, Subject
-from protodump.compare.outputs import Cause
-from protodump.compare.result import Diff
+from protodump.compare.changes.change import Change, Edit
+from protodump.compare.changes.difference import Kind, Subject
+from protodump.compare.changes.run_results import Cause
+from protodump.compare.diff import Diff
 from protodump.model.categories import COSMETIC, Category
 from protodump.reports import causes
-from protodump.viewer.scenes import Drawing, Heat, Mark, Place
+from protodump.viewer.scenes import Drawing, Heat, Mark, Spot
 from protodump.viewer.weight_rows import WeightRow
 
 
@@ -19,14 +19,14 @@ class Marks:
         self._causes = diff.run.causes if diff.run else []
         self.has_causes = bool(self._causes)
 
-    def places_of_cause(self, cause: Cause) -> list[Place]:
+    def places_of_cause(self, cause: Cause) -> list[Spot]:
         nodes = [*filter(None, [causes.main_node(cause)]), *cause.new, *cause.old]
         return list(dict.fromkeys(self._drawing.place_of[each] for each in nodes))
 
-    def places_of_edit(self, edit: Edit) -> list[Place]:
+    def places_of_edit(self, edit: Edit) -> list[Spot]:
         return list(dict.fromkeys(place for change in _own_changes(edit) for place in self._places(change)))
 
-    def _places(self, change: Change) -> list[Place]:
+    def _places(self, change: Change) -> list[Spot]:
         place_of = self._drawing.place_of
         sides = [new for _, new in change.sites], [old for old, _ in change.sites]
         nodes = [node for side in sides for node in side if node and node in place_of]

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from importlib import resources
 
-from protodump.compare.result import Diff
+from protodump.compare.diff import Diff
 from protodump.model.graph import Model
 from protodump.viewer import layout
 from protodump.viewer.content import Json, diff_content, model_content

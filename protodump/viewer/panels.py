@@ -6,12 +6,12 @@ is painted as a change only if it is one. What was renamed or ignored is shown b
 
 from typing import NamedTuple
 
-from protodump.analysis.flow import Constant, Edge, Operand, Vertex
-from protodump.analysis.value_types import Types, contradicts, map_dims
+from protodump.analysis.graph.flow import Constant, Edge, Operand, Vertex
+from protodump.analysis.summary.value_types import Types, contradicts, map_dims
 from protodump.base.progress import progress
-from protodump.compare.changes import Change
+from protodump.compare.changes.change import Change
+from protodump.compare.changes.difference import Aspect, Subject
 from protodump.compare.deltas import Measured
-from protodump.compare.difference import Aspect, Subject
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Node
 from protodump.model.tensor import Tensor
@@ -19,8 +19,8 @@ from protodump.model.text import attribute_text, escape, small_values, value_tex
 from protodump.model.types import ValueType, shape_text
 from protodump.reports.lines import Span
 from protodump.reports.values import transition
-from protodump.viewer.scenes import Box, Drawing, Mark
-from protodump.viewer.tensors import TensorReader
+from protodump.viewer.scenes import Drawing, Mark, SceneBox
+from protodump.viewer.tensors import TensorSampler
 from protodump.viewer.weight_rows import heat_of
 
 _LONGEST_VALUE, _LONGEST_LINE = 600, 200
@@ -35,7 +35,7 @@ class Differing(NamedTuple):
 
 
 Fact = str | Differing
-Row = list[Fact]  # a label, then facts
+FactRow = list[Fact]  # a label, then facts
 
 
 def words(spans: list[Span]) -> str:
@@ -50,7 +50,7 @@ def fact(old: str | None, new: str | None, is_change: bool = False) -> Fact:
 
 
 class Panels:
-    def __init__(self, drawing: Drawing, types: Types, reader: TensorReader, changes: list[Change]) -> None:
+    def __init__(self, drawing: Drawing, types: Types, reader: TensorSampler, changes: list[Change]) -> None:
         self._drawing, self._types, self._reader = drawing, types, reader
         renames = (each for each in changes if each.field is Aspect.DIMENSION)
         self._new_dims = {str(each.before): str(each.after) for each in renames}
@@ -70,7 +70,7 @@ class Panels:
     def _type_fact(self, old: ValueType | None, new: ValueType | None) -> Fact:
         return fact(str(old) if old else None, str(new) if new else None, self._contradict(old, new))
 
-    def edge_label(self, box: Box) -> str:
+    def edge_label(self, box: SceneBox) -> str:
         """The shape of what leaves the box; on both sides, if they differ."""
         before, after = self._type_of(box.old), self._type_of(box.new)
         if box.kind != "node" or not (before or after):
@@ -81,7 +81,7 @@ class Panels:
         shapes = [str(t) if t.element else "" if t.shape is None else shape_text(t.shape) for t in (before, after) if t]
         return escape(" → ".join(dict.fromkeys(filter(None, shapes))))
 
-    def face(self, box: Box) -> list[str]:
+    def face(self, box: SceneBox) -> list[str]:
         """A title, a name or a type, and what changed or else the constants that it holds."""
         vertex, weight = box.new or box.old, box.weights[1] or box.weights[0]
         if vertex is None:
@@ -102,13 +102,13 @@ class Panels:
             lines[2] = "not compared"
         return [escape(line)[:_LONGEST_LINE] for line in lines]
 
-    def sections(self, box: Box) -> dict[str, list[Row]]:
+    def sections(self, box: SceneBox) -> dict[str, list[FactRow]]:
         old, new = box.old, box.new
         progress.advance()
         if (either := new or old) is None:
             return {}
         nodes = old.node if old else None, new.node if new else None
-        about: list[Row] = [["name", fact(old.name if old else None, new.name if new else None)]]
+        about: list[FactRow] = [["name", fact(old.name if old else None, new.name if new else None)]]
         if any(nodes):
             is_renamed_function = all(each and each.calls for each in nodes)
             about.append(["op", fact(old.op if old else None, new.op if new else None, not is_renamed_function)])
@@ -124,10 +124,10 @@ class Panels:
         }
         return {title: _capped(rows) for title, rows in found.items() if rows}
 
-    def _input_rows(self, box: Box) -> list[Row]:
+    def _input_rows(self, box: SceneBox) -> list[FactRow]:
         old, new = box.old, box.new
         rewired = {slot for change in box.changes for slot in change.rewiring.slots}
-        rows: list[Row] = []
+        rows: list[FactRow] = []
         for slot in range(max(len(each.inputs) for each in (old, new) if each)):
             before, after = (each.operand(slot) if each else None for each in (old, new))
             if old and new and (slot in rewired or not self._are_partners(before, after)):
@@ -180,8 +180,8 @@ class Panels:
         types = fact(str(old.type) if old else None, str(new.type) if new else None, is_change)
         return [types, fact(before, after, is_change)]
 
-    def _output_rows(self, old: Vertex | None, new: Vertex | None) -> list[Row]:
-        rows: list[Row] = []
+    def _output_rows(self, old: Vertex | None, new: Vertex | None) -> list[FactRow]:
+        rows: list[FactRow] = []
         for port in range(max(len(each.outputs) for each in (old, new) if each)):
             names = [_output_name(each, port) if each else None for each in (old, new)]
             types = [self._type_of(each, name) if name else None for each, name in zip((old, new), names, strict=True)]
@@ -204,10 +204,10 @@ def _other_fields(node: Node | None) -> dict[str, str] | None:
     return {key: value_text(each) for key, each in (node.remainder | node.notes).items()} if node else None
 
 
-def _named_rows(old: dict[str, str] | None, new: dict[str, str] | None, changes: list[Change]) -> list[Row]:
+def _named_rows(old: dict[str, str] | None, new: dict[str, str] | None, changes: list[Change]) -> list[FactRow]:
     """A default that only one side spells out is no change, so it is the diff that says which are."""
     fields = [str(each.field) for each in changes if each.subject == Subject.NODE]
-    rows: list[Row] = []
+    rows: list[FactRow] = []
     for name in (new or {}) | (old or {}):
         before, after = (None if side is None else side.get(name, _NOT_SET) for side in (old, new))
         is_change = any(each == name or each.startswith((f"{name}.", f"{name}[", f"{name} ")) for each in fields)
@@ -215,7 +215,7 @@ def _named_rows(old: dict[str, str] | None, new: dict[str, str] | None, changes:
     return rows
 
 
-def _capped(rows: list[Row]) -> list[Row]:
+def _capped(rows: list[FactRow]) -> list[FactRow]:
     """Past the limit, only the rows that differ stay."""
     kept = [row for at, row in enumerate(rows) if at < _MOST_ROWS or any(isinstance(each, Differing) for each in row)]
     kept = [[row[0], *filter(None, row[1:])] for row in kept]

@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Vertex
-from protodump.analysis.layers import Path, repeat_of, role_of, shared_path
-from protodump.analysis.weights import Weight
-from protodump.compare.changes import Edit
-from protodump.compare.difference import Kind, Subject
-from protodump.viewer.scenes import Box, Drawing
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.layers import Path, repeat_of, role_of, shared_path
+from protodump.analysis.graph.weight import Weight
+from protodump.compare.changes.change import Edit
+from protodump.compare.changes.difference import Kind, Subject
+from protodump.viewer.scenes import Drawing, SceneBox
 
 # Starts the name of an old layer whose name another has taken.
 DISPLACED = "\0"
@@ -32,10 +32,10 @@ class Paths:
             if removed or added:
                 self._gather(removed, added, edit.is_whole_layer)
 
-    def of(self, box: Box) -> Path:
+    def of(self, box: SceneBox) -> Path:
         return self._paths.get(box, ())
 
-    def _own_paths(self, box: Box) -> tuple[Path, Path]:
+    def _own_paths(self, box: SceneBox) -> tuple[Path, Path]:
         old = _path_in(self._old, box.old, box.weights[0])
         new = _path_in(self._new, box.new, box.weights[1])
         # Between formats, it is the checkpoint that has the names that people wrote.
@@ -43,7 +43,7 @@ class Paths:
             return old, old
         return old, new
 
-    def _merged(self, box: Box) -> Path:
+    def _merged(self, box: SceneBox) -> Path:
         old, new = self._own[box]
         if box.old and box.new and self._old and self._old.layers.is_stated(box.old):
             return new if self._new.layers.is_stated(box.new) else self._renamed(old)
@@ -56,7 +56,7 @@ class Paths:
         is_taken = (*outer, old[-1]) in self.old_names
         return (*outer, DISPLACED * is_taken + old[-1])
 
-    def _gather(self, removed: list[Box], added: list[Box], is_whole_layer: bool) -> None:
+    def _gather(self, removed: list[SceneBox], added: list[SceneBox], is_whole_layer: bool) -> None:
         """The nodes of one edit belong together, wherever their names or their pairing would put them."""
         if is_whole_layer:
             # Alike nodes at its edge may have been paired with those of the next layer.
@@ -76,7 +76,7 @@ def _is_numbered(path: Path) -> bool:
     return bool(repeat_of(path[-1:]))
 
 
-def _boxes_of(drawing: Drawing, edit: Edit, kind: Kind) -> list[Box]:
+def _boxes_of(drawing: Drawing, edit: Edit, kind: Kind) -> list[SceneBox]:
     sites = (site for each in edit.changes if (each.subject, each.kind) == (Subject.NODE, kind) for site in each.sites)
     nodes = (old if kind == Kind.REMOVED else new for old, new in sites)
     return [drawing.box(drawing.place_of[node]) for node in nodes if node and node in drawing.place_of]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from protodump.analysis.values import Box, Values, boxes_for
+from protodump.analysis.values.views import Box, Values, boxes_for
 from protodump.model.widening import Array
 
 _BINS = 32

@@ -5,7 +5,7 @@ import gzip
 from dataclasses import replace
 
 from protodump.base.errors import ProtodumpError
-from protodump.compare.result import Diff, Verdict
+from protodump.compare.diff import Diff, Verdict
 from protodump.model.text import count_of, escape, size_text
 from protodump.reports.entries import Entry, Report, ReportOptions, bare_entry
 from protodump.reports.formats import ReportFormat

@@ -5,12 +5,12 @@ from enum import auto
 from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Edge, Flow, Vertex
-from protodump.analysis.weights import Weight
+from protodump.analysis.graph.flow import Edge, Flow, Vertex
+from protodump.analysis.graph.weight import Weight
 from protodump.base.words import Word
-from protodump.compare.changes import Change
+from protodump.compare.changes.change import Change
 
-Place = tuple[int, int]  # a scene, and a box in it
+Spot = tuple[int, int]  # a scene, and a box in it
 WeightPair = tuple[Weight | None, Weight | None]
 
 
@@ -29,7 +29,7 @@ class Heat(NamedTuple):
 
 
 @dataclass(eq=False)
-class Box:
+class SceneBox:
     kind: str  # node, input, output, free, outer or tensor
     old: Vertex | None = None
     new: Vertex | None = None
@@ -62,9 +62,9 @@ class Arrow(NamedTuple):
 class Scene:
     old: Flow | None
     new: Flow | None
-    boxes: list[Box] = field(default_factory=list)
+    boxes: list[SceneBox] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
-    callers: list[Place] = field(default_factory=list)  # the boxes that hold it or call it
+    callers: list[Spot] = field(default_factory=list)  # the boxes that hold it or call it
     is_changed: bool = False
 
     @property
@@ -84,10 +84,10 @@ class Drawing:
         self._backward = {after: before for before, after in forward.items()}
         paired = {flow for pair in flows for flow in pair}
         self.scenes = [Scene(before, after) for before, after in flows]
-        self.scenes += [Scene(None, flow) for flow in new.all_flows() if flow not in paired]
-        self.scenes += [Scene(flow, None) for flow in (old.all_flows() if old else ()) if flow not in paired]
+        self.scenes += [Scene(None, flow) for flow in new.all_flows if flow not in paired]
+        self.scenes += [Scene(flow, None) for flow in (old.all_flows if old else ()) if flow not in paired]
         self.scene_of = {flow: at for at, scene in enumerate(self.scenes) for flow in (scene.old, scene.new) if flow}
-        self.place_of: dict[Vertex, Place] = {}
+        self.place_of: dict[Vertex, Spot] = {}
         for at, scene in enumerate(self.scenes):
             self._fill(at, scene)
         self.has_graph = any(scene.boxes for scene in self.scenes)
@@ -96,7 +96,7 @@ class Drawing:
                 for inner in self.scenes_in(box):
                     self.scenes[inner].callers.append((at, index))
 
-    def box(self, place: Place) -> Box:
+    def box(self, place: Spot) -> SceneBox:
         return self.scenes[place[0]].boxes[place[1]]
 
     def _mark(self, old: object, new: object) -> Mark | None:
@@ -112,7 +112,7 @@ class Drawing:
                 index.update({each: len(scene.boxes) for each in (old, new) if each})
                 if is_own:
                     self.place_of.update({each: (at, len(scene.boxes)) for each in (old, new) if each})
-                scene.boxes.append(Box(vertex.kind if is_own else "outer", old, new, mark=self._mark(old, new)))
+                scene.boxes.append(SceneBox(vertex.kind if is_own else "outer", old, new, mark=self._mark(old, new)))
             return index[vertex]
 
         links: list[dict[tuple[int, int, bool], None]] = [{}, {}]
@@ -133,14 +133,14 @@ class Drawing:
         for link in links[1] | links[0]:
             scene.arrows.append(Arrow(link[0], link[1], self._mark(link in links[0], link in links[1]), link[2]))
 
-    def add_tensor(self, weights: WeightPair) -> Place:
+    def add_tensor(self, weights: WeightPair) -> Spot:
         """A box for a tensor that no drawn node uses."""
         at = next((self.scene_of[each.flow] for each in weights[::-1] if each and each.flow in self.scene_of), 0)
         boxes = self.scenes[at].boxes
-        boxes.append(Box("tensor", weights=weights))
+        boxes.append(SceneBox("tensor", weights=weights))
         return at, len(boxes) - 1
 
-    def scenes_in(self, box: Box) -> list[int]:
+    def scenes_in(self, box: SceneBox) -> list[int]:
         """Those of its subgraphs, and of the functions that it calls."""
         found: list[int] = []
         for side, vertex in ((self.new, box.new), (self.old, box.old)):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Hashable
 from statistics import median
 
-from protodump.viewer.groups import Group, GroupKind, Item
+from protodump.viewer.groups import GroupKind, Item, LayerGroup
 from protodump.viewer.scenes import Scene
 
 _NUMBERED = re.compile(r"(.*?)([0-9]+)\Z")
@@ -31,7 +31,7 @@ def stacked(scene: Scene, children: list[Item]) -> list[Item]:
 
 def _stem(item: Item) -> str | None:
     """The name of a numbered layer, without its number."""
-    match = _NUMBERED.match(item.name) if isinstance(item, Group) else None
+    match = _NUMBERED.match(item.name) if isinstance(item, LayerGroup) else None
     return match[1] if match else None
 
 
@@ -39,7 +39,7 @@ def _keys(scene: Scene, children: list[Item]) -> list[Hashable]:
     """Equal for children that may share a stack."""
     errors: dict[str | None, list[float]] = {}
     for child in children:
-        if isinstance(child, Group) and child.heat:
+        if isinstance(child, LayerGroup) and child.heat:
             errors.setdefault(_stem(child), []).append(child.heat.size)
     usual = {stem: median(sizes) for stem, sizes in errors.items()}
 
@@ -66,15 +66,15 @@ def _repetition(keys: list[Hashable], start: int) -> tuple[int, int]:
     return 1, 1
 
 
-def _stack(scene: Scene, run: list[Item], period: int) -> Group:
+def _stack(scene: Scene, run: list[Item], period: int) -> LayerGroup:
     rounds = [run[at : at + period] for at in range(0, len(run), period)]
-    children = [each[0] if period == 1 else Group(GroupKind.FOLD, scene, each, span_name(each)) for each in rounds]
-    return Group(GroupKind.STACK, scene, children, span_name(run), repeats=len(rounds))
+    children = [each[0] if period == 1 else LayerGroup(GroupKind.FOLD, scene, each, span_name(each)) for each in rounds]
+    return LayerGroup(GroupKind.STACK, scene, children, span_name(run), repeats=len(rounds))
 
 
 def span_name(items: list[Item]) -> str:
     """layer.0–5, or conv … head. Nothing if there is no layer among them."""
-    layers = [each for each in items if isinstance(each, Group) and each.kind != GroupKind.FOLD]
+    layers = [each for each in items if isinstance(each, LayerGroup) and each.kind != GroupKind.FOLD]
     if len(layers) < 2:
         return f"{layers[0].name} …" if layers else ""
     stem = _stem(layers[0])

@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from protodump.compare.changes import Group
-from protodump.compare.difference import Subject
-from protodump.compare.outputs import Run
-from protodump.compare.result import Diff, Verdict
+from protodump.compare.changes.change import Group
+from protodump.compare.changes.difference import Subject
+from protodump.compare.changes.run_results import Run
+from protodump.compare.diff import Diff, Verdict
 from protodump.model import places
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import escape
-from protodump.reports import across, causes, findings, run, weights, wording
+from protodump.reports import across, causes, findings, run_lines, weights, wording
 from protodump.reports.body import by_risk, effects_mark, mark, title_of
 from protodump.reports.footnotes import footnotes
 from protodump.viewer.marks import Marks
 from protodump.viewer.panels import words
-from protodump.viewer.scenes import Drawing, Place
+from protodump.viewer.scenes import Drawing, Spot
 from protodump.viewer.weight_rows import WeightRow, heat_of
 
 _MOST_NOTES, _MOST_PLACES, _FEW_CAUSES = 12, 4, 4
@@ -39,7 +39,7 @@ class Summary:
         self._add_remarks("Rules (fails)", findings.texts(diff.findings))
         if diff.run:
             self._add_causes(diff.run)
-            self._add_remarks("Run", run.notes(diff, full=False))
+            self._add_remarks("Run", run_lines.notes(diff, full=False))
         order = by_risk(diff)
         groups = [each for each in diff.groups if each.category != Category.OUTPUTS]
         for group in sorted(groups, key=lambda each: (order.index(each.category), each.minor or "")):
@@ -55,7 +55,7 @@ class Summary:
         """A titled list of plain lines, which lead to no box."""
         self.entries += [{"section": section, "text": escape(each), "notes": [], "steps": []} for each in texts]
 
-    def _add_step(self, label: str, boxes: list[Place], **more: Any) -> list[int]:
+    def _add_step(self, label: str, boxes: list[Spot], **more: Any) -> list[int]:
         """Returns its number, if there is anything to step to."""
         if not boxes:
             return []

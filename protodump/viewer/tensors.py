@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from protodump.base.errors import Unreadable
 from protodump.base.limits import GIB
-from protodump.compare.changes import Change
+from protodump.compare.changes.change import Change
 from protodump.compare.deltas import NumbersMoved, is_dequantized
 from protodump.model.tensor import Tensor
 from protodump.model.text import escape, small_values, value_text
@@ -19,7 +19,7 @@ class Described(NamedTuple):
     deviation: float | None = None
 
 
-class _Budget:
+class _ReadingAllowance:
     def __init__(self, size: int) -> None:
         self._left = size
 
@@ -30,9 +30,9 @@ class _Budget:
         return True
 
 
-class TensorReader:
+class TensorSampler:
     def __init__(self, may_read: bool) -> None:
-        self._for_statistics, self._for_plots = (_Budget(_MOST_BYTES_READ * may_read) for _ in range(2))
+        self._for_statistics, self._for_plots = (_ReadingAllowance(_MOST_BYTES_READ * may_read) for _ in range(2))
         self._described: dict[Tensor, Described] = {}
 
     def describe(self, tensor: Tensor) -> Described:
@@ -46,7 +46,7 @@ class TensorReader:
         try:
             if not tensor.real.is_numeric() or not self._for_statistics.spend(tensor.nominal_bytes):
                 return Described("")
-            from protodump.analysis.statistics import statistics
+            from protodump.analysis.values.statistics import statistics
 
             found = statistics(tensor.real)
         except Unreadable as error:

@@ -2,16 +2,16 @@
 
 import re
 
-from protodump.analysis.layers import Path
+from protodump.analysis.graph.layers import Path
 from protodump.viewer.dataflow import Dataflow
 from protodump.viewer.folds import Folds
-from protodump.viewer.groups import Group, GroupKind, Item
+from protodump.viewer.groups import GroupKind, Item, LayerGroup
 from protodump.viewer.paths import DISPLACED, Paths
 from protodump.viewer.scenes import Scene
 from protodump.viewer.stacks import stacked
 
 
-def tree_of(scene: Scene, paths: Paths, is_drawn: bool) -> Group:
+def tree_of(scene: Scene, paths: Paths, is_drawn: bool) -> LayerGroup:
     """A file of weights is not drawn. Its tree is only an outline, which needs no folds."""
     dataflow = Dataflow(scene)
     folds = Folds(scene, dataflow)
@@ -29,19 +29,24 @@ def tree_of(scene: Scene, paths: Paths, is_drawn: bool) -> Group:
         if not is_drawn:
             return stacked(scene, children)
         children = stacked(scene, dataflow.ordered(children))
-        for stack in (each for each in children if isinstance(each, Group) and each.kind == GroupKind.STACK):
+        for stack in (each for each in children if isinstance(each, LayerGroup) and each.kind == GroupKind.STACK):
             stack.children = folds.in_parts(stack.children)
         return folds.folded(children)
 
-    def layer(members: list[int], path: Path) -> Group:
+    def layer(members: list[int], path: Path) -> LayerGroup:
         children, name = children_of(members, path), path[-1].removeprefix(DISPLACED)
         only = children[0]
         # A layer that holds nothing but another is not worth a click.
-        if len(children) == 1 and isinstance(only, Group) and only.kind == GroupKind.LAYER and not name[-1:].isdigit():
-            return Group(GroupKind.LAYER, scene, only.children, f"{name}/{only.name}", only.path)
-        return Group(GroupKind.LAYER, scene, children, name, path)
+        if (
+            len(children) == 1
+            and isinstance(only, LayerGroup)
+            and only.kind == GroupKind.LAYER
+            and not name[-1:].isdigit()
+        ):
+            return LayerGroup(GroupKind.LAYER, scene, only.children, f"{name}/{only.name}", only.path)
+        return LayerGroup(GroupKind.LAYER, scene, children, name, path)
 
-    return Group(GroupKind.ROOT, scene, children_of(list(range(len(scene.boxes))), ()))
+    return LayerGroup(GroupKind.ROOT, scene, children_of(list(range(len(scene.boxes))), ()))
 
 
 def _natural(name: str) -> list[str]:

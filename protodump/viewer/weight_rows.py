@@ -4,16 +4,16 @@ import math
 from dataclasses import dataclass, field
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.step import MOVED
-from protodump.analysis.totals import parameters_in
-from protodump.analysis.weights import Weight
-from protodump.compare.changes import Change
+from protodump.analysis.graph.step import MOVED
+from protodump.analysis.graph.weight import Weight
+from protodump.analysis.summary.totals import parameters_in
+from protodump.compare.changes.change import Change
+from protodump.compare.changes.difference import Subject
 from protodump.compare.deltas import Measured
-from protodump.compare.difference import Subject
-from protodump.compare.result import Diff
+from protodump.compare.diff import Diff
 from protodump.model.categories import COSMETIC, Category
 from protodump.reports import weights
-from protodump.viewer.scenes import Drawing, Heat, Mark, Place, WeightPair
+from protodump.viewer.scenes import Drawing, Heat, Mark, Spot, WeightPair
 
 NOTHING_REPORTED = "no change reported"
 _UNRELATED = Heat(math.sqrt(2), "unrelated")
@@ -27,7 +27,7 @@ class WeightRow:
     mark: Mark | None = None
     outcome: str = ""  # a few words, for where there is no figure
     changes: list[Change] = field(default_factory=list)
-    places: list[Place] = field(default_factory=list)
+    places: list[Spot] = field(default_factory=list)
 
     @property
     def weight(self) -> Weight:

@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.layers import text_of
+from protodump.analysis.graph.layers import text_of
+from protodump.analysis.graph.weight import Weight
 from protodump.analysis.rules.findings import Finding, Rule, Unchecked, at_node
 from protodump.analysis.rules.graphs import op_nodes
-from protodump.analysis.totals import parameters_in, totals_of
-from protodump.analysis.weights import Weight
+from protodump.analysis.summary.totals import parameters_in, totals_of
 from protodump.model.text import size_text
 
 
@@ -61,7 +61,7 @@ def unlisted_ops(side: Analysis, allowed: tuple[str, ...]) -> Iterator[Finding]:
 
 def denied_ops(side: Analysis, denied: tuple[str, ...]) -> Iterator[Finding]:
     is_denied = cache(lambda op: is_listed(op, denied, by_bare_name=True))
-    for vertex in (vertex for flow in side.all_flows() for vertex in flow.vertices if vertex.node):
+    for vertex in (vertex for flow in side.all_flows for vertex in flow.vertices if vertex.node):
         if is_denied(vertex.op):
             yield at_node(side, vertex, Rule.DENY_OPS, f"{vertex.op} is in deny-ops")
 

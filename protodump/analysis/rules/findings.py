@@ -4,9 +4,9 @@ from enum import auto
 from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Vertex
-from protodump.analysis.layers import text_of
-from protodump.analysis.weights import Weight
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.layers import text_of
+from protodump.analysis.graph.weight import Weight
 from protodump.base.words import Word
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.missing import why_missing
 from protodump.analysis.rules.findings import Finding, Rule
+from protodump.analysis.summary.missing_data import why_missing
 from protodump.model.folder_files import FileSort
 from protodump.model.text import count_of
 from protodump.model.tokenizer import Tokenizer

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Vertex
-from protodump.analysis.ops import OpFault
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.ops import OpFault
 from protodump.analysis.rules.findings import Finding, Rule, Unchecked, at_node
 
 
@@ -13,14 +13,14 @@ def dangling_inputs(side: Analysis) -> Iterator[Finding]:
     # A traced graph mentions values that it leaves out.
     if not side.dialect.named_free_values:
         return
-    for free in (vertex for flow in side.all_flows() for vertex in flow.vertices if vertex.kind == "free"):
+    for free in (vertex for flow in side.all_flows for vertex in flow.vertices if vertex.kind == "free"):
         for user in dict.fromkeys(user for user, _ in free.uses if user.kind != "input"):
             if user.node:
                 yield at_node(side, user, Rule.CONNECTED, "reads a value that nothing makes", free.name)
             elif not side.ops.is_made_by_runtime(user):
                 yield at_node(side, user, Rule.CONNECTED, "is an output that nothing makes")
     # A pipeline's stage has the outputs of the graph that it holds, so one that is not made there leads back to it.
-    for flow in side.all_flows():
+    for flow in side.all_flows:
         for output in flow.outputs:
             if flow.holder in output.sources() and not side.ops.is_made_by_runtime(output):
                 yield at_node(side, output, Rule.CONNECTED, "is an output that nothing makes")
@@ -30,7 +30,7 @@ def bad_wiring(side: Analysis) -> Iterator[Finding]:
     for vertex in op_nodes(side):
         for name in side.ops.missing_inputs(vertex):
             yield at_node(side, vertex, Rule.CONNECTED, "lacks an input that its op needs", name)
-    for flow in side.all_flows() if side.dialect.single_assignment else ():
+    for flow in side.all_flows if side.dialect.single_assignment else ():
         makers = Counter(name for node in flow.graph.nodes for name in node.outputs if name) if flow.redefines else {}
         for vertex in (each for each in flow.vertices if each.node):
             if any(each.flow is flow and each.index >= vertex.index for each in vertex.sources()):
@@ -41,7 +41,7 @@ def bad_wiring(side: Analysis) -> Iterator[Finding]:
 
 def op_nodes(side: Analysis) -> list[Vertex]:
     """Those that a runtime needs a kernel for. A call of the model's own function is judged by that function's body."""
-    vertices = (vertex for flow in side.all_flows() for vertex in flow.vertices)
+    vertices = side.all_vertices()
     return [each for each in vertices if each.node and each.node.calls not in side.functions]
 
 

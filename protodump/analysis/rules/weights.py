@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.layers import is_named_number
-from protodump.analysis.missing import missing_data, why_missing, why_unknown
+from protodump.analysis.graph.layers import is_named_number
+from protodump.analysis.graph.usage import Purpose, Usage
+from protodump.analysis.graph.weight import Weight
 from protodump.analysis.rules.findings import Finding, Rule, Unchecked, at_node, at_weight
 from protodump.analysis.rules.graphs import op_nodes
-from protodump.analysis.usage import Purpose, Usage
-from protodump.analysis.weights import Weight
+from protodump.analysis.summary.missing_data import missing_data, why_missing, why_unknown
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
 from protodump.model import dtypes
@@ -99,7 +99,7 @@ def _non_finite(side: Analysis, weight: Weight) -> Iterator[Finding | Unchecked]
         if side.dialect.is_weight_file or tensor.dtype.startswith("dtype#"):
             yield Unchecked(weight.name, f"values of the type {tensor.dtype} cannot be decoded")
     elif tensor.is_numeric():
-        from protodump.analysis.statistics import count_non_finite
+        from protodump.analysis.values.statistics import count_non_finite
 
         found = count_non_finite(tensor)
         if found and not _is_meant(side, weight, found):
@@ -108,7 +108,7 @@ def _non_finite(side: Analysis, weight: Weight) -> Iterator[Finding | Unchecked]
 
 def _is_meant(side: Analysis, weight: Weight, found: Counter[str]) -> bool:
     """A bound, a fill or a mask may be infinite. Nothing that is multiplied or looked up may."""
-    from protodump.analysis.statistics import statistics
+    from protodump.analysis.values.statistics import statistics
 
     tensor, usages = weight.tensor.real, _usages(side, weight)
     purposes, figures = {each.purpose for each in usages}, statistics(tensor)

@@ -11,7 +11,7 @@ from protodump.cli.reporting import REPORTING, Reporter
 from protodump.readers.load import files_of, find_source, load
 from protodump.reports.entries import Report
 from protodump.reports.formats import entry_of
-from protodump.run.run import compare_and_run
+from protodump.run.running import compare_and_run
 
 
 def diff(
@@ -35,7 +35,7 @@ def diff(
     config = policy.config()
     sides = [(find_source(name), reading.choices) for name, reading in zip((old, new), readings, strict=True)]
     if all(source.blob is None for source, _ in sides):
-        from protodump.batch.run import of_folders
+        from protodump.batch.comparing import of_folders
 
         if folders := of_folders(sides, config, reporter.options):
             return reporter.deliver_batch(*folders)

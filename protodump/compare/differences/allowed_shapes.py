@@ -2,8 +2,8 @@
 
 from itertools import islice
 
-from protodump.analysis.ops import SizeRanges
-from protodump.analysis.quantization import Sizes
+from protodump.analysis.graph.ops import SizeRanges
+from protodump.model.types import Sizes
 
 
 def first_refused(old: list[SizeRanges], new: list[SizeRanges]) -> Sizes | None:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.attributes import attribute_key, by_name, effective_value
-from protodump.analysis.flow import Vertex
-from protodump.compare.difference import Kind, Target, Unquoted
+from protodump.analysis.graph.attributes import attribute_key, by_name, effective_value
+from protodump.analysis.graph.flow import Vertex
+from protodump.compare.changes.difference import Kind, Target, Unquoted
+from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.remainders import Scope, compare_extras, compare_plain, resolve_both
-from protodump.compare.not_compared import NotCompared
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import Category
 from protodump.model.graph import Attribute, AttributeKind
 from protodump.model.tensor import Tensor

@@ -4,16 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from protodump.analysis.layers import is_named_number
-from protodump.analysis.weights import Weight
+from protodump.analysis.graph.layers import is_named_number
+from protodump.analysis.graph.weight import Weight
+from protodump.compare.changes.difference import Aspect, Bound, Difference, Site, Target
+from protodump.compare.changes.not_compared import Needed, NotCompared
 from protodump.compare.deltas import Measured, NumbersMoved, Resized
-from protodump.compare.difference import Aspect, Bound, Difference, Site, Target
 from protodump.compare.differences.findings import Findings
-from protodump.compare.not_compared import Needed, NotCompared
-from protodump.compare.pairing.result import Pairing, Sides
+from protodump.compare.nodes.paired_nodes import Sides
 from protodump.compare.policy.names import layer_names, tensor_names
 from protodump.compare.policy.patterns import last_match, matches_any
 from protodump.compare.policy.rules import Policy
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import Category
 
 FROZEN = Bound(None)

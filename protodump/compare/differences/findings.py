@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from protodump.analysis.flow import Vertex
-from protodump.analysis.weights import Weight
-from protodump.compare.difference import Aspect, Difference, Kind, Subject, Target
-from protodump.compare.not_compared import NotCompared
-from protodump.compare.pairing.links import Link
-from protodump.compare.pairing.result import User
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.weight import Weight
+from protodump.compare.changes.difference import Aspect, Difference, Kind, Subject, Target
+from protodump.compare.changes.not_compared import NotCompared
+from protodump.compare.weights.links import Link
+from protodump.compare.weights.pairing import User
 from protodump.model.categories import Category
 
 if TYPE_CHECKING:
-    from protodump.analysis.forms import Form
+    from protodump.analysis.weights.form import Form
 
 _SUBJECTS = {"node": Subject.NODE, "input": Subject.INPUT, "output": Subject.OUTPUT, "free": Subject.VALUE}
 

@@ -1,10 +1,10 @@
 """Compare the files of two folders that are known only as bytes."""
 
 from protodump.base.errors import Unreadable
-from protodump.compare.difference import Kind, Unquoted
+from protodump.compare.changes.difference import Kind, Unquoted
+from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.differences.findings import Findings, model_target
 from protodump.compare.differences.long_values import lines_changed
-from protodump.compare.not_compared import NotCompared
 from protodump.model.categories import Category
 from protodump.model.folder_files import FileSort, FolderFile
 from protodump.model.graph import Model

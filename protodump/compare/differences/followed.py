@@ -7,22 +7,22 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.weights import Weight
-from protodump.compare.difference import Target
+from protodump.analysis.graph.weight import Weight
+from protodump.compare.changes.difference import Target
+from protodump.compare.changes.not_compared import Needed, NotCompared
 from protodump.compare.differences.bounds import bound_of
 from protodump.compare.differences.findings import Findings, lone_target, weight_target
 from protodump.compare.differences.linked import compare_link, lined_up
 from protodump.compare.differences.numbers import LinedUp
-from protodump.compare.not_compared import Needed, NotCompared
-from protodump.compare.pairing.links import Link
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.grouping.rewrites import Rewrite
 from protodump.compare.policy.names import tensor_names
 from protodump.compare.policy.rules import Policy
-from protodump.compare.rewrites import Rewrite
+from protodump.compare.weights.links import Link
+from protodump.compare.weights.pairing import Pairing
 
 if TYPE_CHECKING:
-    from protodump.analysis.node_forms import NodeForm
-    from protodump.analysis.values import Values
+    from protodump.analysis.values.views import Values
+    from protodump.analysis.weights.node_forms import NodeForm
 
 _UNFOLLOWED = "a rewrite removes some weights and adds others, and these could not be followed"
 _HALF_FOLDED = "the other weights of its node were folded, and this one was not found again"

@@ -11,9 +11,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from protodump.analysis.flow import Flow, Vertex
-from protodump.analysis.value_types import dims
-from protodump.compare.pairing.result import Pairing
+from protodump.analysis.graph.flow import Flow, Vertex
+from protodump.analysis.summary.value_types import dims
+from protodump.compare.weights.pairing import Pairing
 
 _TERM = re.compile(r"[^\W\d]\w*")
 # Exporters write these into formulas.
@@ -27,7 +27,7 @@ class Respelling(NamedTuple):
     name: str
 
 
-class _Inputs:
+class _InputSizes:
     """The named sizes of one side's inputs."""
 
     def __init__(self, flow: Flow) -> None:
@@ -47,7 +47,7 @@ class _Inputs:
 
 def respellings(pairing: Pairing, renamed: Mapping[str, str]) -> list[Respelling]:
     """`renamed` has the new names of the dimensions that were renamed throughout."""
-    old_inputs, new_inputs = _Inputs(pairing.old.main), _Inputs(pairing.new.main)
+    old_inputs, new_inputs = _InputSizes(pairing.old.main), _InputSizes(pairing.new.main)
     former = {new: old for old, new in renamed.items()}
     found: dict[Respelling, bool] = {}
     for old in pairing.old.main.outputs:
@@ -79,7 +79,7 @@ def _terms(formula: str) -> list[str]:
     return [term for term in _TERM.findall(formula) if term.lower() not in _FUNCTIONS]
 
 
-def _can_stand_for(name: str, terms: list[str], inputs: _Inputs, output: Vertex) -> bool:
+def _can_stand_for(name: str, terms: list[str], inputs: _InputSizes, output: Vertex) -> bool:
     """Judged on the side that has the name: there too, the output must come from each input of the formula."""
     return len(set(terms)) > 1 and name not in terms and all(inputs.reaches(term, output) for term in terms)
 

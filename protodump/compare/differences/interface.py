@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from protodump.analysis.flow import Constant, Vertex
-from protodump.analysis.value_types import dims, named_dims
-from protodump.compare.difference import Aspect, Kind, Unquoted
+from protodump.analysis.graph.flow import Constant, Vertex
+from protodump.analysis.summary.value_types import dims, named_dims
+from protodump.compare.changes.difference import Aspect, Kind, Unquoted
 from protodump.compare.differences.allowed_shapes import first_refused
 from protodump.compare.differences.findings import Findings, model_target, vertex_target
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.symbols import Symbols, TypePair
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import Category
 from protodump.model.types import Dim, Shape, ValueType, shape_text
 
@@ -33,10 +33,10 @@ def port_types(pairing: Pairing) -> list[TypePair]:
 
 
 def compare_interface(pairing: Pairing, symbols: Symbols) -> Findings:
-    return _Interface(pairing, symbols).compare()
+    return _InterfaceComparer(pairing, symbols).compare()
 
 
-class _Interface:
+class _InterfaceComparer:
     def __init__(self, pairing: Pairing, symbols: Symbols) -> None:
         self._findings, self._pairing, self._symbols = Findings(), pairing, symbols
         old, new = self._pairing.old, self._pairing.new

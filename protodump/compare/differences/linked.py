@@ -6,21 +6,21 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from protodump.analysis.weights import Weight
+from protodump.analysis.graph.weight import Weight
 from protodump.base.errors import Unreadable
-from protodump.compare.difference import Bound, Target
+from protodump.compare.changes.difference import Bound, Target
+from protodump.compare.changes.not_compared import Needed, NotCompared
 from protodump.compare.differences.bounds import FROZEN, bound_of, within_bound
 from protodump.compare.differences.findings import Findings, lone_target
 from protodump.compare.differences.numbers import LinedUp, compare_numbers
 from protodump.compare.differences.stored import unread
-from protodump.compare.not_compared import Needed, NotCompared
-from protodump.compare.pairing.links import Link
-from protodump.compare.pairing.result import Sides
+from protodump.compare.nodes.paired_nodes import Sides
 from protodump.compare.policy.rules import Policy
+from protodump.compare.weights.links import Link
 from protodump.model.categories import Category
 
 if TYPE_CHECKING:
-    from protodump.analysis.forms import Form
+    from protodump.analysis.weights.form import Form
 
 _UNKNOWN_SCALE = "it is stored as integers whose scale is not known"
 _HIDDEN = "it is frozen, and was folded into a weight that changed in ways of its own"

@@ -4,8 +4,8 @@ import itertools
 from dataclasses import replace
 from typing import Any
 
+from protodump.compare.changes.difference import Difference, Unquoted
 from protodump.compare.deltas import Delta, ItemsChanged, LinesChanged
-from protodump.compare.difference import Difference, Unquoted
 from protodump.model.text import count_of
 
 _LONG, _LONGEST_KEPT = 12, 1000

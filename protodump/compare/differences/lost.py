@@ -1,10 +1,10 @@
 """Data that the old model had and the new one has lost. Such a model cannot run, whatever may change."""
 
-from protodump.analysis.missing import missing_data
+from protodump.analysis.summary.missing_data import missing_data
+from protodump.compare.changes.not_compared import Lost, NotCompared
 from protodump.compare.differences.findings import Findings
-from protodump.compare.not_compared import Lost, NotCompared
-from protodump.compare.pairing.result import Pairing
 from protodump.compare.policy.rules import Policy
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import Category
 
 

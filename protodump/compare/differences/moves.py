@@ -9,9 +9,9 @@ An input's origins are the paired nodes that it comes from, through any number o
 from collections.abc import Callable
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.flow import Edge, Flow, Operand, Vertex
-from protodump.compare.difference import Move
-from protodump.compare.pairing.result import NodePairing
+from protodump.analysis.graph.flow import Edge, Flow, Operand, Vertex
+from protodump.compare.changes.difference import Move
+from protodump.compare.nodes.paired_nodes import NodePairing
 
 Origin = tuple[Vertex, int | str]  # a new vertex, and its port
 # Past this many, nearly everything is an origin.

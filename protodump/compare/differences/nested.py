@@ -11,10 +11,10 @@ from typing import Any
 
 from deepdiff import DeepDiff
 
-from protodump.compare.pairing.keys import take_equals
+from protodump.compare.nodes.keys import take_equals
 
-Steps = list[str | int]
-_Found = tuple[Steps, str, Any, Any]  # a place, what about it, and the two values
+DataPath = list[str | int]
+_Found = tuple[DataPath, str, Any, Any]  # a place, what about it, and the two values
 # A longer list of numbers or strings is one value, since each item costs DeepDiff much time.
 _MOST_ITEMS = 1000
 
@@ -26,7 +26,7 @@ def nested_differences(old: Any, new: Any, entries_may_move: bool) -> list[tuple
     return [(_path(steps) + what, before, after) for steps, what, before, after in found] or [("", old, new)]
 
 
-def _path(steps: Steps) -> str:
+def _path(steps: DataPath) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
 
 
@@ -71,7 +71,7 @@ class _Guide:
             self.found.append((steps, "", old, new))
         return is_one_value
 
-    def _compare_entries(self, steps: Steps, old: list[Any], new: list[Any]) -> None:
+    def _compare_entries(self, steps: DataPath, old: list[Any], new: list[Any]) -> None:
         olds, news = list(enumerate(old)), list(enumerate(new))
         pairs = take_equals(olds, news, lambda each: (each[0], repr(each[1])))
         pairs += take_equals(olds, news, lambda each: repr(each[1]))

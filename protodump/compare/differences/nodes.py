@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from protodump.analysis.attributes import by_name
-from protodump.analysis.flow import Vertex
-from protodump.compare.difference import Aspect, Kind, Subject, Target, Unquoted
+from protodump.analysis.graph.attributes import by_name
+from protodump.analysis.graph.flow import Vertex
+from protodump.compare.changes.difference import Aspect, Kind, Subject, Target, Unquoted
 from protodump.compare.differences.attributes import compare_attribute, compare_node_attributes, defaults_may_differ
 from protodump.compare.differences.findings import Findings, model_target, vertex_target
 from protodump.compare.differences.remainders import Scope, compare_extras, compare_plain
 from protodump.compare.differences.renames import NodeRename
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import Category
 from protodump.model.dialect import Dialect
 from protodump.model.graph import Function, Model

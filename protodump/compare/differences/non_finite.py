@@ -4,10 +4,10 @@ import math
 from collections import Counter
 from typing import Any
 
-from protodump.analysis.weights import Weight
+from protodump.analysis.graph.weight import Weight
 from protodump.base.errors import Unreadable
+from protodump.compare.changes.difference import Difference, Kind, Subject
 from protodump.compare.deltas import Measured, NumbersMoved
-from protodump.compare.difference import Difference, Kind, Subject
 from protodump.model import dtypes
 from protodump.model.categories import Category
 
@@ -53,7 +53,7 @@ def _in_unmeasured(differences: list[Difference]) -> dict[Difference, Counter[st
 def _in_weight(weight: Weight | None) -> Counter[str]:
     if weight is None or weight.is_setting or dtypes.facts(weight.tensor.real.dtype).kind not in ("float", "complex"):
         return Counter()
-    from protodump.analysis.statistics import count_non_finite
+    from protodump.analysis.values.statistics import count_non_finite
 
     try:
         return count_non_finite(weight.tensor.real) if weight.has_numbers() else Counter()

@@ -6,17 +6,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from protodump.compare.changes.difference import Aspect, Kind, Target, Unquoted
 from protodump.compare.deltas import NumbersMoved
-from protodump.compare.difference import Aspect, Kind, Target, Unquoted
 from protodump.compare.differences.findings import Findings
-from protodump.compare.pairing.links import Link
-from protodump.compare.policy.rules import Tolerance
+from protodump.compare.weights.links import Link
+from protodump.compare.weights.tolerance import Tolerance
 from protodump.model import dtypes
 from protodump.model.categories import Category
 
 if TYPE_CHECKING:
-    from protodump.analysis.forms import Form
-    from protodump.analysis.values import Values
+    from protodump.analysis.values.views import Values
+    from protodump.analysis.weights.form import Form
 
 
 class LinedUp(NamedTuple):
@@ -62,7 +62,7 @@ def _may_be_narrower(old: str, new: str) -> bool:
 def _measured(pair: LinedUp, tolerance: Tolerance) -> NumbersMoved | None:
     if pair.values is None:
         return None
-    from protodump.compare.measure import measure
+    from protodump.compare.weights.measuring import measure
 
     is_rounded = pair.link is not None and pair.link.allows_rounding
     delta = measure(*pair.values, tolerance, pair.same_bytes, is_rounded)

@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from protodump.analysis.flow import Flow
+from protodump.analysis.graph.flow import Flow
 from protodump.base.errors import Unreadable
-from protodump.compare.difference import Difference, Kind, Target, Unquoted
+from protodump.compare.changes.difference import Difference, Kind, Target, Unquoted
+from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.long_values import is_long_list, with_delta
-from protodump.compare.not_compared import NotCompared
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import Category
 from protodump.model.graph import Graph
 from protodump.model.remainder import Bag, Ref, Remainder

@@ -1,8 +1,8 @@
 """A renamed node or value. There can be two for every node, so what describes one is made only when asked for."""
 
-from protodump.analysis.flow import Vertex
-from protodump.compare.changes import NOWHERE, Change
-from protodump.compare.difference import Aspect, Kind, Rewiring, Subject, Target
+from protodump.analysis.graph.flow import Vertex
+from protodump.compare.changes.change import NOWHERE, Change
+from protodump.compare.changes.difference import Aspect, Kind, Rewiring, Subject, Target
 from protodump.compare.differences.findings import value_target, vertex_target
 from protodump.model.categories import Category
 

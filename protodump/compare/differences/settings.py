@@ -3,7 +3,7 @@
 import struct
 from typing import Any
 
-from protodump.compare.difference import Aspect, Kind, Target, Unquoted
+from protodump.compare.changes.difference import Aspect, Kind, Target, Unquoted
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.stored import first_difference, report_if_different
 from protodump.model import dtypes

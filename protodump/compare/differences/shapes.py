@@ -3,17 +3,17 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from protodump.analysis.flow import Constant, Edge, Flow, Operand, Vertex
-from protodump.analysis.ops import types_or_none
-from protodump.analysis.value_types import contradicts
+from protodump.analysis.graph.flow import Constant, Edge, Flow, Operand, Vertex
+from protodump.analysis.graph.ops import types_or_none
+from protodump.analysis.summary.value_types import contradicts
 from protodump.base.guards import Failure
 from protodump.base.progress import progress
-from protodump.compare.difference import Aspect, Kind, Site, Target, Unquoted
+from protodump.compare.changes.difference import Aspect, Kind, Site, Target, Unquoted
+from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.differences.findings import Findings, model_target, value_target
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.symbols import Symbols
-from protodump.compare.not_compared import NotCompared
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import Category
 from protodump.model.graph import Value
 from protodump.model.types import ValueType

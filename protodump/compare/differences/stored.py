@@ -5,10 +5,10 @@ from typing import Any
 
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
+from protodump.compare.changes.difference import Aspect, Kind, Target, Unquoted
+from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.deltas import Delta
-from protodump.compare.difference import Aspect, Kind, Target, Unquoted
 from protodump.compare.differences.findings import Findings
-from protodump.compare.not_compared import NotCompared
 from protodump.model.blob import CHUNK
 from protodump.model.categories import Category
 from protodump.model.tensor import Tensor

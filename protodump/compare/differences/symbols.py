@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from protodump.analysis.value_types import dims, map_dims, named_dims
+from protodump.analysis.summary.value_types import dims, map_dims, named_dims
 from protodump.compare.differences.formulas import Respelling
 from protodump.model.types import ValueType
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from protodump.compare.difference import Difference, Kind, Subject
+from protodump.compare.changes.difference import Difference, Kind, Subject
 from protodump.compare.differences.findings import Findings
 from protodump.model.categories import Category
 

@@ -3,23 +3,24 @@
 import math
 from typing import TYPE_CHECKING
 
-from protodump.analysis.weights import Weight
+from protodump.analysis.graph.weight import Weight
 from protodump.base.errors import Unreadable
+from protodump.compare.changes.difference import Aspect, Kind, Target, Unquoted
+from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.deltas import AlsoTransposed, Delta, OnlyTransposed, StringsChanged
-from protodump.compare.difference import Aspect, Kind, Target, Unquoted
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.numbers import LinedUp, compare_numbers, is_of_unknown_scale
 from protodump.compare.differences.settings import compare_setting
 from protodump.compare.differences.stored import first_difference, report_if_different, report_shape, unread
-from protodump.compare.not_compared import NotCompared
-from protodump.compare.policy.rules import Policy, Tolerance
+from protodump.compare.policy.rules import Policy
+from protodump.compare.weights.tolerance import Tolerance
 from protodump.model.blob import Missing, OnlyDigest
 from protodump.model.categories import Category
 from protodump.model.tensor import Tensor
 from protodump.model.text import small_values, tensor_text
 
 if TYPE_CHECKING:
-    from protodump.analysis.values import Values
+    from protodump.analysis.values.views import Values
 
 _RESIZED = "it has another number of values, and they cannot be lined up with the old ones"
 
@@ -130,7 +131,7 @@ def _values(old: Weight, new: Weight, target: Target, tolerance: Tolerance) -> "
         return before, after
     if not tolerance or len(old.quantizations) < 2 or math.prod(old.real_shape) != math.prod(new.real_shape):
         return old.real_values(), new.real_values()
-    from protodump.compare.measure import measure
+    from protodump.compare.weights.measuring import measure
 
     pairs = [(old.real_values(under), new.real_values(under)) for under in range(len(old.quantizations))]
     return max(pairs, key=lambda pair: measure(pair[0], pair[1], tolerance).changed)
@@ -138,7 +139,7 @@ def _values(old: Weight, new: Weight, target: Target, tolerance: Tolerance) -> "
 
 def _compare_resized(target: Target, values: "tuple[Values, Values]", pair: LinedUp, tolerance: Tolerance) -> Findings:
     """A change of shape, and the part that was kept."""
-    from protodump.compare.resizing import kept_part
+    from protodump.compare.weights.resizing import kept_part
 
     old, new = values
     before, after = (weight.tensor for weight in target.weights if weight)

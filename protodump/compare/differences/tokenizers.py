@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from protodump.compare.changes.difference import Difference, Kind, Unquoted
+from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.deltas import Delta
-from protodump.compare.difference import Difference, Kind, Unquoted
 from protodump.compare.differences import vocabularies
 from protodump.compare.differences.findings import Findings, model_target
 from protodump.compare.differences.long_values import lines_changed
-from protodump.compare.not_compared import NotCompared
 from protodump.model.categories import Category
 from protodump.model.graph import Model
 from protodump.model.text import count_of

@@ -4,10 +4,11 @@ from collections import Counter
 from functools import partial
 from types import SimpleNamespace
 
-from protodump.analysis.attributes import by_name
-from protodump.analysis.weights import Use, Weight
+from protodump.analysis.graph.attributes import by_name
+from protodump.analysis.graph.weight import Use, Weight
 from protodump.base.progress import progress
-from protodump.compare.difference import Aspect, Kind, Target, Unquoted
+from protodump.compare.changes.difference import Aspect, Kind, Target, Unquoted
+from protodump.compare.changes.not_compared import Needed, NotCompared
 from protodump.compare.differences.attributes import compare_attribute
 from protodump.compare.differences.bounds import FROZEN, behind_new_arithmetic, bound_of, bound_of_removed, within_bound
 from protodump.compare.differences.findings import Findings, lone_target, weight_target
@@ -15,9 +16,8 @@ from protodump.compare.differences.followed import compare_followed
 from protodump.compare.differences.lost import lost_data
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.tensors import compare_values, tolerance_for
-from protodump.compare.not_compared import Needed, NotCompared
-from protodump.compare.pairing.result import Pairing, User
 from protodump.compare.policy.rules import Policy
+from protodump.compare.weights.pairing import Pairing, User
 from protodump.model.blob import MemoryBlob
 from protodump.model.categories import Category
 from protodump.model.tensor import Tensor

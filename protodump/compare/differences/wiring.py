@@ -4,11 +4,12 @@ import itertools
 from collections import Counter
 from collections.abc import Hashable
 
-from protodump.analysis.flow import Constant, Edge, Operand, Vertex
-from protodump.compare.difference import Aspect, Kind, Rewiring, Subject, Target, Unquoted
+from protodump.analysis.graph.flow import Constant, Edge, Operand, Vertex
+from protodump.compare.changes.difference import Aspect, Kind, Rewiring, Subject, Target, Unquoted
 from protodump.compare.differences.findings import Findings, vertex_target
 from protodump.compare.differences.moves import Moves
-from protodump.compare.pairing.result import NodePairing, WeightPairs
+from protodump.compare.nodes.paired_nodes import NodePairing
+from protodump.compare.weights.pairing import WeightPairs
 from protodump.model.categories import Category
 
 # An input at which an old and a new constant stand for each other.

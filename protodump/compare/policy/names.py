@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.layers import Path, repeat_of, shared_path
-from protodump.analysis.weights import Weight
-from protodump.compare.difference import Site
-from protodump.compare.pairing.result import Sides
+from protodump.analysis.graph.layers import Path, repeat_of, shared_path
+from protodump.analysis.graph.weight import Weight
+from protodump.compare.changes.difference import Site
+from protodump.compare.nodes.paired_nodes import Sides
 from protodump.model.dialect import Dialect
 from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.tokenizer import field_names, path_of
@@ -67,7 +67,7 @@ def _fields(plain: Any, path: str) -> Iterator[str]:
 
 def all_names(side: Analysis, option: str) -> Iterator[str]:
     """All that the patterns of one option could match in a model."""
-    vertices = [vertex for flow in side.all_flows() for vertex in flow.vertices]
+    vertices = [vertex for flow in side.all_flows for vertex in flow.vertices]
     nodes = [(vertex, vertex.node) for vertex in vertices if vertex.node]
     if option == "ignore_nodes":
         yield from (vertex.name for vertex in vertices)

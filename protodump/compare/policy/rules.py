@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
-from protodump.compare.changes import Change, Edit
-from protodump.compare.difference import Difference, Kind, Subject
-from protodump.compare.not_compared import Lost, Needed, NotCompared, Unpaired
-from protodump.compare.pairing.result import Pairing
+from protodump.compare.changes.change import Change, Edit
+from protodump.compare.changes.difference import Difference, Kind, Subject
+from protodump.compare.changes.not_compared import Lost, Needed, NotCompared, Unpaired
 from protodump.compare.policy.names import attribute_names, layer_names, node_names, property_names, tensor_names
 from protodump.compare.policy.options import (
     BREAKING,
@@ -31,6 +30,8 @@ from protodump.compare.policy.options import (
     parse_whole,
 )
 from protodump.compare.policy.patterns import last_match
+from protodump.compare.weights.pairing import Pairing
+from protodump.compare.weights.tolerance import Allowance, Tolerance
 from protodump.model.categories import COSMETIC, Category
 
 _FAIL_ON = Option("--fail-on", "LIST", f"What fails: {', '.join(Category)}; or breaking, all, none.", parse_fail_on)
@@ -64,16 +65,6 @@ def _amount(flag: str, text: str) -> Option:
 
 def _patterns(flag: str, text: str) -> Option:
     return Option(flag, "PATTERN", text, parse_patterns)
-
-
-class Allowance(NamedTuple):
-    """A value passes if |new - old| <= absolute + relative * |old|."""
-
-    absolute: float
-    relative: float
-
-
-Tolerance = Allowance | None
 
 
 @dataclass(frozen=True)

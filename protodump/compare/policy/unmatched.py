@@ -72,7 +72,7 @@ def _names_in(sides: list[Analysis], option: str) -> Miss:
 
 
 def _ops_in(sides: list[Analysis]) -> Miss:
-    by_side = [{vertex.op for flow in side.all_flows() for vertex in flow.vertices if vertex.node} for side in sides]
+    by_side = [{vertex.op for flow in side.all_flows for vertex in flow.vertices if vertex.node} for side in sides]
     has_unlisted = any(ops and not side.dialect.standard_ops for side, ops in zip(sides, by_side, strict=True))
     return Miss(frozenset().union(*by_side), has_unlisted)
 

@@ -1,1 +1,1 @@
-"""What the search for weights within a graph and the one across formats have in common."""
+"""Which weights stand for each other. There are two searches, and one of everything else."""

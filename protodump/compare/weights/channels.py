@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from protodump.analysis.derived_values import Computed, Summed
-from protodump.analysis.values import Values
-from protodump.compare.measure import PRECISIONS
+from protodump.analysis.values.derived_views import Computed, Summed
+from protodump.analysis.values.views import Values
+from protodump.compare.weights.measuring import PRECISIONS
 
 
 def is_scaled_by_channel(old: Values, new: Values) -> bool:

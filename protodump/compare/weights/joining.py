@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Generic, NamedTuple
 
-from protodump.analysis.forms import F, Form
-from protodump.analysis.values import whole_box
-from protodump.compare.pairing.links import AGREES, RELATED, Link
+from protodump.analysis.values.views import whole_box
+from protodump.analysis.weights.form import F, Form
+from protodump.compare.weights.links import AGREES, RELATED, Link
 from protodump.compare.weights.sampling import Sampler
 
 _MOST_PARTS = 1024

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterator
 from functools import cache
 
-from protodump.analysis.forms import F, Form
-from protodump.analysis.quantization import Sizes
-from protodump.analysis.values import Values
-from protodump.compare.pairing.links import Link
+from protodump.analysis.values.views import Values
+from protodump.analysis.weights.form import F, Form
+from protodump.compare.weights.links import Link
+from protodump.model.types import Sizes
 
 _MOST_TRANSPOSED_AXES = 5
 _WIDEST_PADDING = 16

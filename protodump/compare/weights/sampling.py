@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from protodump.analysis.forms import F, Form
-from protodump.analysis.step import RELAID
-from protodump.analysis.values import Values
+from protodump.analysis.graph.step import RELAID
+from protodump.analysis.values.views import Values
+from protodump.analysis.weights.form import F, Form
 from protodump.base.errors import Unreadable
-from protodump.compare.pairing.links import MOSTLY, UNKNOWN, Link
 from protodump.compare.weights.lining_up import alignments
+from protodump.compare.weights.links import MOSTLY, UNKNOWN, Link
 from protodump.model.widening import Array
 
 _CLOSE = 2e-6

@@ -3,11 +3,11 @@
 import itertools
 import math
 
-from protodump.analysis.quantization import Sizes
-from protodump.analysis.values import Values, tiles
-from protodump.compare.measure import measure
-from protodump.compare.pairing.links import RELATED
+from protodump.analysis.values.views import Values, tiles
 from protodump.compare.weights.lining_up import orders, turned_back
+from protodump.compare.weights.links import RELATED
+from protodump.compare.weights.measuring import measure
+from protodump.model.types import Sizes
 
 _CORNER = 256
 

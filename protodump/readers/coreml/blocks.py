@@ -29,16 +29,16 @@ _SCALED = ("quantize", "dequantize")
 
 
 @dataclass
-class _Known:
+class _NamedConstant:
     """A name's constant value."""
 
-    result: compressed.Result
+    result: compressed.Expanded
     is_input: bool = False  # a node reads it by its name
     is_folded: bool = False  # it went into an attribute or another constant
 
 
 # The names that are defined so far, each with its constant if it has one.
-Scope = ChainMap[str, _Known | None]
+Constants = ChainMap[str, _NamedConstant | None]
 
 
 class BlockReader:
@@ -61,17 +61,17 @@ class BlockReader:
     def attributes(self, message: Any, prefix: str = "") -> Remainder:
         return {prefix + key: read_plain(self._context, each) for key, each in message.attributes.items()}
 
-    def read(self, block: Any, outer: Scope | None = None) -> Graph:
+    def read(self, block: Any, outer: Constants | None = None) -> Graph:
         graph = Graph(inputs=[self.value(each) for each in block.inputs])
         scope = (outer or ChainMap()).new_child(dict.fromkeys(each.name for each in graph.inputs))
-        constants: list[tuple[_Known, Node]] = []
+        constants: list[tuple[_NamedConstant, Node]] = []
         for operation in block.operations:
             outputs = [self.value(each) for each in operation.outputs]
             node = Node(self._own_name(operation), operation.type, [], [each.name for each in outputs])
             if results := self._constant_results(operation, outputs, scope):
                 # An op with two outputs gives its mask first, which has gone into the second too.
                 for output, result in zip(outputs, results, strict=True):
-                    scope[output.name] = known = _Known(result, is_folded=output is not outputs[-1])
+                    scope[output.name] = known = _NamedConstant(result, is_folded=output is not outputs[-1])
                     constants.append((known, Node(node.name, node.op, [], [output.name])))
             else:
                 self._fill(node, operation, graph, scope)
@@ -100,7 +100,9 @@ class BlockReader:
                 found |= self._remainders.unknown(binding, f"{key}[{at}].")
         return found
 
-    def _constant_results(self, operation: Any, outputs: list[Value], scope: Scope) -> list[compressed.Result] | None:
+    def _constant_results(
+        self, operation: Any, outputs: list[Value], scope: Constants
+    ) -> list[compressed.Expanded] | None:
         """None unless the op only gives constants, and they say all that it does."""
         is_constant = operation.type == "const" or operation.type.startswith(compressed.PREFIX)
         if not (is_constant and outputs) or operation.blocks or self._unknown(operation):
@@ -125,14 +127,14 @@ class BlockReader:
             each.is_folded = True
         return results
 
-    def _literal(self, message: Any) -> _Known | None:
+    def _literal(self, message: Any) -> _NamedConstant | None:
         tensor = read_constant(self._context, message)
-        return _Known(compressed.of_constant(tensor)) if tensor else None
+        return _NamedConstant(compressed.of_constant(tensor)) if tensor else None
 
-    def _bound(self, binding: Any, scope: Scope) -> _Known | None:
+    def _bound(self, binding: Any, scope: Constants) -> _NamedConstant | None:
         return self._literal(binding.value) if binding.HasField("value") else scope.get(self.name(binding.name))
 
-    def _fill(self, node: Node, operation: Any, graph: Graph, scope: Scope) -> None:
+    def _fill(self, node: Node, operation: Any, graph: Graph, scope: Constants) -> None:
         operands: dict[str, list[str]] = {}
         for key, argument in sorted(operation.inputs.items()):
             known = self._bound(argument.arguments[0], scope) if len(argument.arguments) == 1 else None
@@ -153,7 +155,7 @@ class BlockReader:
         node.remainder = self._unknown(operation) | {f"input {key}": [] for key, each in operands.items() if not each}
         node.remainder |= {"outputs with no name": node.outputs.count("")} if "" in node.outputs else {}
 
-    def _operand(self, node: Node, key: str, binding: Any, graph: Graph, scope: Scope) -> str:
+    def _operand(self, node: Node, key: str, binding: Any, graph: Graph, scope: Constants) -> str:
         if not binding.HasField("value"):
             return self._as_input(self.name(binding.name), scope) if binding.name else ""
         if tensor := read_constant(self._context, binding.value):
@@ -167,19 +169,19 @@ class BlockReader:
         labels = as_labels(self._context, key, message)
         return labels or Attribute(key, AttributeKind.PLAIN, read_plain(self._context, message))
 
-    def _as_input(self, name: str, scope: Scope) -> str:
+    def _as_input(self, name: str, scope: Constants) -> str:
         if known := scope.get(name):
             known.is_input = True
         return name
 
 
-def _is_of_type(result: compressed.Result, output: Value) -> bool:
+def _is_of_type(result: compressed.Expanded, output: Value) -> bool:
     if isinstance(result.values, Tensor) and not result.recipe:
         return result.values.type == output.type
     return bool(output.type and (result.is_scattered or result.values.shape == output.type.shape))
 
 
-def _setting(op: str, key: str, result: compressed.Result) -> Attribute | None:
+def _setting(op: str, key: str, result: compressed.Expanded) -> Attribute | None:
     """A list of real numbers, however short, is a weight."""
     tensor = result.values
     if not isinstance(tensor, Tensor):
@@ -189,7 +191,7 @@ def _setting(op: str, key: str, result: compressed.Result) -> Attribute | None:
     return None if result.recipe or is_learned or is_data else as_attribute(key, tensor)
 
 
-def _add_constants(graph: Graph, constants: list[tuple[_Known, Node]]) -> None:
+def _add_constants(graph: Graph, constants: list[tuple[_NamedConstant, Node]]) -> None:
     holders = []
     for known, node in constants:
         tensor: Tensor = known.result.as_tensor()

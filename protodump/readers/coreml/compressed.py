@@ -20,7 +20,7 @@ PREFIX = "constexpr_"
 _MOST_PARTS = 32
 
 
-class Result(NamedTuple):
+class Expanded(NamedTuple):
     """A constant, or an output of such an op."""
 
     values: codings.Part
@@ -37,14 +37,14 @@ class Result(NamedTuple):
         return tensor
 
 
-Operands = dict[str, Result]
+Operands = dict[str, Expanded]
 
 
-def of_constant(tensor: Tensor) -> Result:
-    return Result(tensor, (tensor,), label=tensor.dtype)
+def of_constant(tensor: Tensor) -> Expanded:
+    return Expanded(tensor, (tensor,), label=tensor.dtype)
 
 
-def results_of(op: str, operands: Operands, dtype: str) -> list[Result] | None:
+def results_of(op: str, operands: Operands, dtype: str) -> list[Expanded] | None:
     """None for an op, or a set of operands, that is not known. `dtype` is that of the op's last output."""
     for name, required, optional, work_out in _FORMS:
         if op == PREFIX + name and set(required) <= operands.keys() <= {*required, *optional}:
@@ -63,8 +63,8 @@ def results_of(op: str, operands: Operands, dtype: str) -> list[Result] | None:
     return None
 
 
-def _result(values: codings.Part, label: str, is_scattered: bool = False) -> Result:
-    return Result(values, (), "", label, is_scattered)
+def _result(values: codings.Part, label: str, is_scattered: bool = False) -> Expanded:
+    return Expanded(values, (), "", label, is_scattered)
 
 
 def _constant(operands: Operands, name: str) -> Tensor:
@@ -85,7 +85,7 @@ def _integers(operands: Operands, name: str) -> list[int]:
     return values
 
 
-def _affine(operands: Operands, dtype: str) -> list[Result]:
+def _affine(operands: Operands, dtype: str) -> list[Expanded]:
     data, axis = operands["quantized_data"], _integers(operands, "axis")[0]
     scale, zero = (
         codings.along(operands[name].values, axis, len(data.values.shape)) for name in ("scale", "zero_point")
@@ -98,22 +98,22 @@ def _shifted_and_scaled(data: codings.Part, operands: Operands, dtype: str) -> c
     return codings.scaled(data, operands["scale"].values, offset, dtype=dtype)
 
 
-def _blockwise(operands: Operands, dtype: str) -> list[Result]:
+def _blockwise(operands: Operands, dtype: str) -> list[Expanded]:
     return [_result(_shifted_and_scaled(operands["data"].values, operands, dtype), operands["data"].label)]
 
 
-def _cast(operands: Operands, _: str) -> list[Result]:
+def _cast(operands: Operands, _: str) -> list[Expanded]:
     return [operands["source_val"]]
 
 
-def _looked_up(indices: codings.Part, operands: Operands) -> Result:
+def _looked_up(indices: codings.Part, operands: Operands) -> Expanded:
     tables = operands["lut"].values
     entries, length = (1, 1, *tables.shape)[-2:]
     label = f"lut{(entries - 1).bit_length()}" + (f"x{length}" if length > 1 else "")
     return _result(codings.looked_up(indices, tables, _integers(operands, "vector_axis")[0]), label)
 
 
-def _lut(operands: Operands, _: str) -> list[Result]:
+def _lut(operands: Operands, _: str) -> list[Expanded]:
     return [_looked_up(operands["indices"].values, operands)]
 
 
@@ -126,7 +126,7 @@ def _unpacked(operands: Operands, name: str, bits: int) -> Tensor:
     return tensor
 
 
-def _packed_lut(operands: Operands, _: str) -> list[Result]:
+def _packed_lut(operands: Operands, _: str) -> list[Expanded]:
     table = operands["lut"].values
     entries = math.prod(table.shape)
     bits = (entries - 1).bit_length()
@@ -134,28 +134,28 @@ def _packed_lut(operands: Operands, _: str) -> list[Result]:
     return [_result(real, f"lut{bits}")]
 
 
-def _dense(nonzero: Result, mask: codings.Part) -> codings.Part:
+def _dense(nonzero: Expanded, mask: codings.Part) -> codings.Part:
     return (codings.masked if nonzero.is_scattered else codings.scattered)(nonzero.values, mask)
 
 
-def _sparse(operands: Operands, _: str) -> list[Result]:
+def _sparse(operands: Operands, _: str) -> list[Expanded]:
     mask = _unpacked(operands, "mask", 1) if "shape" in operands else operands["mask"].values
     return [_result(_dense(operands["nonzero_data"], mask), f"sparse {operands['nonzero_data'].label}")]
 
 
-def _sparse_lut(operands: Operands, _: str) -> list[Result]:
+def _sparse_lut(operands: Operands, _: str) -> list[Expanded]:
     mask = operands["indices_mask"]
     found = _looked_up(_dense(operands["indices_nonzero_data"], mask.values), operands)
     return [mask, found._replace(is_scattered=True)]
 
 
-def _sparse_blockwise(operands: Operands, dtype: str) -> list[Result]:
+def _sparse_blockwise(operands: Operands, dtype: str) -> list[Expanded]:
     mask, nonzero = operands["data_mask"], operands["nonzero_data"]
     return [mask, _result(_shifted_and_scaled(_dense(nonzero, mask.values), operands, dtype), nonzero.label, True)]
 
 
 # An op, the operands that it needs and those that it may have, and what works out its outputs.
-_FORMS: list[tuple[str, tuple[str, ...], tuple[str, ...], Callable[[Operands, str], list[Result]]]] = [
+_FORMS: list[tuple[str, tuple[str, ...], tuple[str, ...], Callable[[Operands, str], list[Expanded]]]] = [
     ("affine_dequantize", ("quantized_data", "scale", "zero_point", "axis"), (), _affine),
     ("blockwise_shift_scale", ("data", "scale"), ("offset",), _blockwise),
     ("cast", ("source_val", "output_dtype"), (), _cast),

@@ -2,10 +2,10 @@
 
 import re
 
-from protodump.analysis import products
-from protodump.analysis.flow import Vertex
-from protodump.analysis.ops import Shapes
-from protodump.analysis.products import Product
+from protodump.analysis.graph import products
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.ops import Shapes
+from protodump.analysis.graph.products import Product
 from protodump.readers.coreml.operands import name_at
 
 # Those that may multiply matrices and have no rule. A neural network does not state its recurrent layers' shapes.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from protodump.analysis.ops import SizeRanges
+from protodump.analysis.graph.ops import SizeRanges
 from protodump.model.graph import Value
 
 # Stands for no upper bound.

@@ -7,12 +7,11 @@ from protodump.base import limits
 from protodump.model.blob import Blob, MemoryBlob
 from protodump.model.packed_bits import Unpacked
 from protodump.model.tensor import Tensor, pack_strings
+from protodump.model.types import Sizes
 from protodump.readers import codings
 from protodump.readers.coreml.context import Context
 from protodump.readers.coreml.schema import WEIGHT_FIELDS
 from protodump.readers.protobuf import payloads
-
-Sizes = tuple[int, ...]
 
 _DTYPES = dict(zip(WEIGHT_FIELDS, ("float32", "float16", "uint8", "int8"), strict=True))
 # The fields that give the sizes of a layer's `weights`.

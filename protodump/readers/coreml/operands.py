@@ -1,6 +1,6 @@
 """Core ML passes operands by name, and a node takes them by place. This gives each name its place."""
 
-from protodump.analysis.flow import Vertex
+from protodump.analysis.graph.flow import Vertex
 from protodump.readers.coreml.formats import OPERAND_NAMES
 
 _BY_OPS = {

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from protodump.analysis.flow import Constant, Flow, Vertex
-from protodump.analysis.forests import Forest
-from protodump.analysis.ops import Ops, Role, Shapes, SizeRanges, Undone
-from protodump.analysis.step import GATES_REORDERED
-from protodump.analysis.usage import Linear, Purpose, Usage
+from protodump.analysis.graph.flow import Constant, Flow, Vertex
+from protodump.analysis.graph.forests import Forest
+from protodump.analysis.graph.ops import Ops, Role, Shapes, SizeRanges, Undone
+from protodump.analysis.graph.step import GATES_REORDERED
+from protodump.analysis.graph.usage import Linear, Purpose, Usage
 from protodump.model.graph import Attribute, AttributeKind, Model, Node, Value
 from protodump.model.remainder import Ref
 from protodump.readers.coreml import flexible_shapes, trees, weight_names
 from protodump.readers.coreml.operands import name_at
 
 if TYPE_CHECKING:
-    from protodump.analysis.values import Values
+    from protodump.analysis.values.views import Values
 
 _FACTOR, _SHIFT, _MEAN = Usage(Purpose.FACTOR), Usage(Purpose.SHIFT), Usage(Purpose.MEAN)
 _KERNEL, _TURNED, _TABLE = Usage(Purpose.FACTOR, 0, 1), Usage(Purpose.FACTOR, 1, 0), Usage(None, -1, -2)
@@ -105,7 +105,7 @@ class CoreMlOps(Ops):
         return Linear(-1) if op in ("innerProduct", "linear", "matmul") else None
 
     def computed(self, vertex: Vertex, operands: "list[Values | None]") -> "list[Values] | None":
-        from protodump.analysis import arranging
+        from protodump.analysis.values import arranging
 
         if len(operands) != 1 or (values := operands[0]) is None:
             return None
@@ -124,7 +124,7 @@ class CoreMlOps(Ops):
             return [Undone(values)]
         import numpy as np
 
-        from protodump.analysis.derived_values import Taken
+        from protodump.analysis.values.derived_views import Taken
 
         rows = np.arange(values.shape[0]).reshape(4, -1)[[0, 1, 3, 2]].ravel()
         return [Undone(Taken(values, 0, rows), GATES_REORDERED)]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from protodump.analysis.attributes import plain_key
-from protodump.analysis.forests import Forest, Split, Tree
+from protodump.analysis.graph.attributes import plain_key
+from protodump.analysis.graph.forests import DecisionTree, Forest, Split
 from protodump.model.graph import Attribute, AttributeKind, Node
 from protodump.model.remainder import Remainder
 
@@ -25,7 +25,7 @@ def forest(node: Node) -> Forest | None:
     try:
         for fields in nodes:
             (number, at), rest = _place(fields), dict(fields)
-            tree = found.setdefault(number, Tree({}, {}))
+            tree = found.setdefault(number, DecisionTree({}, {}))
             if fields.get("nodeBehavior") == "LeafNode":
                 tree.leaves[at] = plain_key(fields)
             else:

@@ -6,7 +6,7 @@ from functools import partial
 
 from protodump.base.errors import Unreadable
 from protodump.model.blob import Blob, Lazy, Slice
-from protodump.model.used_bytes import Span, UsedBytes
+from protodump.model.used_bytes import ByteRange, UsedBytes
 from protodump.sources.source import Folder
 
 HEADER_BYTES = _RECORD_BYTES = 64
@@ -21,7 +21,7 @@ def used_bytes(folder: Folder, path: str, offsets: Collection[int]) -> UsedBytes
     """Its header, and the records at these offsets with their values."""
     file = Lazy(partial(folder.side_file, path))
 
-    def spans() -> Iterator[Span]:
+    def spans() -> Iterator[ByteRange]:
         yield 0, HEADER_BYTES
         for offset in offsets:
             record = file.read(offset, _RECORD.size) if offset < file.size else b""

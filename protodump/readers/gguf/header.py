@@ -15,12 +15,12 @@ _STRING, _ARRAY = 8, 9
 _FIRST_READ, _MOST_ITEMS, _MOST_KEYS = 1 << 16, 16_000_000, 100_000
 
 
-class Entry(NamedTuple):
+class TensorInfo(NamedTuple):
     type: str
     value: Any
 
 
-class Listed(NamedTuple):
+class LongArray(NamedTuple):
     name: str
     shape: tuple[int, ...]  # outermost first, as NumPy has it
     type: int
@@ -30,8 +30,8 @@ class Listed(NamedTuple):
 class Header(NamedTuple):
     version: int
     is_big_endian: bool
-    metadata: dict[str, Entry]
-    tensors: list[Listed]
+    metadata: dict[str, TensorInfo]
+    tensors: list[LongArray]
     end: int
 
 
@@ -46,7 +46,7 @@ def read_header(blob: Blob) -> Header:
     tensor_count, key_count = cursor.numbers("Q", 2)
     if tensor_count > limits.MAX_TENSORS or key_count > _MOST_KEYS:
         raise Malformed(f"its header claims {tensor_count:,} tensors and {key_count:,} keys, which is past the limit")
-    metadata: dict[str, Entry] = {}
+    metadata: dict[str, TensorInfo] = {}
     for _ in range(key_count):
         if (key := cursor.strings(1)[0]) in metadata:
             raise Malformed(f"the key {key!r} comes twice")
@@ -91,9 +91,9 @@ class _Cursor:
         self.at = at
         return list(map(decode, found))
 
-    def entry(self, kind: int, depth: int = 0) -> Entry:
+    def entry(self, kind: int, depth: int = 0) -> TensorInfo:
         if kind != _ARRAY:
-            return Entry(_name_of(kind), self._values(kind, 1)[0])
+            return TensorInfo(_name_of(kind), self._values(kind, 1)[0])
         if depth > limits.MAX_NESTING:
             raise Malformed(f"its arrays nest more than {limits.MAX_NESTING} deep")
         (item_kind,), (count,) = self.numbers("I"), self.numbers("Q")
@@ -102,23 +102,23 @@ class _Cursor:
         if self._items > _MOST_ITEMS:
             raise Malformed(f"its header claims over {_MOST_ITEMS:,} values")
         if item_kind != _ARRAY:
-            return Entry(f"array of {_name_of(item_kind)}", self._values(item_kind, count))
+            return TensorInfo(f"array of {_name_of(item_kind)}", self._values(item_kind, count))
         inner = [self.entry(_ARRAY, depth + 1) for _ in range(count)]
-        return Entry(
+        return TensorInfo(
             f"array of {' and '.join(sorted({each.type for each in inner})[:2])}", [each.value for each in inner]
         )
 
     def _values(self, kind: int, count: int) -> list[Any]:
         return self.strings(count) if kind == _STRING else list(self.numbers(_NUMBERS[kind], count))
 
-    def listed(self) -> Listed:
+    def listed(self) -> LongArray:
         (name,), (rank,) = self.strings(1), self.numbers("I")
         if rank > limits.MAX_RANK:
             raise Malformed(f"the tensor {name!r} has more than {limits.MAX_RANK} dimensions")
         shape = self.numbers("Q", rank)[::-1]
         if max(shape, default=0) >> 63:
             raise Malformed(f"the tensor {name!r} has a negative size")
-        return Listed(name, shape, *self.numbers("I"), *self.numbers("Q"))
+        return LongArray(name, shape, *self.numbers("I"), *self.numbers("Q"))
 
 
 def _name_of(kind: int) -> str:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from protodump.analysis.flow import Constant
-from protodump.analysis.ops import Ops, Undone
-from protodump.analysis.step import COMPUTED, RELAID, Step
+from protodump.analysis.graph.flow import Constant
+from protodump.analysis.graph.ops import Ops, Undone
+from protodump.analysis.graph.step import COMPUTED, RELAID, Step
 from protodump.base import extras
 from protodump.model.graph import Model
 
 if TYPE_CHECKING:
-    from protodump.analysis.values import Values
+    from protodump.analysis.values.views import Values
 
 _MOST_BLOCKS = 1000
 _SHIFTED = Step(COMPUTED.kind, "shifted by 1")
@@ -41,7 +41,7 @@ class GgufOps(Ops):
     def undone(self, name: str, constant: Constant | None, values: "Values", other: Model) -> list[Undone]:
         import numpy as np
 
-        from protodump.analysis.derived_values import Computed, Taken
+        from protodump.analysis.values.derived_views import Computed, Taken
 
         plain = [Undone(values)]
         if "norm" in name and str(self.model.remainder.get("general.architecture")).startswith("gemma"):

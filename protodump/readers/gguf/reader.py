@@ -11,7 +11,7 @@ from protodump.model.text import shortest
 from protodump.model.used_bytes import UsedBytes
 from protodump.readers.gguf import blocks
 from protodump.readers.gguf.formats import GGUF_DIALECT, part_name
-from protodump.readers.gguf.header import Entry, Header, read_header
+from protodump.readers.gguf.header import Header, TensorInfo, read_header
 from protodump.readers.plain import plain_number
 from protodump.readers.request import Request
 
@@ -79,7 +79,7 @@ def _add_metadata(model: Model, header: Header, place: str = "") -> None:
             model.remainder |= {} if entry.type in _USUAL_TYPES else {f"type of {key}{place}": entry.type}
 
 
-def _plain(value: Any, entry: Entry) -> Any:
+def _plain(value: Any, entry: TensorInfo) -> Any:
     if not isinstance(value, list):
         return plain_number(shortest(value) if isinstance(value, float) and "float32" in entry.type else value)
     if entry.type.count("array") == 1 and len(value) > SMALL_COUNT:

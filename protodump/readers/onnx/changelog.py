@@ -18,7 +18,7 @@ from protodump.model.text import small_values
 from protodump.readers.onnx import resize_steps
 from protodump.readers.onnx.draft import Draft
 
-Step = Callable[[Draft], None]
+Restating = Callable[[Draft], None]
 
 _FLOAT_MAX = 3.4028234663852886e38
 _FLOAT8_WITHOUT_INFINITY = (18, 20)
@@ -27,7 +27,7 @@ _REDUCING = "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean
 _SOFTMAXES = "Hardmax LogSoftmax Softmax"
 
 
-def _to_inputs(*names: str) -> Step:
+def _to_inputs(*names: str) -> Restating:
     """Lists of integers that became the inputs after the first."""
 
     def step(draft: Draft) -> None:
@@ -75,7 +75,7 @@ def _upsample_lists_scales(draft: Draft) -> None:
     draft.rename_value("mode", {b"bilinear": b"linear"})
 
 
-def _renamed(op: str) -> Step:
+def _renamed(op: str) -> Restating:
     return lambda draft: setattr(draft.node, "op", op)
 
 
@@ -191,7 +191,7 @@ def _hamming_has_round_numbers(draft: Draft) -> None:
     draft.set_default("beta", _as_float32(21 / 46))
 
 
-def _table(steps: dict[tuple[str, int], Step]) -> dict[tuple[str, int], Step]:
+def _table(steps: dict[tuple[str, int], Restating]) -> dict[tuple[str, int], Restating]:
     return {(op, version): step for (ops, version), step in steps.items() for op in ops.split()}
 
 

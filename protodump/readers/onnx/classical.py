@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from protodump.analysis.forests import Forest, Split, Tree
+from protodump.analysis.graph.forests import DecisionTree, Forest, Split
 from protodump.base.errors import Unreadable
 from protodump.model.graph import Attribute, AttributeKind, Node
 from protodump.model.tensor import Tensor
@@ -75,7 +75,7 @@ def _by_numbers(lists: dict[str, Any]) -> Forest:
     missing: Sequence[int] = lists.get("nodes_missing_value_tracks_true") or [0] * len(lists["nodes_nodeids"])
     rows = _columns(lists, "nodes_", "treeids nodeids modes featureids values truenodeids falsenodeids")
     for (tree, number, mode, feature, threshold, *children), if_missing in zip(rows, missing, strict=True):
-        own = found.setdefault(tree, Tree({}, {}))
+        own = found.setdefault(tree, DecisionTree({}, {}))
         if mode == b"LEAF":
             own.leaves[number] = tuple(votes.get((tree, number), ()))
         else:
@@ -90,7 +90,7 @@ def _by_roots(lists: dict[str, Any]) -> Forest:
     found: Forest = {}
     seen: set[int] = set()
     for number, root in enumerate(lists["tree_roots"]):
-        tree = found[number] = Tree({}, {})
+        tree = found[number] = DecisionTree({}, {})
         queue = [(0, root)]
         for at, (is_leaf, place) in enumerate(queue):
             if is_leaf:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from protodump.analysis import arranging
-from protodump.analysis.derived_values import Broadcast, Computed, Listed, Summed, Taken
-from protodump.analysis.flow import Vertex
-from protodump.analysis.values import Stored, Values
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.values import arranging
+from protodump.analysis.values.derived_views import Broadcast, Computed, Listed, Summed, Taken
+from protodump.analysis.values.views import Stored, Values
 from protodump.model import dtypes
 from protodump.model.graph import AttributeKind
 from protodump.model.tensor import Tensor, tensor_of

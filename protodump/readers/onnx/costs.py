@@ -3,10 +3,10 @@
 import math
 import re
 
-from protodump.analysis import products
-from protodump.analysis.flow import Vertex
-from protodump.analysis.ops import Shapes
-from protodump.analysis.products import Count, Product, Uncountable
+from protodump.analysis.graph import products
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.ops import Shapes
+from protodump.analysis.graph.products import Count, Product, Uncountable
 from protodump.readers.onnx import opsets
 
 # Other ops that multiply matrices have such a word in their names.

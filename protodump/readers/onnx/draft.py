@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from protodump.analysis.attributes import effective_value
+from protodump.analysis.graph.attributes import effective_value
 from protodump.model.blob import Missing
 from protodump.model.graph import Attribute, AttributeKind, Graph, Node
 from protodump.model.tensor import Tensor, tensor_of

@@ -7,7 +7,7 @@ from protodump.readers.onnx import recognition
 ONNX_DIALECT = Dialect(
     "ONNX",
     "protodump.readers.onnx.ops:OnnxOps",
-    standard_ops="protodump.readers.onnx.existence:standard_ops",
+    standard_ops="protodump.readers.onnx.known_ops:standard_ops",
     settle="protodump.readers.onnx.training:mention_by_reference",
     default_domain="ai.onnx",
     ordered_interface=True,

@@ -7,8 +7,8 @@ for a snapshot too. It runs in a child process, since malformed graphs can crash
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from protodump.analysis.flow import Flow, Vertex
-from protodump.analysis.ops import InferredTypes
+from protodump.analysis.graph.flow import Flow, Vertex
+from protodump.analysis.graph.ops import InferredTypes
 from protodump.base.errors import Unreadable
 from protodump.base.guards import Failure
 from protodump.base.isolation import Isolated

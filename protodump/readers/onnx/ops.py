@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from protodump.analysis.flow import Constant, Flow, Vertex
-from protodump.analysis.forests import Forest
-from protodump.analysis.ops import InferredTypes, OpFault, Ops, Role, Shapes, Undone
-from protodump.analysis.quantization import Quantization
-from protodump.analysis.step import GATES_REORDERED
-from protodump.analysis.usage import Linear, Usage
+from protodump.analysis.graph.flow import Constant, Flow, Vertex
+from protodump.analysis.graph.forests import Forest
+from protodump.analysis.graph.ops import InferredTypes, OpFault, Ops, Role, Shapes, Undone
+from protodump.analysis.graph.quantization import Quantization
+from protodump.analysis.graph.step import GATES_REORDERED
+from protodump.analysis.graph.usage import Linear, Usage
 from protodump.base.guards import Failure
 from protodump.model.graph import Attribute, AttributeKind, Function, Model, Node
 from protodump.model.remainder import PROPERTY_PREFIX
@@ -21,7 +21,7 @@ from protodump.readers.onnx.graphs import ATTRIBUTE_TYPES
 from protodump.readers.onnx.ranks import Ranks
 
 if TYPE_CHECKING:
-    from protodump.analysis.values import Values
+    from protodump.analysis.values.views import Values
 
 # Only inputs that may hold floats, or long lists of integers, need listing: the general rule covers the rest.
 _SETTING_SLOTS = {
@@ -78,14 +78,14 @@ class OnnxOps(Ops):
         return _lasting_defaults(node.op, domain) if version is None else _schema_defaults(node.op, domain, version)
 
     def fault(self, vertex: Vertex) -> OpFault | None:
-        from protodump.readers.onnx import existence
+        from protodump.readers.onnx import known_ops
 
-        return existence.fault(self.model, vertex)
+        return known_ops.fault(self.model, vertex)
 
     def missing_inputs(self, vertex: Vertex) -> list[str]:
-        from protodump.readers.onnx import existence
+        from protodump.readers.onnx import known_ops
 
-        return existence.missing_inputs(self.model, vertex)
+        return known_ops.missing_inputs(self.model, vertex)
 
     def multiply_adds(self, vertex: Vertex, shapes: Shapes) -> int | None:
         from protodump.readers.onnx import costs

@@ -4,14 +4,14 @@ import math
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from protodump.analysis.flow import Constant, Edge, Vertex
-from protodump.analysis.quantization import Packing, Quantization, blocks_along, blocks_by_broadcasting
+from protodump.analysis.graph.flow import Constant, Edge, Vertex
+from protodump.analysis.graph.quantization import Packing, Quantization, blocks_along, blocks_by_broadcasting
 from protodump.model import dtypes
 from protodump.model.graph import AttributeKind
 from protodump.model.tensor import Tensor
 
 
-class _Inputs(NamedTuple):
+class _ScaleSlots(NamedTuple):
     scale: int | None  # None where nodes that follow apply it
     zero_point: int
     channel_axis: int
@@ -19,26 +19,26 @@ class _Inputs(NamedTuple):
 
 # By an op and the slot of its weight.
 _WEIGHT_INPUTS = {
-    ("DequantizeLinear", 0): _Inputs(1, 2, 1),
-    ("QLinearConv", 3): _Inputs(4, 5, 0),
-    ("QLinearMatMul", 0): _Inputs(1, 2, -2),
-    ("QLinearMatMul", 3): _Inputs(4, 5, -1),
-    ("QLinearAdd", 0): _Inputs(1, 2, 0),
-    ("QLinearAdd", 3): _Inputs(4, 5, 0),
-    ("QLinearMul", 0): _Inputs(1, 2, 0),
-    ("QLinearMul", 3): _Inputs(4, 5, 0),
-    ("QGemm", 3): _Inputs(4, 5, -1),
-    ("QAttention", 1): _Inputs(4, 7, -1),
-    ("DynamicQuantizeMatMul", 1): _Inputs(2, 3, -1),
-    ("MatMulIntegerToFloat", 1): _Inputs(3, 5, -1),
-    ("DynamicQuantizeLSTM", 1): _Inputs(8, 9, 0),
-    ("DynamicQuantizeLSTM", 2): _Inputs(10, 11, 0),
-    ("MatMulInteger", 0): _Inputs(None, 2, -2),
-    ("MatMulInteger", 1): _Inputs(None, 3, -1),
-    ("ConvInteger", 1): _Inputs(None, 3, 0),
-    ("GatherBlockQuantized", 0): _Inputs(2, 3, 1),
-    ("MatMulNBits", 1): _Inputs(2, 3, 1),
-    ("MatMulBnb4", 1): _Inputs(2, 3, 0),
+    ("DequantizeLinear", 0): _ScaleSlots(1, 2, 1),
+    ("QLinearConv", 3): _ScaleSlots(4, 5, 0),
+    ("QLinearMatMul", 0): _ScaleSlots(1, 2, -2),
+    ("QLinearMatMul", 3): _ScaleSlots(4, 5, -1),
+    ("QLinearAdd", 0): _ScaleSlots(1, 2, 0),
+    ("QLinearAdd", 3): _ScaleSlots(4, 5, 0),
+    ("QLinearMul", 0): _ScaleSlots(1, 2, 0),
+    ("QLinearMul", 3): _ScaleSlots(4, 5, 0),
+    ("QGemm", 3): _ScaleSlots(4, 5, -1),
+    ("QAttention", 1): _ScaleSlots(4, 7, -1),
+    ("DynamicQuantizeMatMul", 1): _ScaleSlots(2, 3, -1),
+    ("MatMulIntegerToFloat", 1): _ScaleSlots(3, 5, -1),
+    ("DynamicQuantizeLSTM", 1): _ScaleSlots(8, 9, 0),
+    ("DynamicQuantizeLSTM", 2): _ScaleSlots(10, 11, 0),
+    ("MatMulInteger", 0): _ScaleSlots(None, 2, -2),
+    ("MatMulInteger", 1): _ScaleSlots(None, 3, -1),
+    ("ConvInteger", 1): _ScaleSlots(None, 3, 0),
+    ("GatherBlockQuantized", 0): _ScaleSlots(2, 3, 1),
+    ("MatMulNBits", 1): _ScaleSlots(2, 3, 1),
+    ("MatMulBnb4", 1): _ScaleSlots(2, 3, 0),
 }
 # Such a bias is scaled by the product of the input's scale and the weight's.
 _INTEGER_BIASES = {("QLinearConv", 8), ("QGemm", 6)}

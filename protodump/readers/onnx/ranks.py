@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from protodump.analysis.flow import Constant, Edge, Flow, Vertex, model_flows
-from protodump.analysis.ops import InferredTypes, Ops, types_or_none
+from protodump.analysis.graph.flow import Constant, Edge, Flow, Vertex, model_flows
+from protodump.analysis.graph.ops import InferredTypes, Ops, types_or_none
 from protodump.model.graph import Graph
 from protodump.model.tensor import Tensor
 from protodump.model.types import ValueType

@@ -8,7 +8,7 @@ import contextlib
 import math
 from typing import Any
 
-from protodump.analysis.flow import Flow
+from protodump.analysis.graph.flow import Flow
 from protodump.base.guards import Failure
 from protodump.base.isolation import Isolated
 from protodump.model.graph import Model

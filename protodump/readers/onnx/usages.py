@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from protodump.analysis.flow import Vertex
-from protodump.analysis.usage import Linear, Purpose, Usage
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.usage import Linear, Purpose, Usage
 from protodump.model.graph import AttributeKind
 
 BLOCKED_CONV = "com.microsoft.nchwc::Conv"

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from protodump.base.errors import Unreadable
 from protodump.model.blob import Blob, MemoryBlob
-from protodump.readers.decoding import Decoded
+from protodump.readers.decoding import Streamed
 from protodump.readers.protobuf import wire
 from protodump.readers.protobuf.skeleton import Payloads
 from protodump.sources.streams import Scratch
@@ -50,7 +50,7 @@ def numbers(message: Any, name: str, width: int, deferred: Payloads | None, scra
 def joined(pieces: list[Blob], scratch: Scratch) -> Blob:
     if len(pieces) == 1:
         return pieces[0]
-    return Decoded(
+    return Streamed(
         lambda: (chunk for piece in pieces for chunk in piece.chunks()),
         lambda: sum(piece.size for piece in pieces),
         scratch,
@@ -75,7 +75,7 @@ def varints(pieces: list[Blob], message_class: Any, name: str, width: int, scrat
         chunks = (chunk for piece in pieces for chunk in piece.chunks())
         return width * sum(len(chunk.translate(None, _CONTINUATION_BYTES)) for chunk in chunks)
 
-    return Decoded(produce, size, scratch)
+    return Streamed(produce, size, scratch)
 
 
 def packed_runs(pieces: list[Blob], message_class: Any, name: str) -> Iterator[Any]:

@@ -17,7 +17,7 @@ from protodump.readers import slices
 from protodump.readers.decoding import Budget
 from protodump.readers.model_folders.layout import DISTRIBUTED_DATA
 from protodump.readers.pytorch.contents import TENSOR
-from protodump.readers.pytorch.distributed_index import ListedTensor, ListedValue, Place, Steps, read_index
+from protodump.readers.pytorch.distributed_index import KeyPath, ListedTensor, ListedValue, StoredAt, read_index
 from protodump.readers.pytorch.formats import CHECKPOINT_DIALECT, DISTRIBUTED_INDEX, rank_of_index
 from protodump.readers.pytorch.saved import read_saved
 from protodump.readers.request import Request
@@ -71,7 +71,7 @@ class _Checkpoint:
         for place in index.places:
             model.side_files.add(place.file)
             self.spans.add(place.file, place.start, place.length)
-        leaves: dict[Steps, Any] = {}
+        leaves: dict[KeyPath, Any] = {}
         for tensor in index.tensors:
             model.variables += self._tensors(tensor._replace(name=prefix + tensor.name))
             leaves[index.steps.get(tensor.name, (tensor.name,))] = TENSOR
@@ -83,7 +83,7 @@ class _Checkpoint:
                 model.unread[prefix + str(steps[0])] = str(error)
         model.remainder |= {prefix + key: value for key, value in _nested(leaves).items()}
 
-    def _saved(self, name: str, place: Place) -> Model:
+    def _saved(self, name: str, place: StoredAt) -> Model:
         if place.is_transformed:
             raise Unreadable(f"{place.file} was written through an extension, which is not read; save it without one")
         file = self._folder.side_file(place.file)
@@ -113,10 +113,10 @@ class _Checkpoint:
             extents = list(zip(chunk.offsets, chunk.shape, strict=True))
             part = Tensor(slices.part_name(listed.name, extents), listed.dtype, chunk.shape, None, chunk.place.file)
             part.data = Lazy(partial(self._values_of, part, chunk.place))
-            parts.append(slices.Part(extents, part))
+            parts.append(slices.TensorPiece(extents, part))
         return slices.joined(whole, parts, self._scratch)
 
-    def _values_of(self, part: Tensor, place: Place) -> Blob:
+    def _values_of(self, part: Tensor, place: StoredAt) -> Blob:
         saved = self._saved(part.name, place)
         match saved.variables:
             case [Tensor(data=Blob() as data, coding=None) as tensor] if tensor.type == part.type:
@@ -125,16 +125,16 @@ class _Checkpoint:
         raise Unreadable(f"{place.file} does not hold a plain {part.type} at byte {place.start:,}, as its index says")
 
 
-def _nested(leaves: dict[Steps, Any]) -> Remainder:
+def _nested(leaves: dict[KeyPath, Any]) -> Remainder:
     """The dicts and lists that were saved, without their tensors. Only a list's steps are numbers."""
-    inner: dict[str | int, dict[Steps, Any]] = {}
+    inner: dict[str | int, dict[KeyPath, Any]] = {}
     for steps, value in leaves.items():
         inner.setdefault(steps[0], {})[steps[1:]] = value
     found = {str(step): _branch(rest) for step, rest in inner.items()}
     return {key: value for key, value in found.items() if value is not TENSOR}
 
 
-def _branch(leaves: dict[Steps, Any]) -> Any:
+def _branch(leaves: dict[KeyPath, Any]) -> Any:
     if all(value is TENSOR for value in leaves.values()):
         return TENSOR
     if () in leaves:

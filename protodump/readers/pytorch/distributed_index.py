@@ -11,12 +11,12 @@ from protodump.readers.pytorch.saved import whole_entry
 from protodump.readers.pytorch.tensors import sizes_of
 from protodump.readers.pytorch.unpickling import Name, Record, unpickled
 
-Steps = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 _MOST_FIELDS = 32
 _DAMAGED = "it does not list its values as torch.distributed.checkpoint does"
 
 
-class Place(NamedTuple):
+class StoredAt(NamedTuple):
     file: str
     start: int
     length: int
@@ -26,7 +26,7 @@ class Place(NamedTuple):
 class Chunk(NamedTuple):
     offsets: tuple[int, ...]
     shape: tuple[int, ...]
-    place: Place
+    place: StoredAt
 
 
 class ListedTensor(NamedTuple):
@@ -40,14 +40,14 @@ class ListedValue(NamedTuple):
     """Anything but a tensor."""
 
     name: str
-    place: Place
+    place: StoredAt
 
 
 class CheckpointIndex(NamedTuple):
     tensors: list[ListedTensor]
     values: list[ListedValue]
-    steps: dict[str, Steps]  # the way to each value, in the nested dicts and lists that were saved
-    places: list[Place]  # of all of these
+    steps: dict[str, KeyPath]  # the way to each value, in the nested dicts and lists that were saved
+    places: list[StoredAt]  # of all of these
     used_bytes: UsedBytes
 
 
@@ -59,9 +59,9 @@ def read_index(blob: Blob) -> CheckpointIndex:
     fields = _fields(pickle.value)
     places = {_key(key): _place(place) for key, place in _entries(fields.get("storage_data"))}
 
-    used: list[Place] = []
+    used: list[StoredAt] = []
 
-    def place_of(name: str, offsets: tuple[int, ...] | None) -> Place:
+    def place_of(name: str, offsets: tuple[int, ...] | None) -> StoredAt:
         if (name, offsets) not in places:
             raise Malformed(f"it does not say where {name!r} lies")
         used.append(places.pop((name, offsets)))
@@ -124,12 +124,12 @@ def _key(index: Any) -> tuple[str, tuple[int, ...] | None]:
     return name, None if offsets is None else sizes_of(offsets)
 
 
-def _place(stored: Any) -> Place:
+def _place(stored: Any) -> StoredAt:
     match _fields(stored):
         case {"relative_path": str(file), "offset": int(start), "length": int(length), **rest} if (
             min(start, length) >= 0
         ):
-            return Place(file, start, length, rest.get("transform_descriptors") is not None)
+            return StoredAt(file, start, length, rest.get("transform_descriptors") is not None)
     raise Malformed(_DAMAGED)
 
 
@@ -141,7 +141,7 @@ def _dtype(properties: Any) -> str:
     return dtype.text.removeprefix("torch.")
 
 
-def _steps(planner_data: Any) -> dict[str, Steps]:
+def _steps(planner_data: Any) -> dict[str, KeyPath]:
     """The default planner keeps them. What another one keeps says only how it cut the values."""
     found = {}
     for name, steps in planner_data.entries if isinstance(planner_data, Record) else ():

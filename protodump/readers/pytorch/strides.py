@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from protodump.model.blob import Blob, MemoryBlob, Slice
-from protodump.readers.decoding import Decoded
+from protodump.readers.decoding import Streamed
 from protodump.sources.streams import Scratch
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def viewed(storage: Blob, width: int, offset: int, axes: Axes, scratch: Scratch)
                 yield from pieces(start, axes[1:], most)
             done, most = done + (rows or 1), min(8 * most, _LARGEST_PIECE)
 
-    return Decoded(lambda: pieces(offset, axes, _FIRST_PIECE), lambda: count * width, scratch)
+    return Streamed(lambda: pieces(offset, axes, _FIRST_PIECE), lambda: count * width, scratch)
 
 
 def _gathered(storage: Blob, width: int, offset: int, axes: Axes) -> "Array":

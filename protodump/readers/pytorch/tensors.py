@@ -197,7 +197,7 @@ def _coordinates(layout: str, places: list[Tensor]) -> Tensor:
     """A row for each value. Where the lists do not fit together, they are all kept in one, to compare as bytes."""
     import numpy as np
 
-    from protodump.analysis.arrays import read_range
+    from protodump.analysis.values.arrays import read_range
 
     lists = [read_range(each, 0, each.count).astype(np.int64) for each in places]
     found = np.concatenate([*lists, [-1]])

@@ -69,4 +69,4 @@ def unpadded(stored: Tensor, shape: tuple[int, ...], alignment: int, scratch: Sc
 
     if stride == columns:
         return Slice(data, 0, rows * columns * width)
-    return decoding.Decoded(produce, lambda: rows * columns * width, scratch)
+    return decoding.Streamed(produce, lambda: rows * columns * width, scratch)

@@ -16,7 +16,7 @@ from protodump.model.text import encode
 from protodump.model.types import ValueType
 from protodump.readers import codings, decoding, registry
 from protodump.readers.protobuf import text_forms
-from protodump.readers.request import Form, Request
+from protodump.readers.request import Encoding, Request
 from protodump.readers.snapshot.fields import Json, checked, field_of, list_of, map_of, only_known
 from protodump.readers.snapshot.tokenizers import read_tokenizers
 
@@ -31,7 +31,7 @@ _SCALARS: dict[str, type] = {
 
 
 def read(request: Request) -> Model:
-    if request.form != Form.JSON:
+    if request.form != Encoding.JSON:
         raise Malformed("a snapshot is JSON, and this is not")
     data = checked(text_forms.load_json(request.text), dict, "the file")
     version = field_of(data, VERSION_KEY, int)

@@ -7,7 +7,7 @@ from protodump.model.graph import Attribute, AttributeKind
 from protodump.model.remainder import Ref
 from protodump.model.text import attribute_value, decode
 from protodump.readers.protobuf.remainders import Remainders, plain_scalar
-from protodump.readers.tensorflow.tensors import TensorReader, dtype_name, shape_type
+from protodump.readers.tensorflow.tensors import TensorProtoReader, dtype_name, shape_type
 
 # Attributes that TensorFlow keeps for itself. Others that start with "_", such as _XlaCluster, do matter.
 BOOKKEEPING = frozenset(
@@ -42,7 +42,7 @@ _KINDS = {
 
 
 class AttributeReader:
-    def __init__(self, tensors: TensorReader, remainders: Remainders) -> None:
+    def __init__(self, tensors: TensorProtoReader, remainders: Remainders) -> None:
         self._tensors, self._remainders = tensors, remainders
 
     def all(self, attributes: Any) -> list[Attribute]:

@@ -18,7 +18,7 @@ from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.request import Request
 from protodump.readers.side_files import SideFileSpans
 from protodump.readers.tensorflow import checkpoint_v1
-from protodump.readers.tensorflow.checksums import Checked
+from protodump.readers.tensorflow.checksums import Checksummed
 from protodump.readers.tensorflow.first_reading import add_to_reading
 from protodump.readers.tensorflow.formats import TENSORFLOW_DIALECT
 from protodump.readers.tensorflow.objects import stabilised
@@ -56,7 +56,7 @@ def read_bundle(index: Blob, folder: Folder, prefix: str, model: Model) -> None:
         model.used_bytes += table.used_bytes()
         add_to_reading(model, dict.fromkeys(model.variables, ()), "variables")
         return
-    bundle = _Bundle(table, header, folder, prefix, model.side_files)
+    bundle = _TensorBundle(table, header, folder, prefix, model.side_files)
     # The parts of a partitioned variable are stored under keys that start with a zero.
     tensors = [tensor for key in table.entries if key[:1] not in (b"", b"\0") for tensor in bundle.tensors(key)]
     model.variables = [tensor for tensor in tensors if tensor.name != _OBJECT_GRAPH]
@@ -87,7 +87,7 @@ def _read_object_graph(tensor: Tensor, model: Model) -> dict[str, str]:
     return holders
 
 
-class _Bundle:
+class _TensorBundle:
     def __init__(self, table: SortedTable, header: Blob, folder: Folder, prefix: str, side_files: set[str]) -> None:
         self._table, self._folder, self._prefix, self._side_files = table, folder, prefix, side_files
         self._header, self._scratch = _parse("BundleHeader", header), Scratch()
@@ -107,12 +107,12 @@ class _Bundle:
             self.once_apart[found[0]] = [part.tensor for part in parts]
         return found
 
-    def _part(self, key: bytes, whole: Tensor, extents: slices.Extents) -> slices.Part:
+    def _part(self, key: bytes, whole: Tensor, extents: slices.Extents) -> slices.TensorPiece:
         name, stored = slices.part_name(whole.name, extents), self._table.take(slice_key(key, extents))
         if stored is None:
             raise Malformed(f"its index lacks the part {name}")
         entry = _parse("BundleEntry", stored)
-        return slices.Part(extents, self._with_data(shaped_tensor(name, entry.dtype, entry.shape), entry))
+        return slices.TensorPiece(extents, self._with_data(shaped_tensor(name, entry.dtype, entry.shape), entry))
 
     def _with_data(self, tensor: Tensor, entry: Any) -> Tensor:
         # Built from the header and never globbed, since stale shards may lie beside the right ones.
@@ -129,7 +129,7 @@ class _Bundle:
             if tensor.dtype != "string":
                 # A variant's checksum is of its parts, and not of the stored bytes.
                 has_checksum = entry.crc32c and tensor.dtype != "variant"
-                checked = Checked(stored, entry.crc32c, path) if has_checksum else stored
+                checked = Checksummed(stored, entry.crc32c, path) if has_checksum else stored
                 return masked(checked, tensor.dtype, self._scratch)
             if entry.size > limits.MAX_TEXT_BYTES:
                 raise Unreadable(f"its strings take over {limits.MAX_TEXT_BYTES // limits.MIB} MiB")

@@ -13,7 +13,7 @@ from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.tensorflow.schema import messages
 from protodump.readers.tensorflow.slice_keys import extents_of, slice_key
 from protodump.readers.tensorflow.table import SortedTable
-from protodump.readers.tensorflow.tensors import LAYOUT, TensorReader, shaped_tensor
+from protodump.readers.tensorflow.tensors import LAYOUT, TensorProtoReader, shaped_tensor
 from protodump.sources.streams import Scratch
 
 
@@ -34,7 +34,7 @@ def read_variables(table: SortedTable, stored_header: Blob) -> list[Tensor]:
     return variables
 
 
-def _part(table: SortedTable, whole: Tensor, dtype: int, extents: slices.Extents) -> slices.Part:
+def _part(table: SortedTable, whole: Tensor, dtype: int, extents: slices.Extents) -> slices.TensorPiece:
     name = slices.part_name(whole.name, extents)
     stored = table.take(slice_key(encode(whole.name), extents))
     if stored is None or len(extents) != len(whole.shape):
@@ -46,9 +46,9 @@ def _part(table: SortedTable, whole: Tensor, dtype: int, extents: slices.Extents
     values.ClearField("tensor_shape")
     for (_, length), size in zip(extents, whole.shape, strict=True):
         values.tensor_shape.dim.add(size=size if length < 0 else length)
-    tensor = TensorReader(document, Remainders(document)).read(values)
+    tensor = TensorProtoReader(document, Remainders(document)).read(values)
     if isinstance(tensor.data, Filled):
         raise Malformed(f"{name} holds fewer values than its shape says")
     # The values lie in the file itself, and whatever else the message holds stays with the variable.
     whole.remainder |= tensor.remainder
-    return slices.Part(extents, replace(tensor, name=name))
+    return slices.TensorPiece(extents, replace(tensor, name=name))

@@ -6,7 +6,7 @@ from protodump.base.errors import Unreadable
 from protodump.model.blob import CHUNK, Blob, Slice
 
 
-class Checked(Slice):
+class Checksummed(Slice):
     """Reading all of it raises Unreadable if its checksum is wrong, since TensorFlow would not load it either."""
 
     def __init__(self, stored: Blob, checksum: int, path: str) -> None:

@@ -2,9 +2,9 @@
 
 import re
 
-from protodump.analysis import products
-from protodump.analysis.flow import Flow, Vertex
-from protodump.analysis.ops import Shapes
+from protodump.analysis.graph import products
+from protodump.analysis.graph.flow import Flow, Vertex
+from protodump.analysis.graph.ops import Shapes
 
 # Other ops that multiply matrices have such a word in their names.
 _MULTIPLIES = re.compile(r"Conv(?!ert)|Einsum|GRU|LSTM|MatMul|RNN(V\d)?\Z|RNNBackprop|Xla(CallModule|Dot)")

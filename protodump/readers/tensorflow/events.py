@@ -44,7 +44,7 @@ _ONLY_A_SUMMARY = re.compile(
 )
 
 
-class _Found(NamedTuple):
+class _LoggedGraph(NamedTuple):
     wall_time: float
     format: str
     blob: Blob
@@ -56,10 +56,10 @@ def read(request: Request) -> Model:
     names = [] if source.blob else [name for name in source.folder.files() if is_named_as_events(name)]
     if not source.blob and not names:
         names = [name for name in source.folder.files(deep=True) if is_named_as_events(name)]
-    graphs: list[_Found] = []
+    graphs: list[_LoggedGraph] = []
     unread: dict[str, str] = {}
     for name in names or [""]:
-        blob, scan = source.folder.side_file(name) if name else request.blob, _Scan(request, name, others)
+        blob, scan = source.folder.side_file(name) if name else request.blob, _EventScan(request, name, others)
         graphs += scan.graphs(blob.still_growing() if isinstance(blob, FileBlob) else blob)
         unread |= scan.unread
     if not graphs:
@@ -86,7 +86,7 @@ def read(request: Request) -> Model:
     return model
 
 
-def _other_graphs(graphs: list[_Found], chosen: _Found) -> set[str]:
+def _other_graphs(graphs: list[_LoggedGraph], chosen: _LoggedGraph) -> set[str]:
     """Their digests. A run that starts again writes a new file, whose graphs replace those of its folder."""
     newest_files = {posixpath.dirname(found.file): found.file for found in graphs}
     others = [found for found in graphs if found is not chosen and found.file in newest_files.values()]
@@ -98,7 +98,7 @@ def _other_graphs(graphs: list[_Found], chosen: _Found) -> set[str]:
     return {f"#{xxhash.xxh3_64_hexdigest(b''.join(sorted(parts)))}" for parts in unlike}
 
 
-def _parts(found: _Found) -> set[bytes]:
+def _parts(found: _LoggedGraph) -> set[bytes]:
     """A digest of each node, and one of the rest. Protobuf writes attributes in any order, unless told otherwise."""
     if found.blob.size <= limits.MAX_HEADER_BYTES:
         with contextlib.suppress(DecodeError):
@@ -110,15 +110,15 @@ def _parts(found: _Found) -> set[bytes]:
     return {Tensor("", "bytes", (), found.blob).digest().encode()}
 
 
-class _Scan:
+class _EventScan:
     def __init__(self, request: Request, name: str, others: Counter[str]) -> None:
         self._request, self._others = request, others
         self._name, self._place = name, f"in {name}, " if name else ""
         self.unread: dict[str, str] = {}
-        self._found: list[_Found] = []
+        self._found: list[_LoggedGraph] = []
         self._kinds: dict[bytes, list[str]] = {}  # of a summary's values, by its first tag
 
-    def graphs(self, blob: Blob) -> list[_Found]:
+    def graphs(self, blob: Blob) -> list[_LoggedGraph]:
         warnings: list[str] = []
         progress.begin("Reading events", blob.size)
         try:
@@ -170,7 +170,7 @@ class _Scan:
                     continue
                 if number in (_GRAPH, _META_GRAPH):
                     format_name = "tf-graph" if number == _GRAPH else "tf-meta-graph"
-                    self._found.append(_Found(time, format_name, inner, self._name))
+                    self._found.append(_LoggedGraph(time, format_name, inner, self._name))
                 elif number == _SUMMARY and inner.size <= limits.MAX_SKELETON_BYTES:
                     self._summary(time, inner.whole())
                 elif number in _OTHER_EVENTS:
@@ -186,7 +186,7 @@ class _Scan:
             plugin = value.metadata.plugin_data.plugin_name
             traced = _traced_graph(value) if plugin.startswith("graph_run_metadata") else None
             if traced is not None:
-                self._found.append(_Found(time, "tf-graph", MemoryBlob(traced), self._name))
+                self._found.append(_LoggedGraph(time, "tf-graph", MemoryBlob(traced), self._name))
             else:
                 kind = _SUMMARY_KINDS.get(value.WhichOneof("value")) or f"{plugin or 'tensor'} record"
                 kinds.append("empty trace" if plugin.startswith("graph_run_metadata") else kind)

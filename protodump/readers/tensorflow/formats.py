@@ -10,7 +10,7 @@ from protodump.readers.tensorflow import recognition
 TENSORFLOW_DIALECT = Dialect(
     "TensorFlow",
     "protodump.readers.tensorflow.ops:TensorFlowOps",
-    settle="protodump.readers.tensorflow.settling:settle",
+    settle="protodump.readers.tensorflow.interface:settle",
     named_functions=False,
     fetches_by_name=True,
 )

@@ -13,7 +13,7 @@ from protodump.model.types import ValueType
 from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.tensorflow.attributes import AttributeReader, plain
-from protodump.readers.tensorflow.tensors import TensorReader, dtype_name, shape_type
+from protodump.readers.tensorflow.tensors import TensorProtoReader, dtype_name, shape_type
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault")
 # Up to this version of the graph, an empty shape on a placeholder meant any rank.
@@ -52,10 +52,10 @@ _MENTIONS = {
 }
 
 
-class GraphReader:
+class GraphDefReader:
     def __init__(self, document: Document) -> None:
         self.remainders = Remainders(document, _MENTIONS)
-        self.tensors = TensorReader(document, self.remainders)
+        self.tensors = TensorProtoReader(document, self.remainders)
         self.attributes = AttributeReader(self.tensors, self.remainders)
         self._function_names: set[str] = set()
 

@@ -12,7 +12,7 @@ from protodump.model.remainder import Bag, Ref
 from protodump.model.text import decode
 from protodump.readers.protobuf import wire
 from protodump.readers.protobuf.remainders import plain_scalar
-from protodump.readers.tensorflow.graphs import GraphReader, mention_value, split_port
+from protodump.readers.tensorflow.graphs import GraphDefReader, mention_value, split_port
 from protodump.readers.tensorflow.objects import stabilise_saver_constant, stabilised, variable_names
 from protodump.readers.tensorflow.tensors import dtype_name, shape_type
 
@@ -21,7 +21,7 @@ _INFO_NOTES = ("meta_graph_version", "tensorflow_version", "tensorflow_git_versi
 _MAX_OPAQUE_DEPTH = 16
 
 
-def read_meta_graph(message: Any, reader: GraphReader, model: Model) -> None:
+def read_meta_graph(message: Any, reader: GraphDefReader, model: Model) -> None:
     remainders = reader.remainders
     inputs: list[Value] = []
     outputs: list[Value] = []
@@ -57,7 +57,7 @@ def read_meta_graph(message: Any, reader: GraphReader, model: Model) -> None:
         model.remainder["object_graph"] = objects | ({"concrete_functions": saved} if saved else {})
 
 
-def _ports(name: str, info: Any, reader: GraphReader) -> Iterator[Value]:
+def _ports(name: str, info: Any, reader: GraphDefReader) -> Iterator[Value]:
     value_type = shape_type(info.tensor_shape, dtype_name(info.dtype))
     which, unknown = info.WhichOneof("encoding"), reader.remainders.unknown_within(info)
     if which == "coo_sparse":
@@ -78,7 +78,7 @@ def _ports(name: str, info: Any, reader: GraphReader) -> Iterator[Value]:
         yield Value(name, value_type, info.name or "(unbound)", unknown)
 
 
-def _read_info(info: Any, reader: GraphReader, model: Model) -> None:
+def _read_info(info: Any, reader: GraphDefReader, model: Model) -> None:
     rest = reader.remainders.of(info, ("stripped_op_list",))
     model.notes |= {key: rest.pop(key) for key in _INFO_NOTES if key in rest}
     model.notes |= reader.remainders.unknown(info.stripped_op_list, "op list ")
@@ -98,7 +98,7 @@ def _read_info(info: Any, reader: GraphReader, model: Model) -> None:
         model.notes[f"definition of {op.name}"] = xxhash.xxh3_64_hexdigest(definition)
 
 
-def _read_collections(collections: Any, reader: GraphReader, model: Model) -> None:
+def _read_collections(collections: Any, reader: GraphDefReader, model: Model) -> None:
     names = {node.name for node in model.graph.nodes} if model.graph else set()
     for key in sorted(collections):
         collection = collections[key]

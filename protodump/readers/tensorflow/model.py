@@ -14,7 +14,7 @@ from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.request import Request
 from protodump.readers.tensorflow.first_reading import add_to_reading
 from protodump.readers.tensorflow.formats import KERAS_METADATA, TENSORFLOW_DIALECT
-from protodump.readers.tensorflow.graphs import GraphReader
+from protodump.readers.tensorflow.graphs import GraphDefReader
 from protodump.readers.tensorflow.recognition import is_table
 from protodump.readers.tensorflow.tensors import LAYOUT
 from protodump.sources.source import Folder
@@ -57,7 +57,7 @@ def read(request: Request) -> Model:
 
 def from_document(format_name: str, document: Document, message: Any = None) -> Model:
     message = document.message if message is None else message
-    model, reader = Model(format_name, TENSORFLOW_DIALECT, document=document), GraphReader(document)
+    model, reader = Model(format_name, TENSORFLOW_DIALECT, document=document), GraphDefReader(document)
     kind = message.DESCRIPTOR.name
     if kind == "TensorProto":
         model.variables = [reader.tensors.read(message)]
@@ -79,7 +79,7 @@ def _read_saved_model(request: Request, document: Document) -> Model:
     model.versions["SavedModel schema"] = document.message.saved_model_schema_version
     if request.choices.tags is None:
         # Without a choice, a change in another meta graph must not pass for "same".
-        others = GraphReader(document).remainders
+        others = GraphDefReader(document).remainders
         for other in graphs:
             if other is not chosen:
                 model.remainder[f"meta graph tagged {_tags(other)}"] = others.of(other)

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from protodump.analysis.flow import Flow, Vertex
-from protodump.analysis.ops import Ops, Role, Shapes
-from protodump.analysis.usage import Linear, Usage
+from protodump.analysis.graph.flow import Flow, Vertex
+from protodump.analysis.graph.ops import Ops, Role, Shapes
+from protodump.analysis.graph.usage import Linear, Usage
 from protodump.model.graph import Attribute, AttributeKind, Node
 
 if TYPE_CHECKING:
-    from protodump.analysis.values import Values
+    from protodump.analysis.values.views import Values
 
 _NHWC, _UNDILATED = {"data_format": b"NHWC"}, {"dilations": [1, 1, 1, 1]}
 _NDHWC = {"data_format": b"NDHWC"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from protodump.base import limits
 from protodump.base.errors import Malformed
 from protodump.model.blob import CHUNK, Blob, MemoryBlob, Slice
-from protodump.model.used_bytes import Span, UsedBytes
+from protodump.model.used_bytes import ByteRange, UsedBytes
 from protodump.readers.protobuf.wire import read_varint
 from protodump.readers.tensorflow.checksums import masked_crc
 from protodump.readers.tensorflow.recognition import TABLE_FOOTER_BYTES, is_table
@@ -52,7 +52,7 @@ def read_table(blob: Blob) -> SortedTable:
 class _Blocks:
     def __init__(self, blob: Blob) -> None:
         self._blob, self._spent = blob, 0
-        self.spans: list[Span] = []
+        self.spans: list[ByteRange] = []
         self._verified = 0  # the end of the last large block, so that repeated handles cannot read it for free
 
     def _spend(self, size: int) -> None:

@@ -84,10 +84,10 @@ def masked(blob: Blob, dtype: str, scratch: Scratch) -> Blob:
     if not 0 < bits < 8:
         return blob
     table = bytes(octet & (1 << bits) - 1 for octet in range(256))
-    return decoding.Decoded(lambda: (chunk.translate(table) for chunk in blob.chunks()), lambda: blob.size, scratch)
+    return decoding.Streamed(lambda: (chunk.translate(table) for chunk in blob.chunks()), lambda: blob.size, scratch)
 
 
-class TensorReader:
+class TensorProtoReader:
     def __init__(self, document: Document, remainders: Remainders) -> None:
         self._document, self._remainders = document, remainders
         self._scratch, self._budget = Scratch(), decoding.Budget()

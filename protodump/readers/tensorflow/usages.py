@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from protodump.analysis import arranging
-from protodump.analysis.derived_values import Computed
-from protodump.analysis.flow import Vertex
-from protodump.analysis.usage import Linear, Purpose, Usage
-from protodump.analysis.values import Values
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.usage import Linear, Purpose, Usage
+from protodump.analysis.values import arranging
+from protodump.analysis.values.derived_views import Computed
+from protodump.analysis.values.views import Values
 from protodump.model import dtypes
 
 _FACTOR, _SHIFT, _MEAN = Usage(Purpose.FACTOR), Usage(Purpose.SHIFT), Usage(Purpose.MEAN)

@@ -36,7 +36,7 @@ def as_file(data: Blob) -> Tensor:
     return Tensor("", "uint8", (data.size,), data)
 
 
-class Stored(NamedTuple):
+class BufferData(NamedTuple):
     data: Blob | None
     remainder: Remainder
     location: str = ""
@@ -46,7 +46,7 @@ class Buffers:
     def __init__(self, file: Flatbuffer, root: Table, folder: Folder, model: Model) -> None:
         self._folder, self._model, self.side_files = folder, model, SideFileSpans(folder)
         self._buffers = [
-            Stored(inside_or_behind(file, each, "data", "offset", "size"), each.rest("buffer."))
+            BufferData(inside_or_behind(file, each, "data", "offset", "size"), each.rest("buffer."))
             for each in root.take_list("buffers")
         ]
         self._groups = [
@@ -55,11 +55,11 @@ class Buffers:
         self._external = {each.take("id", 0): self._in_other_file(each) for each in root.take_list("external_buffers")}
         self._used: set[Blob | None] = set()
 
-    def inner(self, index: int) -> Stored:
+    def inner(self, index: int) -> BufferData:
         """The first buffer stands for none."""
-        return self._use(entry(self._buffers, index, "buffer")) if index else Stored(None, {})
+        return self._use(entry(self._buffers, index, "buffer")) if index else BufferData(None, {})
 
-    def of_tensor(self, tensor: Table) -> Stored:
+    def of_tensor(self, tensor: Table) -> BufferData:
         inner, identifier = self.inner(tensor.take("buffer", 0)), tensor.take("external_buffer")
         if not identifier:
             return inner
@@ -68,7 +68,7 @@ class Buffers:
         self._model.side_files.add(self._external[identifier].location)
         return self._use(self._external[identifier])
 
-    def _use(self, stored: Stored) -> Stored:
+    def _use(self, stored: BufferData) -> BufferData:
         self._used.add(stored.data)
         return stored
 
@@ -83,12 +83,12 @@ class Buffers:
         if fields := [each.remainder for each in strays if each.remainder]:
             self._model.remainder["buffers"] = Bag(fields)
 
-    def _in_other_file(self, table: Table) -> Stored:
+    def _in_other_file(self, table: Table) -> BufferData:
         path, of_group = entry(self._groups, table.take("group", 0), "group of external buffers")
         offset, length = table.take("offset", 0), table.take("length", 0)
         self.side_files.add(path, offset, length)
         data = Lazy(partial(self._open, path, offset, length))
-        return Stored(data, table.rest("buffer.") | of_group, path)
+        return BufferData(data, table.rest("buffer.") | of_group, path)
 
     def _open(self, path: str, offset: int, length: int) -> Blob:
         file = self._folder.side_file(path)

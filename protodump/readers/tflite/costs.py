@@ -2,10 +2,10 @@
 
 import re
 
-from protodump.analysis import products
-from protodump.analysis.flow import Vertex
-from protodump.analysis.ops import Shapes
-from protodump.analysis.products import Product
+from protodump.analysis.graph import products
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.ops import Shapes
+from protodump.analysis.graph.products import Product
 
 # Those that may multiply matrices and have no rule: what is not built in, or is newer than the schema, and StableHLO's.
 _MULTIPLIES = re.compile(r"custom::|BUILTIN_|STABLEHLO_(CONVOLUTION|CUSTOM_CALL|DOT_GENERAL)")

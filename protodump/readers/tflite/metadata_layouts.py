@@ -3,36 +3,36 @@
 LiteRT's package has no schema for either. The names are ours. A field that is not listed is still compared, as bytes.
 """
 
-from protodump.readers.tflite.schema import STRING, UNION, Field
+from protodump.readers.tflite.schema import STRING, UNION, TableField
 
 ROOTS = {"TFLITE_METADATA": "model", "CONVERSION_METADATA": "conversion"}
 
 
-def _text(name: str) -> Field:
-    return Field(name, STRING, False)
+def _text(name: str) -> TableField:
+    return TableField(name, STRING, False)
 
 
-def _number(name: str, code: str) -> Field:
-    return Field(name, code, False, 0)
+def _number(name: str, code: str) -> TableField:
+    return TableField(name, code, False, 0)
 
 
-def _table(kind: str) -> Field:
-    return Field(kind, kind, False)
+def _table(kind: str) -> TableField:
+    return TableField(kind, kind, False)
 
 
-def _list(name: str, holds: str) -> Field:
-    return Field(name, holds, True)
+def _list(name: str, holds: str) -> TableField:
+    return TableField(name, holds, True)
 
 
-def _one_of(name: str) -> list[Field]:
+def _one_of(name: str) -> list[TableField]:
     """It takes two slots."""
-    return [_number(f"{name}_type", "B"), Field(name, UNION, False)]
+    return [_number(f"{name}_type", "B"), TableField(name, UNION, False)]
 
 
 _TITLE = [_text("name"), _text("description")]
 _FILES, _VOCABULARY = _list("files", "file"), _list("vocabulary", "file")
 # Each table's fields, in the order of their slots.
-_TABLES: dict[str, list[Field]] = {
+_TABLES: dict[str, list[TableField]] = {
     "model": [
         *_TITLE,
         _text("version"),
@@ -104,7 +104,7 @@ _MEANINGS = {
 }
 
 
-def fields(table: str) -> dict[int, Field]:
+def fields(table: str) -> dict[int, TableField]:
     return dict(enumerate(_TABLES.get(table, ())))
 
 

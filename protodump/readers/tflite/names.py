@@ -9,7 +9,7 @@ Such a name can run to hundreds of letters. It becomes a note, and the tensor is
 import re
 
 from protodump.base.naming import Namer
-from protodump.readers.tflite.tensors import Entry
+from protodump.readers.tflite.tensors import SubgraphTensor
 
 # A module's class, then its name in its parent.
 _MODULE = re.compile(r"(?:\w+\.)+_*([A-Z][A-Za-z0-9]*)(?:_(\w+))?\Z")
@@ -23,13 +23,13 @@ _WEIGHT_SLOTS = {"EMBEDDING_LOOKUP": (1,), "TRANSPOSE_CONV": (1, 3)}
 _WEIGHT_SLOTS |= dict.fromkeys(("CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), (1, 2))
 _UNPACKING = ("DENSIFY", "DEQUANTIZE")
 
-Operator = tuple[str, list[Entry | None], list[Entry | None]]  # its op, inputs and outputs
+Operator = tuple[str, list[SubgraphTensor | None], list[SubgraphTensor | None]]  # its op, inputs and outputs
 
 
-def name_all(operators: list[Operator], tensors: list[Entry], namer: Namer) -> list[str]:
+def name_all(operators: list[Operator], tensors: list[SubgraphTensor], namer: Namer) -> list[str]:
     """Gives a name to each of the tensors that has none yet. Returns the names of the operators."""
     stored = {o[0]: i[0] for op, i, o in operators if op in _UNPACKING and i and o and i[0] and i[0].constant}
-    wanted: dict[Entry | None, str] = {}
+    wanted: dict[SubgraphTensor | None, str] = {}
     node_names = []
     for op, inputs, outputs in operators:
         operands = [stored.get(each, each) for each in inputs]
@@ -47,7 +47,7 @@ def name_all(operators: list[Operator], tensors: list[Entry], namer: Namer) -> l
     return node_names
 
 
-def _layer(tensors: list[Entry], has_kernel: bool) -> str:
+def _layer(tensors: list[SubgraphTensor], has_kernel: bool) -> str:
     origins = [each for tensor in tensors for each in tensor.written_name[:_LONGEST].split(";") if "/" in each]
     best = min(
         origins, key=lambda each: (has_kernel and not _HAS_KERNEL.search(each), bool(_FOLDED.search(each))), default=""

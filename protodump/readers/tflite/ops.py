@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from protodump.analysis.flow import Constant, Flow, Vertex
-from protodump.analysis.ops import Ops, Role, Shapes
-from protodump.analysis.usage import Linear, Purpose, Usage
+from protodump.analysis.graph.flow import Constant, Flow, Vertex
+from protodump.analysis.graph.ops import Ops, Role, Shapes
+from protodump.analysis.graph.usage import Linear, Purpose, Usage
 from protodump.model.graph import Attribute, Node, Value
 from protodump.readers.tflite.formats import SCALE, ZERO_POINT
 
 if TYPE_CHECKING:
-    from protodump.analysis.values import Values
+    from protodump.analysis.values.views import Values
 
 _FACTOR, _SHIFT = Usage(Purpose.FACTOR), Usage(Purpose.SHIFT)
 _KERNEL, _TABLE = Usage(Purpose.FACTOR, 0, -1), Usage(None, -1, -2)
@@ -80,7 +80,7 @@ class TfliteOps(Ops):
         return Linear(-1, pads=_stated(vertex, "padding") == "SAME") if is_product else None
 
     def computed(self, vertex: Vertex, operands: "list[Values | None]") -> "list[Values] | None":
-        from protodump.analysis import arranging
+        from protodump.analysis.values import arranging
 
         given = [each for each in operands if each]
         if len(given) == 1 and vertex.op in ("DENSIFY", "DEQUANTIZE"):

@@ -61,7 +61,7 @@ def zeros_of(table: str) -> list[Attribute]:
     return [_attribute(each, type(each.default)()) for each in numbers if not each.name.endswith(_SUBGRAPH_ENDINGS)]
 
 
-def _attribute(field: schema.Field, value: Any) -> Attribute:
+def _attribute(field: schema.TableField, value: Any) -> Attribute:
     kind = _KINDS.get(field.holds, AttributeKind.INT)
     if isinstance(value, Numbers):
         return Attribute(field.name, kind.as_list, value.listed())

@@ -14,15 +14,15 @@ from protodump.readers.tflite.buffers import Buffers, entry
 from protodump.readers.tflite.formats import IDENTIFIER, IDENTIFIER_AT, TFLITE_DIALECT
 from protodump.readers.tflite.subgraphs import NodeReader, Subgraph, op_code
 from protodump.readers.tflite.tables import Flatbuffer, Table
-from protodump.readers.tflite.tensors import Entry
+from protodump.readers.tflite.tensors import SubgraphTensor
 
 _USUAL_KEY = "serving_default"
 
 
 class _Signature(NamedTuple):
     key: str
-    inputs: list[tuple[str, Entry]]
-    outputs: list[tuple[str, Entry]]
+    inputs: list[tuple[str, SubgraphTensor]]
+    outputs: list[tuple[str, SubgraphTensor]]
 
 
 def read(request: Request) -> Model:
@@ -32,7 +32,7 @@ def read(request: Request) -> Model:
     root = file.root("Model")
     buffers = Buffers(file, root, request.source.folder, model)
     subgraphs = [
-        Subgraph(table, [Entry(each, buffers, budget) for each in table.take_list("tensors")])
+        Subgraph(table, [SubgraphTensor(each, buffers, budget) for each in table.take_list("tensors")])
         for table in root.take_list("subgraphs")
     ]
     if not subgraphs:
@@ -108,13 +108,13 @@ def _main_graph(signatures: dict[Subgraph, list[_Signature]], nodes: NodeReader,
     return graph
 
 
-def _name_ports(subgraph: Subgraph, namer: Namer, fed_as: dict[Entry, str]) -> None:
+def _name_ports(subgraph: Subgraph, namer: Namer, fed_as: dict[SubgraphTensor, str]) -> None:
     """Callers go by these names, so they are given first."""
     for each in dict.fromkeys((*subgraph.inputs, *subgraph.outputs)):
         each.call(namer.unique(fed_as.get(each) or each.written_name or "tensor_0"))
 
 
-def _port(tensor: Entry, name: str, signature: str) -> Value:
+def _port(tensor: SubgraphTensor, name: str, signature: str) -> Value:
     value = tensor.value(with_scaling=True)
     value.name, value.signature = name, signature
     value.binds = tensor.name if name != tensor.name else None

@@ -18,7 +18,7 @@ _ACCESSOR = re.compile(r"def (\w+)\(self(, j)?\):\n.*Offset\((\d+)\)\)\n((?: {8}
 _DEFAULT = re.compile(r"return (-?[\d.]+|True|False)\n\Z")
 
 
-class Field(NamedTuple):
+class TableField(NamedTuple):
     name: str
     holds: str  # a number's struct code, STRING, UNION, or the name of a table
     is_list: bool
@@ -39,16 +39,16 @@ def enum(name: str) -> dict[int, str]:
 
 
 @cache
-def fields(table: str) -> dict[int, Field]:
+def fields(table: str) -> dict[int, TableField]:
     """By slot. Empty for a table that the schema lacks."""
-    found: dict[int, Field] = {}
+    found: dict[int, TableField] = {}
     for name, takes_index, offset, body in _ACCESSOR.findall(_classes().get(table, "")):
         slot = (int(offset) - 4) // 2
         # Later accessors of a list only give its length and the like.
         if slot not in found and (holds := _held(body)):
             default = _DEFAULT.search(body) if is_number(holds) and not takes_index else None
             snake_case = re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
-            found[slot] = Field(snake_case, holds, bool(takes_index), default and ast.literal_eval(default[1]))
+            found[slot] = TableField(snake_case, holds, bool(takes_index), default and ast.literal_eval(default[1]))
     return found
 
 

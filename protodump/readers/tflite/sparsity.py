@@ -17,7 +17,7 @@ from protodump.sources.streams import Scratch
 _DAMAGED = "the places of its sparse values do not fit its shape"
 
 
-class _Level(NamedTuple):
+class _SparseAxis(NamedTuple):
     size: int  # of a dense axis
     lists: list[Tensor]  # of a sparse one: where the places of each row start, and those places
 
@@ -31,7 +31,7 @@ def densified(tensor: Tensor, sparsity: Table) -> Blob:
         is_sparse, size = table.values.get("format") == 1, table.values.get("dense_size", 0)
         holders = [table.take(name) or Table("") for name in ("array_segments", "array_indices") if is_sparse]
         lists = [each.take("values") for each in holders]
-        levels.append(_Level(size, [each.tensor() if each else _no_places() for each in lists]))
+        levels.append(_SparseAxis(size, [each.tensor() if each else _no_places() for each in lists]))
         table.take("format" if is_sparse else "dense_size")
         for number, each in enumerate((table, *holders)):
             sparsity.unknown |= each.rest(f"dim_metadata[{at}]." + "list." * number)
@@ -43,7 +43,7 @@ def _no_places() -> Tensor:
 
 
 def _dense(
-    data: Blob, dtype: str, shape: tuple[int, ...], order: list[int], blocked: list[int], levels: list[_Level]
+    data: Blob, dtype: str, shape: tuple[int, ...], order: list[int], blocked: list[int], levels: list[_SparseAxis]
 ) -> Blob:
     import numpy as np
 
@@ -64,11 +64,11 @@ def _dense(
     return sparse.densified(values, listed, shape, Scratch())
 
 
-def _walked(levels: list[_Level], most: int) -> list[Any]:
+def _walked(levels: list[_SparseAxis], most: int) -> list[Any]:
     """For each level, the place of each stored value along it."""
     import numpy as np
 
-    from protodump.analysis.arrays import read_range
+    from protodump.analysis.values.arrays import read_range
 
     # Rows may be empty, and each of them then still takes an entry of a list.
     most += sum(each.count for level in levels for each in level.lists)

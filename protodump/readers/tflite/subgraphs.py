@@ -12,7 +12,7 @@ from protodump.readers.tflite import names, options, schema
 from protodump.readers.tflite.buffers import entry, inside_or_behind
 from protodump.readers.tflite.formats import OP_VERSION, SCALE, ZERO_POINT
 from protodump.readers.tflite.tables import Flatbuffer, Table
-from protodump.readers.tflite.tensors import Entry, Scaling
+from protodump.readers.tflite.tensors import Scaling, SubgraphTensor
 
 _OMITTED = -1
 _DEBUG = "debug_metadata_index"
@@ -34,15 +34,15 @@ def op_code(table: Table) -> OpCode:
 
 
 class Subgraph:
-    def __init__(self, table: Table, tensors: list[Entry]) -> None:
+    def __init__(self, table: Table, tensors: list[SubgraphTensor]) -> None:
         self._table, self.tensors = table, tensors
         self.name: str = table.take("name", "")
         self.inputs, self.outputs = ([self.tensor(at) for at in table.take_list(key)] for key in ("inputs", "outputs"))
 
-    def tensor(self, index: int) -> Entry:
+    def tensor(self, index: int) -> SubgraphTensor:
         return entry(self.tensors, index, "tensor")
 
-    def listed(self, table: Table, field: str) -> list[Entry | None]:
+    def listed(self, table: Table, field: str) -> list[SubgraphTensor | None]:
         return [None if at == _OMITTED else self.tensor(at) for at in table.take_list(field)]
 
     def add_to(self, graph: Graph, nodes: "NodeReader", namer: Namer, prefix: str = "") -> None:
@@ -64,14 +64,16 @@ class Subgraph:
         _note_early_reads(steps, written)
 
 
-Step = tuple[Node, list[Entry], list[Entry]]  # with the tensors that it reads, and those that it writes
+Operation = tuple[
+    Node, list[SubgraphTensor], list[SubgraphTensor]
+]  # with the tensors that it reads, and those that it writes
 
 
 class NodeReader:
     def __init__(self, file: Flatbuffer, codes: list[OpCode], model: Model, mention: Callable[[int], Any]) -> None:
         self._file, self._codes, self._model, self._mention = file, codes, model, mention
 
-    def read(self, tables: list[Table], subgraph: Subgraph, namer: Namer) -> list[Step]:
+    def read(self, tables: list[Table], subgraph: Subgraph, namer: Namer) -> list[Operation]:
         codes = [entry(self._codes, each.take("opcode_index", 0), "operator code") for each in tables]
         operators = [
             (code.op, subgraph.listed(table, "inputs"), subgraph.listed(table, "outputs"))
@@ -112,7 +114,7 @@ def _version(number: int) -> Attribute:
     return Attribute(OP_VERSION, AttributeKind.INT, number, Category.VERSION)
 
 
-def _names(tensors: list[Entry | None]) -> list[str]:
+def _names(tensors: list[SubgraphTensor | None]) -> list[str]:
     return [each.name if each else "" for each in tensors]
 
 
@@ -127,9 +129,9 @@ def _scaling(scaling: Scaling, port: int) -> list[Attribute]:
     return found + ([Attribute(f"quantized_dimension{place}", AttributeKind.INT, scaling.axis)] if scaling.axis else [])
 
 
-def _touches(steps: list[Step]) -> list[tuple[Node, str]]:
+def _touches(steps: list[Operation]) -> list[tuple[Node, str]]:
     """Each node that uses a resource, or a tensor that is a variable."""
-    found, resources = [], dict[Entry, str]()
+    found, resources = [], dict[SubgraphTensor, str]()
     for node, inputs, outputs in steps:
         # Several handles may stand for one resource.
         key = repr([(each.name, each.value) for each in node.attributes if each.name in ("shared_name", "table_id")])
@@ -142,7 +144,7 @@ def _touches(steps: list[Step]) -> list[tuple[Node, str]]:
     return found
 
 
-def _note_early_reads(steps: list[Step], written: set[Entry]) -> None:
+def _note_early_reads(steps: list[Operation], written: set[SubgraphTensor]) -> None:
     """Operators run in the order of the file, whether or not that is the order of their edges."""
     pending = set(written)
     for node, inputs, outputs in steps:

@@ -10,7 +10,7 @@ from protodump.model.blob import Blob, Missing, Slice
 from protodump.model.remainder import Remainder
 from protodump.model.tensor import Tensor
 from protodump.model.text import decode, shortest
-from protodump.model.used_bytes import Span, UsedBytes
+from protodump.model.used_bytes import ByteRange, UsedBytes
 from protodump.readers.protobuf.remainders import plain_scalar
 from protodump.readers.protobuf.wire import Truncated
 from protodump.readers.tflite import schema
@@ -37,7 +37,7 @@ _UNKNOWN = "the schema lacks this field, and it may point at more; upgrade proto
 class Layouts(Protocol):
     """What is known of a flatbuffer's tables, and of the members of its unions."""
 
-    def fields(self, table: str) -> dict[int, schema.Field]: ...
+    def fields(self, table: str) -> dict[int, schema.TableField]: ...
 
     def enum(self, name: str) -> dict[int, str]: ...
 
@@ -97,7 +97,7 @@ class Flatbuffer:
     def __init__(self, blob: Blob, layouts: Layouts = schema) -> None:
         self.blob, self._size, self._layouts = blob, blob.size, layouts
         self.end = 0  # of all that has been found in it so far
-        self._spans: list[Span] = [(0, _HEADER_BYTES)]
+        self._spans: list[ByteRange] = [(0, _HEADER_BYTES)]
         self._allowance = min(_MOST_READ_PER_BYTE * self._size + limits.MIB, limits.MAX_SKELETON_BYTES)
         self._page = lru_cache(_PAGES_KEPT)(lambda number: blob.read(number * _PAGE, _PAGE))
 
@@ -156,7 +156,7 @@ class Flatbuffer:
                 table.unknown[f"unknown field {slot}"] = self._unknown(start + offset, end - offset, kind, slot)
         return table
 
-    def _add_field(self, table: Table, field: schema.Field, at: int) -> None:
+    def _add_field(self, table: Table, field: schema.TableField, at: int) -> None:
         value: Any
         if field.is_list:
             value = self._list(self._follow(at), field.holds)

@@ -36,7 +36,7 @@ class Scaling(NamedTuple):
         return (*traits, *([("axis", str(self.axis))] if self.axis else []))
 
 
-class Entry:
+class SubgraphTensor:
     """One tensor of a subgraph. It is a constant if it has data, and otherwise a value that flows."""
 
     def __init__(self, table: Table, buffers: Buffers, budget: decoding.Budget) -> None:
@@ -84,9 +84,9 @@ class Entry:
             traits = (("scaled", "yes" if self.scaling else "no"),)
         return Value(self.name, self.type._replace(traits=traits), None, dict(self.remainder), dict(self.notes))
 
-    def finished(self, siblings: "list[Entry]") -> "tuple[Tensor, list[Entry]]":
+    def finished(self, siblings: "list[SubgraphTensor]") -> "tuple[Tensor, list[SubgraphTensor]]":
         """The constant, and the other tensors of its subgraph that it has taken in as its scales."""
-        tensor, taken = self.constant, list[Entry]()
+        tensor, taken = self.constant, list[SubgraphTensor]()
         assert tensor is not None
         if self._details:
             # A runtime then ignores the plain scales.
@@ -99,9 +99,11 @@ class Entry:
         tensor.remainder, tensor.notes = self.remainder, self.notes
         return tensor, taken
 
-    def _by_details(self, stored: Tensor, details: Table, siblings: "list[Entry]") -> "tuple[Tensor, list[Entry]]":
+    def _by_details(
+        self, stored: Tensor, details: Table, siblings: "list[SubgraphTensor]"
+    ) -> "tuple[Tensor, list[SubgraphTensor]]":
         real = codings.undecodable(stored.shape, f"its {details.kind} cannot be turned into real numbers")
-        taken: list[Entry] = []
+        taken: list[SubgraphTensor] = []
         recipe = details.kind
         if details.kind in ("BlockwiseQuantization", "MultiAxisQuantization"):
             places = details.take("scales", 0), details.take("zero_points", 0)
@@ -117,7 +119,7 @@ class Entry:
         return codings.coded(stored, real, recipe, _constants(taken)), taken
 
 
-def _constants(entries: list[Entry]) -> list[Tensor]:
+def _constants(entries: list[SubgraphTensor]) -> list[Tensor]:
     return [each.constant for each in entries if each.constant]
 
 

@@ -23,7 +23,7 @@ _FIX = "run `dvc pull`, or `dvc fetch --all-commits` for other revisions too"
 _DIGEST = re.compile(r"[0-9a-f]{32}(\.dir)?")
 
 
-class Stored(NamedTuple):
+class CachedFile(NamedTuple):
     """A file in the cache."""
 
     pointer: str
@@ -75,7 +75,7 @@ class CachedBlob(Lazy):
 
     is_behind_pointer = True
 
-    def __init__(self, stored: Stored, label: str) -> None:
+    def __init__(self, stored: CachedFile, label: str) -> None:
         super().__init__(self._open)
         self._stored, self._label = stored, label
 
@@ -97,7 +97,7 @@ class CachedBlob(Lazy):
 
 def read_pointer(
     pointer: str, content: bytes, cache: Cache, read: Callable[[str], bytes | None]
-) -> dict[str, Stored | Closed]:
+) -> dict[str, CachedFile | Closed]:
     """By paths from the same root as the pointer's. `read` gives a file by such a path, or None if there is none."""
     try:
         data = parsed(content)
@@ -113,8 +113,8 @@ def read_pointer(
         return {pointer.removesuffix(".dvc"): Closed(pointer, xxhash.xxh3_128_hexdigest(content), problem)}
 
 
-def _of_stages(lock: str, locked: dict[str, Any], stages: Stages, cache: Cache) -> dict[str, Stored | Closed]:
-    found: dict[str, Stored | Closed] = {}
+def _of_stages(lock: str, locked: dict[str, Any], stages: Stages, cache: Cache) -> dict[str, CachedFile | Closed]:
+    found: dict[str, CachedFile | Closed] = {}
     unplaced: list[tuple[str, Any]] = []
     for name, stage in locked.items():
         try:
@@ -137,8 +137,8 @@ def _of_stages(lock: str, locked: dict[str, Any], stages: Stages, cache: Cache) 
     return found
 
 
-def _outputs(pointer: str, folder: str, stage: dict[str, Any], cache: Cache) -> dict[str, Stored | Closed]:
-    found: dict[str, Stored | Closed] = {}
+def _outputs(pointer: str, folder: str, stage: dict[str, Any], cache: Cache) -> dict[str, CachedFile | Closed]:
+    found: dict[str, CachedFile | Closed] = {}
     for out in stage.get("outs") or ():
         path = posixpath.normpath(posixpath.join(posixpath.dirname(pointer), folder, out["path"]))
         if not is_outside(path):
@@ -146,12 +146,12 @@ def _outputs(pointer: str, folder: str, stage: dict[str, Any], cache: Cache) -> 
     return found
 
 
-def _files(pointer: str, path: str, out: dict[str, Any], cache: Cache) -> Iterator[tuple[str, Stored | Closed]]:
+def _files(pointer: str, path: str, out: dict[str, Any], cache: Cache) -> Iterator[tuple[str, CachedFile | Closed]]:
     listing = out.get("files")
     if listing is None:
         digest = _digest(out)
         if not digest.endswith(".dir"):
-            yield path, Stored(pointer, digest, _size(out), cache)
+            yield path, CachedFile(pointer, digest, _size(out), cache)
             return
         if (listed := cache.find(digest)) is None:
             yield path, Closed(pointer, digest, f"is a folder tracked by DVC, and is not in its cache; {_FIX}")
@@ -161,7 +161,7 @@ def _files(pointer: str, path: str, out: dict[str, Any], cache: Cache) -> Iterat
     for each in listing:
         if is_outside(each["relpath"]):
             raise ValueError
-        yield posixpath.normpath(f"{path}/{each['relpath']}"), Stored(pointer, _digest(each), _size(each), cache)
+        yield posixpath.normpath(f"{path}/{each['relpath']}"), CachedFile(pointer, _digest(each), _size(each), cache)
 
 
 def _digest(entry: dict[str, Any]) -> str:

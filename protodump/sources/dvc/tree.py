@@ -9,7 +9,7 @@ from functools import cache, cached_property
 
 from protodump.base.errors import ProtodumpError, Unreadable, Unresolved
 from protodump.model.blob import Blob
-from protodump.sources.dvc.pointers import Cache, CachedBlob, Closed, Stored, read_pointer
+from protodump.sources.dvc.pointers import Cache, CachedBlob, CachedFile, Closed, read_pointer
 from protodump.sources.source import Folder, Source, Subtree, Tree
 
 
@@ -20,10 +20,10 @@ class DvcTree(Tree):
         self.inner, self.root, self._pointers = inner, inner.root, pointers
 
     @cached_property
-    def tracked(self) -> dict[str, Stored | Closed]:
+    def tracked(self) -> dict[str, CachedFile | Closed]:
         cache_of, present = cache(Cache), self.inner.files()
         folders = {path[:at] for path in present for at, letter in enumerate(path) if letter == "/"}
-        found: dict[str, Stored | Closed] = {}
+        found: dict[str, CachedFile | Closed] = {}
         files = set(present)
 
         def read(path: str) -> bytes | None:
@@ -40,7 +40,7 @@ class DvcTree(Tree):
         Hashing a data set would take too long, so a file that is no model's counts as edited only if its size says so.
         """
         for path, stored in self.tracked.items():
-            if not isinstance(stored, Stored) or not (path in of_models or stored.size is not None):
+            if not isinstance(stored, CachedFile) or not (path in of_models or stored.size is not None):
                 continue
             full = os.path.join(self.root, path)
             # One that is not checked out, or cannot be opened, is what its pointer says.
@@ -53,7 +53,7 @@ class DvcTree(Tree):
                         self.tracked[path] = stored._replace(identity=digest, size=size, edited=full)
 
     def files(self) -> list[str]:
-        stored = (path for path, each in self.tracked.items() if isinstance(each, Stored))
+        stored = (path for path, each in self.tracked.items() if isinstance(each, CachedFile))
         return sorted({*self.inner.files(), *stored}.difference(self._pointers))
 
     def closed_folders(self) -> list[str]:
@@ -69,7 +69,7 @@ class DvcTree(Tree):
             if isinstance(closed := self.tracked.get(above), Closed):
                 raise Unresolved(f"{self.label(above)} {closed.problem}", closed.identity)
         stored = self.tracked.get(path)
-        return CachedBlob(stored, self.label(path)) if isinstance(stored, Stored) else None
+        return CachedBlob(stored, self.label(path)) if isinstance(stored, CachedFile) else None
 
     def source(self, path: str) -> Source:
         if path in self._pointers and path not in self.tracked:

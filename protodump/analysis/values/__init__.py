@@ -1,0 +1,1 @@
+"""A tensor's numbers, and views of them. Importing any of these imports NumPy."""

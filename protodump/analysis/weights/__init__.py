@@ -1,0 +1,1 @@
+"""The forms that a weight may have in another model. Importing any of these imports NumPy."""

@@ -1,0 +1,1 @@
+"""Gather differences into edits, and like edits into groups."""

@@ -1,0 +1,204 @@
+"""What running both models showed: a sentence for the verdict, and the first lines of the report."""
+
+from protodump.compare.changes.difference import Aspect
+from protodump.compare.changes.run_results import Cause, ComparedOutput, Error, Mismatch, Run, RunVerdict, Tried
+from protodump.compare.diff import Diff
+from protodump.compare.policy.rules import RUN_TOLERANCE
+from protodump.model import places
+from protodump.model.text import count_of
+from protodump.reports import causes
+from protodump.reports.causes import amount
+from protodump.reports.lines import Line, Span, cells, shortened, wrap
+from protodump.reports.values import listed
+from protodump.reports.weights import bar, is_expected
+
+_DETAILED, _RANKED, _MOST_DETAILS, _MOST_NAMED = 4, 10, 3, 4
+_STANDS_OUT = 4  # times the median
+_FIGURE = 8
+
+
+def _worst(run: Run) -> Error:
+    return max((each.judged_error for each in run.outputs), key=lambda each: each.size)
+
+
+def sentence(run: Run) -> str:
+    """Outputs differ by 1.3%, from one cause."""
+    if run.verdict == RunVerdict.FAILED:
+        return "The run failed."
+    worst = _worst(run)
+    if run.is_amplified_rounding:
+        return f"Outputs agree but for rounding, which the model amplifies until they differ {_extent(worst)}."
+    if run.verdict == RunVerdict.AGREE:
+        return f"Outputs agree {'to ' + amount(worst.size) if worst.size else 'exactly'}."
+    count = {0: "", 1: ", from one cause"}.get(len(run.causes), f", from {len(run.causes):,} causes")
+    output = next(each for each in run.outputs if each.judged_error is worst)
+    what = (
+        "Parts of the outputs"
+        if output.is_joined
+        else "The values before the outputs"
+        if output.stand_in
+        else "Outputs"
+    )
+    return f"{what} differ {_extent(worst)}{count}."
+
+
+def _extent(error: Error) -> str:
+    if error.mismatch:
+        return "in shape" if error.mismatch == Mismatch.SHAPE else "by NaN or infinity"
+    return f"in {error.unequal:,} of {count_of(error.total, 'value')}" if error.unequal else f"by {amount(error.size)}"
+
+
+def output_text(output: ComparedOutput) -> str:
+    """logits by 1.3%, at most 0.03"""
+    error, name = output.error, output.new.name
+    if output.stand_in:
+        return f"{name} {_extent(output.stand_in)} {'in one part' if output.is_joined else 'before it is squashed'}"
+    if error.mismatch == Mismatch.SHAPE and output.types[0] != output.types[1]:
+        return f"{name} in shape, {output.types[0]} → {output.types[1]}"
+    return f"{name} {_extent(error)}" + ("" if error.mismatch or error.unequal else f", at most {error.max_abs:.2g}")
+
+
+def run_lines(diff: Diff, mark: list[Span], width: int, full: bool) -> list[Line]:
+    run = diff.run
+    assert run is not None
+    lines: list[Line] = []
+    if len(run.causes) > _DETAILED and not full:
+        lines += [[Span("Causes", "bold"), *mark, Span(", by the error that each layer adds itself")]]
+        lines += _ranking(diff, run.causes, width)
+    elif run.causes:
+        lines += [[Span("Cause" if len(run.causes) == 1 else "Causes", "bold"), *mark]]
+        lines += [line for each in run.causes for line in _detailed(diff, each, width, full)]
+    lines += [line for note in notes(diff, full) for line in wrap([Span(note, "dim")], width, "", "  ")]
+    return lines + [
+        line for each in run.tried if full for line in wrap([Span(_tried(each), "dim")], width, "  ", "    ")
+    ]
+
+
+def _detailed(diff: Diff, cause: Cause, width: int, full: bool) -> list[Line]:
+    indent = " " * (_FIGURE + 4)
+    title = [Span(causes.place(cause), "cyan"), Span(": "), *causes.title(cause)]
+    lines = wrap(title, width, indent, indent + "  ")
+    lines[0][0] = Span(f"  {causes.figure(cause.error):>{_FIGURE}}  ", "bold")
+    return lines + _details(diff, cause, indent, width, full)
+
+
+def _details(diff: Diff, cause: Cause, indent: str, width: int, full: bool) -> list[Line]:
+    details = causes.details(diff, cause)
+    if len(details) > _MOST_DETAILS and not full:
+        details[_MOST_DETAILS - 1 :] = [[Span(f"and {len(details) - _MOST_DETAILS + 1:,} more changes", "dim")]]
+    return [line for each in details for line in wrap(each, width, indent, indent + "  ")]
+
+
+def _ranking(diff: Diff, found: list[Cause], width: int) -> list[Line]:
+    import statistics
+
+    worst: dict[str, Cause] = {}
+    for each in found:
+        worst.setdefault(causes.place(each), each)
+    shown, rest = list(worst.values())[:_RANKED], list(worst.values())[_RANKED:]
+    most = max((each.error.size for each in found if not each.error.mismatch), default=1.0)
+    usual = statistics.median(each.error.size for each in found)
+    names = [shortened(causes.place(each), max(20, width // 2)) for each in shown]
+    lines: list[Line] = []
+    for at, (cause, name) in enumerate(zip(shown, names, strict=True)):
+        line = [Span(f"  {causes.figure(cause.error):>{_FIGURE}} "), bar(cause.error.size, most), Span(" ")]
+        margin = sum(cells(each.text) for each in line)
+        room = width - margin - max(map(cells, names)) - 2
+        what = shortened(causes.new_ops(cause), room) if room > 2 * _FIGURE else ""
+        lines.append([*line, Span(name, "bold"), Span(" " * (max(map(cells, names)) - cells(name) + 2) + what, "dim")])
+        is_surprise = not at and not all(map(is_expected, cause.changes))
+        if is_surprise or (at < _MOST_DETAILS and cause.error.size > _STANDS_OUT * usual):
+            lines += _details(diff, cause, " " * margin, width, full=False)
+    if rest:
+        lines.append([Span(f"  and {len(rest):,} more, each by at most {causes.figure(rest[0].error)}", "dim")])
+    return lines
+
+
+def notes(diff: Diff, full: bool) -> list[str]:
+    run = diff.run
+    assert run is not None
+    found = [_agreeing(run), _unreached(run, full), _outputs(diff, run, full), _hidden(run, full)]
+    if run.verdict == RunVerdict.DIFFER and run.reason:
+        found.append(f"The search ended early, so there may be more causes: {run.reason}.")
+    is_converted = any(each.field is Aspect.DTYPE for cause in run.causes for each in cause.changes)
+    if len(run.causes) > _DETAILED and is_converted and diff.policy.run_tolerance == RUN_TOLERANCE:
+        found.append("If errors of this size are expected, as after quantizing, allow them with --run-tolerance.")
+    return [each for each in (*found, _fed(diff, run, full)) if each]
+
+
+def _some(texts: list[str], full: bool) -> str:
+    left = 0 if full else len(texts[_MOST_NAMED:])
+    return listed([*texts[:_MOST_NAMED], f"{left:,} more"] if left else texts)
+
+
+def _agreeing(run: Run) -> str:
+    """The 7 other rewrites agree to 2e-7."""
+    errors = [each.error for each in run.tried if each.edit.is_rewrite and each.error is not None]
+    if not errors:
+        return ""
+    other, how = "other " * bool(run.causes), f"to {amount(max(errors))}" if any(errors) else "exactly"
+    when = " when fed the same values" * run.is_amplified_rounding
+    if len(errors) == 1:
+        return f"The {other}rewrite agrees {how}{when}."
+    return f"The {len(errors):,} {other}rewrites agree {how}{when}."
+
+
+def place_of(tried: Tried) -> str:
+    first = tried.edit.first
+    name = tried.edit.layer or first.place.label or first.name
+    return f"{first.graph} > {name}" if first.graph else name
+
+
+def _tried(tried: Tried) -> str:
+    return f"{place_of(tried)}: {'not tried' if tried.error is None else 'agrees to ' + amount(tried.error)}"
+
+
+def _unreached(run: Run, full: bool) -> str:
+    unreached = [place_of(each) for each in run.tried if each.error is None]
+    if not unreached:
+        return ""
+    return f"These inputs do not try {count_of(len(unreached), 'edit')}, at {_some(places.fold(unreached), full)}."
+
+
+def _outputs(diff: Diff, run: Run, full: bool) -> str:
+    """Of one output, the verdict has said all but its shapes."""
+    differing = [each for each in run.outputs if each.judged_error.size > diff.policy.run_tolerance]
+    if not differing or (len(run.outputs) == 1 and not differing[0].error.mismatch):
+        return ""
+    texts = [output_text(each) for each in sorted(differing, key=lambda each: -each.judged_error.size)]
+    left = 0 if full else len(texts[_MOST_DETAILS:])
+    said = "; ".join(texts[: len(texts) - left]) + (f"; and {left:,} more" if left else "")
+    return (
+        f"{len(differing):,} of {count_of(len(run.outputs), 'output')} {'differ' if texts[1:] else 'differs'}: {said}."
+    )
+
+
+def _hidden(run: Run, full: bool) -> str:
+    names = [each.new.name for each in run.outputs if each.stand_in and not each.is_joined]
+    verb = "vary" if len(names) > 1 else "varies"
+    return (
+        f"Since {_some(names, full)} barely {verb} on these inputs, the last values that do were judged."
+        if names
+        else ""
+    )
+
+
+def _fed(diff: Diff, run: Run, full: bool) -> str:
+    """Fed ids, mask: int64[2,11], made with seed 0."""
+    if not run.inputs:
+        return ""
+    by_type: dict[str, list[str]] = {}
+    for name, value_type in run.inputs.items():
+        by_type.setdefault(str(run.flags[name]).lower() if name in run.flags else str(value_type), []).append(name)
+    texts = [f"{_some(places.fold(names), full)} as {value_type}" for value_type, names in by_type.items()]
+    left = 0 if full else len(texts[_MOST_NAMED:])
+    given = f"from {diff.policy.inputs}" if isinstance(diff.policy.inputs, str) else "as given"
+    made = f"made with seed {diff.policy.seed}"
+    origin = (
+        given
+        if len(run.given) == len(run.inputs)
+        else f"{_some(run.given, full)} {given}, the rest {made}"
+        if run.given
+        else made
+    )
+    return f"Fed {'; '.join(texts[: len(texts) - left])}{'; and more' if left else ''} ({origin})."

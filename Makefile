@@ -20,14 +20,16 @@ lint: $(VENV)/.test node_modules/.ready
 	npm run --silent lint
 
 # The tests of what a dependency's version can affect: parsing, arithmetic and the command line.
-VERSIONED := ci cli events every_field export formats short_cuts structure tensorflow tensors text_forms weight_files weights
+VERSIONED := batch/test_ci cli/test_cli readers/tensorflow/test_events \
+	readers/test_every_field printers/test_export readers/test_formats readers/test_short_cuts compare/test_structure \
+	readers/tensorflow/test_tensorflow printers/test_tensors readers/test_text_forms readers/test_weight_files compare/weights/test_weights
 
 # Those, against the oldest dependencies that pyproject.toml allows.
 oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --disable-pip-version-check -e '.[all]' \
 		pytest pytest-xdist hypothesis jsonschema markdown-it-py $$($(PYTHON) tests/oldest.py)
-	.venv-oldest/bin/python -m pytest -n auto -m 'not external' $(VERSIONED:%=tests/test_%.py) $(ARGS)
+	.venv-oldest/bin/python -m pytest -n auto -m 'not external' $(VERSIONED:%=tests/%.py) $(ARGS)
 
 # One that misses a target does not keep the others from running.
 bench: $(VENV)/.test .venv-peers/.ready

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from benchmarks.inputs import ROOT, SHARED, hub_model
-from tests.running import missing, need, run
+from tests.support.running import missing, need, run
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

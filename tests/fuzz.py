@@ -13,8 +13,8 @@ import atheris
 
 with atheris.instrument_imports(include=["protodump"]):
     from protodump.readers.protobuf import skeleton
-    from tests import hostile_folders
-    from tests.hostile import LARGER_SAMPLES, SAMPLES, exercise, read
+    from tests.support import hostile_folders
+    from tests.support.hostile import LARGER_SAMPLES, SAMPLES, exercise, read
 
     SAMPLES = SAMPLES | LARGER_SAMPLES
     ORIGINALS = {name: read(content, name) for name, content in SAMPLES.items()}

@@ -5,10 +5,9 @@ import re
 import pytest
 
 import protodump
-from tests.running import cli, rows, strict_json
-from tests.test_corpus import SCHEMAS
-
-TOPICS = ("gate", "rewrite", "checkpoint", "mobile")
+from tests.support.answers import TOPICS
+from tests.support.running import cli, rows, strict_json
+from tests.support.schemas import SCHEMAS
 
 
 def name_of(row):

@@ -1,27 +1,22 @@
 """The reference corpus: its golden files and its tables of right answers."""
 
 import hashlib
-import json
 import random
 import re
 
-import jsonschema
 import numpy as np
 import onnx
 import pytest
 from google.protobuf import text_format
 
 import protodump
-from benchmarks.inputs import ROOT, SHARED
+from benchmarks.inputs import SHARED
 from benchmarks.recovery import read_tf_graph
 from benchmarks.scrambling import scramble_onnx, scramble_tf
-from tests.running import cli, refusal, rows, strict_json
+from tests.support.running import cli, refusal, rows, strict_json
+from tests.support.schemas import SCHEMAS
 
 GOLDEN = sorted(SHARED.glob("golden/**/*.txt")) or [None]
-SCHEMAS = {
-    name: jsonschema.Draft202012Validator(json.loads((ROOT / f"protodump/schemas/{name}.schema.json").read_text()))
-    for name in ("report", "snapshot")
-}
 
 
 def by_path(keep=lambda row: True):

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import textwrap
 from pathlib import Path
 
 import onnx
@@ -10,18 +9,10 @@ import pytest
 
 from benchmarks.inputs import ROOT
 from protodump.compare.policy.finding import find_config
-from tests.running import AFTER, BEFORE, RENAMED, cli, need, run
-from tests.test_git import commit, git
-from tests.weight_files import safetensors
-
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(language, pages=PAGES):
-    found = [block for page in pages for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
-    assert found
-    return [textwrap.dedent(block) for block in found]
-
+from tests.support.manual import PAGES, blocks
+from tests.support.repositories import commit, git
+from tests.support.running import AFTER, BEFORE, RENAMED, cli, need, run
+from tests.support.weight_files import safetensors
 
 SESSIONS = [
     (ROOT / "fixtures/guide" if page.name == "guide.md" else ROOT, *step.partition("\n")[::2])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.inputs import ROOT
-from tests.running import AFTER, BEFORE, RENAMED, run
+from tests.support.running import AFTER, BEFORE, RENAMED, run
 
 pytestmark = pytest.mark.external
 

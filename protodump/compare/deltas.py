@@ -112,6 +112,7 @@ class Happening(Word):
     TIED = auto()
     LOW_RANK = "low rank"
     UNRELATED = auto()
+    MISCONVERTED = auto()
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -126,6 +127,7 @@ class Explanation(Delta):
     factor: float | None = None
     rank: int | None = None
     other: str | None = None  # the weight that it traded with, is a copy of, or is tied to
+    how: str | None = None  # it was misconverted
 
 
 Measured = NumbersMoved | OnlyTransposed

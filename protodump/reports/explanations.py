@@ -24,7 +24,7 @@ def in_common(explanation: Explanation) -> str:
         return f"scaled by {explanation.factor:g}"
     if explanation.cause == Happening.LOW_RANK:
         return f"a rank-{explanation.rank} update"
-    return _WORDS[explanation.cause]
+    return explanation.how or _WORDS[explanation.cause]
 
 
 def explained(change: Change) -> str:

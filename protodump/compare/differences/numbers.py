@@ -40,7 +40,8 @@ def compare_numbers(target: Target, pair: LinedUp, tolerance: Tolerance) -> Find
     details: dict[str, Any] = {"link": pair.link}
     if delta:
         details |= {"delta": _as_stored(delta, pair), "values": pair.values}
-    if delta is None or pair.is_retyped or (has_two_dtypes and delta.changed and _may_be_narrower(*pair.dtypes)):
+    may_be_cast = has_two_dtypes and _may_be_narrower(*pair.dtypes) and not (pair.link and pair.link.mistake)
+    if delta is None or pair.is_retyped or (may_be_cast and delta.changed):
         findings.add(Category.WEIGHTS, Kind.CHANGED, target, Aspect.DTYPE, *map(Unquoted, pair.dtypes), **details)
     elif delta.changed or (pair.bytes_differ and not tolerance):
         if pair.target_at and delta.max_at is not None:

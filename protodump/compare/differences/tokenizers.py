@@ -83,7 +83,8 @@ def _compare(findings: Findings, place: str, old: Tokenizer, new: Tokenizer, new
 
 def _difference(place: str, old: Tokenizer, new: Tokenizer, part: UnequalPart) -> Difference:
     field = (old.keys | new.keys).get(part.field) or path_of(place, part.field)
-    target = model_target()._replace(label=f"{place}: {part.label}" if place else part.label)
+    label = f"{part.label} ({field})" if part.field in old.keys | new.keys else part.label
+    target = model_target()._replace(label=f"{place}: {label}" if place else label)
     return Difference(
         Category.TOKENIZER, Kind.CHANGED, target, field, part.before, part.after, part.delta, part.breaking
     )

@@ -3,7 +3,7 @@
 from protodump.base.errors import Unreadable
 from protodump.compare.changes.change import Place
 from protodump.compare.changes.difference import Difference
-from protodump.compare.deltas import Explanation, NumbersMoved
+from protodump.compare.deltas import Explanation, Happening, NumbersMoved
 from protodump.compare.weights.pairing import Pairing
 
 
@@ -17,9 +17,12 @@ def explanations_of(
     from protodump.compare.explaining import other_weights, own_values
 
     twins, ranks = other_weights.Twins(pairing, moved, places), own_values.LowRanks()
-    found = {}
+    found: dict[Difference, Explanation | None] = {}
     for difference, delta in moved.items():
         assert difference.values is not None
+        if difference.link and difference.link.mistake:
+            found[difference] = Explanation(cause=Happening.MISCONVERTED, how=difference.link.mistake)
+            continue
         if not delta.changed or delta.new_nan or delta.new_inf or not own_values.are_real(*difference.values):
             continue
         case = own_values.Case(

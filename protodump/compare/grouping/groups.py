@@ -34,7 +34,7 @@ def _signature(edit: Edit) -> Hashable:
         return (first.category, first.subject) if are_single_numbers else edit
     if first.category == Category.WEIGHTS:
         told = first.explanation if first.field is None else None
-        cause = told and (told.cause, told.dtype, told.rank, told.factor)
+        cause = told and (told.cause, told.dtype, told.rank, told.factor, told.how)
         return first.category, cause or ("dequantized" if is_dequantized(first.delta) else cast)
     if isinstance(first.delta, ItemsChanged | LinesChanged) or first.category == Category.TOKENIZER:
         return edit

@@ -40,6 +40,7 @@ class Link(Generic[F_co]):
     is_guessed: bool = False  # only the values say that it is transposed, since nothing is known of its user
     is_out_of_order: bool = False  # it is joined with others, and not in the order of the dataflow
     is_old_side_converted: bool = False
+    mistake: str = ""  # how the converter went wrong, where the values agree in a way that has no reason
 
     @property
     def step(self) -> Step:

@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 import xxhash
@@ -69,6 +70,18 @@ def shortest(number: float) -> float:
 
 def count_of(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def and_more(left_out: int, noun: str = "") -> str:
+    """What ends a list that is cut short: and 3 more, or with a noun, and 3 more findings."""
+    return f"and {count_of(left_out, f'more {noun}')}" if noun else f"and {left_out:,} more"
+
+
+def first_few(texts: Sequence[str], most: int | None) -> str:
+    """a, b and 3 more. With `most` as None, all of them."""
+    if most is None or len(texts) <= most:
+        return ", ".join(texts)
+    return f"{', '.join(texts[:most])} {and_more(len(texts) - most)}"
 
 
 def size_text(size: float) -> str:

@@ -17,7 +17,9 @@ _SMALLEST_PERCENT, _CLIPPED = 1e-4, 0.8
 
 def amount(ratio: float) -> str:
     """1.3%, or 2e-7"""
-    return percent(ratio) if ratio >= _SMALLEST_PERCENT else f"{ratio:.0e}".replace("e-0", "e-") if ratio else "0"
+    if ratio >= _SMALLEST_PERCENT:
+        return percent(ratio)
+    return f"{ratio:.0e}".replace("e-0", "e-") if ratio else "0"
 
 
 def figure(error: Error) -> str:
@@ -49,30 +51,37 @@ def title(cause: Cause) -> list[Span]:
     """MatMul, Softmax, MatMul → Attention (Attention_1)"""
     before, after = ([each.op for each in nodes] for nodes in (cause.old, cause.new))
     old, new = ops_text(without_domains(before, after)), ops_text(without_domains(after, before))
-    spans = [Span(new)] if before == after else arrow(old, new) if before and after else [Span(f"added {new}", "green")]
+    if before == after:
+        spans = [Span(new)]
+    elif before and after:
+        spans = arrow(old, new)
+    else:
+        spans = [Span(f"added {new}", "green")]
     node = main_node(cause)
     return spans + ([Span(f" ({node.name})", "dim")] if node and node.name != place(cause) else [])
 
 
 def details(diff: Diff, cause: Cause) -> list[list[Span]]:
     """What the static diff found in its nodes."""
-    found = (
-        [arrow(*map(str, cause.types))] if cause.error.mismatch == Mismatch.SHAPE and len(set(cause.types)) > 1 else []
-    )
+    found = []
+    if cause.error.mismatch == Mismatch.SHAPE and len(set(cause.types)) > 1:
+        found.append(arrow(*map(str, cause.types)))
     if rounded := cause.quantizing:
-        clips = f", which cuts off at {rounded.new_reach:.3g} values that reach {rounded.old_reach:.3g}"
-        found.append(
-            [Span(f"activation scale {rounded.scale:.4g}{clips * (rounded.new_reach < _CLIPPED * rounded.old_reach)}")]
-        )
+        scale = f"activation scale {rounded.scale:.4g}"
+        if rounded.new_reach < _CLIPPED * rounded.old_reach:
+            scale += f", which cuts off at {rounded.new_reach:.3g} values that reach {rounded.old_reach:.3g}"
+        found.append([Span(scale)])
     groups = {edit: group for group in diff.groups for edit in group.edits if edit in cause.edits}
     found += [[Span(text, "bold yellow")] for edit, group in groups.items() for text in what_sets_apart(group, edit)]
-    for edit in (each for each in cause.edits if each.first.graph):
-        said = wording.describe(Group(edit.first.category, [edit]), full=False)
-        found.append([*said.title, Span(f" in {edit.first.graph}")])
+    for edit in cause.edits:
+        if edit.first.graph:
+            said = wording.describe(Group(edit.first.category, [edit]), full=False)
+            found.append([*said.title, Span(f" in {edit.first.graph}")])
     tensors = [each for each in cause.changes if (each.category, each.subject) == (Category.WEIGHTS, Subject.TENSOR)]
-    for change in (each for each in cause.changes if each not in tensors and not each.is_added_or_removed):
-        said = wording.describe(Group(change.category, [Edit([change])]), full=False)
-        found.append(said.title + ([Span(f" in {change.graph}")] if change.graph else []))
+    for change in cause.changes:
+        if change not in tensors and not change.is_added_or_removed:
+            said = wording.describe(Group(change.category, [Edit([change])]), full=False)
+            found.append(said.title + ([Span(f" in {change.graph}")] if change.graph else []))
     for change in weights.ranked(tensors):
         size = f" by {weights.figure(change).strip()}" if weights.is_ranked(change) else ""
         found.append([Span(weights.name_of(change), "bold"), Span(f" changed{size}: "), *weights.movement(change)])

@@ -5,7 +5,7 @@ from protodump.compare.changes.run_results import Cause, ComparedOutput, Error, 
 from protodump.compare.diff import Diff
 from protodump.compare.policy.rules import RUN_TOLERANCE
 from protodump.model import places
-from protodump.model.text import count_of
+from protodump.model.text import and_more, count_of, first_few
 from protodump.reports import causes
 from protodump.reports.causes import amount
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
@@ -32,13 +32,12 @@ def sentence(run: Run) -> str:
         return f"Outputs agree {'to ' + amount(worst.size) if worst.size else 'exactly'}."
     count = {0: "", 1: ", from one cause"}.get(len(run.causes), f", from {len(run.causes):,} causes")
     output = next(each for each in run.outputs if each.judged_error is worst)
-    what = (
-        "Parts of the outputs"
-        if output.is_joined
-        else "The values before the outputs"
-        if output.stand_in
-        else "Outputs"
-    )
+    if output.is_joined:
+        what = "Parts of the outputs"
+    elif output.stand_in:
+        what = "The values before the outputs"
+    else:
+        what = "Outputs"
     return f"{what} differ {_extent(worst)}{count}."
 
 
@@ -69,9 +68,10 @@ def run_lines(diff: Diff, mark: list[Span], width: int, full: bool) -> list[Line
         lines += [[Span("Cause" if len(run.causes) == 1 else "Causes", "bold"), *mark]]
         lines += [line for each in run.causes for line in _detailed(diff, each, width, full)]
     lines += [line for note in notes(diff, full) for line in wrap([Span(note, "dim")], width, "", "  ")]
-    return lines + [
-        line for each in run.tried if full for line in wrap([Span(_tried(each), "dim")], width, "  ", "    ")
-    ]
+    if full:
+        for tried in run.tried:
+            lines += wrap([Span(_tried(tried), "dim")], width, "  ", "    ")
+    return lines
 
 
 def _detailed(diff: Diff, cause: Cause, width: int, full: bool) -> list[Line]:
@@ -85,7 +85,7 @@ def _detailed(diff: Diff, cause: Cause, width: int, full: bool) -> list[Line]:
 def _details(diff: Diff, cause: Cause, indent: str, width: int, full: bool) -> list[Line]:
     details = causes.details(diff, cause)
     if len(details) > _MOST_DETAILS and not full:
-        details[_MOST_DETAILS - 1 :] = [[Span(f"and {len(details) - _MOST_DETAILS + 1:,} more changes", "dim")]]
+        details[_MOST_DETAILS - 1 :] = [[Span(and_more(len(details) - _MOST_DETAILS + 1, "change"), "dim")]]
     return [line for each in details for line in wrap(each, width, indent, indent + "  ")]
 
 
@@ -93,8 +93,8 @@ def _ranking(diff: Diff, found: list[Cause], width: int) -> list[Line]:
     import statistics
 
     worst: dict[str, Cause] = {}
-    for each in found:
-        worst.setdefault(causes.place(each), each)
+    for cause in found:
+        worst.setdefault(causes.place(cause), cause)
     shown, rest = list(worst.values())[:_RANKED], list(worst.values())[_RANKED:]
     most = max((each.error.size for each in found if not each.error.mismatch), default=1.0)
     usual = statistics.median(each.error.size for each in found)
@@ -110,7 +110,7 @@ def _ranking(diff: Diff, found: list[Cause], width: int) -> list[Line]:
         if is_surprise or (at < _MOST_DETAILS and cause.error.size > _STANDS_OUT * usual):
             lines += _details(diff, cause, " " * margin, width, full=False)
     if rest:
-        lines.append([Span(f"  and {len(rest):,} more, each by at most {causes.figure(rest[0].error)}", "dim")])
+        lines.append([Span(f"  {and_more(len(rest))}, each by at most {causes.figure(rest[0].error)}", "dim")])
     return lines
 
 
@@ -127,8 +127,9 @@ def notes(diff: Diff, full: bool) -> list[str]:
 
 
 def _some(texts: list[str], full: bool) -> str:
-    left = 0 if full else len(texts[_MOST_NAMED:])
-    return listed([*texts[:_MOST_NAMED], f"{left:,} more"] if left else texts)
+    if full or len(texts) <= _MOST_NAMED:
+        return listed(texts)
+    return first_few(texts, _MOST_NAMED)
 
 
 def _agreeing(run: Run) -> str:
@@ -136,8 +137,9 @@ def _agreeing(run: Run) -> str:
     errors = [each.error for each in run.tried if each.edit.is_rewrite and each.error is not None]
     if not errors:
         return ""
-    other, how = "other " * bool(run.causes), f"to {amount(max(errors))}" if any(errors) else "exactly"
-    when = " when fed the same values" * run.is_amplified_rounding
+    other = "other " if run.causes else ""
+    how = f"to {amount(max(errors))}" if any(errors) else "exactly"
+    when = " when fed the same values" if run.is_amplified_rounding else ""
     if len(errors) == 1:
         return f"The {other}rewrite agrees {how}{when}."
     return f"The {len(errors):,} {other}rewrites agree {how}{when}."
@@ -166,11 +168,10 @@ def _outputs(diff: Diff, run: Run, full: bool) -> str:
     if not differing or (len(run.outputs) == 1 and not differing[0].error.mismatch):
         return ""
     texts = [output_text(each) for each in sorted(differing, key=lambda each: -each.judged_error.size)]
-    left = 0 if full else len(texts[_MOST_DETAILS:])
-    said = "; ".join(texts[: len(texts) - left]) + (f"; and {left:,} more" if left else "")
-    return (
-        f"{len(differing):,} of {count_of(len(run.outputs), 'output')} {'differ' if texts[1:] else 'differs'}: {said}."
-    )
+    verb = "differ" if len(texts) > 1 else "differs"
+    if len(texts) > _MOST_DETAILS and not full:
+        texts[_MOST_DETAILS:] = [and_more(len(texts) - _MOST_DETAILS)]
+    return f"{len(differing):,} of {count_of(len(run.outputs), 'output')} {verb}: {'; '.join(texts)}."
 
 
 def _hidden(run: Run, full: bool) -> str:
@@ -191,14 +192,14 @@ def _fed(diff: Diff, run: Run, full: bool) -> str:
     for name, value_type in run.inputs.items():
         by_type.setdefault(str(run.flags[name]).lower() if name in run.flags else str(value_type), []).append(name)
     texts = [f"{_some(places.fold(names), full)} as {value_type}" for value_type, names in by_type.items()]
-    left = 0 if full else len(texts[_MOST_NAMED:])
+    if len(texts) > _MOST_NAMED and not full:
+        texts[_MOST_NAMED:] = ["and more"]
     given = f"from {diff.policy.inputs}" if isinstance(diff.policy.inputs, str) else "as given"
     made = f"made with seed {diff.policy.seed}"
-    origin = (
-        given
-        if len(run.given) == len(run.inputs)
-        else f"{_some(run.given, full)} {given}, the rest {made}"
-        if run.given
-        else made
-    )
-    return f"Fed {'; '.join(texts[: len(texts) - left])}{'; and more' if left else ''} ({origin})."
+    if len(run.given) == len(run.inputs):
+        origin = given
+    elif run.given:
+        origin = f"{_some(run.given, full)} {given}, the rest {made}"
+    else:
+        origin = made
+    return f"Fed {'; '.join(texts)} ({origin})."

@@ -23,14 +23,18 @@ class Causes:
         self._diff, self._old, self._new, self._found, self._hints = diff, old, new, found, hints
         self._edits: dict[Vertex, dict[Edit, None]] = {}
         self._changes: dict[Vertex, list[Change]] = {}
-        for edit in edits_of(diff) if found.astray else ():
+        self._partners = {twin for pair in found.pairs.values() if pair.is_sure for twin in pair.twins}
+        if found.astray:
+            self._place_edits(diff)
+
+    def _place_edits(self, diff: Diff) -> None:
+        for edit in edits_of(diff):
             for change in edit.changes:
-                for vertex in (each for own in vertices_of(change) for each in in_main_graph(diff.pairing, own)):
+                for vertex in (outer for own in vertices_of(change) for outer in in_main_graph(diff.pairing, own)):
                     if edit.is_rewrite:
                         self._edits.setdefault(vertex, {})[edit] = None
                     else:
                         self._changes.setdefault(vertex, []).append(change)
-        self._partners = {twin for pair in found.pairs.values() if pair.is_sure for twin in pair.twins}
 
     def worst_first(self, cleared: Container[Vertex]) -> list[Cause]:
         """`cleared` are the nodes that have a say in a value which agrees."""
@@ -48,9 +52,11 @@ class Causes:
         starts = {twin for each in ends for twin in pairs[each].twins}
         olds = set[Vertex]() if pair.old in starts else _region(old, pair.old, _Beside(self._partners, pair.twins))[0]
         edits = {change for each in olds for change in self._changes.get(each, ())}
-        for each in (found for end in ends for found in self._passed_on(end) if self._stops_short(found, edits)):
-            news.add(new.maker[each])
-            olds.update(filter(None, [old.maker.get(pairs[each].old)]))
+        for end in ends:
+            for passed in self._passed_on(end):
+                if self._stops_short(passed, edits):
+                    news.add(new.maker[passed])
+                    olds.update(filter(None, [old.maker.get(pairs[passed].old)]))
         values = old.values[pair.old], self._found.values[name]
         cause = Cause(
             pair.error, (values[0].type, values[1].type), self._kept(old, olds, cleared), self._kept(new, news, cleared)
@@ -65,10 +71,10 @@ class Causes:
     def _passed_on(self, name: str) -> Iterator[str]:
         """A value, and those before it that hold the same."""
         pairs, pending = self._found.pairs, [name]
-        for each in pending:
-            if each in self._new.maker:
-                yield each
-                same = (n for n in self._new.sources(each) if n in pairs and pairs[n].old in pairs[name].twins)
+        for value in pending:
+            if value in self._new.maker:
+                yield value
+                same = (n for n in self._new.sources(value) if n in pairs and pairs[n].old in pairs[name].twins)
                 pending += [n for n in same if n not in pending]
 
     def _stops_short(self, name: str, changes: set[Change]) -> bool:
@@ -90,7 +96,8 @@ class Causes:
             if is_end or vertex not in cleared or any(each.is_distinctive for each in values):
                 needed.update(side.reads[vertex])
                 is_plumbing = vertex in side.analysis.shape_plumbing and vertex not in self._changes
-                kept += [vertex] if is_end or not is_plumbing else []
+                if is_end or not is_plumbing:
+                    kept.append(vertex)
         return kept[::-1]
 
 
@@ -106,7 +113,9 @@ def _quantizing(side: SideRun, nodes: list[Vertex], old: RunValue, new: RunValue
         ):
             scale = small_values(operand.tensor, 1)
             reach = [max(float(np.abs(chunk.astype(float)).max()) for chunk in each.chunks()) for each in (old, new)]
-            return Quantizing(scale[0] if isinstance(scale, list) else scale, *reach) if scale else None
+            if not scale:
+                return None
+            return Quantizing(scale[0] if isinstance(scale, list) else scale, *reach)
     return None
 
 

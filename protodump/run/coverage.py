@@ -35,7 +35,9 @@ def tried_edits(
     """Those of which something can be said. `hidden` nodes have a say only in outputs that barely vary."""
     accused = {vertex for cause in causes for vertex in (*cause.old, *cause.new)}
     found = []
-    for edit in (each for each in edits_of(diff) if not each.minor):
+    for edit in edits_of(diff):
+        if edit.minor:
+            continue
         own = [vertex for change in edit.changes for vertex in vertices_of(change) if vertex.node]
         outer = [each for vertex in own if _may_have_run(vertex, sides) for each in in_main_graph(diff.pairing, vertex)]
         known = [errors[each] for each in outer if each in errors] if not any(each in hidden for each in outer) else []
@@ -65,8 +67,9 @@ def _next_errors(side: SideRun, known: dict[str, float]) -> dict[Vertex, float]:
         errors = [known.get(name, of_users.get(name)) for name in vertex.outputs]
         if own := [each for each in errors if each is not None]:
             found[vertex] = max(own)
-            for name in () if side.analysis.ops.reads_only_shape(vertex) else side.reads[vertex]:
-                of_users[name] = max(of_users.get(name, 0), found[vertex])
+            if not side.analysis.ops.reads_only_shape(vertex):
+                for name in side.reads[vertex]:
+                    of_users[name] = max(of_users.get(name, 0), found[vertex])
     return found
 
 

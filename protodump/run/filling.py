@@ -73,10 +73,11 @@ class Filler:
                 values = np.array(values / np.where(np.equal(scale, 0), 1, scale) + offset, np.float32).reshape(shape)
         for missing in uses.missing_values(port):
             values.flat[::_MISSING_EVERY] = missing
-        for feature, thresholds in uses.thresholds(port).items() if len(shape) == 2 else ():
-            if 0 <= feature < shape[1]:
-                spread = np.ptp(thresholds) / 20 or abs(thresholds[0]) / 20 or 1
-                values[:, feature] = values[:, feature] * spread + self._rng.choice(thresholds, shape[0])
+        if len(shape) == 2:
+            for feature, thresholds in uses.thresholds(port).items():
+                if 0 <= feature < shape[1]:
+                    spread = np.ptp(thresholds) / 20 or abs(thresholds[0]) / 20 or 1
+                    values[:, feature] = values[:, feature] * spread + self._rng.choice(thresholds, shape[0])
         return values
 
     def _integers(self, port: Port, shape: Sizes) -> Array:
@@ -112,7 +113,7 @@ class Filler:
         longest = _sequence_length(*others[0]) if others else _FEW
         if "past" in port.words:
             return np.full(shape, self._past)
-        lengths = np.full(shape, longest + self._past * ("total" in port.words))
+        lengths = np.full(shape, longest + self._past if "total" in port.words else longest)
         if lengths.size > 1 and longest > _PADDED and not self._past:
             lengths[-1] -= _PADDED
         return lengths

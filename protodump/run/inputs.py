@@ -100,10 +100,10 @@ def _attempt(values: dict[Port, Any]) -> Attempt:
             value = _cast(value, vertex)
         ranks = [len(shape) for each in port.vertices if (shape := tensor_type_of(each).shape) is not None]
         is_array = isinstance(value, np.ndarray)
-        for feeds, each in zip((attempt.old, attempt.new), port.both, strict=True):
-            if each:
-                own = _cast(value, each)
-                feeds[each.name] = _reshaped(own, each) if is_array and value.ndim in ranks else own
+        for feeds, own_input in zip((attempt.old, attempt.new), port.both, strict=True):
+            if own_input:
+                own = _cast(value, own_input)
+                feeds[own_input.name] = _reshaped(own, own_input) if is_array and value.ndim in ranks else own
         if is_array and value.dtype == bool and value.size == 1:
             attempt.flags[port.name] = bool(value.item())
         attempt.types[port.name] = value_of((attempt.old if port.old else attempt.new)[port.name]).type

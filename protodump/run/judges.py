@@ -37,7 +37,9 @@ def joined_parts(old: SideRun, new: SideRun, output: str, pairs: Mapping[str, Va
         if maker and maker.op in _JOINING and len(pending) < _MOST_WALKED:
             pending += new.sources(name)
         elif name != output and name in pairs and pairs[name].is_sure and not pairs[name].error.mismatch:
-            found += [name] if _varies(old.values[pairs[name].old]) and maker not in new.analysis.plumbing else []
+            old_value = old.values[pairs[name].old]
+            if _varies(old_value) and maker not in new.analysis.plumbing:
+                found.append(name)
     return found if len(found) > 1 else []
 
 

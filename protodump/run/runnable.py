@@ -155,10 +155,10 @@ def _tensors_in(main: Any, nodes: list[Any]) -> Iterator[tuple[Any, bool]]:
         yield from ((each, True) for each in graph.initializer)
         sparse += graph.sparse_initializer
     for node in nodes:
-        for each in node.attribute:
-            held = [each.t] if each.HasField("t") else each.tensors
+        for attribute in node.attribute:
+            held = [attribute.t] if attribute.HasField("t") else attribute.tensors
             yield from ((tensor, node.op_type == "Constant") for tensor in held)
-            sparse += [each.sparse_tensor] if each.HasField("sparse_tensor") else each.sparse_tensors
+            sparse += [attribute.sparse_tensor] if attribute.HasField("sparse_tensor") else attribute.sparse_tensors
     yield from ((part, False) for each in sparse for part in (each.values, each.indices))
 
 
@@ -185,7 +185,9 @@ def _place(message: Any, document: Document, weights: IO[bytes] | None, weights_
 def _raw(tensor: Tensor) -> Iterator[bytes]:
     """Elements narrower than a byte are packed again."""
     bits = dtypes.facts(tensor.dtype).bits
-    for chunk in tensor.data.chunks() if tensor.data else ():
+    if not tensor.data:
+        return
+    for chunk in tensor.data.chunks():
         if bits >= 8:
             yield chunk
         else:

@@ -86,7 +86,8 @@ class Search:
     def _next_cuts(self, is_careful: bool) -> dict[str, str]:
         suspects, ends = self._walk()
         chosen = self._first_astray(suspects)
-        chosen += [] if is_careful else [n for n in suspects if self._differs(n) and not self._pairs[n].is_loose]
+        if not is_careful:
+            chosen += [name for name in suspects if self._differs(name) and not self._pairs[name].is_loose]
         names = [name for name in (*self._cuts, *chosen, *ends) if self._can_feed(name)]
         pairs = self._pairs
         return {n: self._cuts[n] if self._cuts.get(n) in pairs[n].twins else pairs[n].old for n in names}
@@ -164,22 +165,25 @@ class Search:
 
     def _of_no_help(self, before: dict[str, ValuePair], fresh: set[str], is_careful: bool) -> set[str]:
         """Fresh cuts that the next pairs give no reason to believe in."""
+        if not fresh:
+            return set()
         helping, reached = set[str](), set[str]()
         feeding: dict[str, set[str]] = {}  # for each value, the fresh cuts that reach it with no pair between
-        for name in sorted(self._scope, key=lambda each: self._new.maker[each].index) if fresh else ():
+        for name in sorted(self._scope, key=lambda value: self._new.maker[value].index):
             cuts = set[str]().union(*(feeding.get(each, ()) for each in self._new.sources(name)))
             passes_on = name not in before or any(before[name].old in before[each].twins for each in cuts)
             feeding[name] = cuts if passes_on and name not in fresh else {name} & fresh
             if cuts and not passes_on:
                 earlier, now = before[name].error.size, self._error_now(name, before[name])
                 reached |= cuts
-                for each in cuts:
-                    own = before[each].error.size
+                for cut in cuts:
+                    own = before[cut].error.size
                     # A softmax takes no notice of a shift.
                     is_ignored = abs(now - earlier) < _UNMOVED * earlier and own > _WORSE * earlier
                     # A tanh of small values is much like those values, and yet belongs further on.
-                    is_by_chance = is_careful and now > _WORSE * own and not self._matcher.is_firm(each)
-                    helping.update([] if is_ignored or is_by_chance else [each])
+                    is_by_chance = is_careful and now > _WORSE * own and not self._matcher.is_firm(cut)
+                    if not (is_ignored or is_by_chance):
+                        helping.add(cut)
         idle = reached - helping
         # Those that only pass such a value on would take its place.
         return idle | {name for name, cuts in feeding.items() if name in before and cuts and cuts <= idle}

@@ -139,17 +139,18 @@ class _Trial:
 
     def _judges(self, pairs: dict[str, ValuePair]) -> list[str]:
         judges, outputs = [], self._run.outputs
-        for at, each in enumerate(outputs):
-            is_hiding = hides(self._old, self._new, (each.old.name, each.new.name), each.error)
-            others = stand_ins(self._old, self._new, each.new.name, pairs) if is_hiding else []
-            if not is_hiding and each.error.size <= self._tolerance:
-                parts = joined_parts(self._old, self._new, each.new.name, pairs)
-                least = max(self._tolerance, _DROWNED * each.error.size)
+        for at, output in enumerate(outputs):
+            is_hiding = hides(self._old, self._new, (output.old.name, output.new.name), output.error)
+            others = stand_ins(self._old, self._new, output.new.name, pairs) if is_hiding else []
+            if not is_hiding and output.error.size <= self._tolerance:
+                parts = joined_parts(self._old, self._new, output.new.name, pairs)
+                least = max(self._tolerance, _DROWNED * output.error.size)
                 others = parts if any(pairs[name].error.size > least for name in parts) else []
-            self._blind += [each.new.name] if is_hiding and not others else []
-            each = each._replace(is_joined=bool(others) and not is_hiding)
-            outputs[at] = each._replace(stand_in=max((pairs[name].error for name in others), key=_size, default=None))
-            judges += others or [each.new.name]
+            if is_hiding and not others:
+                self._blind.append(output.new.name)
+            stand_in = max((pairs[name].error for name in others), key=_size, default=None)
+            outputs[at] = output._replace(is_joined=bool(others) and not is_hiding, stand_in=stand_in)
+            judges += others or [output.new.name]
         return judges
 
     def _have_numbers(self) -> bool:

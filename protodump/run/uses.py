@@ -28,10 +28,14 @@ class LookupTable(NamedTuple):
 
 def readers(port: Port) -> Iterator[tuple[Vertex, int]]:
     """The nodes that its values reach, also when rearranged or inside a function."""
-    for side, start in ((side, vertex) for side, vertex in zip(port.sides, port.both, strict=True) if vertex):
+    for side, start in zip(port.sides, port.both, strict=True):
+        if not start:
+            continue
         pending = [start]
         for vertex in pending:
-            for user, slot in vertex.uses if len(pending) < _MOST_WALKED else ():
+            if len(pending) >= _MOST_WALKED:
+                break
+            for user, slot in vertex.uses:
                 yield user, slot
                 op = _op(user)
                 if op in _PASSING and slot not in _LOOKUPS.get(op, ()) and user not in pending:
@@ -44,8 +48,10 @@ def _op(vertex: Vertex) -> str:
 
 
 def _attribute(vertex: Vertex, name: str, default: int) -> int:
-    stated = (each.value for each in (vertex.node.attributes if vertex.node else ()) if each.name == name)
-    return next((each for each in stated if isinstance(each, int)), default)
+    if not vertex.node:
+        return default
+    stated = (attribute.value for attribute in vertex.node.attributes if attribute.name == name)
+    return next((value for value in stated if isinstance(value, int)), default)
 
 
 def _stored(side: Analysis, operand: Operand) -> Constant | None:
@@ -71,11 +77,13 @@ def tables(port: Port) -> list[LookupTable]:
         side, at = port.side_of(user), _LOOKUPS.get(_op(user), {}).get(slot)
         if at is not None and (table := _stored(side, user.operand(at))):
             shape, axis = table.tensor.shape, _attribute(user, "axis", _attribute(user, "gather_axis", 0))
-            found += [LookupTable(shape[axis], table)] if -len(shape) <= axis < len(shape) and shape[axis] > 0 else []
+            if -len(shape) <= axis < len(shape) and shape[axis] > 0:
+                found.append(LookupTable(shape[axis], table))
         elif (_op(user), slot) == ("OneHot", 0) and (depth := _stored(side, user.operand(1))):
             size = small_values(depth.tensor, 1)
             size = size[0] if isinstance(size, list) and size else size
-            found += [LookupTable(int(size), None)] if isinstance(size, int | float) and 1 <= size < 1 << 31 else []
+            if isinstance(size, int | float) and 1 <= size < 1 << 31:
+                found.append(LookupTable(int(size), None))
     return found
 
 
@@ -113,9 +121,9 @@ def is_counted(port: Port) -> bool:
 def _first_users(port: Port, op: str) -> list[dict[str, Any]]:
     """The attributes of the first such node that gets it whole."""
     users = [user for user, _ in port.vertices[0].uses]
-    for each in users:
-        if _op(each) in ("Cast", "Identity", "Imputer") and len(users) < _MOST_WALKED:
-            users += [user for user, _ in each.uses]
+    for reader in users:
+        if _op(reader) in ("Cast", "Identity", "Imputer") and len(users) < _MOST_WALKED:
+            users += [user for user, _ in reader.uses]
     return [{a.name: a.value for a in each.node.attributes} for each in users if each.node and _op(each) == op][:1]
 
 

@@ -105,8 +105,10 @@ class ValuePairer:
             if name in self._outputs:
                 old = self._outputs[name]
                 found[name] = ValuePair(old, self._error(old, value, is_output=True), [old])
-            elif value.kind == "tensor" and (pair := self._pair(name, values, nearest, claims, rejected)):
-                found |= {name: pair} if self._could_be_fed(name, pair) else {}
+            elif value.kind == "tensor":
+                pair = self._pair(name, values, nearest, claims, rejected)
+                if pair and self._could_be_fed(name, pair):
+                    found[name] = pair
         for name, old in cuts.items():
             if (name, old) not in rejected and name not in self._outputs:
                 found[name] = self._kept_or_bettered(name, values[name], old, found.get(name))

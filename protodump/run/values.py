@@ -98,7 +98,12 @@ def value_of(output: Any, file: IO[bytes] | None = None) -> RunValue:
     if not isinstance(output, np.ndarray):
         parts = list(_arrays_in(output))
         joined = np.concatenate([each.ravel() for each in parts]) if parts else np.zeros(0, np.float32)
-        kind = "optional" if output is None else "map" if isinstance(output, dict) else "sequence"
+        if output is None:
+            kind = "optional"
+        elif isinstance(output, dict):
+            kind = "map"
+        else:
+            kind = "sequence"
         return replace(value_of(joined, file), kind=kind, layout=_layout(output))
     output = output.astype(object) if output.dtype.kind in "US" else output
     flat, dtype = output.reshape(-1), output.dtype.name
@@ -118,8 +123,8 @@ def _arrays_in(output: Any) -> Iterator[Array]:
     if isinstance(output, dict):
         yield np.array([output[key] for key in sorted(output)])
     elif isinstance(output, list):
-        for each in output:
-            yield from _arrays_in(each)
+        for element in output:
+            yield from _arrays_in(element)
     elif output is not None:
         yield output
 
@@ -127,4 +132,6 @@ def _arrays_in(output: Any) -> Iterator[Array]:
 def _layout(output: Any) -> Hashable:
     if isinstance(output, dict):
         return tuple(sorted(output))
-    return tuple(map(_layout, output)) if isinstance(output, list) else output if output is None else output.shape
+    if isinstance(output, list):
+        return tuple(map(_layout, output))
+    return None if output is None else output.shape

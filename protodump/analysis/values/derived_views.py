@@ -151,8 +151,8 @@ class Summed(View):
     def read(self, box: Box) -> Array:
         part = self.inner.cropped([box[0] if at == self._axis else range(n) for at, n in enumerate(self.inner.shape)])
         others, sums = tuple(at for at in range(len(part.shape)) if at != self._axis), np.zeros(len(box[0]))
-        for each in boxes_for(part):
-            sums[each[self._axis].start : each[self._axis].stop] += part.read(each).sum(others, np.float64)
+        for block in boxes_for(part):
+            sums[block[self._axis].start : block[self._axis].stop] += part.read(block).sum(others, np.float64)
         return sums
 
     def locate(self, index: list[int]) -> StoredValue:

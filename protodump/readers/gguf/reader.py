@@ -33,16 +33,17 @@ def read(request: Request) -> Model:
         request.warnings.append(f"it is part {part + 1} of {parts}; name the first part to read them all")
     elif parts > _MOST_PARTS:
         raise Malformed(f"it claims {parts:,} parts")
-    for number in range(2, parts + 1) if not part else ():
-        _add_part(request, model, number)
+    if not part:
+        for number in range(2, parts + 1):
+            _add_part(request, model, number)
     expected = _count(header, _ALL_TENSORS, len(model.variables))
     if not (part or model.unread) and expected != len(model.variables):
         raise Malformed(f"its parts hold {len(model.variables):,} tensors, and it claims {expected:,}")
     names: set[str] = set()
-    for each in model.variables:
-        if each.name in names:
-            raise Malformed(f"the tensor {each.name!r} comes twice")
-        names.add(each.name)
+    for variable in model.variables:
+        if variable.name in names:
+            raise Malformed(f"the tensor {variable.name!r} comes twice")
+        names.add(variable.name)
     return model
 
 
@@ -76,7 +77,8 @@ def _add_metadata(model: Model, header: Header, place: str = "") -> None:
     for key, entry in header.metadata.items():
         if key not in _STORAGE:
             model.remainder[key + place] = _plain(entry.value, entry)
-            model.remainder |= {} if entry.type in _USUAL_TYPES else {f"type of {key}{place}": entry.type}
+            if entry.type not in _USUAL_TYPES:
+                model.remainder[f"type of {key}{place}"] = entry.type
 
 
 def _plain(value: Any, entry: TensorInfo) -> Any:

@@ -13,6 +13,7 @@ HUB_MODELS = {
     "minilm-source": ("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"),
     "distilbert": ("distilbert/distilbert-base-uncased", "model.safetensors"),
     "distilbert-sst2": ("distilbert/distilbert-base-uncased-finetuned-sst-2-english", "model.safetensors"),
+    "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors"),
     "ljspeech": ("rhasspy/piper-voices", _VOICE.format("ljspeech")),
     "john": ("rhasspy/piper-voices", _VOICE.format("john")),
 }

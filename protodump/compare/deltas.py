@@ -32,6 +32,7 @@ class NumbersMoved(Delta):
     new_inf: int | None = None
     transposed: list[int] | None = None  # the order in which the new weight has the old one's axes
     dequantized: bool | None = None
+    rounding: bool | None = None  # whether it moved no further than its storage explains
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -139,3 +140,7 @@ def is_only_transposed(delta: Delta | None) -> bool:
 
 def is_dequantized(delta: Delta | None) -> bool:
     return isinstance(delta, NumbersMoved) and bool(delta.dequantized)
+
+
+def is_rounding(delta: Delta | None) -> bool:
+    return isinstance(delta, NumbersMoved) and bool(delta.rounding)

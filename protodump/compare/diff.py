@@ -11,6 +11,7 @@ from protodump.analysis.rules.findings import Finding
 from protodump.analysis.summary.totals import Totals, totals_of
 from protodump.base.words import Word
 from protodump.compare.changes.change import Change, Group
+from protodump.compare.changes.difference import Difference
 from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.changes.run_results import Run
 from protodump.compare.policy.rules import Policy
@@ -78,6 +79,7 @@ class Diff:
     ignored: int = 0  # changes beyond names and metadata that the policy dropped
     unexamined: int = 0  # tensors whose values the policy left unread
     tolerated: int = 0  # tensors that moved within the tolerance
+    within_bounds: list[Difference] = field(default_factory=list)  # those of them that a max-error let pass
     weights_compared: int = 0
     followed: "dict[Link[Form], bool]" = field(default_factory=dict)  # and whether each agrees
     warnings: list[str] = field(default_factory=list)

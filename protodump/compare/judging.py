@@ -57,6 +57,7 @@ def judge(
         ignored=found - left,
         unexamined=findings.unexamined + ignored_parts,
         tolerated=findings.tolerated,
+        within_bounds=findings.within_bounds,
         weights_compared=findings.weights_compared,
         followed=findings.followed,
         warnings=[*pairing.old.model.warnings, *pairing.new.model.warnings],
@@ -75,6 +76,8 @@ def broken_bounds(changes: list[Change]) -> list[Finding]:
         moved = None if all(each and each.tensor.dtype == "int64" for each in change.weights) else moved
         if bound.relative_l2 is None:
             rule, message = Rule.FROZEN, f"is frozen, and {'was removed' if change.kind == Kind.REMOVED else 'changed'}"
+        elif bound.allows_rounding:
+            rule, message = Rule.MAX_ERROR, "moved further than rounding explains"
         else:
             rule, message = Rule.MAX_ERROR, f"is over the max-error of {100 * bound.relative_l2:.6g}%"
         if type(change.before) is type(change.after) is float:

@@ -10,6 +10,7 @@ from protodump.compare.weights.links import Link
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import count_of, size_text
 from protodump.reports import across
+from protodump.reports.within_bounds import tolerated_text
 
 if TYPE_CHECKING:
     from protodump.analysis.weights.form import Form
@@ -28,8 +29,7 @@ def footnotes(diff: Diff) -> list[str]:
 def _passed_over(diff: Diff) -> list[str]:
     notes = []
     if diff.tolerated:
-        limit = "max-error" if diff.policy.max_error else "the tolerance"
-        notes.append(f"{count_of(diff.tolerated, 'tensor')} moved within {limit}")
+        notes.append(tolerated_text(diff))
     if diff.ignored:
         notes.append(f"{count_of(diff.ignored, 'change')} ignored")
     if diff.unexamined:

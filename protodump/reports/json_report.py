@@ -20,6 +20,7 @@ from protodump.reports.footnotes import followed_by_step, weight_counts
 from protodump.reports.formats import ReportFormat
 from protodump.reports.headline import headline
 from protodump.reports.run_data import run_data
+from protodump.reports.within_bounds import movement_within_bounds
 
 FORMAT_VERSION = 1
 
@@ -65,6 +66,8 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
         "tolerated": diff.tolerated,
         "totals": _totals_data(*diff.totals),
     }
+    if movement := movement_within_bounds(diff):
+        data["within_bounds"] = movement._asdict()
     if diff.findings:
         data["findings"] = [finding_data(each) for each in diff.findings]
     if diff.followed and not diff.across:

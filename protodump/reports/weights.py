@@ -14,6 +14,7 @@ from protodump.compare.deltas import (
     StringsChanged,
     is_dequantized,
     is_only_transposed,
+    is_rounding,
 )
 from protodump.model import places
 from protodump.model.text import count_of, escape
@@ -60,12 +61,13 @@ def ranked(changes: list[Change]) -> list[Change]:
             return -1
         return _UNRELATED if _cause(change) == Happening.UNRELATED else relative(change)
 
-    return sorted(changes, key=lambda change: (not is_spoiled(change), -size(change)))
+    return sorted(changes, key=lambda change: (not is_spoiled(change), is_rounding(change.delta), -size(change)))
 
 
 def needs_no_row(change: Change) -> bool:
     """The line of its group says all."""
-    return _cause(change) in (Happening.ROUNDING, Happening.NARROWED)
+    is_only_cast = is_rounding(change.delta) and not is_dequantized(change.delta) and change.field is Aspect.DTYPE
+    return is_only_cast or _cause(change) in (Happening.ROUNDING, Happening.NARROWED)
 
 
 def is_expected(change: Change) -> bool:
@@ -76,6 +78,7 @@ def is_expected(change: Change) -> bool:
 def is_said_once(group: Group, changed: int) -> bool:
     first = group.first
     is_converted = first.field is Aspect.DTYPE or (is_dequantized(first.delta) and not first.explanation)
+    is_converted |= _cause(first) == Happening.MISCONVERTED and len(group.edits) > 1
     has_a_story = changed > _DETAILED and bool(group.repeated or (first.explanation and len(group.edits) > _DETAILED))
     return is_converted or has_a_story or (changed > 1 and needs_no_row(first))
 

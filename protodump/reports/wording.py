@@ -15,6 +15,7 @@ from protodump.compare.deltas import (
     ItemsChanged,
     LinesChanged,
     Measured,
+    NumbersMoved,
     Resized,
     is_dequantized,
     is_only_transposed,
@@ -235,6 +236,9 @@ def _weights(group: Group) -> Wording:
         title = [Span(explained(first) if len(group.edits) == 1 else in_common(first.explanation))]
     elif is_dequantized(first.delta):
         title = [Span("requantized"), Span(", and compared as real values")]
+    is_converted = first.field is Aspect.DTYPE or (is_dequantized(first.delta) and not first.explanation)
+    if is_converted and isinstance(first.delta, NumbersMoved):
+        title.append(Span(", within rounding") if first.delta.rounding else Span(", beyond rounding", "bold red"))
     return Wording(title, _places(group))
 
 

@@ -66,7 +66,7 @@ def checkpoint_index(folder):
     return shutil.copytree(TENSORFLOW / "before/saved", folder), folder / "variables/variables.index"
 
 
-@pytest.mark.parametrize("make", [onnx_with_data, package, checkpoint_data, checkpoint_index])
+@pytest.mark.parametrize("make", [package, checkpoint_data, checkpoint_index])
 def test_content_around_a_side_file(make):
     (old, old_file), (new, new_file) = make(Path("old")), make(Path("new"))
     assert verdict(old, new) == "same"
@@ -97,7 +97,9 @@ def test_a_data_file_that_was_saved_into_twice():
     old, _ = onnx_with_data(Path("old"))
     new, _ = onnx_with_data(Path("new"))
     onnx.save(weighted(noise(40, 40)), new, save_as_external_data=True, location="m.onnx.data", size_threshold=0)
-    assert only(old, new)["after"].startswith("6,400 B")
+    result = protodump.diff(old, new)
+    (change,) = result.changes
+    assert (result.exit_code, change.category) == (0, "metadata") and change.after.startswith("6,400 B")
 
 
 def test_content_between_the_tensors_of_a_gguf_file():

@@ -8,7 +8,7 @@ import zipfile
 
 import numpy as np
 
-_CODES = {"float32": "F32", "float16": "F16", "int64": "I64", "uint8": "U8"}
+_CODES = {"bfloat16": "BF16"} | {"float32": "F32", "float16": "F16", "int64": "I64", "uint8": "U8"}
 
 
 def with_header(header, data=b""):

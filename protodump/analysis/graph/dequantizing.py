@@ -9,6 +9,7 @@ from protodump.analysis.values.codings.affine import Affine
 from protodump.analysis.values.codings.blocks import ByBlock
 from protodump.analysis.values.codings.tables import LookedUp
 from protodump.analysis.values.derived_views import Computed
+from protodump.analysis.values.rounding import WithRounding
 from protodump.analysis.values.views import Stored, Values, whole_box
 from protodump.model.packed_bits import Unpacked
 from protodump.model.tensor import Tensor, tensor_of
@@ -20,7 +21,9 @@ def dequantized(tensor: Tensor, quantization: Quantization) -> Values:
     if quantization.factor:
         scale = Computed(np.multiply, scale, Stored(quantization.factor, ()))
     scales = ByBlock(scale, stored.shape, quantization.blocks)
-    real = Affine(stored, scales, _zeros(quantization, stored), dtype="float64")
+    real: Values = Affine(stored, scales, _zeros(quantization, stored), dtype="float64")
+    if quantization.packing and (rounding := real.rounding()):
+        real = WithRounding(real, rounding._replace(clips=True))
     if len(real.shape) == len(quantization.shape):
         return real.cropped(whole_box(quantization.shape))
     return real.reshaped(quantization.shape)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from protodump.analysis.values.views import Box, Stored, StoredValue, Values, View, boxes_for
+from protodump.analysis.values.views import Box, Rounding, Stored, StoredValue, Values, View, boxes_for
 from protodump.model import dtypes
 from protodump.model.tensor import tensor_of
 from protodump.model.types import Sizes
@@ -47,6 +47,15 @@ class Joined(Values):
 
     def terms(self) -> Values:
         return Joined([each.terms() for each in self._parts], self._axis)
+
+    def rounding(self) -> Rounding | None:
+        roundings = list(filter(None, (part.rounding() for part in self._parts)))
+        if len(roundings) < len(self._parts):
+            return None
+        steps = [Cast(rounding.steps, "float32") for rounding in roundings if rounding.steps]
+        if len(steps) < len(roundings):
+            return Rounding(band=max(rounding.band for rounding in roundings))
+        return Rounding(Joined(steps, self._axis), clips=any(rounding.clips for rounding in roundings))
 
 
 class Taken(View):
@@ -160,3 +169,6 @@ class Summed(View):
 
     def terms(self) -> Values:
         return Summed(Computed(np.abs, self.inner.terms()), self._axis)
+
+    def rounding(self) -> None:
+        return None

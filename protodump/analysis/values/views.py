@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,14 @@ _TILE_COUNT = 1 << 18
 _MOST_WASTE = 4
 # This many values are read in the time that starting a read takes, so a few such rows are read whole too.
 _ONE_READ, _FEW_ROWS = 2048, 512
+
+
+class Rounding(NamedTuple):
+    """What the storage of a quantized weight explains."""
+
+    steps: "Values | None" = None  # of a quantizer that rounds to the nearest level: at each value, that to the next
+    band: float = 0.0  # of one that searches: the most relative error that it was measured to make
+    clips: bool = False  # the levels at one end stop a step short of the largest value
 
 
 class Values:
@@ -44,6 +53,10 @@ class Values:
     def terms(self) -> "Values":
         """Values whose size bounds the rounding in these. A sum can be far smaller than its terms."""
         return self
+
+    def rounding(self) -> Rounding | None:
+        """None if they are not quantized, or if nothing is known of how. May raise Unreadable."""
+        return None
 
     def whole(self) -> Array:
         return self.read(whole_box(self.shape))
@@ -121,6 +134,14 @@ class View(Values):
         view = copy.copy(self)
         view.inner = self.inner.terms()
         return view
+
+    def rounding(self) -> Rounding | None:
+        rounding = self.inner.rounding()
+        if rounding is None or rounding.steps is None:
+            return rounding
+        view = copy.copy(self)
+        view.inner = rounding.steps
+        return rounding._replace(steps=view)
 
 
 class Transposed(View):

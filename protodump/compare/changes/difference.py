@@ -85,6 +85,7 @@ class Bound(NamedTuple):
     """How far one weight may move."""
 
     relative_l2: float | None  # None if it is frozen
+    allows_rounding: bool = False  # and beyond that, as far as its storage explains
     folded: Weight | None = None  # the one that has the bound, if it was only folded into the one that changed
 
 

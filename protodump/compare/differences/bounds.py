@@ -24,7 +24,9 @@ def bound_by_names(policy: Policy, names: Sequence[str]) -> Bound | None:
     if last_match(names, policy.frozen):
         return FROZEN
     pattern, most = next((each for each in reversed(policy.max_error) if matches_any(names, each[0])), ("!", 0))
-    return None if pattern.startswith("!") else Bound(most)
+    if pattern.startswith("!"):
+        return None
+    return Bound(0.0, allows_rounding=True) if isinstance(most, str) else Bound(most)
 
 
 def bound_of(sides: Sides, policy: Policy, weights: Sequence[Weight | None], sites: list[Site]) -> Bound | None:
@@ -71,18 +73,24 @@ def policy_under(bound: Bound, policy: Policy, needs_units: bool = False) -> Pol
 
 
 def held_to(bound: Bound, found: Findings, has_real_units: bool = True) -> Findings:
-    kept = []
+    kept, passed = [], []
     for difference in found.differences:
         is_number = difference.field is Aspect.VALUE and type(difference.before) is type(difference.after) is float
         if (difference.category == Category.WEIGHTS or is_number) and has_real_units and _passes(bound, difference):
-            found.tolerated += 1
+            passed.append(difference)
             continue
         is_turned = isinstance(difference.delta, Measured) and not difference.delta.changed
         if difference.category == Category.WEIGHTS or is_number or (bound == FROZEN and not is_turned):
             kept.append(replace(difference, broken_bound=bound))
         else:
             kept.append(difference)
-    return replace(found, differences=kept, not_compared=[Needed(*each) for each in found.not_compared])
+    return replace(
+        found,
+        differences=kept,
+        not_compared=[Needed(*part) for part in found.not_compared],
+        tolerated=found.tolerated + len(passed),
+        within_bounds=passed,
+    )
 
 
 def _passes(bound: Bound, difference: Difference) -> bool:
@@ -91,6 +99,8 @@ def _passes(bound: Bound, difference: Difference) -> bool:
         return abs(difference.after - difference.before) <= bound.relative_l2 * abs(difference.before) < math.inf
     if bound.relative_l2 is None or not isinstance(delta, NumbersMoved):
         return False
+    if bound.allows_rounding:
+        return bool(delta.rounding)
     # The norms are those of the finite values.
     return delta.relative_l2 <= bound.relative_l2 and math.isfinite(delta.max_abs)
 

@@ -30,6 +30,7 @@ class Findings:
     not_compared: list[NotCompared] = field(default_factory=list)
     unexamined: int = 0  # tensors whose values the policy left unread
     tolerated: int = 0  # tensors that moved within the tolerance
+    within_bounds: list[Difference] = field(default_factory=list)  # those of them that a max-error let pass
     weights_compared: int = 0
     followed: "dict[Link[Form], bool]" = field(
         default_factory=dict
@@ -61,6 +62,7 @@ class Findings:
         self.not_compared += other.not_compared
         self.unexamined += other.unexamined
         self.tolerated += other.tolerated
+        self.within_bounds += other.within_bounds
         self.weights_compared += other.weights_compared
         self.followed |= other.followed
 

@@ -14,7 +14,7 @@ from protodump.model.categories import Category
 from protodump.model.dialect import Dialect
 from protodump.model.graph import Function, Model
 from protodump.model.remainder import Remainder
-from protodump.model.used_bytes import unused_bytes
+from protodump.model.used_bytes import UNUSED_BYTES, unused_bytes
 
 
 def compare_nodes(pairing: Pairing) -> Findings:
@@ -109,8 +109,12 @@ def _compare_model(findings: Findings, target: Target, scope: Scope, old: Model,
 
     old_rest = read_part(old.remainder) | unused_bytes(old.used_bytes, beside=new.used_bytes)
     new_rest = read_part(new.remainder) | unused_bytes(new.used_bytes, beside=old.used_bytes)
+    old_notes, new_notes = dict(read_part(old.notes)), dict(read_part(new.notes))
+    for rest, notes in ((old_rest, old_notes), (new_rest, new_notes)):
+        if old.dialect.appends_to_side_files and UNUSED_BYTES in rest:
+            notes[UNUSED_BYTES] = rest.pop(UNUSED_BYTES)
     compare_plain(findings, Category.OTHER, target, scope, old_rest, new_rest)
-    compare_plain(findings, Category.METADATA, target, scope, read_part(old.notes), read_part(new.notes))
+    compare_plain(findings, Category.METADATA, target, scope, old_notes, new_notes)
 
 
 def _opsets(opsets: list[tuple[str, int]], dialect: Dialect) -> dict[str, int]:

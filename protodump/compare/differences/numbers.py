@@ -64,9 +64,12 @@ def _measured(pair: LinedUp, tolerance: Tolerance) -> NumbersMoved | None:
     if pair.values is None:
         return None
     from protodump.compare.weights.measuring import measure
+    from protodump.compare.weights.rounding_check import RoundingCheck
 
-    is_rounded = pair.link is not None and pair.link.allows_rounding
-    delta = measure(*pair.values, tolerance, pair.same_bytes, is_rounded)
+    (old, new), link = pair.values, pair.link
+    source, target = (new, old) if link and link.is_new_side_written else (old, new)
+    check = RoundingCheck(source, target, is_direction_known=link is not None)
+    delta = measure(old, new, tolerance, pair.same_bytes, link is not None and link.allows_rounding, check)
     return None if delta.changed and is_of_unknown_scale(*pair.values) else delta
 
 

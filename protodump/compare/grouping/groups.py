@@ -7,7 +7,14 @@ from protodump.analysis.graph.flow import Vertex
 from protodump.analysis.graph.layers import repeat_of, role_of, text_of
 from protodump.compare.changes.change import Change, Edit, Group, Repeated
 from protodump.compare.changes.difference import Aspect, Kind, Subject
-from protodump.compare.deltas import ItemsChanged, LinesChanged, Resized, is_dequantized, is_only_transposed
+from protodump.compare.deltas import (
+    ItemsChanged,
+    LinesChanged,
+    Resized,
+    is_dequantized,
+    is_only_transposed,
+    is_rounding,
+)
 from protodump.compare.grouping.naming import renaming
 from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import COSMETIC, Category
@@ -35,7 +42,8 @@ def _signature(edit: Edit) -> Hashable:
     if first.category == Category.WEIGHTS:
         told = first.explanation if first.field is None else None
         cause = told and (told.cause, told.dtype, told.rank, told.factor, told.how)
-        return first.category, cause or ("dequantized" if is_dequantized(first.delta) else cast)
+        conversion = "dequantized" if is_dequantized(first.delta) else cast
+        return first.category, cause or (conversion, conversion and is_rounding(first.delta))
     if isinstance(first.delta, ItemsChanged | LinesChanged) or first.category == Category.TOKENIZER:
         return edit
     if isinstance(first.delta, Resized):

@@ -12,6 +12,7 @@ from protodump.model.categories import Category
 
 Words = str | Iterable[str]
 BREAKING = "breaking"
+ROUNDING = "rounding"  # as a bound: what each weight's own storage explains
 # Stands for `outputs` in the default and in `all`, neither of which asks for a run.
 OUTPUTS_IF_RUN = "outputs if run"
 EVERYTHING = frozenset(Category) - {Category.OUTPUTS} | {OUTPUTS_IF_RUN}
@@ -95,8 +96,8 @@ def parse_sizes(words: Words | Mapping[str, int], option: str) -> tuple[tuple[st
     return tuple(found)
 
 
-def parse_bounds(given: Any, option: str) -> tuple[tuple[str, float], ...]:
-    """From a number, from numbers by pattern, or from words such as `0.02`, `2%` and `head=5%`."""
+def parse_bounds(given: Any, option: str) -> tuple[tuple[str, float | str], ...]:
+    """From a number, from numbers by pattern, or from words such as `0.02`, `2%`, `rounding` and `head=5%`."""
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
@@ -105,12 +106,16 @@ def parse_bounds(given: Any, option: str) -> tuple[tuple[str, float], ...]:
     return tuple((pattern.strip() or "*", _ratio(bound, option)) for pattern, bound in pairs)
 
 
-def _ratio(given: Any, option: str) -> float:
+def _ratio(given: Any, option: str) -> float | str:
     text = str(given).strip()
+    if text.lower() == ROUNDING:
+        return ROUNDING
     try:
         return parse_amount(float(text[:-1]) / 100 if text.endswith("%") else float(text), option)
     except ValueError:
-        raise ProtodumpError(f"{option} is {text[:40]!r}; give a number, such as 0.02 or 2%") from None
+        raise ProtodumpError(
+            f"{option} is {text[:40]!r}; give a number, such as 0.02 or 2%, or say {ROUNDING}"
+        ) from None
 
 
 def parse_bytes(given: Any, option: str) -> int:

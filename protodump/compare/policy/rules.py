@@ -12,6 +12,7 @@ from protodump.compare.policy.options import (
     BREAKING,
     EVERYTHING,
     OUTPUTS_IF_RUN,
+    ROUNDING,
     Option,
     Quantity,
     parse_amount,
@@ -44,7 +45,7 @@ _SEED = Option("--seed", "N", "For the made inputs, and for random ops. The defa
 _TIMEOUT = Option("--run-timeout", "SECONDS", "How long one run may take.", parse_seconds, int)
 
 _MAX_ERROR = Option(
-    "--max-error", "[PATTERN=]X", "How far each weight may move as a whole, such as 0.02 or 2%.", parse_bounds, dict
+    "--max-error", "[PATTERN=]X", "How far each weight may move as a whole: 0.02, 2%, or rounding.", parse_bounds, dict
 )
 _FROZEN = Option("--frozen", "PATTERN", "Tensors that must not change, whatever else is allowed.", parse_frozen)
 _CHECK = Option("--check", "", "Also hold a changed model to the rules of `protodump check`.", parse_switch, bool)
@@ -73,7 +74,7 @@ class Policy:
     ignore: Annotated[frozenset[str], _IGNORE] = frozenset()
     atol: Annotated[float | None, _amount("--atol", "How far a weight may move.")] = None
     rtol: Annotated[float | None, _amount("--rtol", "How far a weight may move, relative to its old value.")] = None
-    max_error: Annotated[tuple[tuple[str, float], ...], _MAX_ERROR] = ()
+    max_error: Annotated[tuple[tuple[str, float | str], ...], _MAX_ERROR] = ()
     frozen: Annotated[tuple[str, ...], _FROZEN] = ()
     ignore_nodes: Annotated[tuple[str, ...], _patterns("--ignore-node", "Ignore nodes by name.")] = ()
     ignore_tensors: Annotated[tuple[str, ...], _patterns("--ignore-tensor", "Ignore tensors by name.")] = ()
@@ -202,7 +203,7 @@ def key_of(name: str) -> str:
 def idle_options(given: Settings, runs: bool) -> list[str]:
     """Warnings of those that only a run would use, and of a bound that even a weight of zeros would pass."""
     idle = [f"{OPTIONS[name].flag} does nothing without --run" for name in RUN_OPTIONS if name in given and not runs]
-    wide = [most for _, most in given.get("max_error", ()) if most >= 1]
+    wide = [most for _, most in given.get("max_error", ()) if most != ROUNDING and most >= 1]
     return idle + [f"max-error {most:g} means {100 * most:g}%; for a percentage, write {most:g}%" for most in wide]
 
 

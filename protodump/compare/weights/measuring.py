@@ -13,6 +13,7 @@ from protodump.analysis.values.arrays import STEP, pieces, position, read_range
 from protodump.analysis.values.views import Box, Stored, Values, boxes_for
 from protodump.base.progress import progress
 from protodump.compare.deltas import NumbersMoved
+from protodump.compare.weights.rounding_check import RoundingCheck
 from protodump.compare.weights.tolerance import Tolerance
 from protodump.model import dtypes
 from protodump.model.widening import Array
@@ -154,7 +155,12 @@ def _number(value: Any) -> Any:
 
 @np.errstate(all="ignore")
 def measure(
-    old: Values, new: Values, tolerance: Tolerance, same_bytes: int = 0, is_rounded: bool = False
+    old: Values,
+    new: Values,
+    tolerance: Tolerance,
+    same_bytes: int = 0,
+    is_rounded: bool = False,
+    check: RoundingCheck | None = None,
 ) -> NumbersMoved:
     """Each value against the one at the same place in row-major order.
 
@@ -162,16 +168,22 @@ def measure(
     """
     tally = _Tally(tolerance)
     if isinstance(old, Stored) and isinstance(new, Stored) and not is_rounded:
-        _tally_stored(tally, old, new, same_bytes if old.dtype == new.dtype else 0)
+        _tally_stored(tally, old, new, same_bytes if old.dtype == new.dtype else 0, check)
     else:
         new = new.reshaped(old.shape)
         for box in boxes_for(old, new):
             before, after = old.read(box).ravel(), new.read(box).ravel()
+            slack: Array | float = 0.0
             if is_rounded and before.dtype.kind == "f":
-                sizes = _sizes_of_terms(old, box, before) + _sizes_of_terms(new, box, after)
-                after = np.where(np.abs(after - before) <= _rounding(old, new, sizes), before, after)
+                slack = _rounding(old, new, _sizes_of_terms(old, box, before) + _sizes_of_terms(new, box, after))
+                after = np.where(np.abs(after - before) <= slack, before, after)
+            if check:
+                check.add(box, before, after, slack)
             tally.add(before, after, partial(_place_in, box))
     delta = tally.delta(old.count)
+    if check:
+        has_moved = bool(delta.changed or delta.moved_l2)
+        delta = replace(delta, rounding=not has_moved or check.holds(delta.old_l2, delta.moved_l2))
     if delta.max_values and any(each.is_dequantized or each.is_computed for each in (old, new)):
         delta = replace(delta, max_values=[float(f"{v:.7g}") if isinstance(v, float) else v for v in delta.max_values])
     return replace(delta, dequantized=True) if old.is_dequantized or new.is_dequantized else delta
@@ -194,7 +206,7 @@ def _place_in(box: Box, flat_index: int) -> list[int]:
     return [span[at] for span, at in zip(box, position(flat_index, tuple(map(len, box))), strict=True)]
 
 
-def _tally_stored(tally: _Tally, old: Stored, new: Stored, same_bytes: int) -> None:
+def _tally_stored(tally: _Tally, old: Stored, new: Stored, same_bytes: int, check: RoundingCheck | None) -> None:
     """In the order of the files, which is quickest."""
     width = dtypes.facts(old.dtype).width
     skipped = same_bytes // width // STEP
@@ -205,5 +217,8 @@ def _tally_stored(tally: _Tally, old: Stored, new: Stored, same_bytes: int) -> N
         if index < skipped:
             tally.add_unchanged(piece)
         else:
-            tally.add(piece, next(new_pieces), lambda at: position(index * STEP + at, old.shape))  # noqa: B023
+            new_piece = next(new_pieces)
+            if check:
+                check.add(None, piece, new_piece)
+            tally.add(piece, new_piece, lambda at: position(index * STEP + at, old.shape))  # noqa: B023
             progress.advance(piece.size * width)

@@ -1,7 +1,7 @@
 """GGUF's tensor types. Quantized ones store a row in blocks, which the `gguf` package turns into real numbers."""
 
 from functools import cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from protodump.base import extras
 from protodump.base.errors import Unreadable
@@ -10,6 +10,9 @@ from protodump.model.blob import Blob, Lazy, Missing
 from protodump.model.tensor import Coding, Tensor
 from protodump.readers import codings
 from protodump.readers.decoding import Converted, byte_swapped
+
+if TYPE_CHECKING:
+    from protodump.analysis.values.views import Values
 
 _PLAIN = {0: "float32", 1: "float16", 24: "int8", 25: "int16", 26: "int32", 27: "int64", 28: "float64", 30: "bfloat16"}
 
@@ -58,7 +61,10 @@ def block_of(number: int) -> Block | None:
     return _BLOCKS.get(number)
 
 
-def tensor_of(name: str, shape: tuple[int, ...], number: int, data: Blob, is_big_endian: bool) -> Tensor:
+def tensor_of(
+    name: str, shape: tuple[int, ...], number: int, data: Blob, is_big_endian: bool, is_searched: bool
+) -> Tensor:
+    """`is_searched` says that its quantizer had an importance matrix."""
     block = block_of(number)
     if block and number in _PLAIN:
         return Tensor(name, block.name, shape, byte_swapped(data, block.size) if is_big_endian else data)
@@ -68,7 +74,15 @@ def tensor_of(name: str, shape: tuple[int, ...], number: int, data: Blob, is_big
     if block and (not is_big_endian or block.halves is not None):
         data = Converted(data, (block.size, block.size), partial(_little_endian, block)) if is_big_endian else data
         real = Lazy(partial(_real, data, number, block))
-    decode = partial(codings.values_of, Tensor(name, "float32", shape, real))
+
+    def decode() -> "Values":
+        from protodump.analysis.values.rounding import WithRounding
+        from protodump.readers.gguf.rounding import rounding_of
+
+        values = codings.values_of(Tensor(name, "float32", shape, real))
+        rounding = block and rounding_of(block.name, data, shape, block.values, block.size, is_searched)
+        return WithRounding(values, rounding) if rounding else values
+
     return Tensor(name, dtype, shape, data, coding=Coding(decode, data.size))
 
 

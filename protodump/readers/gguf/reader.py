@@ -96,6 +96,7 @@ def _add_tensors(model: Model, blob: Blob, header: Header) -> None:
     start = -(-header.end // alignment) * alignment
     found, limit = dict[int, Tensor](), max(0, blob.size - start)
     spans = [(0, header.end)]
+    is_searched = any(key.startswith("quantize.imatrix") for key in (*model.remainder, *model.notes))
     # From the last on, since the next one's start is all that bounds a tensor of an unknown type.
     ordered = sorted(enumerate(header.tensors), key=lambda each: (each[1].offset, 0 not in each[1].shape))
     for at, (name, shape, number, offset) in reversed(ordered):
@@ -110,7 +111,8 @@ def _add_tensors(model: Model, blob: Blob, header: Header) -> None:
                 else "ends past the file, which may be cut short"
             )
             raise Malformed(f"by its header, {name!r} {cause}")
-        found[at] = blocks.tensor_of(name, shape, number, Slice(blob, start + offset, size), header.is_big_endian)
+        data = Slice(blob, start + offset, size)
+        found[at] = blocks.tensor_of(name, shape, number, data, header.is_big_endian, is_searched)
         spans.append((start + offset, start + offset + size))
         limit = offset
     model.variables += [found[at] for at in sorted(found)]

@@ -13,6 +13,7 @@ ONNX_DIALECT = Dialect(
     ordered_interface=True,
     declares_outputs=True,
     single_assignment=True,
+    appends_to_side_files=True,
 )
 _MODEL_READER, _VALUE_READER = "protodump.readers.onnx.model:read", "protodump.readers.onnx.lone_values:read"
 

@@ -3,7 +3,9 @@
 import numpy as np
 
 from protodump.analysis.values.codings.blocks import ByBlock
-from protodump.analysis.values.views import Box, Values, View
+from protodump.analysis.values.rounding import has_last_place, last_places
+from protodump.analysis.values.views import Box, Rounding, Values, View
+from protodump.model import dtypes
 from protodump.model.widening import Array
 
 
@@ -31,3 +33,28 @@ class Affine(View):
         if self._shift:
             real += self._shift.read(box)
         return real.astype(self.dtype, copy=False)
+
+    def rounding(self) -> Rounding | None:
+        levels = self.inner.rounding()
+        if levels and levels.steps is None:
+            return levels
+        steps = _Steps(levels.steps if levels and levels.steps else self.inner, self._scale, is_stored=levels is None)
+        # With few levels, quantizers give the largest value the whole range on its own side of zero.
+        return Rounding(steps, clips=dtypes.facts(self.inner.dtype).bits < 8)
+
+
+class _Steps(View):
+    """`inner` has the stored numbers themselves, or else the steps between them."""
+
+    def __init__(self, inner: Values, scale: ByBlock, is_stored: bool) -> None:
+        super().__init__(inner, inner.shape)
+        self._scale, self._is_stored = scale, is_stored
+
+    @np.errstate(all="ignore")
+    def read(self, box: Box) -> Array:
+        scales = np.abs(self._scale.read(box).astype(np.float32))
+        if not self._is_stored:
+            scales = scales * self.inner.read(box)
+        elif has_last_place(self.inner.dtype):
+            scales = scales * last_places(self.inner.read(box), self.inner.dtype)
+        return np.broadcast_to(scales, [len(span) for span in box])

@@ -43,3 +43,10 @@ def blocks_of(shape: Sizes, grid: Sizes) -> Sizes:
 def blocks_in(box: Box, blocks: Sizes) -> Box:
     """Those that the box meets."""
     return [range(span.start // block, -(-span.stop // block)) for span, block in zip(box, blocks, strict=True)]
+
+
+class Spread(View):
+    """What broadcasts to a box, as an array of the box's own shape."""
+
+    def read(self, box: Box) -> Array:
+        return np.broadcast_to(self.inner.read(box), [len(span) for span in box])

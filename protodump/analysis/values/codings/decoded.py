@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from protodump.analysis.values.views import Box, StoredValue, Values
+from protodump.analysis.values.views import Box, Rounding, StoredValue, Values
 from protodump.model.tensor import Tensor
 from protodump.model.types import Sizes
 from protodump.model.widening import Array
@@ -30,3 +30,6 @@ class Decoded(Values):
 
     def locate(self, index: list[int]) -> StoredValue:
         return self._tensor, index
+
+    def rounding(self) -> Rounding | None:
+        return self._real.rounding()

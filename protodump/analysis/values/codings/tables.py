@@ -1,11 +1,12 @@
 """Stored numbers that are places in a table of real ones."""
 
+import copy
 import math
 
 import numpy as np
 
 from protodump.analysis.values.codings.blocks import blocks_in, blocks_of
-from protodump.analysis.values.views import Box, Values, View, whole_box
+from protodump.analysis.values.views import Box, Rounding, Values, View, whole_box
 from protodump.base.errors import Unreadable
 from protodump.model.types import Sizes
 from protodump.model.widening import Array
@@ -49,3 +50,24 @@ class LookedUp(View):
             return np.asarray(tables.ravel()[chosen])
         blocks = [at // block - span.start for at, block, span in zip(places, self._blocks, spans, strict=True)]
         return np.asarray(tables[(*blocks, chosen, within)])
+
+    def rounding(self) -> Rounding | None:
+        """Each value goes to its nearest entry. Of vectors, or of only two entries, that says too little."""
+        if self._length > 1 or self._entries < 3:
+            return None
+        steps = copy.copy(self)
+        steps._tables = _Gaps(self._tables, self._tables.shape)
+        return Rounding(steps)
+
+
+class _Gaps(View):
+    """From each entry of a table to the further of its neighbours. The two at the ends take all that lies beyond."""
+
+    def read(self, box: Box) -> Array:
+        entries = self.inner.read(box).astype(np.float32)
+        gaps = np.empty_like(entries)
+        for table, own in zip(entries.reshape(-1, self.shape[-2]), gaps.reshape(-1, self.shape[-2]), strict=True):
+            levels, places = np.unique(table, return_inverse=True)
+            between = np.diff(levels, prepend=-np.inf, append=np.inf)
+            own[:] = np.maximum(between[:-1], between[1:])[places]
+        return gaps

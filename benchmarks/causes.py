@@ -44,17 +44,19 @@ def outputs_of(model):
     options.graph_optimization_level, options.log_severity_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL, 4
     onnxruntime.set_seed(1)
     session, rng, feeds = onnxruntime.InferenceSession(model.SerializeToString(), options), np.random.default_rng(1), {}
-    for each in session.get_inputs():
-        free = 64 if len(each.shape) > 3 else 8
-        shape = [size if isinstance(size, int) else free if at else 1 for at, size in enumerate(each.shape)]
-        if "int" not in each.type:
-            feeds[each.name] = (
+    for port in session.get_inputs():
+        free = 64 if len(port.shape) > 3 else 8
+        shape = [size if isinstance(size, int) else free for size in port.shape]
+        if shape and not isinstance(port.shape[0], int):
+            shape[0] = 1
+        if "int" not in port.type:
+            feeds[port.name] = (
                 rng.normal(size=shape).astype(np.float32) if len(shape) > 1 else np.ones(shape, np.float32)
             )
-        elif "mask" in each.name or "type" in each.name or "length" in each.name:
-            feeds[each.name] = np.full(shape, free if "length" in each.name else 1)
+        elif "mask" in port.name or "type" in port.name or "length" in port.name:
+            feeds[port.name] = np.full(shape, free if "length" in port.name else 1)
         else:
-            feeds[each.name] = rng.integers(20, size=shape)
+            feeds[port.name] = rng.integers(20, size=shape)
     return session.run(None, feeds)
 
 
@@ -98,7 +100,8 @@ def score(job):
             node.name = f"node {at}"
         run, _ = run_on(path, model, random.Random(seed), new)
         counts.update(pairs=1, accused=run["verdict"] != "agree")
-        misses += [] if run["verdict"] == "agree" else [f"harmless: {run['summary']} {run.get('reason', '')}"]
+        if run["verdict"] != "agree":
+            misses.append(f"harmless: {run['summary']} {run.get('reason', '')}")
         for number in range(trials):
             rng = random.Random(f"{seed} {path.name} {title} {number}")
             if not (planted := with_bug(model, expected, rng)):
@@ -123,7 +126,8 @@ def main():
     if not (arguments.models or SHARED.exists()):
         sys.exit(f"the corpus is not at {SHARED}")
     pairs = [(path, title) for path in arguments.models or models() for title in OPTIMIZERS]
-    pairs += [] if arguments.models else [(hub_model("minilm"), _FUSER)]
+    if not arguments.models:
+        pairs.append((hub_model("minilm"), _FUSER))
     jobs = [(*each, arguments.trials, arguments.seed, arguments.keep) for each in pairs]
     totals = {title: Counter() for _, title in pairs}
     with ProcessPoolExecutor() as pool:
@@ -132,9 +136,9 @@ def main():
             for miss in misses:
                 print(f"{path.name}, {title}: {miss}", flush=True)
     print("| Optimizer | Harmless pairs accused | First cause right | And the only one |\n|---|---|---|---|")
-    for title, each in totals.items():
-        right = f"{each['right']} of {each['planted']}"
-        print(f"| {title} | {each['accused']} of {each['pairs']} | {right} | {each['alone']} |")
+    for title, counted in totals.items():
+        right = f"{counted['right']} of {counted['planted']}"
+        print(f"| {title} | {counted['accused']} of {counted['pairs']} | {right} | {counted['alone']} |")
     total = sum(totals.values(), Counter())
     print(f"A model could not be optimized or run {total['refused']} times.")
     sys.exit(0 if total["right"] >= TARGET * total["planted"] and not total["accused"] else 1)

@@ -37,8 +37,8 @@ def weights_of(graph):
         n.output[0]: n.attribute[0].t for n in graph.node if n.op_type == "Constant" and n.attribute[0].name == "value"
     }
     inner = [each.g for node in graph.node for each in node.attribute if each.HasField("g")]
-    for each in inner:
-        tensors |= weights_of(each)
+    for subgraph in inner:
+        tensors |= weights_of(subgraph)
     read = _names_read(graph)
     kinds = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
     stored = {name: t for name, t in tensors.items() if t.raw_data or t.float_data or t.int32_data}
@@ -117,7 +117,8 @@ def score(job):
                 # It also drops a bias that is now zero, which is then a removed tensor.
                 is_found = bool(changed) or name in _removed(report) - removed
                 counts.update(planted=1, found=is_found)
-                misses += [] if is_found else [f"not found: {name}, edited {'before' if is_before else 'after'}"]
+                if not is_found:
+                    misses.append(f"not found: {name}, edited {'before' if is_before else 'after'}")
     return counts, misses
 
 
@@ -139,9 +140,10 @@ def main():
             for miss in misses[:5]:
                 print(f"{path.name}, {title}: {miss}", flush=True)
     print("| Optimizer | Models | Weights followed | False changes | Planted edits found |\n|---|---|---|---|---|")
-    for title, each in totals.items():
-        followed = f"{each['followed']:,} of {each['weights']:,}"
-        print(f"| {title} | {each['models']} | {followed} | {each['false']} | {each['found']} of {each['planted']} |")
+    for title, counted in totals.items():
+        followed = f"{counted['followed']:,} of {counted['weights']:,}"
+        found = f"{counted['found']} of {counted['planted']}"
+        print(f"| {title} | {counted['models']} | {followed} | {counted['false']} | {found} |")
     total = sum(totals.values(), Counter())
     print(f"The optimizers refused a model {total['refused']} times.")
     met = total["followed"] >= TARGET * total["weights"] and not total["false"] and total["found"] == total["planted"]

@@ -76,9 +76,9 @@ def main():
         print(f"page of a voice: {page.stat().st_size / 1e6:.1f} MB, written in {build:.1f} s")
         loads = {each: [] for each in (page, *map(Path, sys.argv[1:]))}
         # There and back, so that no page always follows the same other.
-        for each in [*loads, *reversed(loads)] * _ROUNDS:
-            with _opened(chromium, each) as tab:
-                loads[each].append(tab.evaluate(_PAINTED))
+        for loaded_page in [*loads, *reversed(loads)] * _ROUNDS:
+            with _opened(chromium, loaded_page) as tab:
+                loads[loaded_page].append(tab.evaluate(_PAINTED))
         own = statistics.median(loads.pop(page))
         print(f"loads in {own:.2f} s")
         for other, times in loads.items():

@@ -44,8 +44,9 @@ def split_with_renamed_outputs(count, is_new):
 def shared_constant_against_copies(count, is_new):
     nodes, tensors = [], {}
     for at in range(count):
-        name = f"q{at * is_new}"
-        tensors |= {name: np.full((4, 4), at * is_new % 100, np.int8), f"s{at}": np.float32(at + 1)}
+        copy = at if is_new else 0
+        name = f"q{copy}"
+        tensors |= {name: np.full((4, 4), copy % 100, np.int8), f"s{at}": np.float32(at + 1)}
         nodes.append(helper.make_node("DequantizeLinear", [name, f"s{at}"], [f"w{at}"]))
         nodes.append(helper.make_node("MatMul", [f"v{at}" if at else "x", f"w{at}"], [f"v{at + 1}"]))
     return _model(nodes, [f"v{count}"], tensors)
@@ -65,13 +66,15 @@ def every_layer_folded(count, is_new):
 
 
 def every_op_replaced(count, is_new):
-    return _chain([(("MatMul", "Gemm")[is_new], {f"w{at}": _noise(at + is_new * count)}, "")] for at in range(count))
+    op, first_seed = ("Gemm", count) if is_new else ("MatMul", 0)
+    return _chain([(op, {f"w{at}": _noise(first_seed + at)}, "")] for at in range(count))
 
 
 def a_checkpoint_renamed(count, is_new):
     from safetensors.numpy import save
 
-    return save({f"{'module.' * is_new}layer.{at}.weight": _noise(at) + is_new / 99 for at in range(count)})
+    prefix, shift = ("module.", 1 / 99) if is_new else ("", 0.0)
+    return save({f"{prefix}layer.{at}.weight": _noise(at) + shift for at in range(count)})
 
 
 def a_checkpoint_against_its_export(count, is_new):
@@ -91,7 +94,10 @@ def main():
     shapes += [every_op_replaced, a_checkpoint_renamed, a_checkpoint_against_its_export]
     print("| Shape | N | At N | At 10 N | Ratio |\n|---|---|---|---|---|")
     ratios = []
-    for make in (each for each in shapes if (sys.argv[1:] or [""])[0] in each.__name__):
+    wanted = sys.argv[1] if len(sys.argv) > 1 else ""
+    for make in shapes:
+        if wanted not in make.__name__:
+            continue
         count = 1200 if make is split_with_renamed_outputs else 300
         _, small, large = (_seconds(make, each) for each in (10, count, 10 * count))
         ratios.append(large / small)

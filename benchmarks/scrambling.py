@@ -30,7 +30,8 @@ def onnx_graphs(graph):
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
-            for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+            subgraphs = [attribute.g] if attribute.HasField("g") else attribute.graphs
+            for inner in subgraphs:
                 yield from onnx_graphs(inner)
 
 
@@ -53,8 +54,8 @@ def scramble_onnx(model, rng):
         if hasattr(graph, "initializer"):
             named += [*graph.input, *graph.output, *graph.initializer]
             named += [sparse.values for sparse in graph.sparse_initializer]
-        for each in named:
-            each.name = names[each.name]
+        for part in named:
+            part.name = names[part.name]
         for repeated in (graph.node, graph.value_info, *([graph.initializer] if hasattr(graph, "initializer") else [])):
             shuffle(repeated, rng)
     shuffle(model.functions, rng)

@@ -86,9 +86,8 @@ def _is_branch(name: str) -> bool:
 
 def _fetched(commit: str) -> str:
     if find_tree(commit) is None:
-        git.attempt(
-            "fetch", "--quiet", "--no-tags", *["--depth=1"] * is_shallow(), "--end-of-options", "origin", commit
-        )
+        depth = ["--depth=1"] if is_shallow() else []
+        git.attempt("fetch", "--quiet", "--no-tags", *depth, "--end-of-options", "origin", commit)
     return commit
 
 

@@ -26,9 +26,9 @@ class PullRequest(NamedTuple):
     def _find(self, marker: str) -> int | None:
         for page in itertools.count(1):
             comments = self._ask("GET", f"issues/{self.number}/comments?per_page={_PAGE}&page={page}")
-            for each in comments:
-                if (each.get("body") or "").startswith(marker.rstrip()):
-                    return int(each["id"])
+            for comment in comments:
+                if (comment.get("body") or "").startswith(marker.rstrip()):
+                    return int(comment["id"])
             if len(comments) < _PAGE:
                 break
         return None

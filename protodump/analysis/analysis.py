@@ -48,8 +48,9 @@ class Analysis:
         # A weight's scale may be a scalar that a plain Mul applies, and still moves with the weight.
         quantized = (each for each in found.values() if not each.is_setting and each.tensor.dtype != "float32")
         scales = {each.scale for weight in quantized for each in weight.quantizations}
-        for weight in found.values() if scales else ():
-            weight.is_setting &= weight.tensor not in scales
+        if scales:
+            for weight in found.values():
+                weight.is_setting &= weight.tensor not in scales
         return found
 
     @cached_property
@@ -101,7 +102,9 @@ class Analysis:
     def plumbing(self) -> set[Vertex]:
         """The nodes that work only on shapes and constants, and so carry no values of the model's inputs."""
         found: set[Vertex] = set()
-        for vertex in (vertex for flow in self.all_flows for vertex in flow.vertices if vertex.node):
+        for vertex in self.all_vertices():
+            if not vertex.node:
+                continue
             reads_no_values = vertex.inputs and not vertex.subflows and found.issuperset(vertex.sources())
             if reads_no_values or self.ops.reads_only_shape(vertex):
                 found.add(vertex)
@@ -111,7 +114,9 @@ class Analysis:
     def shape_plumbing(self) -> set[Vertex]:
         """The part of the plumbing that only works out shapes and positions."""
         found: set[Vertex] = set()
-        for vertex in (vertex for flow in self.all_flows for vertex in flow.vertices if vertex in self.plumbing):
+        for vertex in self.all_vertices():
+            if vertex not in self.plumbing:
+                continue
             dtypes = {each.tensor.dtype for each in vertex.inputs if isinstance(each, Constant)}
             reads_sizes = found.issuperset(vertex.sources()) and dtypes <= {"int64", "int32", "bool"}
             if self.ops.reads_only_shape(vertex) or (reads_sizes and self.ops.only_arranges(vertex)):
@@ -138,7 +143,7 @@ class Analysis:
     @cached_property
     def callers(self) -> dict[Flow, list[Vertex]]:
         found: dict[Flow, list[Vertex]] = {}
-        for vertex in (vertex for flow in self.all_flows for vertex in flow.vertices):
+        for vertex in self.all_vertices():
             for callee in self.callees(vertex):
                 found.setdefault(callee, []).append(vertex)
         return found

@@ -57,8 +57,9 @@ def check_all(given: list[Source | Model], choices: Choices, config: Config) -> 
     kept = [(job, outcome.entry) for job, outcome in done if outcome.entry]
     # A check on a mistyped path must not pass for good.
     with_weights = {job.group for job, outcome in done if outcome.entry and not outcome.is_only_folder}
-    for at in sorted(set(range(len(given))) - with_weights):
-        raise ProtodumpError(f"{given[at].label.removesuffix(':.')} holds no model; check the path")
+    for at, place in enumerate(given):
+        if at not in with_weights:
+            raise ProtodumpError(f"{place.label.removesuffix(':.')} holds no model; check the path")
     entries = list({entry.path: entry for _, entry in kept}.values())
     data = [job.label for job, outcome in done if outcome.may_be_data]
     notes = [f"Taken for data, and not checked: {_first_few(data)}."] if data else []

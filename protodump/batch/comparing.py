@@ -116,10 +116,10 @@ class Batch(NamedTuple):
     def _entry(self, path: str, job: Job, opened: list[Opened]) -> Entry:
         models = [each.model for each in opened if each.model]
         policy = self._policy(path, models)
-        for each in reversed(opened):
+        for side in reversed(opened):
             # A model that became something else is broken. A file that never was one is only not compared.
-            if isinstance(each.outcome, ProtodumpError) and not each.is_unseen and (models or not each.is_no_model):
-                raise each.outcome
+            if isinstance(side.outcome, ProtodumpError) and not side.is_unseen and (models or not side.is_no_model):
+                raise side.outcome
         if len(models) < len(opened):
             return unseen_entry(path, job, opened, policy)
         if len(models) == 2:

@@ -66,8 +66,9 @@ def _app(arguments: list[str]) -> typer.Typer:
     for name in called or ([] if arguments == ["--version"] else _COMMANDS):
         (git if name.startswith("git ") else app).command(name.split()[-1])(for_typer(_COMMANDS[name]))
     # Here only for --help: main.py runs these without Typer.
-    for hook in () if called else HOOKS:
-        git.command(hook, hidden=True)(_called_by_git)
+    if not called:
+        for hook in HOOKS:
+            git.command(hook, hidden=True)(_called_by_git)
     return app
 
 

@@ -98,7 +98,8 @@ def show(pieces: Iterable[str], for_people: bool = True) -> None:
     if _may_page and is_terminal():
         pieces = _unless_paged(pieces)
     try:
-        for chunk in encoded(pieces, sys.stdout.encoding, "strict") if local else encoded(pieces):
+        chunks = encoded(pieces, sys.stdout.encoding, "strict") if local else encoded(pieces)
+        for chunk in chunks:
             if is_terminal():
                 hide_progress()
             sys.stdout.buffer.write(chunk)

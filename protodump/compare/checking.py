@@ -43,10 +43,11 @@ def _results(side: Analysis, policy: Policy, most_bytes: float) -> Iterator[Find
     yield from folders.damaged_files(side)
     yield from weights.non_finite_weights(side, kept, most_bytes)
     of_nodes = (weights.non_finite_attributes, graphs.dangling_inputs, graphs.bad_wiring, graphs.unknown_ops)
-    for each in (result for rule in of_nodes for result in rule(side)):
-        layers = layer_names(tuple(each.layer.split("/"))) if isinstance(each, Finding) else []
-        if not (policy.ignore_nodes and policy.skips_node([each.name, *layers])):
-            yield each
+    for rule in of_nodes:
+        for result in rule(side):
+            layers = layer_names(tuple(result.layer.split("/"))) if isinstance(result, Finding) else []
+            if not (policy.ignore_nodes and policy.skips_node([result.name, *layers])):
+                yield result
     if policy.max_size is not None:
         yield from budgets.over_size(side, policy.max_size)
     if policy.max_parameters is not None:

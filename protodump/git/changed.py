@@ -126,7 +126,8 @@ def selected_files(sides: TreePair, pathspecs: list[str]) -> set[str] | None:
         return None
     nothing, by_dvc = empty_tree(), tracked_by_dvc(sides.old) | tracked_by_dvc(sides.new)
     listings = [["diff", "--name-only", "-z", "--no-relative", nothing, tree] for tree in sides.trees]
-    listings += [["ls-files", "-z", "--full-name"]] if len(sides.trees) < 2 else []
+    if len(sides.trees) < 2:
+        listings.append(["ls-files", "-z", "--full-name"])
 
     def matching(*wanted: str) -> set[str]:
         found = {path for listing in listings for path in git.records(*listing, "--", *wanted)}
@@ -134,9 +135,9 @@ def selected_files(sides: TreePair, pathspecs: list[str]) -> set[str] | None:
 
     # A check on a mistyped path must not pass for good.
     selected = matching(*pathspecs)
-    for each in pathspecs:
-        if not selected or not (os.path.lexists(each) or each.startswith(":") or matching(each)):
-            raise ProtodumpError(f"{each} matches no file that git tracks on either side; check the path")
+    for pathspec in pathspecs:
+        if not selected or not (os.path.lexists(pathspec) or pathspec.startswith(":") or matching(pathspec)):
+            raise ProtodumpError(f"{pathspec} matches no file that git tracks on either side; check the path")
     return selected
 
 

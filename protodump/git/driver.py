@@ -89,14 +89,17 @@ def _compare(title: str, path: str, old: Source | None, new: Source | None, opti
             return
         except Exception as error:
             loaded = [error, error]
-    yield _line(title + ("" if old and new else " (added)" if new else " (removed)"), options, "bold")
+    if not (old and new):
+        title += " (added)" if new else " (removed)"
+    yield _line(title, options, "bold")
     texts = [hooks.as_text(each) if each else "" for each in (old, new)]
     is_plain_text = None not in texts and all(isinstance(each, NotAModel) for each in loaded)
-    for source, outcome in zip(sources, loaded, strict=True) if not is_plain_text else ():
-        if isinstance(outcome, Model):
-            yield _line(f"{source.label}: {summary_of(outcome)}", options)
-        else:
-            yield hooks.note(source, outcome)
+    if not is_plain_text:
+        for source, outcome in zip(sources, loaded, strict=True):
+            if isinstance(outcome, Model):
+                yield _line(f"{source.label}: {summary_of(outcome)}", options)
+            else:
+                yield hooks.note(source, outcome)
     if is_plain_text or (None not in texts and len(models) < len(sources) == 2):
         before, after = ((text or "").split("\n") for text in texts)
         changed = difflib.unified_diff(before, after, "old", "new", lineterm="")

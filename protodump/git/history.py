@@ -40,13 +40,16 @@ def history(revision: str, path: str, choices: Choices) -> Iterator[ModelCommit]
     at_tip = Models(sides_of([tip, tip]).new, choices)
     # One of a model's files stands for the model.
     path = at_tip.paths.get(path, path)
-    for folder in (each for each in at_tip.tree.closed_folders() if path.startswith(f"{each}/")):
-        at_tip.tree.source(folder)  # This says why it cannot be listed.
+    for folder in at_tip.tree.closed_folders():
+        if path.startswith(f"{folder}/"):
+            at_tip.tree.source(folder)  # This says why it cannot be listed.
     files = _files_at(at_tip, path)
     earlier_paths: list[tuple[Commit, str]] = []  # each commit that renamed it, and the path before that
     while True:
         known = len(files)
-        for commit in (each for each in _commits(revision, files, root) if each.id not in seen):
+        for commit in _commits(revision, files, root):
+            if commit.id in seen:
+                continue
             seen.add(commit.id)
             passed = sum(_is_before(commit, each) for each, _ in earlier_paths)
             # A branch that began before a rename has the earlier path, whenever it was merged.
@@ -83,9 +86,12 @@ def _is_before(commit: Commit, other: Commit) -> bool:
 
 def _only_merges(step: ModelCommit, paths: list[str], choices: Choices) -> bool:
     """One branch renamed it, and the other edited it. Git then takes the merge for a change of its own."""
-    parents = range(1, len(step.commit.parents.split()) + 1)
+    parent_count = len(step.commit.parents.split())
+    if parent_count < 2:
+        return False
     names = [*paths, *filter(None, [step.job.old])]
-    for found in (_step(step.commit, names, choices, parent) for parent in parents if len(parents) > 1):
+    for parent in range(1, parent_count + 1):
+        found = _step(step.commit, names, choices, parent)
         old, new = (found[0].old, found[0].new) if found else (None, None)
         if old and new and old.model and not old.model.side_files and have_equal_bytes(old, new):
             return True
@@ -93,7 +99,8 @@ def _only_merges(step: ModelCommit, paths: list[str], choices: Choices) -> bool:
 
 
 def _step(commit: Commit, paths: list[str], choices: Choices, parent: int = 1) -> tuple[ModelCommit, set[str]] | None:
-    before = f"{commit.short_id}^{parent if parent > 1 else ''}" if commit.parents else empty_tree()
+    to_parent = f"^{parent}" if parent > 1 else "^"
+    before = commit.short_id + to_parent if commit.parents else empty_tree()
     sides = sides_of([before, commit.short_id])
     old, new = Models(sides.old, choices), Models(sides.new, choices)
     path = next((each for each in paths if each in old.paths.values() or each in new.paths.values()), None)

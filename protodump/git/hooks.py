@@ -38,9 +38,10 @@ def try_load(source: Source) -> Model | Exception:
 def note(source: Source, error: Exception) -> str:
     """The cause, the size and a hash, so that two unreadable files still differ when their bytes do."""
     hasher, size = xxhash.xxh3_128(), 0
-    for chunk in source.blob.chunks() if source.blob else ():
-        hasher.update(chunk)
-        size += len(chunk)
+    if source.blob:
+        for chunk in source.blob.chunks():
+            hasher.update(chunk)
+            size += len(chunk)
     cause = str(error) if isinstance(error, ProtodumpError) else f"{source.label} made protodump fail: {error!r}"
     if registry.is_named_as_side_file(source.name):
         cause = f"{source.label} holds a model's weights, which are not compared here; run `protodump git diff`"

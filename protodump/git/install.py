@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 
 from protodump.base.errors import ProtodumpError
 from protodump.base.saving import save
+from protodump.model.text import first_few
 from protodump.readers import registry
 from protodump.sources import git
 
@@ -107,7 +108,8 @@ class Setup:
                 _ENDED_LINE: bool(text) and not (text or "").endswith("\n"),
             }
             deeds = "".join(f"; it {deed}" for deed, happened in done.items() if happened)
-            text = (text or "") + "\n" * done[_ENDED_LINE] + f"{_BEGIN}{deeds}\n{lines}{_END}\n"
+            line_end = "\n" if done[_ENDED_LINE] else ""
+            text = f"{text or ''}{line_end}{_BEGIN}{deeds}\n{lines}{_END}\n"
         os.makedirs(folder, exist_ok=True)
         save(self.attributes, [os.fsencode(text)])
 
@@ -164,9 +166,8 @@ def overruled() -> str | None:
     others = {path: driver for path, driver in drivers_in_effect().items() if driver != "protodump"}
     if not others:
         return None
-    path, driver = next(iter(others.items()))
-    more = f" and {len(others) - 1} more" if len(others) > 1 else ""
-    return f"git has diff={driver} for {path}{more}; run `protodump git install` here, without --global"
+    driver, paths = next(iter(others.values())), first_few(list(others), 1)
+    return f"git has diff={driver} for {paths}; run `protodump git install` here, without --global"
 
 
 def status() -> Iterator[str]:

@@ -52,8 +52,9 @@ class Log:
     def _described(self, step: ModelCommit) -> tuple[str, list[Category], str]:
         outcomes = [each.outcome for each in (step.old, step.new) if each]
         models = [each for each in outcomes if isinstance(each, Model)]
-        for error in (each for each in outcomes if isinstance(each, ProtodumpError)):
-            raise error
+        for outcome in outcomes:
+            if isinstance(outcome, ProtodumpError):
+                raise outcome
         pattern = self._pattern and self._pattern_for(self._pattern, models)
         if self._pattern and not pattern:
             return "", [], ""
@@ -67,7 +68,8 @@ class Log:
         )
         parts += _changes(changes)
         problem = next((f"{each.name} was not compared: {each.reason}" for each in found.not_compared), "")
-        parts += [f"{count_of(len({each.name for each in found.not_compared}), 'part')} not compared"] * bool(problem)
+        if problem:
+            parts.append(f"{count_of(len({part.name for part in found.not_compared}), 'part')} not compared")
         summary = "; ".join(parts) or ("" if pattern else "the same model, stored anew")
         return summary, [each for each in Category if any(c.category == each for c in changes)], problem
 
@@ -90,12 +92,16 @@ def _changes(changes: list[Change]) -> list[str]:
     categories = {each.category for each in changes}
     moved = weights.ranked([each for each in changes if each.category == Category.WEIGHTS])
     others = nouns((categories - COSMETIC or categories) - {Category.WEIGHTS})
-    parts = [others + " (breaking)" * any(each.breaking for each in changes)] if others else []
+    parts = []
+    if others:
+        parts.append(f"{others} (breaking)" if any(change.breaking for change in changes) else others)
     if moved:
         name = weights.name_of(moved[0])
         amount = f" by {percent(weights.relative(moved[0]))}" if weights.is_ranked(moved[0]) else ""
         parts.append(f"{name}{amount}" if len(moved) == 1 else f"{len(moved):,} weights, most of all {name}{amount}")
-    return parts + ["new NaN or infinity"] * any(map(weights.is_spoiled, changes))
+    if any(map(weights.is_spoiled, changes)):
+        parts.append("new NaN or infinity")
+    return parts
 
 
 def log_lines(entry: LogEntry, width: int) -> list[Line]:

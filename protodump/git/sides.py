@@ -123,8 +123,8 @@ def parents_of(revision: str) -> list[str]:
 
 
 def merge_base(left: str, right: str) -> str:
-    for each in (left, right):
-        resolve_tree(each)
+    for revision in (left, right):
+        resolve_tree(revision)
     base = git.attempt("merge-base", "--end-of-options", left, right)
     if base is None:
         raise ProtodumpError(

@@ -86,10 +86,12 @@ class Tensor:
         """XXH3-128 of the values and their scales, in hex."""
         if self.known_digest is None:
             hasher = xxhash.xxh3_128()
-            for chunk in self.data.chunks() if self.data else ():
-                hasher.update(chunk)
-            for chunk in self.coding.parameter_chunks() if self.coding else ():
-                hasher.update(chunk)
+            if self.data:
+                for chunk in self.data.chunks():
+                    hasher.update(chunk)
+            if self.coding:
+                for chunk in self.coding.parameter_chunks():
+                    hasher.update(chunk)
             self.known_digest = hasher.hexdigest()
         return self.known_digest
 
@@ -109,8 +111,10 @@ class Tensor:
         return list(widen(self.data.whole(), self.dtype).tolist())
 
     def strings(self) -> Iterator[bytes]:
+        if not self.data:
+            return
         pending, at = b"", 0
-        for chunk in self.data.chunks() if self.data else ():
+        for chunk in self.data.chunks():
             pending, at = pending[at:] + chunk, 0
             while (end := at + 8 + int.from_bytes(pending[at : at + 8], "little")) <= len(pending):
                 yield pending[at + 8 : end]

@@ -21,7 +21,9 @@ _NARROW_FLOAT_DIGITS = 9
 
 def escape(text: str) -> str:
     """Spell out control characters, direction overrides and bytes that were not UTF-8."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else _spell(c) for c in text)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else _spell(char) for char in text)
 
 
 def _spell(character: str) -> str:

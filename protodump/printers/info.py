@@ -13,7 +13,7 @@ from protodump.analysis.summary.totals import parameters_in, totals_of
 from protodump.model import places
 from protodump.model.graph import Model
 from protodump.model.remainder import PROPERTY_PREFIX
-from protodump.model.text import count_of, escape, size_text, value_text
+from protodump.model.text import and_more, count_of, escape, size_text, value_text
 from protodump.model.tokenizer import path_of
 from protodump.printers.tables import table, wrapped
 from protodump.printers.tokenizers import summary_of_tokenizer
@@ -81,7 +81,8 @@ def _properties(model: Model) -> dict[str, str]:
         # That of a GGUF file is among its keys.
         if not tokenizer.keys:
             own = {path_of(place): summary_of_tokenizer(tokenizer)} | own
-    for key in [key for key, each in own.items() if isinstance(each, dict)]:
+    nested_keys = [key for key, value in own.items() if isinstance(value, dict)]
+    for key in nested_keys:
         own |= {f"{key}.{name}": each for name, each in own.pop(key).items()}
     return {key.removeprefix(PROPERTY_PREFIX): _property_text(each) for key, each in own.items()}
 
@@ -142,7 +143,7 @@ def _section(title: str, rows: list[list[str]], alignments: str, full: bool, mos
         yield f"\n{title}\n"
         yield from table(rows[: None if full else most], alignments)
     if len(rows) > most and not full:
-        yield f"  and {len(rows) - most:,} more; --full lists them all\n"
+        yield f"  {and_more(len(rows) - most)}; --full lists them all\n"
 
 
 def _dtype_row(dtype: str, own: dict[str, int]) -> list[str]:
@@ -151,11 +152,11 @@ def _dtype_row(dtype: str, own: dict[str, int]) -> list[str]:
 
 def _layer_lines(data: dict[str, Any], full: bool) -> Iterator[str]:
     has_costs = data["multiply_adds"] is not None
-    rows = [["parameters", "", "multiply-adds" * has_costs, ""]]
-    for each in data["layers"]:
-        share = f"{each['parameters'] / (data['parameters'] or 1):.0%}"
-        cost = _cost_text(each["multiply_adds"], each["uncounted_nodes"]) if has_costs else ""
-        rows.append([f"{each['parameters']:,}", share, cost, each["layer"]])
+    rows = [["parameters", "", "multiply-adds" if has_costs else "", ""]]
+    for layer in data["layers"]:
+        share = f"{layer['parameters'] / (data['parameters'] or 1):.0%}"
+        cost = _cost_text(layer["multiply_adds"], layer["uncounted_nodes"]) if has_costs else ""
+        rows.append([f"{layer['parameters']:,}", share, cost, layer["layer"]])
     rows = [row if has_costs else [*row[:2], row[3]] for row in rows]
     if data["layers"]:
         yield from _section("Layers", rows, ">>><" if has_costs else ">><", full, 2 * _MOST_LAYERS)
@@ -175,4 +176,6 @@ def _total_cost_lines(data: dict[str, Any], width: int) -> Iterator[str]:
 
 
 def _cost_text(count: int, uncounted: int) -> str:
-    return f"{'over ' * bool(uncounted)}{count:,}" if count else "?" if uncounted else ""
+    if uncounted:
+        return f"over {count:,}" if count else "?"
+    return f"{count:,}" if count else ""

@@ -95,7 +95,8 @@ class ListingPrinter:
         text = escape(port.name) + self._type(port.value.type or types.get(port.name), exact=True)
         if port.inputs and port.inputs[0] is not None:
             bound = self._operand(port.inputs[0])
-            text += f" = {bound}" if bound != escape(port.name) else ""
+            if bound != escape(port.name):
+                text += f" = {bound}"
         return text + self._extras(port.value)
 
     def _type(self, value_type: ValueType | None, exact: bool = False) -> str:

@@ -43,9 +43,10 @@ class PbtxtPrinter:
                 yield from self._field(field, value, indent)
         for name, pieces in (deferred or {}).items():
             yield from self._deferred(message, name, pieces, indent)
-        for each in self._document.unknown_fields(message) if self._any_unknown else ():
-            self._warn("it has fields that the schema lacks; they are comments here, and will not parse back")
-            yield f"{indent}# unknown field {each.field_number}: {self._unknown(each.data)}\n"
+        if self._any_unknown:
+            for unknown in self._document.unknown_fields(message):
+                self._warn("it has fields that the schema lacks; they are comments here, and will not parse back")
+                yield f"{indent}# unknown field {unknown.field_number}: {self._unknown(unknown.data)}\n"
 
     def _unknown(self, data: Any) -> str:
         if isinstance(data, bytes):
@@ -66,7 +67,8 @@ class PbtxtPrinter:
                 yield from self._field(entry["value"], value[key], indent + "  ")
                 yield f"{indent}}}\n"
         elif field.message_type is not None:
-            for item in value if field.is_repeated else [value]:
+            items = value if field.is_repeated else [value]
+            for item in items:
                 yield f"{indent}{name} {{\n"
                 yield from self._message(item, indent + "  ")
                 yield f"{indent}}}\n"
@@ -74,7 +76,8 @@ class PbtxtPrinter:
             digest = xxhash.xxh3_128_hexdigest(_packed(field, value[:]))
             yield f"{indent}# {name}: {len(value)} values, #{digest}\n"
         else:
-            for item in value if field.is_repeated else [value]:
+            items = value if field.is_repeated else [value]
+            for item in items:
                 if not self._full and field.type == _BYTES and len(item) > _LONG_BYTES:
                     yield f"{indent}# {name}: {_summary([MemoryBlob(item)])}\n"
                 else:

@@ -144,15 +144,15 @@ class SnapshotPrinter:
 
     def _attributes(self, attributes: list[Attribute]) -> list[Json]:
         found = []
-        for each in sorted(attributes, key=lambda attribute: attribute.name):
-            data: Json = {"name": each.name, "kind": each.kind}
-            if each.value is not None and each.kind.is_list:
-                data["value"] = [self._item(each.kind.item, item) for item in each.value]
-            elif each.value is not None:
-                data["value"] = self._item(each.kind, each.value)
-            if each.is_restated or each.category != Category.ATTRIBUTE:
-                data["category"] = RESTATED if each.is_restated else each.category
-            found.append(data | self._extras(each))
+        for attribute in sorted(attributes, key=lambda attribute: attribute.name):
+            data: Json = {"name": attribute.name, "kind": attribute.kind}
+            if attribute.value is not None and attribute.kind.is_list:
+                data["value"] = [self._item(attribute.kind.item, item) for item in attribute.value]
+            elif attribute.value is not None:
+                data["value"] = self._item(attribute.kind, attribute.value)
+            if attribute.is_restated or attribute.category != Category.ATTRIBUTE:
+                data["category"] = RESTATED if attribute.is_restated else attribute.category
+            found.append(data | self._extras(attribute))
         return found
 
     def _item(self, kind: AttributeKind, value: Any) -> Any:

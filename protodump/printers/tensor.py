@@ -14,7 +14,7 @@ from protodump.analysis.values.statistics import Statistics, histogram, statisti
 from protodump.base.errors import ProtodumpError
 from protodump.model import dtypes
 from protodump.model.tensor import Tensor
-from protodump.model.text import count_of, decode, escape, quote, shortest, size_text, value_text
+from protodump.model.text import count_of, decode, escape, first_few, quote, shortest, size_text, value_text
 from protodump.model.widening import widen
 from protodump.printers.tables import table, wrapped
 from protodump.printers.tensor_list import brief_data
@@ -35,8 +35,11 @@ def tensor_lines(side: Analysis, weight: Weight, width: int, full: bool) -> Iter
     digest = tensor.digest() if tensor.data else ""
     yield (escape(f"{tensor.name or '(unnamed)'}: {tensor.type}, {count_of(tensor.count, 'value')}{size}") + "\n")
     users = [f"{each['name']} ({each['op']})" for each in brief["used_by"]]
-    more = f" and {len(users) - 1:,} more" * (len(users) > 1)
-    where = [f"in layer {brief['layer']}"] * bool(brief["layer"]) + [f"used by {each}{more}" for each in users[:1]]
+    where = []
+    if brief["layer"]:
+        where.append(f"in layer {brief['layer']}")
+    if users:
+        where.append(f"used by {first_few(users, 1)}")
     yield from wrapped(where, width, "")
     if tensor.data is None:
         yield "It is stored with no data.\n"
@@ -59,7 +62,8 @@ def _quantized(weight: Weight, real: Tensor, width: int, full: bool) -> Iterator
     stored, found = weight.tensor, statistics(real)
     texts: Iterator[str] = (f"{each:.6g}" for each in _numbers(real))
     by = [each.name for own in weight.quantizations[:1] for each in own.tensors if each.name]
-    yield escape(f"It stands for the real values {real.type}{' by ' * bool(by)}{' and '.join(by)}.") + "\n"
+    means = f" by {' and '.join(by)}" if by else ""
+    yield escape(f"It stands for the real values {real.type}{means}.") + "\n"
     if stored.is_numeric() and stored.count == real.count:
         yield from wrapped(_figures(statistics(stored), "stored: "), width, "")
         texts = (f"{value_text(each)} → {text}" for each, text in zip(_numbers(stored), texts, strict=True))

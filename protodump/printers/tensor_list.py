@@ -36,10 +36,11 @@ def find_tensors(side: Analysis, name: str) -> list[Weight]:
         lambda each: part in each.name.lower() or part in text_of(side.layers.of_weight(each)).lower(),
         lambda each: any(part in user.name.lower() for user in _users(each)),
     ]
-    for is_meant in tests if name.strip("./") else ():
-        if found := list(filter(is_meant, weights)):
-            # Of a layer, people mean its weights, and not its sizes and scales.
-            return [each for each in found if side.is_parameter(each)] or found
+    if name.strip("./"):
+        for is_meant in tests:
+            if found := list(filter(is_meant, weights)):
+                # Of a layer, people mean its weights, and not its sizes and scales.
+                return [each for each in found if side.is_parameter(each)] or found
     if model.unread:
         raise ProtodumpError(
             f"{model.label}: {name!r} may be among what was not read: {'; '.join(model.unread.values())}"

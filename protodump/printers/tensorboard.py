@@ -123,9 +123,10 @@ class _Writer:
                 message.input.append(self._names[operand])
         results = [each for inner in vertex.subflows for port in inner.outputs for each in port.sources()]
         message.input.extend(f"^{self._names[source]}" for source in (*vertex.controls, *results))
-        for attribute in node.attributes if node else ():
-            if not attribute.is_restated and not attribute.graphs():
-                _write_attribute(message.attr[escape(attribute.name)], attribute)
+        if node:
+            for attribute in node.attributes:
+                if not attribute.is_restated and not attribute.graphs():
+                    _write_attribute(message.attr[escape(attribute.name)], attribute)
         outputs = [types.get(name, ValueType()) for name in vertex.outputs]
         _write_type(message, outputs, "" if node and node.op != "Placeholder" else "dtype")
         if message.op == "Placeholder" and outputs:
@@ -133,8 +134,8 @@ class _Writer:
 
 
 def _write_type(message: Any, outputs: list[ValueType], dtype_key: str) -> None:
-    for each in outputs:
-        _write_shape(message.attr["_output_shapes"].list.shape.add(), each)
+    for output in outputs:
+        _write_shape(message.attr["_output_shapes"].list.shape.add(), output)
     if dtype_key and outputs and outputs[0].dtype in DTYPE_NAMES:
         message.attr[dtype_key].type = DTYPE_NAMES.index(outputs[0].dtype)
 

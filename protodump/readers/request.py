@@ -42,7 +42,9 @@ class Request:
 
     @property
     def form(self) -> Encoding:
-        return Encoding.BINARY if self.outline is None else Encoding.JSON if self.outline.is_json else Encoding.TEXT
+        if self.outline is None:
+            return Encoding.BINARY
+        return Encoding.JSON if self.outline.is_json else Encoding.TEXT
 
     @property
     def text(self) -> str:

@@ -109,5 +109,8 @@ def _strings(whole: Tensor, parts: list[TensorPiece]) -> Blob:
 
 def _places(box: list[range]) -> Iterator[tuple[int, ...]]:
     """As itertools.product, which would first list every index of a shape that may be huge."""
-    for first in box[0] if box else ():
-        yield from ((first, *rest) for rest in (_places(box[1:]) if box[1:] else [()]))
+    if len(box) == 1:
+        yield from ((first,) for first in box[0])
+    elif box:
+        for first in box[0]:
+            yield from ((first, *rest) for rest in _places(box[1:]))

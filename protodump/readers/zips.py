@@ -34,7 +34,9 @@ class _Member(io.RawIOBase):
 
     def read(self, size: int | None = -1) -> bytes:
         left = max(0, self._blob.size - self._at)
-        content = self._blob.read(self._at, left if size is None or size < 0 else min(size, left)) if left else b""
+        if not left:
+            return b""
+        content = self._blob.read(self._at, left if size is None or size < 0 else min(size, left))
         self._at += len(content)
         return content
 

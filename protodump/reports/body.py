@@ -9,7 +9,7 @@ from protodump.compare.changes.not_compared import NotCompared, Unpaired
 from protodump.compare.diff import Diff, Verdict
 from protodump.model import places
 from protodump.model.categories import COSMETIC, Category
-from protodump.model.text import count_of
+from protodump.model.text import and_more, count_of, first_few
 from protodump.reports import across, weights, wording
 from protodump.reports.findings import finding_lines
 from protodump.reports.footnotes import footnotes
@@ -41,7 +41,8 @@ def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
     lines = finding_lines(diff.findings, width, full)
     if diff.run:
         lines += run_lines(diff, mark([each for each in diff.groups if each.category == Category.OUTPUTS]), width, full)
-    lines += [[]] if lines and (diff.changes or diff.not_compared) else []
+    if lines and (diff.changes or diff.not_compared):
+        lines.append([])
     for category in by_risk(diff):
         groups = [group for group in diff.groups if group.category == category]
         if not groups or category == Category.OUTPUTS or (diff.across and category == Category.STRUCTURE):
@@ -53,7 +54,8 @@ def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
             lines += _weights(diff, title, groups, width, full)
         else:
             lines += [title, *_section(groups, width, full)]
-    lines += across.left_over_lines(diff.across, width, full) if diff.across else []
+    if diff.across:
+        lines += across.left_over_lines(diff.across, width, full)
     parts = [each for each in diff.not_compared if not isinstance(each, Unpaired)]
     lines += not_compared_lines({each: diff.policy.is_stopped_by(each) for each in parts}, width, full)
     return lines + [line for note in footnotes(diff) for line in wrap([Span(note, "dim")], width, "", "  ")]
@@ -71,7 +73,9 @@ def by_risk(diff: Diff) -> list[Category]:
 def _mark(fails: Iterable[bool]) -> list[Span]:
     """Nothing for a mixture, whose parts are then marked one by one."""
     found = set(fails)
-    return [Span(" (fails)", "red")] if found == {True} else [Span(" (allowed)", "dim")] if found == {False} else []
+    if found == {True}:
+        return [Span(" (fails)", "red")]
+    return [Span(" (allowed)", "dim")] if found == {False} else []
 
 
 def mark(groups: list[Group]) -> list[Span]:
@@ -102,7 +106,8 @@ def _section(groups: list[Group], width: int, full: bool) -> list[Line]:
     for sort, own in minor.items():
         effects = [each for group in own for each in group.effects]
         after = [Span(f"; {count_of(len(effects), 'inner shape')} changed", "dim")] if effects else []
-        after += _mark([effects[0].fails]) if effects and effects[0].fails != own[0].first.fails else []
+        if effects and effects[0].fails != own[0].first.fails:
+            after += _mark([effects[0].fails])
         lines += wrap(
             [Span(minor_line(sort, own), "dim"), *(mark(own) if is_mixed else []), *after], width, "  ", "    "
         )
@@ -151,9 +156,10 @@ def _places(folded: list[str], indent: str, width: int, full: bool) -> list[Line
     room, kept = _PLACE_LINES * (width - len(indent)) - 24, 0
     for place in folded:
         room -= cells(place) + 2
-        kept += full or room > 0
+        if full or room > 0:
+            kept += 1
     shown = folded[:kept] or [shortened(folded[0], _LONGEST_PLACE)]
-    more = [Span(f" and {len(folded) - len(shown):,} more", "dim")] if len(shown) < len(folded) else []
+    more = [Span(f" {and_more(len(folded) - len(shown))}", "dim")] if len(shown) < len(folded) else []
     return wrap([Span("at " + ", ".join(shown), "cyan"), *more], width, indent, indent + "   ")
 
 
@@ -182,27 +188,27 @@ def _weights(diff: Diff, title: Line, groups: list[Group], width: int, full: boo
     listed = [each for each in changes if full or len(changes) == 1 or not weights.needs_no_row(each)]
     ranking = ", by relative change" if len(listed) > 1 and any(weights.is_ranked(each) for each in listed) else ""
     lines = wrap([*title, Span(f": {len(changes):,} of {count_of(total, 'tensor')} changed{ranking}")], width, "", "  ")
-    lines += _section(learned + said_once, width, full) if said_once or learned else []
+    if said_once or learned:
+        lines += _section(learned + said_once, width, full)
     return lines + weights.weight_lines(listed, width, full)
 
 
 def not_compared_lines(parts: dict[NotCompared, bool], width: int, full: bool, has_sides: bool = True) -> list[Line]:
     """Each part comes with whether it fails."""
     reasons: dict[tuple[str, bool], dict[str, list[str]]] = {}
-    for each, fails in sorted(parts.items(), key=lambda part: not part[1]):
-        reasons.setdefault((each.reason, fails), {}).setdefault(each.side, []).append(each.name)
+    for part, fails in sorted(parts.items(), key=lambda part: not part[1]):
+        reasons.setdefault((part.reason, fails), {}).setdefault(part.side, []).append(part.name)
     overall = _mark(parts.values())
     nouns = "weight" if all(each.category == Category.WEIGHTS for each in parts) else "part"
     count = f": {count_of(len({each.name for each in parts}), nouns)}" if len(parts) > 2 else ""
-    lines = (
-        [[Span("Not compared" if has_sides else "Not checked", "bold yellow"), *overall, Span(count)]]
-        if reasons
-        else []
-    )
+    lines: list[Line] = []
+    if reasons:
+        lines.append([Span("Not compared" if has_sides else "Not checked", "bold yellow"), *overall, Span(count)])
     for (reason, fails), sides in list(reasons.items())[: None if full else _MOST_REASONS]:
         names = list(dict.fromkeys(name for each in sides.values() for name in each))
-        what = ", ".join(names) if full or len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"
-        what += f" ({' and '.join(sides)})" if has_sides else ""
+        what = first_few(names, None if full or len(names) <= 3 else 1)
+        if has_sides:
+            what += f" ({' and '.join(sides)})"
         lines += wrap(
             [Span(f"{what}: {reason}"), *([] if overall else _mark([fails]))],
             width,

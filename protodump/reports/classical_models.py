@@ -4,7 +4,7 @@ import math
 
 from protodump.compare.changes.change import Change, Group
 from protodump.compare.deltas import NumbersMoved, TreesChanged
-from protodump.model.text import count_of
+from protodump.model.text import and_more, count_of
 from protodump.reports.lines import Line, Span
 from protodump.reports.phrases import Wording, in_graph
 from protodump.reports.values import listed, percent, transition
@@ -33,7 +33,8 @@ def _recalibration(group: Group, full: bool) -> Wording:
     """Nodes that each learned a number or two, such as the scale of their output. The furthest moved come first."""
     edits = sorted(group.edits, key=lambda edit: -max(map(_factor, edit.changes)))
     lines: list[Line] = []
-    for edit in edits if full else edits[:_MOST_NODES]:
+    shown_edits = edits if full else edits[:_MOST_NODES]
+    for edit in shown_edits:
         moves = (
             span
             for each in edit.changes
@@ -41,13 +42,15 @@ def _recalibration(group: Group, full: bool) -> Wording:
         )
         lines.append([Span(f"{in_graph(edit.first, edit.first.place.label or edit.first.name)}: "), *list(moves)[1:]])
     if len(lines) < len(edits):
-        lines.append([Span(f"and {len(edits) - len(lines):,} more; --full lists them")])
+        lines.append([Span(f"{and_more(len(edits) - len(lines))}; --full lists them")])
     return Wording([Span(f"{listed(sorted({f'{each.field}' for each in group.changes}))} changed")], [], lines)
 
 
 def _factor(change: Change) -> float:
     sizes = sorted(abs(each) for each in (change.before, change.after) if isinstance(each, float))
-    return 1.0 if len(sizes) < 2 else sizes[1] / sizes[0] if sizes[0] > 0 else math.inf
+    if len(sizes) < 2:
+        return 1.0
+    return sizes[1] / sizes[0] if sizes[0] > 0 else math.inf
 
 
 def _attribute(change: Change) -> Line:
@@ -62,10 +65,12 @@ def _count(noun: str, old: int, new: int) -> str:
 
 def _within_trees(delta: TreesChanged) -> list[Line]:
     parts = [f"{count_of(delta.regrown_trees, 'tree')} grown anew"] if delta.regrown_trees else []
-    parts += [f"{count_of(delta.moved_thresholds, 'threshold')} moved"] if delta.moved_thresholds else []
+    if delta.moved_thresholds:
+        parts.append(f"{count_of(delta.moved_thresholds, 'threshold')} moved")
     if not parts and (delta.changed_leaves or delta.trees[0] != delta.trees[1]):
         parts = ["the old splits are kept" if delta.trees[0] <= delta.trees[1] else "the other trees keep their splits"]
-    parts += [f"{count_of(delta.changed_leaves, 'leaf', 'leaves')} changed in value"] if delta.changed_leaves else []
+    if delta.changed_leaves:
+        parts.append(f"{count_of(delta.changed_leaves, 'leaf', 'leaves')} changed in value")
     lines = [[Span("; ".join(parts))]] if parts else []
     if delta.first_thresholds:
         where = f"tree {delta.first_tree}, node {delta.first_node}, feature {delta.first_feature}: "

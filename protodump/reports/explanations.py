@@ -42,7 +42,12 @@ def explained(change: Change) -> str:
 
 def along(axis: int, rank: int, stretches: list[list[int]]) -> str:
     """rows 16:24"""
-    noun = "values" if rank == 1 else ("rows", "columns")[axis] if rank == 2 else "slices"
+    if rank == 1:
+        noun = "values"
+    elif rank == 2:
+        noun = ("rows", "columns")[axis]
+    else:
+        noun = "slices"
     where = f" of axis {axis}" if rank > 2 else ""
     if len(stretches) > _MOST_STRETCHES:
         return f"{sum(stop - start for start, stop in stretches):,} {noun}{where} from {stretches[0][0]} on"

@@ -7,7 +7,7 @@ from typing import Any
 from protodump.analysis.graph.layers import is_generated
 from protodump.analysis.rules.findings import Finding, Rule
 from protodump.model import places
-from protodump.model.text import count_of
+from protodump.model.text import and_more, count_of
 from protodump.reports.lines import Line, Span, wrap
 from protodump.reports.values import listed, percent
 
@@ -34,39 +34,45 @@ def _particulars(finding: Finding) -> str:
     moved = finding.relative_l2
     if finding.detail or moved is None:
         return finding.detail
-    return f"it moved {'by ' * math.isfinite(moved)}{percent(moved, digits=3)}"
+    amount = percent(moved, digits=3)
+    return f"it moved by {amount}" if math.isfinite(moved) else f"it moved {amount}"
 
 
 def _alone(finding: Finding) -> list[Span]:
     place, particulars = Span(_place(finding), "cyan"), _particulars(finding)
     if not finding.name:
-        return [Span(finding.message), Span(f"; {particulars}" * bool(particulars), "dim")]
+        return [Span(finding.message), Span(f"; {particulars}" if particulars else "", "dim")]
     if finding.rule in _ABOUT_OPS:
         return [Span(f"{finding.message}, at "), place]
-    return [place, Span(f" {finding.message}" + f": {particulars}" * bool(particulars))]
+    return [place, Span(f" {finding.message}: {particulars}" if particulars else f" {finding.message}")]
 
 
 def _together(findings: list[Finding]) -> list[Span]:
     """Many that are alike. Generated names do not fold, and their layers do."""
     folded = places.fold([each.layer if each.layer and is_generated(each.name) else each.name for each in findings])
-    more = Span(f" and {len(folded) - _MOST_PLACES:,} more" * (len(folded) > _MOST_PLACES), "dim")
+    more = Span(f" {and_more(len(folded) - _MOST_PLACES)}" if len(folded) > _MOST_PLACES else "", "dim")
     where, first = Span(", ".join(folded[:_MOST_PLACES]), "cyan"), findings[0]
     if first.rule in _ABOUT_OPS:
         return [Span(f"{first.message}, at {count_of(len(findings), 'node')}: "), where, more]
-    return [Span(f"and {len(findings):,} more like it: ", "dim"), where, more]
+    return [Span(f"{and_more(len(findings))} like it: ", "dim"), where, more]
 
 
 def sentences(findings: list[Finding], full: bool = False) -> list[list[Span]]:
     groups: dict[tuple[Rule, str], list[Finding]] = {}
-    for each in sorted(findings, key=lambda each: (_ORDER.index(each.rule), not each.detail, -(each.relative_l2 or 0))):
-        groups.setdefault((each.rule, each.message), []).append(each)
-    said, shown = [], list(groups.values())[: None if full else _MOST_GROUPS]
+    for finding in sorted(findings, key=lambda one: (_ORDER.index(one.rule), not one.detail, -(one.relative_l2 or 0))):
+        groups.setdefault((finding.rule, finding.message), []).append(finding)
+    said: list[list[Span]] = []
+    shown = list(groups.values())[: None if full else _MOST_GROUPS]
     for group in shown:
-        is_short = full or len(group) == 1 or (group[0].rule not in _ABOUT_OPS and len(group) <= _MOST_NAMED + 1)
-        named = len(group) if is_short else 0 if group[0].rule in _ABOUT_OPS else _MOST_NAMED
-        said += [*map(_alone, group[:named]), *([_together(group[named:])] if group[named:] else [])]
+        is_about_ops = group[0].rule in _ABOUT_OPS
+        if full or len(group) == 1 or (not is_about_ops and len(group) <= _MOST_NAMED + 1):
+            said += map(_alone, group)
+        elif is_about_ops:
+            said.append(_together(group))
+        else:
+            said += [*map(_alone, group[:_MOST_NAMED]), _together(group[_MOST_NAMED:])]
     if left := len(findings) - sum(map(len, shown)):
-        said.append([Span(f"and {count_of(left, 'more finding')}; --full lists them", "dim")])
+        said.append([Span(f"{and_more(left, 'finding')}; --full lists them", "dim")])
     return said
 
 

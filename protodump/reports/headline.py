@@ -40,7 +40,8 @@ def _verdict(diff: Diff) -> str:
     found = {change.category for change in diff.changes}
     if diff.verdict == Verdict.SAME:
         return f"Same, apart from {nouns(found)}." if found else "Same."
-    found -= {Category.OUTPUTS} if found - COSMETIC != {Category.OUTPUTS} else set()
+    if found - COSMETIC != {Category.OUTPUTS}:
+        found.discard(Category.OUTPUTS)
     changed = nouns({each for each in found if each not in COSMETIC or each in diff.policy.fail_on})
     if diff.verdict == Verdict.INCOMPLETE:
         names = {each.name for each in diff.not_compared}

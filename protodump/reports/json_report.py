@@ -113,7 +113,8 @@ def _model_data(entry: Entry) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "verdict": entry.verdict,
     }
-    own |= {"old_path": entry.old_path} if entry.old_path else {}
+    if entry.old_path:
+        own["old_path"] = entry.old_path
     if entry.findings or entry.status == Status.CHECKED:
         own["findings"] = [finding_data(each) for each in entry.findings]
     data: dict[str, Any] = portable(own | {"summary": entry.headline, "changes": changes, "not_compared": parts})

@@ -36,7 +36,9 @@ def junit_report(report: Report) -> str:
         room = _MOST_TEXT // len(entries)
         body = body if len(body) <= room else body[: body.rfind("\n", 0, room) + 1] + "(the rest is left out, to fit)\n"
         # GitLab shows a failure's text, and not its message.
-        text = f"{defuse(escape(entry.title))}\n" * bool(entry.old_path) + f"{headline}\n{body}"
+        text = f"{headline}\n{body}"
+        if entry.old_path:
+            text = f"{defuse(escape(entry.title))}\n{text}"
         if outcome is None:
             ElementTree.SubElement(case, "system-out").text = text
         else:

@@ -3,7 +3,7 @@
 from protodump.compare.changes.change import Change
 from protodump.compare.deltas import ItemsChanged, LinesChanged
 from protodump.model.places import shared_start
-from protodump.model.text import count_of, quote
+from protodump.model.text import and_more, count_of, first_few, quote
 from protodump.reports.lines import Span
 from protodump.reports.phrases import Wording
 from protodump.reports.values import listed
@@ -28,9 +28,8 @@ def changed_lines(name: str, lines: list[str], full: bool) -> Wording:
     skipped = {each: max(0, same - _LEAD) for each in (*removed[:1], *added[:1]) if len(each) > _LONGEST_LINE}
     shown = lines if full else [_cut(each, skipped.get(each, 0)) for each in lines[:_MOST_LINES]]
     details = [[Span(each, _STYLES.get(each[:1], ""))] for each in shown]
-    details += (
-        [[Span(f"and {len(lines) - len(shown):,} more; --full shows them", "dim")]] if lines[len(shown) :] else []
-    )
+    if len(shown) < len(lines):
+        details.append([Span(f"{and_more(len(lines) - len(shown))}; --full shows them", "dim")])
     counts = [
         f"{count_of(len(each), 'line')} {verb}" for verb, each in (("removed", removed), ("added", added)) if each
     ]
@@ -39,7 +38,9 @@ def changed_lines(name: str, lines: list[str], full: bool) -> Wording:
 
 def _cut(line: str, skipped: int) -> str:
     text = line[1 + skipped :]
-    return line[0] + "…" * bool(skipped) + text[:_LONGEST_LINE] + "…" * (len(text) > _LONGEST_LINE)
+    before = "…" if skipped else ""
+    after = "…" if len(text) > _LONGEST_LINE else ""
+    return line[0] + before + text[:_LONGEST_LINE] + after
 
 
 def changed_items(name: str, noun: str, delta: ItemsChanged, full: bool) -> Wording:
@@ -48,7 +49,8 @@ def changed_items(name: str, noun: str, delta: ItemsChanged, full: bool) -> Word
     lists = {"added": delta.added_items or [], "removed": delta.removed_items or []}
     parts = [f"{len(words):,} {verb}" for verb, words in lists.items() if words]
     verb = "changed" if delta.added_items is None else "moved"
-    parts += [f"{delta.changed:,} {verb}, the first at [{delta.first_at}]"] if delta.changed else []
+    if delta.changed:
+        parts.append(f"{delta.changed:,} {verb}, the first at [{delta.first_at}]")
     size = f"{old:,} → {new:,} {noun}" if old != new else f"of {old:,} {noun}"
     details = [
         [Span(f"{verb} {_some(words, full)}", "green" if verb == "added" else "red")]
@@ -59,5 +61,6 @@ def changed_items(name: str, noun: str, delta: ItemsChanged, full: bool) -> Word
 
 
 def _some(words: list[str], full: bool) -> str:
-    shown = words if full else [each[:_LEAD] for each in words[:_MOST_WORDS]]
-    return ", ".join(map(quote, shown)) + (f" and {len(words) - len(shown):,} more" if words[len(shown) :] else "")
+    if full:
+        return ", ".join(map(quote, words))
+    return first_few([quote(word[:_LEAD]) for word in words], _MOST_WORDS)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from protodump.compare.changes.change import Group, Minor
+from protodump.compare.changes.change import Change, Group, Minor
 from protodump.compare.changes.difference import Kind, Subject
 from protodump.model.text import count_of
 from protodump.reports.values import listed
@@ -25,13 +25,17 @@ def _are_many(sort: Minor, groups: list[Group]) -> bool:
     return sum(len(each.edits) for each in groups) >= _LEAST_SUMMED_UP[sort]
 
 
+def _verb(change: Change) -> str:
+    if change.before is None:
+        return "added"
+    return "removed" if change.after is None else "changed"
+
+
 def minor_line(sort: Minor, groups: list[Group]) -> str:
     changes = [change for group in groups for change in group.changes]
     edits = [edit for group in groups for edit in group.edits]
     if sort == Minor.OPSETS:
-        verbs = Counter(
-            "added" if each.before is None else "removed" if each.after is None else "changed" for each in changes
-        )
+        verbs = Counter(map(_verb, changes))
         return f"{sort}: " + listed([f"{count:,} {verb}" for verb, count in verbs.items()])
     if sort == Minor.OPERANDS:
         ops = Counter(each.thing["op"] for each in changes)
@@ -39,7 +43,8 @@ def minor_line(sort: Minor, groups: list[Group]) -> str:
     nodes = Counter(each.kind for each in changes if each.subject == Subject.NODE and each.is_added_or_removed)
     parts = [f"{count_of(nodes[kind], 'node')} {kind}" for kind in (Kind.REMOVED, Kind.ADDED) if nodes[kind]]
     others = Counter(edit.first.kind for edit in edits if not edit.is_rewrite)
-    parts += [f"{count_of(others[Kind.REWIRED], 'node')} rewired"] if others[Kind.REWIRED] else []
+    if others[Kind.REWIRED]:
+        parts.append(f"{count_of(others[Kind.REWIRED], 'node')} rewired")
     verbs_of_settings = (Kind.CHANGED, Kind.REMOVED, Kind.ADDED)
     parts += [f"{count_of(others[kind], 'setting')} {kind}" for kind in verbs_of_settings if others[kind]]
     return f"{sort}: {', '.join(parts)}"

@@ -7,7 +7,7 @@ from protodump.compare.changes.change import Edit, Group, Setting
 from protodump.compare.changes.difference import Kind, Subject
 from protodump.compare.grouping.rewrite_settings import ACTIVATION_SCALE, WIRING
 from protodump.model import places
-from protodump.model.text import count_of
+from protodump.model.text import and_more, count_of
 from protodump.reports.lines import Span
 from protodump.reports.phrases import Wording, in_graph
 from protodump.reports.values import arrow, listed, shown
@@ -42,7 +42,7 @@ def rewrite(group: Group, full: bool) -> Wording:
 
 def _at_most(texts: list[str], most: int | None) -> list[str]:
     left = len(texts[most:]) if most else 0
-    return [*texts[:most], f"and {count_of(left, 'more setting')}"] if left > 1 else texts
+    return [*texts[:most], and_more(left, "setting")] if left > 1 else texts
 
 
 def without_domains(ops: list[str], others: list[str]) -> list[str]:
@@ -129,7 +129,8 @@ def _settings(group: Group) -> tuple[list[str], list[str]]:
     for variants in settings:
         first = _first(variants)
         if len(variants) == 1 and first.replaced is None:
-            shared += [f"{first.name} {shown(first.value)}"] if first.is_notable else []
+            if first.is_notable:
+                shared.append(f"{first.name} {shown(first.value)}")
         elif _stands_out(variants, len(group.edits), first):
             odd.append(_apart(first.name, variants, len(group.edits)))
         elif first.is_notable:
@@ -191,7 +192,7 @@ def _range(name: str, variants: list[Variant]) -> str:
         values = [shown(each.value) if each else "as usual" for each, _ in variants]
         return f"{name} {' or '.join(values)}" if len(values) <= _MOST_VARIANTS else f"{len(values):,} values of {name}"
     low, high = (
-        f"{value:.4g}" + f" (at {_where(edits[:1])})" * isinstance(value, float)
+        f"{value:.4g} (at {_where(edits[:1])})" if isinstance(value, float) else f"{value:.4g}"
         for value, edits in (min(numbers, key=_value), max(numbers, key=_value))
     )
     return f"{name} {low} to {high}"

@@ -15,7 +15,8 @@ _MOST_NAMED = 6
 def tensor_names(group: Group) -> Wording:
     first = group.first
     said = _renamed(group) if first.kind == Kind.RENAMED else _added_or_removed(group)
-    said.title += [Span("  breaking", "bold red")] if first.breaking else []
+    if first.breaking:
+        said.title.append(Span("  breaking", "bold red"))
     said.has_count = True
     return said
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from protodump.compare.changes.change import Change
 from protodump.compare.changes.difference import Kind
 from protodump.compare.deltas import ItemsChanged, LinesChanged
-from protodump.model.text import count_of, quote
+from protodump.model.text import and_more, count_of, quote
 from protodump.reports.lines import Span
 from protodump.reports.long_values import changed_items, changed_lines
 from protodump.reports.phrases import Wording
@@ -41,7 +41,7 @@ def _vocabulary(change: Change, delta: ItemsChanged, full: bool) -> Wording:
         for token, before, after in shown
     ]
     if len(shown) < delta.changed:
-        details.append([Span(f"and {delta.changed - len(shown):,} more", "dim")])
+        details.append([Span(and_more(delta.changed - len(shown)), "dim")])
     if delta.added_items or delta.removed_items:
         said = changed_items(change.place.label, "tokens", delta, full)
         return replace(said, details=[*said.details, *details])

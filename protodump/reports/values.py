@@ -19,7 +19,9 @@ def shown(value: Any) -> str:
         return "[" + ", ".join(map(shown, value)) + "]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {shown(item)}" for key, item in value.items()) + "}"
-    return "(none)" if value is None else str(value).lower() if isinstance(value, bool) else repr(value)
+    if value is None:
+        return "(none)"
+    return str(value).lower() if isinstance(value, bool) else repr(value)
 
 
 def arrow(before: str, after: str) -> list[Span]:
@@ -52,7 +54,9 @@ def percent(ratio: float, digits: int = 2) -> str:
     if ratio != ratio or ratio == float("inf"):
         return "from 0" if ratio > 0 else "NaN"
     value = 100 * ratio
-    return f"{value:.0f}%" if 10 <= value < 1e5 else f"{value:.{digits}g}%" if value < 10 else f"{value:.0e}%"
+    if value < 10:
+        return f"{value:.{digits}g}%"
+    return f"{value:.0f}%" if value < 1e5 else f"{value:.0e}%"
 
 
 def listed(words: list[str]) -> str:

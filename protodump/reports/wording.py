@@ -22,7 +22,7 @@ from protodump.compare.deltas import (
 )
 from protodump.model.categories import Category
 from protodump.model.remainder import PROPERTY_PREFIX
-from protodump.model.text import count_of, small_values
+from protodump.model.text import count_of, first_few, small_values
 from protodump.model.types import ValueType
 from protodump.reports.classical_models import learned_attributes
 from protodump.reports.explanations import along, explained, in_common
@@ -119,7 +119,9 @@ def _field_name(change: Change) -> str:
         return "constant cast"
     if _is_setting(change) and change.field is Aspect.VALUE:
         inputs = {f"{user['op']} input {user.get('input')}" for user in change.used_by or ()}
-        return inputs.pop() if len(inputs) == 1 else "shared constant" if inputs else "constant"
+        if len(inputs) == 1:
+            return inputs.pop()
+        return "shared constant" if inputs else "constant"
     return f"{change.subject} {change.field}"
 
 
@@ -176,8 +178,10 @@ def _rewiring(group: Group, full: bool) -> Wording:
 def _brief(operand: Operand) -> Any:
     """A scalar says more than its name, and the end of a long name more than its start."""
     value = small_values(operand.tensor, 1) if isinstance(operand, Constant) else None
+    if isinstance(value, int | float):
+        return value
     name = operand.name if operand else ""
-    return value if isinstance(value, int | float) else Unquoted(name if len(name) <= _BRIEF else "…" + name[-_BRIEF:])
+    return Unquoted(name if len(name) <= _BRIEF else "…" + name[-_BRIEF:])
 
 
 def _rewired_inputs(change: Change) -> tuple[Any, Any, tuple[int, ...]]:
@@ -271,9 +275,8 @@ def _renames(group: Group) -> Wording:
 def _metadata(group: Group) -> Wording:
     """the declared types of 158 values, 12 doc strings, the producer"""
     counts = Counter(_metadata_sort(f"{each.field}") for each in group.changes)
-    parts = [_metadata_words(sort, count) for sort, count in counts.most_common(_MOST_FIELDS)]
-    more = f" and {len(counts) - _MOST_FIELDS} more" if len(counts) > _MOST_FIELDS else ""
-    return Wording([Span(", ".join(parts) + more)])
+    parts = [_metadata_words(sort, count) for sort, count in counts.most_common()]
+    return Wording([Span(first_few(parts, _MOST_FIELDS))])
 
 
 def _metadata_sort(name: str) -> str:

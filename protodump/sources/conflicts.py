@@ -6,8 +6,11 @@ from protodump.model.blob import CHUNK, Blob
 
 
 def has_markers(blob: Blob) -> bool:
+    marker = b"<<<<<<< "
+    if blob.read(0, len(marker)) == marker:
+        return True
     # The pieces overlap, so that none of the markers is cut.
-    return any(b"\n<<<<<<< " in b"\n" * (at == 0) + blob.read(at, CHUNK + 16) for at in range(0, blob.size, CHUNK))
+    return any(b"\n" + marker in blob.read(at, CHUNK + 16) for at in range(0, blob.size, CHUNK))
 
 
 def advice(path: str) -> str:

@@ -16,7 +16,7 @@ from protodump.compare.changes.difference import Subject
 from protodump.compare.diff import Diff
 from protodump.model.categories import Category
 from protodump.model.graph import Model
-from protodump.model.text import escape, summary_of
+from protodump.model.text import and_more, escape, summary_of
 from protodump.reports import weights
 from protodump.reports.body import change_spans
 from protodump.reports.headline import headline
@@ -84,7 +84,8 @@ class _Content:
         # A tensor that no node uses has no other place to be seen in.
         self.table = [row for row in rows if row.is_listed or drawing.box(row.places[0]).kind == "tensor"]
         self._tabled_changes = {change for row in self.table for change in row.changes}
-        self._paths = Paths(drawing, sides, (edit for group in (diff.groups if diff else ()) for edit in group.edits))
+        groups = diff.groups if diff else []
+        self._paths = Paths(drawing, sides, (edit for group in groups for edit in group.edits))
         progress.begin("Inferring shapes")
         types = value_types([side for side in (drawing.old, drawing.new) if side])
         self._reader = TensorSampler(may_read=not (diff and Category.WEIGHTS in diff.policy.ignore))
@@ -134,7 +135,7 @@ class _Content:
         changes = [each for each in box.changes if not (each.is_added_or_removed or each in self._tabled_changes)]
         notes = box.notes + [words(change_spans(each, full=False)) for each in changes]
         if len(notes) > _MOST_NOTES:
-            notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES:,} more"]
+            notes[_MOST_NOTES:] = [and_more(len(notes) - _MOST_NOTES)]
         old_op = box.old.node.op if box.old and box.old.node and box.kind == "node" else box.op
         return {"kind": box.kind, "face": self._panels.face(box)} | _given(
             mark=box.mark,
@@ -170,7 +171,9 @@ class _Content:
             rank[1] += not any(box.old in each or box.new in each for each in plumbing)
             rank[2] += 1
         ops = sorted(ranks, key=ranks.__getitem__, reverse=True)
-        return escape(", ".join(ops[:_MOST_OPS]) + ", …" * (len(ops) > _MOST_OPS))
+        if len(ops) > _MOST_OPS:
+            ops[_MOST_OPS:] = ["…"]
+        return escape(", ".join(ops))
 
     def _row(self, row: WeightRow) -> Json:
         old, new, weight = row.old, row.new, row.weight

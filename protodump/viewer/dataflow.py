@@ -42,7 +42,11 @@ class Dataflow:
         members = members_of(item)
         middle = sorted(self._positions[each] for each in members)[len(members) // 2]
         box = self._scene.boxes[item] if isinstance(item, int) else None
-        return (-1 if box and box.is_source else math.inf if box and box.kind == "output" else middle), middle
+        if box and box.is_source:
+            return -1, middle
+        if box and box.kind == "output":
+            return math.inf, middle
+        return middle, middle
 
     def ordered(self, children: list[Item]) -> list[Item]:
         """Layers may feed each other in a circle. The earliest of them then goes first."""

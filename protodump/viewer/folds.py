@@ -51,7 +51,9 @@ class Folds:
 
     def _port(self, item: Item) -> str:
         box = self._scene.boxes[item] if isinstance(item, int) else None
-        return "inputs" if box and box.is_source else "outputs" if box and box.kind == "output" else ""
+        if box and box.is_source:
+            return "inputs"
+        return "outputs" if box and box.kind == "output" else ""
 
     def _folded_ports(self, ports: list[Item]) -> list[Item]:
         if len(ports) <= _MOST_PORTS:

@@ -46,7 +46,9 @@ class LayerGroup:
         for whole in (Mark.ADDED, Mark.REMOVED):
             if self.marks[whole] == len(self.members) > 0:
                 return whole
-        return None if not self.marks else Mark.UNSEEN if set(self.marks) == {Mark.UNSEEN} else Mark.CHANGED
+        if not self.marks:
+            return None
+        return Mark.UNSEEN if set(self.marks) == {Mark.UNSEEN} else Mark.CHANGED
 
     @cached_property
     def heat(self) -> Heat | None:

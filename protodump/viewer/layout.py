@@ -72,7 +72,8 @@ def _lay_out(problem: Problem, use_engine: bool) -> Layout:
     rows: list[list[int]] = [[] for _ in range(last_row + 1)]
     for points, inner in _components(len(row_of), sorted(steps)):
         has_choice = len({row_of[each] for each in points}) < len(points) <= _MOST_FOR_ENGINE
-        for point in _left_to_right(points, inner) if use_engine and has_choice else points:
+        ordered = _left_to_right(points, inner) if use_engine and has_choice else points
+        for point in ordered:
             rows[row_of[point]].append(point)
     return Layout(_mirrored_if_backwards(rows, problem.children), routes)
 

@@ -34,7 +34,8 @@ class Bundle:
     def style(self) -> str:
         marks: set[Mark | None] = {each.mark for each in self.arrows}
         mark = marks.pop() if len(marks) == 1 else None
-        return " ".join(filter(None, [mark, "control" * all(each.is_control for each in self.arrows)]))
+        control = "control" if all(arrow.is_control for arrow in self.arrows) else None
+        return " ".join(filter(None, [mark, control]))
 
 
 @dataclass

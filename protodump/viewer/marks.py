@@ -61,8 +61,8 @@ class Marks:
         for box in boxes:
             box.mark = box.mark or Mark.CHANGED
             box.notes.append(f"Part of a cause. Fed the same values, its result differs: {heat.figure}")
-        for box in boxes[:1]:
-            box.heat = max(heat, box.heat or heat)
+        if boxes:
+            boxes[0].heat = max(heat, boxes[0].heat or heat)
 
     def _mark_callers(self) -> None:
         """A node changes with the subgraphs that it holds and the functions that it calls, however deep."""

@@ -15,7 +15,7 @@ from protodump.compare.deltas import Measured
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Node
 from protodump.model.tensor import Tensor
-from protodump.model.text import attribute_text, escape, small_values, value_text
+from protodump.model.text import and_more, attribute_text, escape, small_values, value_text
 from protodump.model.types import ValueType, shape_text
 from protodump.reports.lines import Span
 from protodump.reports.values import transition
@@ -78,7 +78,12 @@ class Panels:
         if before and after and before.dtype and after.dtype and before.dtype != after.dtype:
             return escape(f"{before.dtype} → {after}")
         before = before if self._contradict(before, after) or after is None else None
-        shapes = [str(t) if t.element else "" if t.shape is None else shape_text(t.shape) for t in (before, after) if t]
+        shapes = []
+        for value_type in (before, after):
+            if value_type and value_type.element:
+                shapes.append(str(value_type))
+            elif value_type and value_type.shape is not None:
+                shapes.append(shape_text(value_type.shape))
         return escape(" → ".join(dict.fromkeys(filter(None, shapes))))
 
     def face(self, box: SceneBox) -> list[str]:
@@ -219,7 +224,7 @@ def _capped(rows: list[FactRow]) -> list[FactRow]:
     """Past the limit, only the rows that differ stay."""
     kept = [row for at, row in enumerate(rows) if at < _MOST_ROWS or any(isinstance(each, Differing) for each in row)]
     kept = [[row[0], *filter(None, row[1:])] for row in kept]
-    return kept if len(kept) == len(rows) else [*kept, ["", f"and {len(rows) - len(kept):,} more"]]
+    return kept if len(kept) == len(rows) else [*kept, ["", and_more(len(rows) - len(kept))]]
 
 
 def _origin(operand: Operand) -> str:

@@ -54,7 +54,7 @@ class Paths:
             return self._new_names.get(old, ())
         outer = self._renamed(old[:-1])
         is_taken = (*outer, old[-1]) in self.old_names
-        return (*outer, DISPLACED * is_taken + old[-1])
+        return (*outer, DISPLACED + old[-1] if is_taken else old[-1])
 
     def _gather(self, removed: list[SceneBox], added: list[SceneBox], is_whole_layer: bool) -> None:
         """The nodes of one edit belong together, wherever their names or their pairing would put them."""

@@ -85,7 +85,8 @@ class Drawing:
         paired = {flow for pair in flows for flow in pair}
         self.scenes = [Scene(before, after) for before, after in flows]
         self.scenes += [Scene(None, flow) for flow in new.all_flows if flow not in paired]
-        self.scenes += [Scene(flow, None) for flow in (old.all_flows if old else ()) if flow not in paired]
+        if old:
+            self.scenes += [Scene(flow, None) for flow in old.all_flows if flow not in paired]
         self.scene_of = {flow: at for at, scene in enumerate(self.scenes) for flow in (scene.old, scene.new) if flow}
         self.place_of: dict[Vertex, Spot] = {}
         for at, scene in enumerate(self.scenes):
@@ -100,7 +101,9 @@ class Drawing:
         return self.scenes[place[0]].boxes[place[1]]
 
     def _mark(self, old: object, new: object) -> Mark | None:
-        return None if self.old is None or (old and new) else Mark.ADDED if new else Mark.REMOVED
+        if self.old is None or (old and new):
+            return None
+        return Mark.ADDED if new else Mark.REMOVED
 
     def _fill(self, at: int, scene: Scene) -> None:
         index: dict[Vertex, int] = {}
@@ -117,7 +120,9 @@ class Drawing:
 
         links: list[dict[tuple[int, int, bool], None]] = [{}, {}]
         for side, flow in ((1, scene.new), (0, scene.old)):
-            for vertex in flow.vertices if flow else ():
+            if not flow:
+                continue
+            for vertex in flow.vertices:
                 user = box_of(vertex, not side)
                 read = [each.source for each in vertex.inputs if isinstance(each, Edge)]
                 read += [source for inner in vertex.subflows for source, _, _ in inner.captures]

@@ -9,7 +9,7 @@ from protodump.compare.changes.run_results import Run
 from protodump.compare.diff import Diff, Verdict
 from protodump.model import places
 from protodump.model.categories import COSMETIC, Category
-from protodump.model.text import escape
+from protodump.model.text import escape, first_few
 from protodump.reports import across, causes, findings, run_lines, weights, wording
 from protodump.reports.body import by_risk, effects_mark, mark, title_of
 from protodump.reports.footnotes import footnotes
@@ -84,7 +84,8 @@ class Summary:
     def _add_group(self, group: Group) -> None:
         said = wording.describe(group, full=False)
         section = title_of(group.category) + (f": {group.minor}" if group.minor else "")
-        section += words(mark([group])) if self._diff.verdict != Verdict.SAME else ""
+        if self._diff.verdict != Verdict.SAME:
+            section += words(mark([group]))
         count = f"{len(group.edits):,} × " if len(group.edits) > 1 and not said.has_count else ""
         notes = [escape(each) for each in said.detail_texts]
         if effects := wording.effects(group):
@@ -92,8 +93,7 @@ class Summary:
         are_weights = (group.category, group.first.subject) == (Category.WEIGHTS, Subject.TENSOR)
         if said.places and not are_weights:
             folded = places.fold([self._in_new_names(each) for each in said.places])
-            more = f" and {len(folded) - _MOST_PLACES:,} more" if len(folded) > _MOST_PLACES else ""
-            notes.insert(0, escape("at " + ", ".join(folded[:_MOST_PLACES]) + more))
+            notes.insert(0, escape(f"at {first_few(folded, _MOST_PLACES)}"))
         steps = self._weight_steps(group) if are_weights else self._edit_steps(group, said.places)
         entry = {"section": section, "text": count + words(said.title), "notes": notes, "steps": steps}
         self.entries.append(entry | {"areWeights": are_weights})

@@ -29,8 +29,9 @@ def tree_of(scene: Scene, paths: Paths, is_drawn: bool) -> LayerGroup:
         if not is_drawn:
             return stacked(scene, children)
         children = stacked(scene, dataflow.ordered(children))
-        for stack in (each for each in children if isinstance(each, LayerGroup) and each.kind == GroupKind.STACK):
-            stack.children = folds.in_parts(stack.children)
+        for child in children:
+            if isinstance(child, LayerGroup) and child.kind == GroupKind.STACK:
+                child.children = folds.in_parts(child.children)
         return folds.folded(children)
 
     def layer(members: list[int], path: Path) -> LayerGroup:

@@ -78,8 +78,11 @@ def diff_rows(diff: Diff) -> list[WeightRow]:
             row.is_listed |= change.category == Category.WEIGHTS
             row.mark, row.outcome = Mark.CHANGED, _word_for(change)
     # A change in joined weights is reported for one of them. That does not make the others equal.
-    for row in (row_of(link.old.weight, link.new.weight) for link, agrees in diff.followed.items() if not agrees):
-        row.outcome = row.outcome if row.mark else NOTHING_REPORTED
+    for followed, agrees in diff.followed.items():
+        if not agrees:
+            row = row_of(followed.old.weight, followed.new.weight)
+            if not row.mark:
+                row.outcome = NOTHING_REPORTED
     for row in (row_of(each, None) for each in pairing.removed_weights):
         row.mark, row.outcome = Mark.REMOVED, "only in the old"
     for row in (row_of(None, each) for each in pairing.added_weights):
@@ -107,7 +110,9 @@ def _word_for_equal(diff: Diff) -> str:
 
 def _mark_unseen(diff: Diff, rows: list[WeightRow]) -> None:
     unseen = {(part.side, part.name) for part in diff.not_compared}
-    for row in rows if unseen else ():
+    if not unseen:
+        return
+    for row in rows:
         names = {(side, each.name) for side, each in (("old", row.old), ("new", row.new)) if each}
         if names & unseen and row.mark != Mark.CHANGED:
             row.mark, row.outcome = row.mark or Mark.UNSEEN, "not compared"

@@ -25,6 +25,14 @@ class Usage(NamedTuple):
     joins_in_order: bool = False  # it holds several weights, in the order in which an unfused graph needs them
     is_padded: bool = False  # with channels that nothing reads
 
+    def for_rank(self, rank: int, is_turned: bool) -> Usage:
+        """With its axes counted from the start, and swapped if the node transposes the weight. A vector has none."""
+        if self.out_axis is None or self.in_axis is None or rank < 2:
+            return self._replace(out_axis=None, in_axis=None)
+        if is_turned:
+            return self._replace(out_axis=self.in_axis % rank, in_axis=self.out_axis % rank)
+        return self._replace(out_axis=self.out_axis % rank, in_axis=self.in_axis % rank)
+
 
 class Linear(NamedTuple):
     """A node that computes (x - mean) / sqrt(variance + epsilon) * factor / divisor + shift, or a part of that."""

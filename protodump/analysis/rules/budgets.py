@@ -61,8 +61,8 @@ def unlisted_ops(side: Analysis, allowed: tuple[str, ...]) -> Iterator[Finding]:
 
 def denied_ops(side: Analysis, denied: tuple[str, ...]) -> Iterator[Finding]:
     is_denied = cache(lambda op: is_listed(op, denied, by_bare_name=True))
-    for vertex in (vertex for flow in side.all_flows for vertex in flow.vertices if vertex.node):
-        if is_denied(vertex.op):
+    for vertex in side.all_vertices():
+        if vertex.node and is_denied(vertex.op):
             yield at_node(side, vertex, Rule.DENY_OPS, f"{vertex.op} is in deny-ops")
 
 

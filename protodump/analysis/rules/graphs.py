@@ -13,7 +13,9 @@ def dangling_inputs(side: Analysis) -> Iterator[Finding]:
     # A traced graph mentions values that it leaves out.
     if not side.dialect.named_free_values:
         return
-    for free in (vertex for flow in side.all_flows for vertex in flow.vertices if vertex.kind == "free"):
+    for free in side.all_vertices():
+        if free.kind != "free":
+            continue
         for user in dict.fromkeys(user for user, _ in free.uses if user.kind != "input"):
             if user.node:
                 yield at_node(side, user, Rule.CONNECTED, "reads a value that nothing makes", free.name)
@@ -30,13 +32,18 @@ def bad_wiring(side: Analysis) -> Iterator[Finding]:
     for vertex in op_nodes(side):
         for name in side.ops.missing_inputs(vertex):
             yield at_node(side, vertex, Rule.CONNECTED, "lacks an input that its op needs", name)
-    for flow in side.all_flows if side.dialect.single_assignment else ():
+    if not side.dialect.single_assignment:
+        return
+    for flow in side.all_flows:
         makers = Counter(name for node in flow.graph.nodes for name in node.outputs if name) if flow.redefines else {}
-        for vertex in (each for each in flow.vertices if each.node):
-            if any(each.flow is flow and each.index >= vertex.index for each in vertex.sources()):
+        for vertex in flow.vertices:
+            if not vertex.node:
+                continue
+            if any(source.flow is flow and source.index >= vertex.index for source in vertex.sources()):
                 yield at_node(side, vertex, Rule.CONNECTED, "is part of a cycle")
-            for name in (each for each in vertex.outputs if makers.get(each, 0) > 1):
-                yield at_node(side, vertex, Rule.CONNECTED, "makes a value that another node makes too", name)
+            for name in vertex.outputs:
+                if makers.get(name, 0) > 1:
+                    yield at_node(side, vertex, Rule.CONNECTED, "makes a value that another node makes too", name)
 
 
 def op_nodes(side: Analysis) -> list[Vertex]:

@@ -81,7 +81,9 @@ def non_finite_weights(side: Analysis, weights: list[Weight], most_bytes: float)
     kinds = ("float", "complex", "opaque")
     reals = [each for each in weights if each.tensor.count and dtypes.facts(each.tensor.real.dtype).kind in kinds]
     progress.begin("Checking weights", sum(each.tensor.nominal_bytes for each in reals))
-    for weight in (each for each in reals if each.tensor.data is not None and not why_missing(each.tensor)):
+    for weight in reals:
+        if weight.tensor.data is None or why_missing(weight.tensor):
+            continue
         most_bytes -= weight.tensor.nominal_bytes
         if most_bytes < 0:
             yield Unchecked(weight.name, "the model is too large to scan here; run `protodump check`")
@@ -161,14 +163,16 @@ def non_finite_attributes(side: Analysis) -> Iterator[Finding]:
     """A classical model keeps what it learned in these. A tree may split at infinity."""
     for vertex in op_nodes(side):
         assert vertex.node is not None
-        for each in vertex.node.attributes:
+        for attribute in vertex.node.attributes:
             # Ops of other domains may take NaN to mean a missing value.
-            if _is_nan(each) and not vertex.node.domain:
-                yield at_node(side, vertex, Rule.FINITE, _NOT_FINITE, f"its {each.name} is NaN")
-            if each.kind == AttributeKind.FLOATS and side.ops.is_learned(vertex, each, each):
-                found = Counter("NaN" if math.isnan(v) else "Inf" for v in each.value or () if not math.isfinite(v))
+            if _is_nan(attribute) and not vertex.node.domain:
+                yield at_node(side, vertex, Rule.FINITE, _NOT_FINITE, f"its {attribute.name} is NaN")
+            if attribute.kind == AttributeKind.FLOATS and side.ops.is_learned(vertex, attribute, attribute):
+                found = Counter(
+                    "NaN" if math.isnan(v) else "Inf" for v in attribute.value or () if not math.isfinite(v)
+                )
                 if found["NaN"] or (found and side.ops.forest(vertex) is None):
-                    yield at_node(side, vertex, Rule.FINITE, _NOT_FINITE, f"{_counted(found)} in {each.name}")
+                    yield at_node(side, vertex, Rule.FINITE, _NOT_FINITE, f"{_counted(found)} in {attribute.name}")
 
 
 def _is_nan(attribute: Attribute) -> bool:

@@ -86,7 +86,10 @@ def _holds_products(side: Analysis, vertex: Vertex) -> bool:
 
 def _sizes(graph: Graph, given: Mapping[str, int]) -> dict[str, int]:
     found = {}
-    for shape in (each.type.shape or () for each in graph.inputs if each.type):
+    for port in graph.inputs:
+        if not port.type:
+            continue
+        shape = port.type.shape or ()
         for axis, dim in enumerate(shape):
             if isinstance(dim, str) and (dim in given or axis == 0 or len(shape) <= _MOST_AXES_OF_A_SEQUENCE):
                 found[dim] = given.get(dim, 1)

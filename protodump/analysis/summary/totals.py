@@ -22,9 +22,11 @@ class Totals(NamedTuple):
 
 def totals_of(side: Analysis) -> Totals:
     parameters = sum(parameters_in(side, each) for each in side.weights)
-    for vertex in (vertex for flow in side.all_flows for vertex in flow.vertices if vertex.node and vertex.node.domain):
-        assert vertex.node is not None
-        parameters += sum(_reals_in(each) for each in vertex.node.attributes if side.ops.is_learned(vertex, each, each))
+    for vertex in side.all_vertices():
+        if vertex.node and vertex.node.domain:
+            for attribute in vertex.node.attributes:
+                if side.ops.is_learned(vertex, attribute, attribute):
+                    parameters += _reals_in(attribute)
     return Totals(side.original.file_bytes(), parameters, sum(1 for _ in side.original.nodes()))
 
 

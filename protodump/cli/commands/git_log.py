@@ -65,6 +65,6 @@ def git_log(
     if first and not (log.has_matched or problems):
         raise ProtodumpError(f"no version of {name} has a tensor or layer {tensor!r}; `protodump tensor` lists them")
     terminal.warn([f"earlier commits are left out: {SHALLOW_FIX}"] if is_shallow() else [])
-    for problem in problems[:1]:
-        terminal.complain(problem)
+    if problems:
+        terminal.complain(problems[0])
     return 2 if problems else 0

@@ -53,10 +53,9 @@ def tensor(
 
     if len(found) != 1 or (name is None and model.graph is not None and output is None):
         if output is not None:
-            some = ", ".join(each.name for each in found[:3])
-            raise ProtodumpError(
-                f"{file} has {len(found)} such tensors; name the one to save{f': {some}' * bool(some)}"
-            )
+            problem = f"{file} has {len(found)} such tensors; name the one to save"
+            some = ", ".join(weight.name for weight in found[:3])
+            raise ProtodumpError(f"{problem}: {some}" if some else problem)
         show(lambda: list_lines(side, found, name), lambda: {"tensors": [brief_data(side, each) for each in found]})
     else:
         # This imports NumPy, which the list does not need.

@@ -57,7 +57,9 @@ def _key(link: Link[NodeForm]) -> Hashable:
 def _target(pairing: Pairing, link: Link[NodeForm], old: Weight, new: Weight) -> Target:
     before, after = link.old.user, link.new.user
     users = [(before, pairing.forward.get(before), link.old.slot), (pairing.backward.get(after), after, link.new.slot)]
-    return weight_target(old, new, list(dict.fromkeys(users[:: -1 if link.is_new_side_written else 1])))
+    if link.is_new_side_written:
+        users.reverse()
+    return weight_target(old, new, list(dict.fromkeys(users)))
 
 
 def _is_skipped(pairing: Pairing, policy: Policy, target: Target) -> bool:
@@ -70,12 +72,10 @@ def _stored_order(link: Link[NodeForm]) -> list[int] | None:
     if not link.order or link.old.constant_nodes or link.old.whole or link.new.whole or sorted(old) != sorted(new):
         return None
     long_axes = [axis for axis, size in enumerate(old) if size != 1]
+    if len(long_axes) != len(link.order):
+        return None
     moved = iter(long_axes[axis] for axis in link.order)
-    return (
-        [axis if size == 1 else next(moved) for axis, size in enumerate(old)]
-        if len(long_axes) == len(link.order)
-        else None
-    )
+    return [axis if size == 1 else next(moved) for axis, size in enumerate(old)]
 
 
 def _target_at(pairing: Pairing, link: Link[NodeForm], index: list[int]) -> Target:

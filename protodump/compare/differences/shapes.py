@@ -50,10 +50,11 @@ def _annotations(scope: Scope, paired_constants: set[Constant | None]) -> Iterat
         if operand is None or operand in paired_constants or producer in pairing.backward:
             target = value_target(pairing.backward[producer] if producer else None, producer, name, name, graph)
             yield Annotated(None, new, target, scope)
-    for port in () if scope.old.is_main else (*scope.old.inputs, *scope.old.outputs):
-        if (partner := pairing.forward.get(port)) and port.value and partner.value:
-            types = Value(port.name, port.value.type), Value(partner.name, partner.value.type)
-            yield Annotated(*types, value_target(port, partner, port.name, partner.name, graph), scope)
+    if not scope.old.is_main:
+        for port in (*scope.old.inputs, *scope.old.outputs):
+            if (partner := pairing.forward.get(port)) and port.value and partner.value:
+                types = Value(port.name, port.value.type), Value(partner.name, partner.value.type)
+                yield Annotated(*types, value_target(port, partner, port.name, partner.name, graph), scope)
 
 
 def _restates(pairing: Pairing, operand: Operand, old: Value, new: Value | None) -> bool:
@@ -115,14 +116,18 @@ def compare_inferred(pairing: Pairing, symbols: Symbols, affected: Collection[Ve
         if isinstance(outcome, Failure):
             reason = f"shape inference failed: {outcome.reason}"
             found.findings.not_compared.append(NotCompared(side, "inner shapes", reason, Category.SHAPE))
-    for old_flow, new_flow in () if found.findings.not_compared else pairing.flows:
+    if found.findings.not_compared:
+        return found
+    for old_flow, new_flow in pairing.flows:
         old_types, new_types = (
             types_or_none(outcomes[side]).get(flow.graph, {}) for side, flow in (("old", old_flow), ("new", new_flow))
         )
         old_declared, new_declared = _declared(old_flow), _declared(new_flow)
         for new in new_flow.vertices:
             old = pairing.backward.get(new) if new in affected and new.node else None
-            for old_name, new_name in zip(old.outputs, new.outputs, strict=False) if old else ():
+            if not old:
+                continue
+            for old_name, new_name in zip(old.outputs, new.outputs, strict=False):
                 if old_name and new_name and not (old_name in old_declared and new_name in new_declared):
                     before = old_types.get(old_name) or old_declared.get(old_name)
                     after = new_types.get(new_name) or new_declared.get(new_name)

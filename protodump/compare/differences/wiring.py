@@ -101,9 +101,9 @@ def _reordered(pairing: NodePairing, old: Vertex, new: Vertex) -> list[Held] | N
     if old_keys == new_keys or Counter(old_keys) != Counter(new_keys):
         return None
     waiting: dict[Hashable, list[Constant]] = {}
-    for operand, each in zip(old.inputs, old_keys, strict=True):
+    for operand, old_key in zip(old.inputs, old_keys, strict=True):
         if isinstance(operand, Constant):
-            waiting.setdefault(each, []).append(operand)
+            waiting.setdefault(old_key, []).append(operand)
     return [(slot, waiting[new_keys[slot]].pop(0), c) for slot, c in enumerate(new.inputs) if isinstance(c, Constant)]
 
 

@@ -154,7 +154,9 @@ class LowRanks:
         if case.is_converted or len(sizes) != 2 or 2 * case.delta.changed <= case.old.count or unrelated(case):
             return None
         old, new = case.old.squeezed(), case.new.squeezed()
-        for side in (side for side, most in _SQUARES.items() if self._misses < most):
+        for side, most_misses in _SQUARES.items():
+            if self._misses >= most_misses:
+                continue
             corner = [range(min(size, side)) for size in sizes]
             rank = _rank(new.read(corner).astype(np.float64) - old.read(corner), self._noise(case))
             if rank and 2 * rank <= min(sizes) and rank == self._rank_of_whole(case, old, new, rank + _SPARE_RANKS):
@@ -176,7 +178,9 @@ class LowRanks:
             return np.asarray(np.sin((counted + shift) ** 2))
 
         sketch = np.zeros((most, most))
-        for box in rows(old.shape) if not (old.reads_across_rows or new.reads_across_rows) else tiles(old.shape):
+        reads_across_rows = old.reads_across_rows or new.reads_across_rows
+        boxes = tiles(old.shape) if reads_across_rows else rows(old.shape)
+        for box in boxes:
             update = new.read(box).astype(np.float64) - old.read(box)
             sketch += scattered(box[0], 0.5).T @ (update @ scattered(box[1], 0.25))
         return _rank(sketch, self._noise(case) * math.sqrt(old.count) / 2)

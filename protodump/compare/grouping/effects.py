@@ -78,7 +78,8 @@ def _origins(pairing: Pairing, edits: Iterable[Sequence[Difference]]) -> dict[Ve
         reshaping = list(filter(_can_reshape, edit))
         if all(_keeps_types(pairing, difference) for difference in reshaping):
             continue
-        for vertex in (new for difference in reshaping for _, new in difference.sites if new):
+        new_sites = [new for difference in reshaping for _, new in difference.sites if new]
+        for vertex in new_sites:
             found.setdefault(vertex, edit[0])
             if vertex.kind == "input":
                 found |= {fed: edit[0] for fed in vertex.sources() if fed not in found}
@@ -88,9 +89,10 @@ def _origins(pairing: Pairing, edits: Iterable[Sequence[Difference]]) -> dict[Ve
         flow, first = pending.pop()
         if flow not in seen:
             seen.add(flow)
-            for outer in [flow.holder] if flow.holder else callers.get(flow, []):
-                found.setdefault(outer, first)
-                pending.append((outer.flow, first))
+            entries = [flow.holder] if flow.holder else callers.get(flow, [])
+            for entry in entries:
+                found.setdefault(entry, first)
+                pending.append((entry.flow, first))
     return found
 
 
@@ -101,7 +103,8 @@ def _callers(pairing: Pairing) -> dict[Flow, list[Vertex]]:
 def _callers_first(pairing: Pairing, callers: dict[Flow, list[Vertex]]) -> list[Flow]:
     inner: dict[Flow, list[Flow]] = {}
     for _, flow in pairing.flows:
-        for entry in [flow.holder] if flow.holder else callers.get(flow, []):
+        entries = [flow.holder] if flow.holder else callers.get(flow, [])
+        for entry in entries:
             inner.setdefault(entry.flow, []).append(flow)
     ordered, seen = [pairing.new.main], {pairing.new.main}
     for flow in ordered:

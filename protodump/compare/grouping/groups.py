@@ -77,10 +77,11 @@ def fold(pairing: Pairing, edits: list[Edit]) -> list[Group]:
     ]
     for edit in (*sorted(substantial, key=order), *cosmetic):
         groups.setdefault((_signature(edit), edit.minor), Group(edit.first.category, [])).edits.append(edit)
-    for group in (each for each in groups.values() if each.category == Category.WEIGHTS and len(each.edits) > 1):
-        group.repeated = _repeated_roles(pairing, group.changes)
-    for group in (each for each in groups.values() if each.category == Category.INTERFACE):
-        group.is_all = len(group.edits) == len(pairing.weights) and not pairing.removed_weights
+    for group in groups.values():
+        if group.category == Category.WEIGHTS and len(group.edits) > 1:
+            group.repeated = _repeated_roles(pairing, group.changes)
+        elif group.category == Category.INTERFACE:
+            group.is_all = len(group.edits) == len(pairing.weights) and not pairing.removed_weights
     return list(groups.values())
 
 

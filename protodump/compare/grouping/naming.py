@@ -29,7 +29,7 @@ def label_of(side: Analysis, weight: Weight, path: Path | None = None) -> str:
     if not side.is_parameter(weight):
         return side.layers.short(path) + (" scale" if "float" in weight.tensor.dtype else " zero point")
     is_bias = any(side.ops.usage(each, slot or 0, 1).purpose is Purpose.SHIFT for each, slot in weight.uses[:1])
-    return side.layers.short(path) + " bias" * is_bias
+    return side.layers.short(path) + (" bias" if is_bias else "")
 
 
 class RewritePlace(NamedTuple):

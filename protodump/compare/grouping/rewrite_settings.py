@@ -54,7 +54,8 @@ def settings_of(pairing: Pairing, edit: Edit) -> dict[Hashable, Setting]:
             if is_scale and not (is_new and isinstance(value, float) and value not in other.analysis.scales):
                 continue
             is_notable = is_new and value not in known and isinstance(value, float)
-            name = ACTIVATION_SCALE if is_scale else f"{'removed ' * (not is_new)}{_short(vertex.op)} input {slot}"
+            prefix = "" if is_new else "removed "
+            name = ACTIVATION_SCALE if is_scale else f"{prefix}{_short(vertex.op)} input {slot}"
             found[is_new, numbers[vertex], slot] = Setting(name, value, is_notable)
     return found | {WIRING: Setting(WIRING, _wiring(new), is_notable=False)}
 
@@ -66,7 +67,8 @@ def _side(side: Analysis, nodes: list[Vertex]) -> _RewriteNodes:
             weight = side.constants[operand] if isinstance(operand, Constant) else None
             if weight and not (side.is_parameter(weight) or weight.tensor in side.quantization_tensors):
                 value = small_values(weight.tensor, _MOST_VALUES)
-                constants += [] if value is None else [(vertex, slot, value)]
+                if value is not None:
+                    constants.append((vertex, slot, value))
     return _RewriteNodes(side, nodes, constants)
 
 
@@ -119,14 +121,10 @@ def _against(
     if stated and not is_new:
         return []  # The new node has said it.
     if theirs is None:
+        if side.is_default(vertex, attribute):
+            return []
         is_dropped = not (is_new or is_default) and isinstance(value, list)
-        return (
-            []
-            if side.is_default(vertex, attribute)
-            else [Setting(name, Unquoted("(none)"), replaced=value)]
-            if is_dropped
-            else None
-        )
+        return [Setting(name, Unquoted("(none)"), replaced=value)] if is_dropped else None
     if attribute_key(theirs) != attribute_key(attribute):
         return [_in_place_of(name, value, _value_of(theirs), is_new)]
     return [Setting(name, value)] if is_new and isinstance(value, float) and value != 1 else []

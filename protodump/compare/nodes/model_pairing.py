@@ -174,10 +174,11 @@ class _Pairer:
     def _part_calls_of_other_functions(self) -> None:
         """A call of another function is another op."""
         pairing = self._pairing
-        for old, new in list(pairing.forward.items()) if self._old.functions else ():
-            callee = old.node and old.node.calls
-            if callee and new.node and not self._is_same_callee(callee, new.node.calls or ""):
-                del pairing.forward[old], pairing.backward[new]
+        if self._old.functions:
+            for old, new in list(pairing.forward.items()):
+                callee = old.node and old.node.calls
+                if callee and new.node and not self._is_same_callee(callee, new.node.calls or ""):
+                    del pairing.forward[old], pairing.backward[new]
 
     def _part_strangers(self) -> None:
         """Two nodes that share only their op, and neither their attributes nor a neighbour, are not one node."""

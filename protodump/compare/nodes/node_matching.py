@@ -47,8 +47,10 @@ class Matching:
         constants_are_reordered = False
         if self.old.content[a] != self.new.content[b]:
             constants_are_reordered = self._only_reorders_constants(a, b)
-            cost += EDIT * (self.old.attributes[a] != self.new.attributes[b])
-            cost += 0 if constants_are_reordered else self._cost_of_constants(a, b)
+            if self.old.attributes[a] != self.new.attributes[b]:
+                cost += EDIT
+            if not constants_are_reordered:
+                cost += self._cost_of_constants(a, b)
         cost_of_followers, rewired_slots = self._rewiring(a, b)
         # However many operands were moved or rewired, they are one line of the report.
         if rewired_slots:

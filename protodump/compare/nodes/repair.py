@@ -98,10 +98,12 @@ class Repair:
     def _swap(self, a: int, b: int, former_a: int, former_b: int) -> int:
         """Pair a with b and their former partners with each other. Returns the change in cost."""
         touched = {a, former_a}
-        for each in (a, former_a):
-            touched.update(user for _, user in (self._old.outs[each] if each != NONE else ()))
-        for each in (b, former_b):
-            touched.update(self._backward[user] for _, user in (self._new.outs[each] if each != NONE else ()))
+        for old in (a, former_a):
+            if old != NONE:
+                touched.update(user for _, user in self._old.outs[old])
+        for new in (b, former_b):
+            if new != NONE:
+                touched.update(self._backward[user] for _, user in self._new.outs[new])
         touched.discard(NONE)
         self._budget -= sum(1 + len(self._old.ins[each]) // _LINKS_TRIED for each in touched)
         before = sum(map(self._matching.cost_at, touched))

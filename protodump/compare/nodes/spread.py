@@ -93,7 +93,8 @@ class Spreader:
         against += _votes(self._new, self._old, b, a, self._backward)[1]
         score = _AGREES * agreed - _CONFLICTS * against + (self._old.names[a] == self._new.names[b])
         for old_keys, new_keys in self.tie_breakers:
-            score += _SAME_KEY * (old_keys[a] == new_keys[b])
+            if old_keys[a] == new_keys[b]:
+                score += _SAME_KEY
         return against > 0 or self._old.label[a] != self._new.label[b], -score, a, b
 
     def _settle(self, olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:

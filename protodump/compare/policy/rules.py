@@ -175,7 +175,8 @@ class Policy:
             shown = replace(edit, changes=changes, effects=effects)
             if not edit.is_rewrite or shown.ops(Kind.ADDED) or shown.ops(Kind.REMOVED):
                 # What only follows from an ignored node or attribute is ignored with it.
-                kept += [shown] if shown.changes else []
+                if shown.changes:
+                    kept.append(shown)
             else:
                 kept += [Edit([change]) for change in shown.changes if change.subject == Subject.TENSOR]
         return kept

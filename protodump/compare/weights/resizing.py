@@ -32,7 +32,7 @@ def kept_part(old: Values, new: Values) -> Kept:
     sides, gone = [old, new], list[list[list[int]]]([[], []])
     for axis in axes:
         larger = int(new.shape[axis] > old.shape[axis])
-        small, large = (new, old)[:: -1 if larger else 1]
+        small, large = (old, new) if larger else (new, old)
         found = _by_slices(small, large, axis) if len(axes) == 1 else _by_single_values(small, large, axis)
         places = _in_order(found, small.shape[axis], large.shape[axis])
         gone[larger] += [[axis, *each] for each in stretches_of(np.setdiff1d(np.arange(large.shape[axis]), places))]
@@ -56,12 +56,12 @@ def _by_single_values(small: Values, large: Values, axis: int) -> dict[int, int]
     ]
     wanted, inverse = np.unique(probes, return_inverse=True)
     hits, places = np.zeros(len(wanted), np.int64), np.zeros(len(wanted), np.int64)
-    for each in boxes_for(large):
-        values = large.read(each).real.astype(np.float64)
+    for block in boxes_for(large):
+        values = large.read(block).real.astype(np.float64)
         nearest = np.searchsorted(wanted, values).clip(max=len(wanted) - 1)
         matches = np.nonzero(wanted[nearest] == values)
         np.add.at(hits, nearest[matches], 1)
-        places[nearest[matches]] = matches[axis] + each[axis].start
+        places[nearest[matches]] = matches[axis] + block[axis].start
     votes = [Counter(places[row[hits[row] == 1]].tolist()) for row in inverse.reshape(probes.shape)]
     return {at: each.most_common(1)[0][0] for at, each in enumerate(votes) if each}
 

@@ -20,9 +20,10 @@ def slice_keys(values: Values, axis: int, is_ordered: bool = True) -> Array:
     others = tuple(at for at in range(len(shape)) if at != axis)
     for box in boxes_for(values):
         bits = _mixed(np.ascontiguousarray(values.read(box).real, np.float64).view(np.uint64))
-        for at in others if is_ordered else ():
-            places = np.arange(box[at].start, box[at].stop, dtype=np.uint64)
-            bits = _mixed(bits + places.reshape(-1, *[1] * (len(shape) - at - 1)))
+        if is_ordered:
+            for at in others:
+                places = np.arange(box[at].start, box[at].stop, dtype=np.uint64)
+                bits = _mixed(bits + places.reshape(-1, *[1] * (len(shape) - at - 1)))
         keys[box[axis].start : box[axis].stop] += bits.sum(others, np.uint64)
     return keys
 

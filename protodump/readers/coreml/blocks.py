@@ -94,7 +94,9 @@ class BlockReader:
 
     def _unknown(self, operation: Any) -> Remainder:
         found = self._remainders.unknown(operation)
-        for key, argument in operation.inputs.items() if self._remainders.any_unknown else ():
+        if not self._remainders.any_unknown:
+            return found
+        for key, argument in operation.inputs.items():
             found |= self._remainders.unknown(argument, f"{key}.")
             for at, binding in enumerate(argument.arguments):
                 found |= self._remainders.unknown(binding, f"{key}[{at}].")
@@ -123,8 +125,9 @@ class BlockReader:
             results = compressed.results_of(operation.type, operands, last.dtype)
         if not results or len(results) != len(outputs) or not _is_of_type(results[-1], outputs[-1]):
             return None
-        for each in filter(None, given.values()):
-            each.is_folded = True
+        for constant in given.values():
+            if constant:
+                constant.is_folded = True
         return results
 
     def _literal(self, message: Any) -> _NamedConstant | None:
@@ -144,7 +147,8 @@ class BlockReader:
             else:
                 operands[key] = [self._operand(node, key, each, graph, scope) for each in argument.arguments]
         node.inputs, names = arranged(node.op, operands)
-        node.attributes += [Attribute(OPERAND_NAMES, AttributeKind.SYMBOLS, names)] if names else []
+        if names:
+            node.attributes.append(Attribute(OPERAND_NAMES, AttributeKind.SYMBOLS, names))
         for key, message in self._attribute_values(operation).items():
             tensor = read_constant(self._context, message)
             setting = as_attribute(key, tensor) if tensor else None
@@ -153,7 +157,8 @@ class BlockReader:
             blocks = [self.read(each, scope) for each in operation.blocks]
             node.attributes.append(Attribute("blocks", AttributeKind.GRAPHS, blocks))
         node.remainder = self._unknown(operation) | {f"input {key}": [] for key, each in operands.items() if not each}
-        node.remainder |= {"outputs with no name": node.outputs.count("")} if "" in node.outputs else {}
+        if "" in node.outputs:
+            node.remainder["outputs with no name"] = node.outputs.count("")
 
     def _operand(self, node: Node, key: str, binding: Any, graph: Graph, scope: Constants) -> str:
         if not binding.HasField("value"):

@@ -33,8 +33,10 @@ def interfaces(description: Any, remainders: Remainders) -> dict[str, Interface]
         inputs = [_feature(each, remainders) for each in (*message.input, *message.state)]
         outputs = [_feature(each, remainders) for each in message.output]
         rest = remainders.of(message, ("input", "output", "state", "name", "functions", "metadata"))
-        rest |= {"optional outputs": names} if (names := [each.name for each in outputs if each.optional]) else {}
-        rest |= {"states": sorted(each.name for each in message.state)} if message.state else {}
+        if optional := [output.name for output in outputs if output.optional]:
+            rest["optional outputs"] = optional
+        if message.state:
+            rest["states"] = sorted(state.name for state in message.state)
         found[namer.unique(getattr(message, "name", ""))] = Interface(inputs, outputs, rest)
     return found
 
@@ -112,7 +114,8 @@ def metadata(message: Any, remainders: Remainders) -> tuple[Remainder, Remainder
     # It changes with each conversion, and says nothing of the model.
     properties.pop(f"{_CONVERTER}conversion_date", None)
     notes = {key: each for key in ("author", "license", "versionString") if (each := getattr(message, key))}
-    notes |= {"doc_string": message.shortDescription} if message.shortDescription else {}
+    if message.shortDescription:
+        notes["doc_string"] = message.shortDescription
     notes |= {key: properties.pop(_CONVERTER + key) for key in _CONVERTER_NOTES if _CONVERTER + key in properties}
     if f"{_CONVERTER}version" in properties:
         notes |= {"producer_name": "coremltools", "producer_version": properties.pop(f"{_CONVERTER}version")}

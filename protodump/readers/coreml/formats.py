@@ -23,9 +23,9 @@ def _package_members(paths: list[str]) -> dict[str, str]:
     folders = {posixpath.dirname(path) for path in paths if posixpath.basename(path) == MANIFEST}
     packages = {folder for folder in folders if folder.lower().endswith(PACKAGE_SUFFIX)}
     found = {path: folder for path in paths if packages for folder in _folders_above(path) if folder in packages}
-    data = {
-        path: folder for path in (paths if folders else ()) if (folder := _folder_above_data(path, folders)) is not None
-    }
+    if not folders:
+        return found
+    data = {path: folder for path in paths if (folder := _folder_above_data(path, folders)) is not None}
     found |= {posixpath.join(folder, MANIFEST): folder for path, folder in data.items() if path.endswith(".mlmodel")}
     return found | {path: folder for path, folder in data.items() if posixpath.join(folder, MANIFEST) in found}
 

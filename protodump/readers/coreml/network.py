@@ -64,9 +64,9 @@ class _Reader:
         op = layer.WhichOneof("layer") or "unknown layer"
         node = Node(layer.name, op, list(layer.input), list(layer.output))
         node.remainder = self._remainders.of(layer, ("name", "input", "output", *_DECLARED_SHAPES, op))
-        for name in (each for each in _DECLARED_SHAPES if getattr(layer, each)):
-            shapes = [self._remainders.of(each) for each in getattr(layer, name)]
-            node.attributes.append(Attribute(name, AttributeKind.PLAIN, shapes, Category.SHAPE))
+        for name in _DECLARED_SHAPES:
+            if shapes := [self._remainders.of(shape) for shape in getattr(layer, name)]:
+                node.attributes.append(Attribute(name, AttributeKind.PLAIN, shapes, Category.SHAPE))
         if layer.WhichOneof("layer") is None:
             return node
         params = getattr(layer, op)
@@ -90,7 +90,8 @@ class _Reader:
             graph.initializers += tensors.values()
             operands = {"x": node.inputs} | {name: [each.name] for name, each in tensors.items()}
             node.inputs, names = arranged(node.op, operands)
-            node.attributes += [Attribute(OPERAND_NAMES, AttributeKind.SYMBOLS, names)] if names else []
+            if names:
+                node.attributes.append(Attribute(OPERAND_NAMES, AttributeKind.SYMBOLS, names))
         self._add_networks(node, layer, written)
         return node
 
@@ -111,9 +112,10 @@ class _Reader:
             if kind == LAYOUT.message:
                 yield from ((key, each) for key, each in items.items() if each.ByteSize() or field.is_repeated)
             elif kind and kind.endswith(".LSTMWeightParams"):
-                node.attributes += [Attribute("directions", AttributeKind.INT, len(items))] if field.is_repeated else []
-                for key, each in items.items():
-                    yield from self._parameters(node, each, f"{key}.")
+                if field.is_repeated:
+                    node.attributes.append(Attribute("directions", AttributeKind.INT, len(items)))
+                for key, direction in items.items():
+                    yield from self._parameters(node, direction, f"{key}.")
             elif kind and kind != _NETWORK:
                 others = [each.name for each in params.DESCRIPTOR.fields if each is not field]
                 value = self._remainders.of(params, others)[field.name]

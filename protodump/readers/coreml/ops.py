@@ -86,12 +86,9 @@ class CoreMlOps(Ops):
     def usage(self, vertex: Vertex, slot: int, rank: int) -> Usage:
         name = name_at(vertex, slot)
         found = _USAGES.get(vertex.op, {}).get(name, Usage())
-        if found.out_axis is None or found.in_axis is None or rank < 2:
-            return found._replace(out_axis=None, in_axis=None)
         is_turned = _stated(vertex, f"transpose_{name}") or (found == _TABLE and _stated(vertex, "axis") in (1, -1))
         is_turned = is_turned or (vertex.op == "convolution" and _stated(vertex, "isDeconvolution"))
-        axes = (found.out_axis % rank, found.in_axis % rank)[:: -1 if is_turned else 1]
-        return found._replace(out_axis=axes[0], in_axis=axes[1])
+        return found.for_rank(rank, bool(is_turned))
 
     def linear(self, vertex: Vertex) -> Linear | None:
         op = vertex.op
@@ -119,7 +116,9 @@ class CoreMlOps(Ops):
 
     def undone(self, name: str, constant: Constant | None, values: "Values", other: Model) -> list[Undone]:
         """An ML Program's LSTM has its output gate third, and PyTorch's and Keras's have it last."""
-        uses = {(user.op, name_at(user, slot).partition("_")[0]) for user, slot in (constant.uses if constant else ())}
+        if not constant:
+            return [Undone(values)]
+        uses = {(user.op, name_at(user, slot).partition("_")[0]) for user, slot in constant.uses}
         if uses not in ({("lstm", "weight")}, {("lstm", "bias")}) or not values.shape or values.shape[0] % 4:
             return [Undone(values)]
         import numpy as np

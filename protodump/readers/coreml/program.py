@@ -42,10 +42,12 @@ def read_program(context: Context, program: Any, interfaces: dict[str, Interface
     for name, interface in unclaimed.items():
         prefix = f"{name}/" if name else ""
         _merge(graph, interface.as_graph(prefix), prefix)
-        graph.remainder |= {f"function {name}": "described, and not in the program"} if name else {}
+        if name:
+            graph.remainder[f"function {name}"] = "described, and not in the program"
     for key, message in program.attributes.items():
         (graph.notes if key == "buildInfo" else graph.remainder)[key] = read_plain(context, message)
-    graph.notes |= {"doc_string": program.docString} if program.docString else {}
+    if program.docString:
+        graph.notes["doc_string"] = program.docString
     graph.remainder |= context.remainders.unknown(program, "program.")
     return graph, versions
 
@@ -53,15 +55,16 @@ def read_program(context: Context, program: Any, interfaces: dict[str, Interface
 def _function_graph(
     context: Context, function: Any, reader: BlockReader, prefix: str, interface: Interface | None
 ) -> Graph:
-    for each in function.inputs:
-        reader.name(each.name, prefix)
+    for argument in function.inputs:
+        reader.name(argument.name, prefix)
     declared = {each.name: reader.value(each) for each in function.inputs}
     has_block = function.opset in function.block_specializations
     block = function.block_specializations[function.opset] if has_block else None
     graph = reader.read(block) if block is not None else Graph()
     results = dict(zip(block.outputs, graph.outputs, strict=True)) if block is not None else {}
     graph.remainder |= reader.attributes(function, "function.") | context.remainders.unknown(function, "function.")
-    graph.remainder |= {"block inputs": [_described(each) for each in graph.inputs]} if graph.inputs else {}
+    if graph.inputs:
+        graph.remainder["block inputs"] = [_described(value) for value in graph.inputs]
     # The description says what callers see, and the function what its ops do.
     graph.annotations += declared.values()
     described = (interface or Interface([], [], {})).as_graph(prefix)
@@ -74,9 +77,10 @@ def _function_graph(
         names = {each.name.removeprefix(prefix) for each in ports}
         if interface and names != own.keys():
             graph.remainder[f"{side} of the function"] = sorted(own)
-        for name in (each for each in own if each not in names):
-            inner = own[name].name
-            ports.append(Value(prefix + name, own[name].type, inner if inner != prefix + name else None))
+        for name in own:
+            if name not in names:
+                inner = own[name].name
+                ports.append(Value(prefix + name, own[name].type, inner if inner != prefix + name else None))
     return graph
 
 

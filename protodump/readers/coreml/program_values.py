@@ -138,8 +138,8 @@ def _read_side_data(context: Context, message: Any, found: Remainder) -> None:
         found.setdefault("side data", []).append(Tensor("", "file", (), data, location))
     immediate = message.immediateValue
     pairs = (each for pair in immediate.dictionary.values for each in (pair.key, pair.value))
-    for each in (*immediate.tuple.values, *immediate.list.values, *pairs):
-        _read_side_data(context, each, found)
+    for element in (*immediate.tuple.values, *immediate.list.values, *pairs):
+        _read_side_data(context, element, found)
 
 
 def as_labels(context: Context, name: str, message: Any) -> Attribute | None:

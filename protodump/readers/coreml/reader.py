@@ -62,9 +62,8 @@ def _graph(context: Context, message: Any) -> tuple[Graph, dict[str, int]]:
         graph, versions = read_program(context, message.mlProgram, interfaces)
     else:
         graph = interfaces.pop("").as_graph()
-        graph.remainder |= (
-            {"functions": [remainders.of(each) for each in message.description.functions]} if interfaces else {}
-        )
+        if interfaces:
+            graph.remainder["functions"] = [remainders.of(function) for function in message.description.functions]
         if kind.startswith("neuralNetwork"):
             read_network(context, getattr(message, kind), graph)
         elif kind.startswith("pipeline"):
@@ -72,7 +71,8 @@ def _graph(context: Context, message: Any) -> tuple[Graph, dict[str, int]]:
         elif kind:
             graph.nodes.append(_lone_node(context, kind, getattr(message, kind), graph))
     # Variants of these differ in what is made of their outputs.
-    graph.remainder |= {"model type": kind} if kind.endswith(("Classifier", "Regressor")) else {}
+    if kind.endswith(("Classifier", "Regressor")):
+        graph.remainder["model type"] = kind
     graph.remainder |= remainders.of(message, ("specificationVersion", "description", kind))
     return graph, {"specification version": message.specificationVersion} | versions
 
@@ -95,7 +95,8 @@ def _read_pipeline(context: Context, message: Any, graph: Graph) -> None:
         _stage(context, each, names[at] if at < len(names) else "") for at, each in enumerate(message.models)
     ]
     graph.remainder |= context.remainders.unknown(message, "pipeline.")
-    graph.notes |= {"spare names": names[len(message.models) :]} if len(names) > len(message.models) else {}
+    if len(names) > len(message.models):
+        graph.notes["spare names"] = names[len(message.models) :]
 
 
 def _stage(context: Context, message: Any, name: str) -> Node:

@@ -200,7 +200,9 @@ def unblocked(kernel: Values) -> list[Values]:
     """ONNX Runtime's own Conv keeps the channels of a block side by side, after the kernel's rows and columns."""
     found: list[Values] = []
     outs, ins, size = *kernel.shape[:2], math.prod(kernel.shape[2:])
-    for block in (each for each in _CHANNEL_BLOCKS if outs % each == 0):
+    for block in _CHANNEL_BLOCKS:
+        if outs % block:
+            continue
         found.append(kernel.reshaped((outs // block, ins, size, block)).transposed((0, 3, 1, 2)))
         if ins % block == 0:
             found.append(kernel.reshaped((outs // block, ins // block, size, block, block)).transposed((0, 4, 1, 3, 2)))

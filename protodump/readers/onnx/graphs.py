@@ -107,19 +107,19 @@ class GraphReader:
             notes=notes_of(message, self.remainders),
         )
         attributes = [Attribute(name, AttributeKind.SYMBOL, "(no default)") for name in _names(message.attribute)]
-        for each in message.attribute_proto:
-            attribute = self.attribute(each)
+        for default in message.attribute_proto:
+            attribute = self.attribute(default)
             # A default graph is wired only where a call uses it, so it is compared as written.
             is_graph = bool(attribute.graphs())
             attributes.append(
-                Attribute(attribute.name, AttributeKind.PLAIN, self.remainders.of(each)) if is_graph else attribute
+                Attribute(attribute.name, AttributeKind.PLAIN, self.remainders.of(default)) if is_graph else attribute
             )
         key = function_key(decode(message.domain), body.name, decode(message.overload))
         return Function(key, body, attributes, self.opsets(message, body.remainder))
 
     def opsets(self, message: Any, remainder: Remainder) -> list[tuple[str, int]]:
-        for each in message.opset_import:
-            remainder |= self.remainders.unknown(each, f"opset_import {decode(each.domain)} ")
+        for opset in message.opset_import:
+            remainder |= self.remainders.unknown(opset, f"opset_import {decode(opset.domain)} ")
         return [(decode(each.domain), each.version) for each in message.opset_import]
 
     def value(self, message: Any) -> Value:
@@ -235,8 +235,8 @@ class GraphReader:
             read = [(self.tensors.sparse if field.startswith("sparse") else self.tensors.dense)(t) for t in items]
         else:
             read = [read_type(each) for each in items]
-            for index, each in enumerate(items):
-                attribute.remainder |= type_remainder(each, self.remainders, f"type[{index}].")
+            for index, item in enumerate(items):
+                attribute.remainder |= type_remainder(item, self.remainders, f"type[{index}].")
         return read if is_list else read[0]
 
 

@@ -175,7 +175,9 @@ class OnnxOps(Ops):
     def undone(self, name: str, constant: Constant | None, values: "Values", other: Model) -> list[Undone]:
         from protodump.readers.onnx import computing
 
-        uses = [(user.op, slot) for user, slot in (constant.uses if constant else ())]
+        if not constant:
+            return [Undone(values)]
+        uses = [(user.op, slot) for user, slot in constant.uses]
         gates = computing.gates_in_usual_order(*uses[0], values) if len(set(uses)) == 1 else None
         return [Undone(gates, GATES_REORDERED)] if gates else [Undone(values)]
 

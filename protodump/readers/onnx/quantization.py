@@ -91,8 +91,9 @@ def find(constant: Constant) -> list[Quantization]:
         return []
     found: dict[Hashable, tuple[Quantization, set[tuple[Vertex, int]]]] = {}
     for use in constant.uses:
-        for each in _at_use(constant.tensor, *use):
-            found.setdefault(each._replace(uses=frozenset()), (each, set()))[1].update((use, *each.uses))
+        for quantization in _at_use(constant.tensor, *use):
+            _, uses = found.setdefault(quantization._replace(uses=frozenset()), (quantization, set()))
+            uses.update((use, *quantization.uses))
     return [each._replace(uses=frozenset(uses)) for each, uses in found.values()]
 
 
@@ -115,7 +116,8 @@ def _at_input(tensor: Tensor, vertex: Vertex, slot: int) -> Iterator[Quantizatio
         zero_point = _tensor_at(vertex, inputs.zero_point)
         if zero_point is None and vertex.operand(inputs.zero_point) is not None:
             return
-        for scale_use in _scales_downstream(vertex) if inputs.scale is None else [(vertex, inputs.scale)]:
+        scale_uses = _scales_downstream(vertex) if inputs.scale is None else [(vertex, inputs.scale)]
+        for scale_use in scale_uses:
             if scale := _tensor_at(*scale_use):
                 plain = Quantization(
                     scale, zero_point, (), tensor.shape, frozenset({scale_use, (vertex, inputs.zero_point)})

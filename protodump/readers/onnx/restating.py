@@ -68,7 +68,9 @@ class _Restater:
 
     def _attribute(self, attribute: Attribute, version: int) -> Attribute:
         graphs = [self.graph(each, version) for _, each in attribute.graphs()]
-        return replace(attribute, value=graphs if attribute.kind.is_list else graphs[0]) if graphs else attribute
+        if not graphs:
+            return attribute
+        return replace(attribute, value=graphs if attribute.kind.is_list else graphs[0])
 
     def _draft(self, node: Node, graph: Graph, own_version: int) -> Draft:
         draft = Draft(node, graph, self._ranks, self._other)

@@ -65,7 +65,9 @@ def linear(vertex: Vertex) -> Linear | None:
     if op == "BatchNormalization":
         is_training = _stated(vertex, "training_mode", AttributeKind.INT) or any(vertex.outputs[1:])
         epsilon = _stated(vertex, "epsilon", AttributeKind.FLOAT)
-        return None if is_training else Linear(epsilon=1e-5 if epsilon is None else epsilon)
+        if is_training:
+            return None
+        return Linear(epsilon=1e-5 if epsilon is None else epsilon)
     if op in ("Conv", "ConvTranspose") or (op == BLOCKED_CONV and len(vertex.inputs) < 4):
         pads = any(_stated(vertex, "pads", AttributeKind.INTS) or ())
         pads |= (_stated(vertex, "auto_pad", AttributeKind.STRING) or b"").startswith(b"SAME")

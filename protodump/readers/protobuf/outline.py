@@ -51,8 +51,8 @@ class Outline:
     def of(cls, blob: Blob, start: int = 0, end: int | None = None) -> "Outline":
         first_fields: dict[Key, wire.Field] = {}
         try:
-            for each in itertools.islice(wire.fields(blob, start, end), _ENOUGH_FIELDS):
-                first_fields.setdefault((each.number, each.wire_type), each)
+            for wire_field in itertools.islice(wire.fields(blob, start, end), _ENOUGH_FIELDS):
+                first_fields.setdefault((wire_field.number, wire_field.wire_type), wire_field)
         except wire.Truncated as error:
             return cls(blob, first_fields, str(error))
         except Malformed:

@@ -33,9 +33,9 @@ class Remainders:
     def unknown(self, message: Any, prefix: str = "") -> Remainder:
         found: Remainder = {}
         if self.any_unknown:
-            for each in self._document.unknown_fields(message):
-                key = f"{prefix}unknown field {each.field_number}"
-                found.setdefault(key, []).append(_unknown_value(each.data))
+            for unknown in self._document.unknown_fields(message):
+                key = f"{prefix}unknown field {unknown.field_number}"
+                found.setdefault(key, []).append(_unknown_value(unknown.data))
         return {key: values[0] if len(values) == 1 else values for key, values in found.items()}
 
     def unknown_within(self, message: Any, prefix: str = "") -> Remainder:

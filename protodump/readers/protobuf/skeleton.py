@@ -110,10 +110,10 @@ def _routes(descriptor: Any, tensor_message: str) -> dict[int, Any]:
 def _reaches(start: Any, target: str) -> bool:
     seen, pending = {start.full_name}, [start]
     while pending:
-        for each in pending.pop().fields:
-            if each.message_type is not None and each.message_type.full_name not in seen:
-                seen.add(each.message_type.full_name)
-                pending.append(each.message_type)
+        for member in pending.pop().fields:
+            if member.message_type is not None and member.message_type.full_name not in seen:
+                seen.add(member.message_type.full_name)
+                pending.append(member.message_type)
     return target in seen
 
 
@@ -133,43 +133,43 @@ class _Scan:
         routes = _routes(descriptor, layout.message)
         large, seen = [], set()
         lists = {number << 3 | wire.LENGTH for number, route in routes.items() if route.is_repeated and number < 16}
-        for each in wire.fields(self._blob, start, end, passed_over=lists):
-            route = routes.get(each.number)
-            if route is None or each.wire_type != wire.LENGTH:
+        for wire_field in wire.fields(self._blob, start, end, passed_over=lists):
+            route = routes.get(wire_field.number)
+            if route is None or wire_field.wire_type != wire.LENGTH:
                 continue
             # Protobuf merges the parts of a message that comes twice, which markers would not survive.
-            if each.number in seen and not route.is_repeated:
+            if wire_field.number in seen and not route.is_repeated:
                 return self._copy(start, end)
-            seen.add(each.number)
-            if each.end - each.start >= LARGE:
-                large.append(each)
+            seen.add(wire_field.number)
+            if wire_field.end - wire_field.start >= LARGE:
+                large.append(wire_field)
         parts = []
-        for each in large:
-            inner = self.message(each.start, each.end, routes[each.number].message_type, depth + 1)
-            parts += [self._copy(start, each.tag_at), wire.header(each.number, len(inner)), inner]
-            start = each.end
+        for wire_field in large:
+            inner = self.message(wire_field.start, wire_field.end, routes[wire_field.number].message_type, depth + 1)
+            parts += [self._copy(start, wire_field.tag_at), wire.header(wire_field.number, len(inner)), inner]
+            start = wire_field.end
         return b"".join([*parts, self._copy(start, end)])
 
     def _tensor(self, start: int, end: int, descriptor: Any, layout: TensorLayout) -> bytes:
         names = {descriptor.fields_by_name[name].number: name for name in (layout.raw, *layout.packed) if name}
         found = []
-        for each in wire.fields(self._blob, start, end):
-            if each.number in names:
+        for wire_field in wire.fields(self._blob, start, end):
+            if wire_field.number in names:
                 # Numbers written one by one, unpacked, are left to protobuf.
-                if each.wire_type != wire.LENGTH:
+                if wire_field.wire_type != wire.LENGTH:
                     return self._copy(start, end)
-                found.append(each)
+                found.append(wire_field)
         if not found:
             return self._copy(start, end)
         payloads: Payloads = {}
         parts = []
-        for each in found:
-            name = names[each.number]
+        for wire_field in found:
+            name = names[wire_field.number]
             if name == layout.raw:
                 payloads.pop(name, None)
-            payloads.setdefault(name, []).append(Slice(self._blob, each.start, each.end - each.start))
-            parts.append(self._copy(start, each.tag_at))
-            start = each.end
+            payloads.setdefault(name, []).append(Slice(self._blob, wire_field.start, wire_field.end - wire_field.start))
+            parts.append(self._copy(start, wire_field.tag_at))
+            start = wire_field.end
         marker = self._document.marker + str(len(self._document.deferred)).encode()
         self._document.deferred.append(payloads)
         raw_number = descriptor.fields_by_name[layout.raw].number if layout.raw else _SPARE_FIELD

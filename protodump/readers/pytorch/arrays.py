@@ -53,5 +53,6 @@ def _array(dtype: Any, shape: tuple[Any, ...], stored: Any, is_fortran: bool) ->
     is_shape = len(shape) <= 64 and all(type(each) is int and 0 <= each < 1 << 48 for each in shape)
     if content is None or not (width and is_shape) or math.prod(shape) * width != len(content):
         return None
-    data = byte_swapped(MemoryBlob(content), width // (2 if code[0] == "c" else 1) if order == ">" else 1)
+    number_width = width // 2 if code[0] == "c" else width
+    data = byte_swapped(MemoryBlob(content), number_width if order == ">" else 1)
     return Tensor("", name, shape, data, remainder={"order": "F"} if is_fortran and len(shape) > 1 else {})

@@ -133,7 +133,8 @@ class Contents:
         self.classes[path] = record.name
         has_attributes = isinstance(state, Record) and state.name == "dict"
         entries: list[tuple[Any, Any]] = [("__class__", record.maker), *record.entries]
-        for key, value in state.entries if has_attributes else ():
+        attributes = state.entries if has_attributes else []
+        for key, value in attributes:
             is_container = isinstance(value, Record) and value.name in (*_DICTS, *_SETS)
             # Any module may run its children in turn, as Sequential does. A ParameterDict lists its order apart.
             if is_container and (key == "_modules" or (key == "_keys" and record.name.endswith(".ParameterDict"))):

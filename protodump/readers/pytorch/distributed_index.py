@@ -143,8 +143,10 @@ def _dtype(properties: Any) -> str:
 
 def _steps(planner_data: Any) -> dict[str, KeyPath]:
     """The default planner keeps them. What another one keeps says only how it cut the values."""
+    if not isinstance(planner_data, Record):
+        return {}
     found = {}
-    for name, steps in planner_data.entries if isinstance(planner_data, Record) else ():
+    for name, steps in planner_data.entries:
         if isinstance(name, str) and isinstance(steps, tuple) and 0 < len(steps) <= limits.MAX_NESTING:
             are_plain = all(isinstance(step, str) or (type(step) is int and 0 <= step < 1 << 32) for step in steps)
             if are_plain and sum(len(str(step)) + 1 for step in steps) == len(name) + 1:

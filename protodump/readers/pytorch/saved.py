@@ -119,7 +119,8 @@ class _SavedFile:
         pickles, declared, at = _legacy_pickles(blob)
         contents, keys = pickles[-2].value, pickles[-1].value
         storages = {}
-        for key in keys.items if isinstance(keys, Record) else ():
+        listed_keys = keys.items if isinstance(keys, Record) else []
+        for key in listed_keys:
             if not isinstance(key, str) or key not in declared:
                 raise Malformed("it lists a storage that no tensor uses")
             if key in storages:

@@ -49,7 +49,8 @@ def _gathered(storage: Blob, width: int, offset: int, axes: Axes) -> "Array":
     if span <= max(_ONE_READ, 4 * math.prod(sizes)):
         content = storage.read(offset * width, span * width)
         return np.ndarray(sizes, f"V{width}", content, 0, [stride * width for _, stride in axes])
-    at = max(range(len(axes)), key=lambda axis: (axes[axis][0] > 1) * axes[axis][1])
+    steps = [stride if size > 1 else 0 for size, stride in axes]
+    at = steps.index(max(steps))
     size, stride = axes[at]
     halves = [(0, size // 2), (size // 2, size - size // 2)]
     parts = [

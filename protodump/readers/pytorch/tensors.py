@@ -59,8 +59,10 @@ def _size(value: Any) -> int:
 
 
 def sizes_of(value: Any) -> tuple[int, ...]:
-    if isinstance(value, Record):
-        value = tuple(value.items) if value.maker == LIST else value.arguments[0] if value.arguments else None
+    if isinstance(value, Record) and value.maker == LIST:
+        value = tuple(value.items)
+    elif isinstance(value, Record):
+        value = value.arguments[0] if value.arguments else None
     if type(value) is not tuple:
         raise Malformed("a tensor of its pickle has no proper shape")
     return tuple(map(_size, decoding.checked_shape(value, "of its pickle")))
@@ -232,11 +234,12 @@ def _flagged(tensor: Tensor, flags: list[Any]) -> Tensor:
 
 
 def _sign_flipper(facts: dtypes.DType, named: set[str]) -> Callable[[bytes, int], bytes]:
-    last = [facts.width - 1]
     is_complex, is_negated = facts.kind == "complex", "neg" in named
-    signs = [facts.width // 2 - 1] * (is_complex and is_negated) + last * (
-        is_negated != (is_complex and "conj" in named)
-    )
+    signs = []
+    if is_complex and is_negated:
+        signs.append(facts.width // 2 - 1)
+    if is_negated != (is_complex and "conj" in named):
+        signs.append(facts.width - 1)
     flipped = bytes(each ^ 0x80 for each in range(256))
 
     def convert(content: bytes, _: int) -> bytes:

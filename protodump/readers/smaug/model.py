@@ -103,15 +103,15 @@ class _Topology:
         listed = self._load_params(message)
         counts = Counter(tensor.name for node in message.nodes for tensor in node.output_tensors)
         outputs: dict[str, list[Value]] = {}
-        for each in message.nodes:
-            node = Node(each.name, _enum(each, "op"), [], [], list(_attributes(each.params)))
-            values = [self._output(each, port, counts) for port in range(len(each.output_tensors))]
+        for stored in message.nodes:
+            node = Node(stored.name, _enum(stored, "op"), [], [], list(_attributes(stored.params)))
+            values = [self._output(stored, port, counts) for port in range(len(stored.output_tensors))]
             node.outputs = [value.name for value in values]
             graph.annotations += values
-            outputs.setdefault(each.name, values)
+            outputs.setdefault(stored.name, values)
             graph.nodes.append(node)
-        for node, each in zip(graph.nodes, message.nodes, strict=True):
-            self._connect(node, each, outputs)
+        for node, stored in zip(graph.nodes, message.nodes, strict=True):
+            self._connect(node, stored, outputs)
         consumed = {name for node in graph.nodes for name in node.inputs}
         ends = [node for node in graph.nodes if node.constant is None and not consumed & set(node.outputs)]
         graph.outputs = [Value(name) for name in sorted(name for node in ends for name in node.outputs)]

@@ -50,9 +50,12 @@ class AttributeReader:
         return [self.one(name, attributes[name]) for name in sorted(attributes)]
 
     def one(self, name: str, message: Any) -> Attribute:
-        category = (
-            Category.METADATA if name in BOOKKEEPING else Category.SHAPE if name in _SHAPES else Category.ATTRIBUTE
-        )
+        if name in BOOKKEEPING:
+            category = Category.METADATA
+        elif name in _SHAPES:
+            category = Category.SHAPE
+        else:
+            category = Category.ATTRIBUTE
         attribute = Attribute(name, *self._value(message), category, self._remainders.unknown_within(message))
         if name in _FUNCTION_NAMES and attribute.kind == AttributeKind.STRING:
             attribute.kind, attribute.value = AttributeKind.FUNCTION, Ref("function", decode(attribute.value))

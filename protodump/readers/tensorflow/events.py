@@ -164,9 +164,9 @@ class _EventScan:
             if offset == 0 and not is_timed and not fields.keys() & {_FILE_VERSION, _GRAPH}:
                 raise NotAModel(f"{self._request.source.label} is a TFRecord data set, not an event file")
             time = struct.unpack("<d", wire.payload(record, clock))[0] if clock and is_timed else 0
-            for number, each in fields.items():
-                inner = Slice(record, each.start, each.end - each.start)
-                if each.wire_type != wire.LENGTH:
+            for number, wire_field in fields.items():
+                inner = Slice(record, wire_field.start, wire_field.end - wire_field.start)
+                if wire_field.wire_type != wire.LENGTH:
                     continue
                 if number in (_GRAPH, _META_GRAPH):
                     format_name = "tf-graph" if number == _GRAPH else "tf-meta-graph"

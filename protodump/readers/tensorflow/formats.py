@@ -30,8 +30,10 @@ def _saved_model_file(names: list[str]) -> str | None:
 
 def _saved_model_members(paths: list[str]) -> dict[str, str]:
     folders = {posixpath.dirname(path) for path in paths if posixpath.basename(path) in _SAVED_MODEL_FILES}
+    if not folders:
+        return {}
     members: dict[str, str] = {}
-    for path in paths if folders else ():
+    for path in paths:
         steps = path.split("/")
         for depth, step in enumerate(steps):
             if step in _SAVED_MODEL_PARTS and (folder := "/".join(steps[:depth])) in folders:

@@ -88,7 +88,8 @@ class GraphDefReader:
                 node.outputs += [f"{node.name}:{port}" for port in range(1, len(shapes.value))]
                 graph.annotations += [Value(*each) for each in zip(node.outputs, shapes.value, strict=False)]
                 node.remainder |= shapes.remainder
-                node.notes |= {} if shapes.value else {"_output_shapes": []}
+                if not shapes.value:
+                    node.notes["_output_shapes"] = []
             if node.op == "Const":
                 _hold_constant(node)
         return graph
@@ -129,9 +130,9 @@ class GraphDefReader:
         remainder = self.remainders.of(message, ("name", "type", "handle_data"))
         # A resource's type includes that of the variable behind it.
         held = []
-        for index, each in enumerate(message.handle_data):
-            held.append((f"holds{index or ''}", str(shape_type(each.shape, dtype_name(each.dtype)))))
-            remainder |= self.remainders.unknown_within(each, f"handle_data[{index}].")
+        for index, handle in enumerate(message.handle_data):
+            held.append((f"holds{index or ''}", str(shape_type(handle.shape, dtype_name(handle.dtype)))))
+            remainder |= self.remainders.unknown_within(handle, f"handle_data[{index}].")
         return Value(
             message.name,
             ValueType(dtype_name(message.type) if message.type else None, traits=tuple(held)),
@@ -143,14 +144,17 @@ class GraphDefReader:
         argument = body.inputs[index] if index < len(body.inputs) else None
         holder, prefix = (argument, "") if argument else (body, f"argument {index} ")
         holder.remainder |= self.remainders.unknown(message, f"{prefix}attributes ")
-        for each in self.attributes.all(message.attr):
-            is_shape = each.name == "_output_shapes" and each.kind == AttributeKind.TYPES and len(each.value) == 1
-            if argument and is_shape and not each.remainder:
-                body.annotations.append(Value(argument.name, each.value[0]))
+        for attribute in self.attributes.all(message.attr):
+            is_shape = (
+                attribute.name == "_output_shapes"
+                and attribute.kind == AttributeKind.TYPES
+                and len(attribute.value) == 1
+            )
+            if argument and is_shape and not attribute.remainder:
+                body.annotations.append(Value(argument.name, attribute.value[0]))
             else:
-                (holder.notes if each.category == Category.METADATA else holder.remainder)[prefix + each.name] = plain(
-                    each
-                )
+                fields = holder.notes if attribute.category == Category.METADATA else holder.remainder
+                fields[prefix + attribute.name] = plain(attribute)
 
 
 def _attribute(node: Node, name: str, kind: AttributeKind) -> Attribute | None:

@@ -41,8 +41,10 @@ def _drop_inner_placeholders(model: Model, graph: Graph) -> None:
         is_unneeded = bool(signed_outputs) and (value.optional or value.name not in needed)
         return not value.signature and (is_resource or is_unneeded or value.name in fed_by_loader)
 
-    for value in filter(is_inner, unsigned):
-        for attribute in by_name[value.name].attributes if value.name in by_name else ():
+    for value in unsigned:
+        if not is_inner(value) or value.name not in by_name:
+            continue
+        for attribute in by_name[value.name].attributes:
             if attribute.name in ("dtype", "shape"):
                 attribute.is_restated = False
     graph.inputs = [value for value in graph.inputs if not is_inner(value)]

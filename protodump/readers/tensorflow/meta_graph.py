@@ -105,8 +105,8 @@ def _read_collections(collections: Any, reader: GraphDefReader, model: Model) ->
         rest = reader.remainders.of(collection)
         if collection.bytes_list.value:
             rest["bytes_list"]["value"] = [_opaque(each, names, 0) for each in collection.bytes_list.value]
-        for index, each in enumerate(collection.any_list.value):
-            rest["any_list"]["value"][index]["value"] = _opaque(each.value, names, 0)
+        for index, packed in enumerate(collection.any_list.value):
+            rest["any_list"]["value"][index]["value"] = _opaque(packed.value, names, 0)
         model.remainder[f"collection {key}"] = rest
 
 
@@ -119,12 +119,14 @@ def _opaque(content: bytes, names: set[str], depth: int) -> Any:
         return plain_scalar(content)
     blob, found = MemoryBlob(content), dict[str, list[Any]]()
     try:
-        for each in wire.fields(blob):
-            inner = wire.payload(blob, each)
+        for field in wire.fields(blob):
+            inner = wire.payload(blob, field)
             value = (
-                _opaque(inner, names, depth + 1) if each.wire_type == wire.LENGTH else f"{each.wire_type}:{inner.hex()}"
+                _opaque(inner, names, depth + 1)
+                if field.wire_type == wire.LENGTH
+                else f"{field.wire_type}:{inner.hex()}"
             )
-            found.setdefault(str(each.number), []).append(value)
+            found.setdefault(str(field.number), []).append(value)
     except Malformed:
         return plain_scalar(content)
     # Below the top, these messages hold maps and sets, which are written in any order.

@@ -17,7 +17,9 @@ def stabilised(message: Any) -> Any:
     """A copy of a SavedObjectGraph or a TrackableObjectGraph, without what differs between two builds of a model."""
     copy = type(message)()
     copy.CopyFrom(message)
-    for child in copy.nodes[0].children if copy.nodes else ():
+    if not copy.nodes:
+        return copy
+    for child in copy.nodes[0].children:
         if child.local_name == _UNORDERED and 0 < child.node_id < len(copy.nodes):
             members = copy.nodes[child.node_id].children
             for member, node_id in zip(members, sorted(each.node_id for each in members), strict=True):
@@ -38,8 +40,9 @@ def variable_names(message: Any) -> list[str]:
 def stabilise_saver_constant(graph: Graph, saver: str) -> None:
     """The saver is fed the object graph as a string, to write into each checkpoint."""
     fed = {name for node in graph.nodes if node.name == saver for name in node.inputs}
-    for tensor in (node.constant for node in graph.nodes if node.name in fed):
-        if tensor is None or tensor.dtype != "string" or tensor.shape:
+    for node in graph.nodes:
+        tensor = node.constant
+        if node.name not in fed or tensor is None or tensor.dtype != "string" or tensor.shape:
             continue
         try:
             stored = TrackableObjectGraph.FromString(b"".join(tensor.strings()))

@@ -98,7 +98,7 @@ class TensorProtoReader:
         tensor.remainder |= self._remainders.of(message, _MODELLED)
         tensor.remainder |= self._remainders.unknown_within(message.tensor_shape, "shape ")
         facts = dtypes.facts(tensor.dtype)
-        narrow = "float8_val" if facts.kind == "float" else "string_val" if facts.kind == "string" else "int_val"
+        narrow = {"float": "float8_val", "string": "string_val"}.get(facts.kind, "int_val")
         typed = _FIELD_OF.get(tensor.dtype, narrow)
         stored = self._stored(message, typed, facts.width or 8)
         if "tensor_content" in stored:

@@ -29,10 +29,7 @@ _BINARY = {"Add": np.add, "AddV2": np.add, "Mul": np.multiply, "RealDiv": np.div
 
 def usage(vertex: Vertex, slot: int, rank: int) -> Usage:
     found = _USAGES.get(vertex.op, {}).get(slot, Usage())
-    if found.out_axis is None or found.in_axis is None or rank < 2:
-        return found._replace(out_axis=None, in_axis=None)
-    axes = (found.out_axis % rank, found.in_axis % rank)[:: -1 if _stated(vertex, "transpose_b") else 1]
-    return found._replace(out_axis=axes[0], in_axis=axes[1])
+    return found.for_rank(rank, is_turned=bool(_stated(vertex, "transpose_b")))
 
 
 def linear(vertex: Vertex) -> Linear | None:
@@ -41,7 +38,9 @@ def linear(vertex: Vertex) -> Linear | None:
     if vertex.op.startswith("FusedBatchNorm"):
         epsilon = _stated(vertex, "epsilon")
         is_inference = _stated(vertex, "is_training") is False
-        return Linear(-1, epsilon if isinstance(epsilon, float) else 1e-4) if is_inference else None
+        if not is_inference:
+            return None
+        return Linear(-1, epsilon if isinstance(epsilon, float) else 1e-4)
     if vertex.op in _BINARY:
         return Linear(broadcasts=True)
     return Linear(-1, pads=_stated(vertex, "padding") not in (None, b"VALID"))
@@ -56,7 +55,11 @@ def computed(vertex: Vertex, operands: list[Values | None]) -> list[Values] | No
         return [step[op](given[0], arranging.integers(given[1]))]
     if op == "ConcatV2" and len(given) > 1 and given[-1].count == 1:
         return [arranging.joined(given[:-1], arranging.integers(given[-1])[0])]
-    function: Any = _UNARY.get(op) if len(given) == 1 else _BINARY.get(op) if len(given) == 2 else None
+    function: Any = None
+    if len(given) == 1:
+        function = _UNARY.get(op)
+    elif len(given) == 2:
+        function = _BINARY.get(op)
     return [Computed(function, *given)] if function and dtypes.facts(given[0].dtype).kind == "float" else None
 
 

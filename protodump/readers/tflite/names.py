@@ -38,12 +38,14 @@ def name_all(operators: list[Operator], tensors: list[SubgraphTensor], namer: Na
         layer = _layer([*weights, *filter(None, outputs[:1])], has_kernel=bool(roles))
         node_names.append(namer.unique(f"{layer}/{op}") if layer else namer.numbered(op))
         wanted |= {each: f"{node_names[-1]}:{port}" for port, each in enumerate(outputs)}
-        for at, each in enumerate(operands if layer and not (outputs and outputs[0] in stored) else ()):
-            if each and each.constant:
-                wanted.setdefault(each, f"{layer}/{roles.get(at, 'constant')}")
-    for each in (each for each in tensors if not each.name):
-        is_renamed = each in wanted and (_MADE_UP.search(each.written_name) or not each.written_name)
-        each.call(namer.unique(wanted[each] if is_renamed else each.written_name or "tensor_0"))
+        if layer and not (outputs and outputs[0] in stored):
+            for at, operand in enumerate(operands):
+                if operand and operand.constant:
+                    wanted.setdefault(operand, f"{layer}/{roles.get(at, 'constant')}")
+    for tensor in tensors:
+        if not tensor.name:
+            is_renamed = tensor in wanted and (_MADE_UP.search(tensor.written_name) or not tensor.written_name)
+            tensor.call(namer.unique(wanted[tensor] if is_renamed else tensor.written_name or "tensor_0"))
     return node_names
 
 
@@ -57,7 +59,13 @@ def _layer(tensors: list[SubgraphTensor], has_kernel: bool) -> str:
     if len(modules) < len(steps):
         return "/".join(steps[:-1])
     path = ""
-    for kind, name in (each.groups() for each in modules[1:] if each[2]):
-        # An entry of a list has only its number, and the list is left out.
-        path += f"{'' if path else '/' + kind}.{name}" if name.isdigit() else f"/{name}"
+    for module in modules[1:]:
+        kind, name = module.groups()
+        if not name:
+            continue
+        if not name.isdigit():
+            path += f"/{name}"
+        else:
+            # An entry of a list has only its number, and the list is left out.
+            path = f"{path or '/' + kind}.{name}"
     return path[1:]

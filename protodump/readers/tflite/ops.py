@@ -65,11 +65,8 @@ class TfliteOps(Ops):
 
     def usage(self, vertex: Vertex, slot: int, rank: int) -> Usage:
         found = _USAGES.get(vertex.op, {}).get(slot, Usage())
-        if found.out_axis is None or found.in_axis is None or rank < 2:
-            return found._replace(out_axis=None, in_axis=None)
         is_turned = _stated(vertex, "adj_y" if slot else "adj_x") or (found == _TABLE and _stated(vertex, "axis"))
-        axes = (found.out_axis % rank, found.in_axis % rank)[:: -1 if is_turned else 1]
-        return found._replace(out_axis=axes[0], in_axis=axes[1])
+        return found.for_rank(rank, bool(is_turned))
 
     def linear(self, vertex: Vertex) -> Linear | None:
         if _stated(vertex, "fused_activation_function"):

@@ -56,9 +56,9 @@ def _signatures(root: Table, subgraphs: list[Subgraph], model: Model) -> dict[Su
         subgraph = entry(subgraphs, table.take("subgraph_index", 0), "subgraph")
         signature = _Signature(key, [], [])
         for side, ports in (("inputs", signature.inputs), ("outputs", signature.outputs)):
-            for each in table.take_list(side):
-                ports.append((each.take("name", ""), subgraph.tensor(each.take("tensor_index", 0))))
-                model.remainder |= each.rest(f"signature {key} {side} {ports[-1][0]} ")
+            for tensor_map in table.take_list(side):
+                ports.append((tensor_map.take("name", ""), subgraph.tensor(tensor_map.take("tensor_index", 0))))
+                model.remainder |= tensor_map.rest(f"signature {key} {side} {ports[-1][0]} ")
         model.remainder |= table.rest(f"signature {key} ")
         found.setdefault(subgraph, []).append(signature)
     return found
@@ -96,11 +96,12 @@ def _main_graph(signatures: dict[Subgraph, list[_Signature]], nodes: NodeReader,
         _name_ports(subgraph, namer, {each: inputs[each] for each in subgraph.inputs if each in inputs})
         graph.inputs += [_port(each, each.name, first.key) for each in subgraph.inputs]
         graph.outputs += [_port(each, outputs.get(each, each.name), first.key) for each in subgraph.outputs]
-        for each in own:
-            _add_unusual(model, each, subgraph, is_first=each is first)
+        for own_signature in own:
+            _add_unusual(model, own_signature, subgraph, is_first=own_signature is first)
         known = len(graph.initializers)
         subgraph.add_to(graph, nodes, namer, f"signature {first.key} " if at else "")
-        graph.notes |= {f"subgraph of signature {first.key}": subgraph.name} if at else {}
+        if at:
+            graph.notes[f"subgraph of signature {first.key}"] = subgraph.name
         buffers = {each.name: each.buffer for each in subgraph.tensors}
         for tensor in graph.initializers[known:]:
             tensor.is_shared = buffers[tensor.name] in stored
@@ -110,8 +111,8 @@ def _main_graph(signatures: dict[Subgraph, list[_Signature]], nodes: NodeReader,
 
 def _name_ports(subgraph: Subgraph, namer: Namer, fed_as: dict[SubgraphTensor, str]) -> None:
     """Callers go by these names, so they are given first."""
-    for each in dict.fromkeys((*subgraph.inputs, *subgraph.outputs)):
-        each.call(namer.unique(fed_as.get(each) or each.written_name or "tensor_0"))
+    for port in dict.fromkeys((*subgraph.inputs, *subgraph.outputs)):
+        port.call(namer.unique(fed_as.get(port) or port.written_name or "tensor_0"))
 
 
 def _port(tensor: SubgraphTensor, name: str, signature: str) -> Value:

@@ -61,7 +61,9 @@ def _held(accessor: str) -> str | None:
         return _NUMBERS.get(number[1])
     if table := re.search(r"obj = (\w+)\(\)", accessor):
         return table[1]
-    return STRING if ".String(" in accessor else UNION if ".Union(" in accessor else None
+    if ".String(" in accessor:
+        return STRING
+    return UNION if ".Union(" in accessor else None
 
 
 def standard_ops() -> set[str]:

@@ -33,8 +33,8 @@ def densified(tensor: Tensor, sparsity: Table) -> Blob:
         lists = [each.take("values") for each in holders]
         levels.append(_SparseAxis(size, [each.tensor() if each else _no_places() for each in lists]))
         table.take("format" if is_sparse else "dense_size")
-        for number, each in enumerate((table, *holders)):
-            sparsity.unknown |= each.rest(f"dim_metadata[{at}]." + "list." * number)
+        for number, part in enumerate((table, *holders)):
+            sparsity.unknown |= part.rest(f"dim_metadata[{at}]." + "list." * number)
     return Lazy(partial(_dense, tensor.data, tensor.dtype, tensor.shape, order, blocked, levels))
 
 

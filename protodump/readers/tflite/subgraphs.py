@@ -83,8 +83,9 @@ class NodeReader:
         for table, code, name, (_, inputs, outputs) in zip(tables, codes, node_names, operators, strict=True):
             node = Node(name, code.op, _names(inputs), _names(outputs), domain=code.domain)
             self._add_options(node, table, code)
-            for port, each in enumerate(outputs):
-                node.attributes += _scaling(each.scaling, port) if each and each.scaling else []
+            for port, output in enumerate(outputs):
+                if output and output.scaling:
+                    node.attributes += _scaling(output.scaling, port)
             if (debug := table.take(_DEBUG)) is not None:
                 node.notes[_DEBUG] = debug
             types = [
@@ -103,11 +104,13 @@ class NodeReader:
                 defaults += [each for each in options.zeros_of(own.kind) if each.name not in known]
                 node.attributes += options.attributes_of(own, self._mention)
                 kind = own.kind
-            node.notes |= {key: kind} if kind else {}
+            if kind:
+                node.notes[key] = kind
         large = "large_custom_options"
         if custom := inside_or_behind(self._file, table, "custom_options", f"{large}_offset", f"{large}_size"):
             node.attributes += options.opaque_attributes("custom_options", custom)
-        node.attributes += [_version(code.version)] if code.version != 1 else []
+        if code.version != 1:
+            node.attributes.append(_version(code.version))
 
 
 def _version(number: int) -> Attribute:

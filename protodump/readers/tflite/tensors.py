@@ -75,7 +75,8 @@ class SubgraphTensor:
 
     def call(self, name: str) -> None:
         self.name = name
-        self.notes |= {"tensor name": self.written_name} if name != self.written_name else {}
+        if name != self.written_name:
+            self.notes["tensor name"] = self.written_name
 
     def value(self, with_scaling: bool) -> Value:
         """Without its scaling, the type still says whether there is one, unless the dtype implies that."""
@@ -152,7 +153,8 @@ def _grid(shape: tuple[int, ...], details: Table) -> tuple[int, ...]:
     if details.kind == "MultiAxisQuantization":
         axes = details.take_list("quantized_dimensions")
         blocks = [1 if at in axes else size for at, size in enumerate(shape)]
-        details.values |= {} if set(axes) <= set(range(len(shape))) else {"quantized_dimensions": axes}
+        if not set(axes) <= set(range(len(shape))):
+            details.values["quantized_dimensions"] = axes
     if (stated := details.values.get("block_shape")) and stated.length == len(shape):
         blocks = details.take_list("block_shape")
     elif shape and "block_size" in details.values:

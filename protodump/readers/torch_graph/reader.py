@@ -29,17 +29,21 @@ def read_torch_graph(graph: Any) -> Model:
 
 def _graph(block: Any) -> Graph:
     graph = Graph(inputs=[_value(each) for each in block.inputs()], outputs=[_value(each) for each in block.outputs()])
-    for each in block.nodes():
-        outputs = [_value(value) for value in each.outputs()]
-        node = Node("", each.kind(), [value.debugName() for value in each.inputs()], [value.name for value in outputs])
-        if each.scopeName() and outputs:
-            node.name = f"{each.scopeName().rpartition('/')[2].removeprefix('__module.')}/{outputs[0].name}"
-        node.attributes = [_attribute(each, name) for name in sorted(each.attributeNames())]
+    for traced in block.nodes():
+        outputs = [_value(value) for value in traced.outputs()]
+        node = Node(
+            "", traced.kind(), [value.debugName() for value in traced.inputs()], [value.name for value in outputs]
+        )
+        if traced.scopeName() and outputs:
+            node.name = f"{traced.scopeName().rpartition('/')[2].removeprefix('__module.')}/{outputs[0].name}"
+        node.attributes = [_attribute(traced, name) for name in sorted(traced.attributeNames())]
         node.attributes += [
-            Attribute(f"block{at}", AttributeKind.GRAPH, _graph(inner)) for at, inner in enumerate(each.blocks())
+            Attribute(f"block{at}", AttributeKind.GRAPH, _graph(inner)) for at, inner in enumerate(traced.blocks())
         ]
         if node.op == "prim::PythonOp":
-            node.attributes.append(Attribute("function", AttributeKind.SYMBOL, f"{each.pyname()}{each.scalar_args()}"))
+            node.attributes.append(
+                Attribute("function", AttributeKind.SYMBOL, f"{traced.pyname()}{traced.scalar_args()}")
+            )
         if node.op == "prim::Constant" and len(node.attributes) == len(outputs) == 1:
             _hold_constant(node, outputs[0])
         # A constant is told by its value alone, so the type of None or of a function is kept as well.

@@ -158,10 +158,10 @@ def _files(pointer: str, path: str, out: dict[str, Any], cache: Cache) -> Iterat
             return
         with open(listed, "rb") as file:
             listing = json.load(file)
-    for each in listing:
-        if is_outside(each["relpath"]):
+    for entry in listing:
+        if is_outside(entry["relpath"]):
             raise ValueError
-        yield posixpath.normpath(f"{path}/{each['relpath']}"), CachedFile(pointer, _digest(each), _size(each), cache)
+        yield posixpath.normpath(f"{path}/{entry['relpath']}"), CachedFile(pointer, _digest(entry), _size(entry), cache)
 
 
 def _digest(entry: dict[str, Any]) -> str:

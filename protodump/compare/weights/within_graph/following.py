@@ -55,9 +55,12 @@ def follow(
 
 def _has_work_on_weights(nodes: NodePairing, rewritten: Collection[Vertex], is_bounded: bool) -> bool:
     """Whether a node that reads only constants quantizes a weight or, under a bound, may do anything to it."""
+    if not (is_bounded or rewritten):
+        return False
     for side in (nodes.old, nodes.new):
-        weights = (each for each in side.constants.values() if is_bounded or rewritten)
-        for weight in (each for each in weights if not each.is_setting and side.is_parameter(each)):
+        for weight in side.constants.values():
+            if weight.is_setting or not side.is_parameter(weight):
+                continue
             users = [user for user, _ in weight.uses if not user.sources() or (is_bounded and user in side.plumbing)]
             if any(is_bounded or (user in rewritten and _quantizes(side, user)) for user in users):
                 return True

@@ -119,9 +119,10 @@ class GraphSearch:
             for form in forms:
                 purpose = form.usage.purpose
                 is_plain_to_tell = purpose and (form.step is RELAID or purposes[form.user, purpose] < 2)
-                for vertex in filter(partners.__contains__, form.folded_nodes or [form.user]):
-                    key = partners[vertex], purpose if is_plain_to_tell else form.slot
-                    groups.setdefault(key, ([], []))[side].append(form)
+                for vertex in form.folded_nodes or [form.user]:
+                    if vertex in partners:
+                        key = partners[vertex], purpose if is_plain_to_tell else form.slot
+                        groups.setdefault(key, ([], []))[side].append(form)
         contested: dict[tuple[NodeForm, NodeForm], None] = {}
         for olds, news in groups.values():
             is_alone = len(olds) == len(news) == 1 and not (olds[0].folded_nodes or news[0].folded_nodes)
@@ -157,10 +158,11 @@ class GraphSearch:
         sides = self._free(is_wanted)
         counts = set.intersection(*({form.values.count for form in forms} for forms in sides))
         for side, forms in enumerate(sides):
-            for form in (each for each in forms if each.values.count in counts):
-                corner = self.sampler.corner(form, form.squeezed)
-                key = self._nodes.fingerprints.of(form.weight.tensor) if corner is None else abs(corner).sum()
-                groups.setdefault(tuple(sorted(form.squeezed.shape)), ([], []))[side].append((float(key), form))
+            for form in forms:
+                if form.values.count in counts:
+                    corner = self.sampler.corner(form, form.squeezed)
+                    key = self._nodes.fingerprints.of(form.weight.tensor) if corner is None else abs(corner).sum()
+                    groups.setdefault(tuple(sorted(form.squeezed.shape)), ([], []))[side].append((float(key), form))
         for olds, news in groups.values():
             olds.sort(key=lambda each: each[0])
             keys = [key for key, _ in olds]
@@ -234,8 +236,8 @@ class GraphSearch:
         longer: dict[Input, list[NodeForm]] = {}
         for form in (*self._olds, *self._news):
             if form.folded_nodes and self._folded.issuperset(form.folded_nodes) and not self.taken >= form.inputs:
-                for each in form.inputs:
-                    longer.setdefault(each, []).append(form)
+                for source in form.inputs:
+                    longer.setdefault(source, []).append(form)
 
         def completed(form: NodeForm) -> NodeForm:
             rivals = [] if form.whole else longer.get(next(iter(form.inputs), (form.user, form.slot)), [])

@@ -13,11 +13,13 @@ from protodump.compare.diff import Across, Diff, LeftOver
 from protodump.compare.differences.converted import compare_converted
 from protodump.compare.differences.findings import Findings, lone_target
 from protodump.compare.differences.left_over import Left
+from protodump.compare.differences.prescribed import compare_prescribed
 from protodump.compare.grouping.edits import Gathered
 from protodump.compare.judging import judge
 from protodump.compare.nodes.paired_nodes import Sides
 from protodump.compare.policy.rules import Policy
 from protodump.compare.weights.across_formats.as_stored import pairs_as_stored
+from protodump.compare.weights.across_formats.by_recipe import by_recipe
 from protodump.compare.weights.across_formats.format_search import FormatSearch, namesakes
 from protodump.compare.weights.across_formats.inventory import Inventory
 from protodump.compare.weights.pairing import Pairing, User
@@ -37,12 +39,17 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
         Inventory("old", models.old, [] if is_ignored else weights[0], models.new),
         Inventory("new", models.new, [] if is_ignored else weights[1], models.old),
     )
-    by_name = namesakes(*sides)
-    links = FormatSearch(*sides, by_name).run()
-    linked = {weight for link in links for form in (link.old, link.new) for weight in form.weights}
-    as_stored = pairs_as_stored(*sides, by_name, linked)
-    left = [Left(models, policy, side, linked.union(*as_stored)) for side in sides]
-    pairs = [*((link.old.weight, link.new.weight) for link in links), *as_stored]
+    recipe = None if is_ignored else by_recipe(*sides)
+    if recipe:
+        links, as_stored, taken = recipe.links(), recipe.as_stored, recipe.found.placed
+    else:
+        by_name = namesakes(*sides)
+        links = FormatSearch(*sides, by_name).run()
+        linked = {weight for link in links for form in (link.old, link.new) for weight in form.weights}
+        as_stored = pairs_as_stored(*sides, by_name, linked)
+        taken = linked.union(*as_stored)
+    left = [Left(models, policy, side, taken) for side in sides]
+    pairs = [*((link.old.weight, link.new.weight) for link in links), *as_stored, *(recipe.misfits if recipe else ())]
     pairing = Pairing(
         models.old,
         models.new,
@@ -52,6 +59,8 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
     )
 
     findings, agreeing = compare_converted(pairing, policy, links, as_stored)
+    if recipe:
+        findings += compare_prescribed(pairing, recipe)
     findings.unexamined += len(weights[0]) if is_ignored else sum(len(own.skipped) for own in left)
     found = Across(agreeing, left[0].judged(left[1]) + left[1].judged(left[0]))
     shares = [sum(each.share for each in found.left_over if each.side == side.word) for side in sides]

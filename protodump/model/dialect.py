@@ -8,6 +8,7 @@ class Dialect(NamedTuple):
     ops: str = ""  # the `module:class` that knows its ops, if any does
     standard_ops: str = ""  # a `module:function` that names all its ops but the custom ones, if that can be done
     settle: str = ""  # a `module:function` that ends the reading of a model, and of an old snapshot of one
+    recipes: str = ""  # a `module:function` that says what its converter should make of another format's model
     default_domain: str = ""  # what the domain with no name is called
     ordered_interface: bool = False  # callers may pass inputs and take outputs by position
     named_interface: bool = True  # the names of inputs and outputs are chosen, not counters

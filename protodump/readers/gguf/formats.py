@@ -8,8 +8,8 @@ from protodump.readers.format import Format
 MAGIC = b"GGUF"
 GGUF_DIALECT = Dialect(
     "GGUF",
-    "protodump.readers.gguf.ops:GgufOps",
     settle="protodump.readers.gguf.tokenizer:add_tokenizer",
+    recipes="protodump.readers.gguf.recipes.prescribing:prescribe",
     is_weight_file=True,
 )
 _PART = re.compile(r"(?i)-\d{5}(?=-of-\d{5}\.gguf\Z)")

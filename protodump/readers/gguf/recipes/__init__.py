@@ -1,0 +1,1 @@
+"""What llama.cpp's converter should make of a checkpoint of each architecture: its weights, settings and tokenizer."""

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from benchmarks.inputs import ROOT
-from protodump.compare.policy.finding import find_config
+from protodump.compare.policy.file_lookup import find_config
 from tests.support.manual import PAGES, blocks
 from tests.support.repositories import commit, git
 from tests.support.running import AFTER, BEFORE, RENAMED, cli, need, run

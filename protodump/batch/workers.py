@@ -10,19 +10,19 @@ from protodump.base import process
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+JobT = TypeVar("JobT")
+OutcomeT = TypeVar("OutcomeT")
 
 _SECONDS_TO_END = 2
 
 _work: Callable[[Any], Any]  # set only in a worker
 
 
-def map_in_turn(work: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+def map_in_turn(work: Callable[[JobT], OutcomeT], items: list[JobT]) -> list[OutcomeT]:
     return [_do(work, item) for item in items]
 
 
-def map_on_all_cores(work: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+def map_on_all_cores(work: Callable[[JobT], OutcomeT], items: list[JobT]) -> list[OutcomeT]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if min(cores, len(items)) < 2 or not process.may_fork():
         return map_in_turn(work, items)
@@ -71,7 +71,7 @@ def _do_in_worker(item: Any) -> Any:
     return _do(_work, item)
 
 
-def _do(work: Callable[[Item], Result], item: Item) -> Result:
+def _do(work: Callable[[JobT], OutcomeT], item: JobT) -> OutcomeT:
     result = work(item)
     # The command line turns the collector off, and graphs are full of cycles.
     gc.collect(0)

@@ -8,7 +8,7 @@ import typer
 
 from protodump.cli.groups import OptionGroup
 from protodump.compare.policy.file import Config
-from protodump.compare.policy.finding import find_config
+from protodump.compare.policy.file_lookup import find_config
 from protodump.compare.policy.options import Option, Quantity
 from protodump.compare.policy.rules import CHECK_OPTIONS, OPTIONS, RUN_OPTIONS, Settings, parse_settings
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from protodump.base.errors import ProtodumpError
 from protodump.batch.discovery import Job
 from protodump.batch.models import Models, model_paths
-from protodump.git.owners import find_owners
 from protodump.git.renames import with_hidden_renames
+from protodump.git.side_file_owners import find_owners
 from protodump.git.sides import TreePair, empty_tree, own_files, path_in, tracked_by_dvc
 from protodump.readers import registry
 from protodump.sources import git

@@ -9,8 +9,8 @@ from protodump.batch.models import Models
 from protodump.compare.diff import Verdict
 from protodump.compare.policy.file import Config
 from protodump.git.changed import changed_files, changed_jobs, selected_files
-from protodump.git.owners import find_owners
 from protodump.git.policy import changed_policy_files
+from protodump.git.side_file_owners import find_owners
 from protodump.git.sides import TreePair, path_in, tracked_by_dvc
 from protodump.readers.request import Choices
 from protodump.reports.entries import Entry, ReportOptions

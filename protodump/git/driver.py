@@ -11,9 +11,9 @@ from protodump.batch.comparing import Batch
 from protodump.batch.discovery import folder_jobs
 from protodump.batch.models import Models
 from protodump.compare.policy.file import Config
-from protodump.compare.policy.finding import find_config
+from protodump.compare.policy.file_lookup import find_config
 from protodump.git import hooks
-from protodump.git.owners import may_be_side_file
+from protodump.git.side_file_owners import may_be_side_file
 from protodump.model.blob import Blob
 from protodump.model.graph import Model
 from protodump.model.text import summary_of

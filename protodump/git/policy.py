@@ -4,7 +4,7 @@ import os
 
 from protodump.base.errors import ProtodumpError
 from protodump.compare.policy.file import Config
-from protodump.compare.policy.finding import FILE_NAMES, find_config, searched_folders
+from protodump.compare.policy.file_lookup import FILE_NAMES, find_config, searched_folders
 from protodump.git.sides import TreePair, path_in
 from protodump.sources.source import Tree
 

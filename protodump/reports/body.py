@@ -14,7 +14,7 @@ from protodump.reports import across, weights, wording
 from protodump.reports.findings import finding_lines
 from protodump.reports.footnotes import footnotes
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
-from protodump.reports.minor import minor_line, summed_up
+from protodump.reports.minor_lines import minor_line, summed_up
 from protodump.reports.rewrites import has_odd_settings
 from protodump.reports.run_lines import run_lines
 from protodump.reports.values import transition

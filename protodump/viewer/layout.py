@@ -14,7 +14,7 @@ _MOST_FOR_ENGINE = 1_500
 _ENGINE_SECONDS = 12
 _SHELF = 3  # boxes in a row, of those that have no links
 
-Pair = tuple[int, int]
+PointPair = tuple[int, int]
 
 
 class Arc(NamedTuple):
@@ -59,7 +59,7 @@ def _lay_out(problem: Problem, use_engine: bool) -> Layout:
     row_of = _rows(problem)
     last_row = max(row_of, default=0) + 1
     row_of += [0] * problem.entries + [last_row] * problem.exits
-    bends: dict[Pair, int] = {}
+    bends: dict[PointPair, int] = {}
     routes = []
     for source, user, trunk in problem.links:
         passed = range(row_of[source], row_of[user], 1 if row_of[user] > row_of[source] else -1)[1:]
@@ -107,12 +107,12 @@ def _rows(problem: Problem) -> list[int]:
     return rows
 
 
-def _components(count: int, steps: list[Pair]) -> list[tuple[list[int], list[Pair]]]:
+def _components(count: int, steps: list[PointPair]) -> list[tuple[list[int], list[PointPair]]]:
     """They go to the engine one by one, since it reuses its ids across them."""
     union: Union[int] = Union()
     for step in steps:
         union.join(*step)
-    found: dict[int, tuple[list[int], list[Pair]]] = {}
+    found: dict[int, tuple[list[int], list[PointPair]]] = {}
     for point in range(count):
         found.setdefault(union.root(point), ([], []))[0].append(point)
     for step in steps:
@@ -120,7 +120,7 @@ def _components(count: int, steps: list[Pair]) -> list[tuple[list[int], list[Pai
     return list(found.values())
 
 
-def _left_to_right(points: list[int], steps: list[Pair]) -> list[int]:
+def _left_to_right(points: list[int], steps: list[PointPair]) -> list[int]:
     """Every step spans one row, so the engine finds the same rows, and its order in them has few crossings."""
     from fast_sugiyama import from_edges
 

@@ -32,7 +32,8 @@ class _ReadingAllowance:
 
 class TensorSampler:
     def __init__(self, may_read: bool) -> None:
-        self._for_statistics, self._for_plots = (_ReadingAllowance(_MOST_BYTES_READ * may_read) for _ in range(2))
+        most_bytes = _MOST_BYTES_READ if may_read else 0
+        self._for_statistics, self._for_plots = _ReadingAllowance(most_bytes), _ReadingAllowance(most_bytes)
         self._described: dict[Tensor, Described] = {}
 
     def describe(self, tensor: Tensor) -> Described:

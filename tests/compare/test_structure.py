@@ -16,7 +16,7 @@ from protodump.batch.comparing import Batch
 from protodump.batch.discovery import folder_jobs, is_one_model
 from protodump.batch.models import Models
 from protodump.compare.policy.file import Config
-from protodump.compare.policy.finding import find_config
+from protodump.compare.policy.file_lookup import find_config
 from protodump.compare.policy.options import Quantity
 from protodump.compare.policy.rules import OPTIONS, Policy, key_of
 from protodump.reports.entries import ReportOptions

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import xxhash
 
-from protodump.analysis.configs.implied import Config, is_known, value_of
+from protodump.analysis.configs.implied import ModelConfig, is_known, value_of
 from protodump.base.errors import Unreadable
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
@@ -29,7 +29,7 @@ def without_computed_buffers(model: Model, other: Model) -> Model:
     return replace(model, variables=kept, notes=model.notes | notes)
 
 
-def _is_computed(tensor: Tensor, config: Config) -> bool:
+def _is_computed(tensor: Tensor, config: ModelConfig) -> bool:
     name = f".{tensor.name}"
     if not 0 < tensor.count <= _MOST_VALUES or not tensor.dtype.startswith(("bool", "int", "uint8", "float", "bfloat")):
         return False
@@ -61,7 +61,7 @@ def _is_causal_mask(tensor: Tensor) -> bool:
     return tensor.digest() == xxhash.xxh3_128_hexdigest(np.tri(side, dtype=tensor.dtype).tobytes())
 
 
-def _are_frequencies(tensor: Tensor, config: Config) -> bool:
+def _are_frequencies(tensor: Tensor, config: ModelConfig) -> bool:
     base = config.get("rotary_emb_base") or value_of(config, "rope_theta")
     values = tensor.values() if len(tensor.shape) == 1 else None
     return values is not None and all(

@@ -5,9 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-Config = dict[str, Any]
+ModelConfig = dict[str, Any]
 
-_GENERATION: Config = {"max_length": 20, "min_length": 0, "top_k": 50, "use_cache": True, "diversity_penalty": 0}
+_GENERATION: ModelConfig = {"max_length": 20, "min_length": 0, "top_k": 50, "use_cache": True, "diversity_penalty": 0}
 _GENERATION |= dict.fromkeys(("num_beams", "num_beam_groups", "num_return_sequences"), 1)
 _GENERATION |= dict.fromkeys(("temperature", "top_p", "typical_p", "repetition_penalty", "length_penalty"), 1)
 _GENERATION |= dict.fromkeys(
@@ -16,7 +16,7 @@ _GENERATION |= dict.fromkeys(
 _GENERATION |= dict.fromkeys(("do_sample", "early_stopping", "remove_invalid_values", "output_scores"), False)
 _GENERATION |= dict.fromkeys(("return_dict_in_generate", "output_attentions", "output_hidden_states"), False)
 # transformers 4 gave these to every model, and wrote them out in the configuration of each part of one.
-_ONCE_COMMON: Config = {"tie_word_embeddings": True, "pruned_heads": {}, "gradient_checkpointing": False}
+_ONCE_COMMON: ModelConfig = {"tie_word_embeddings": True, "pruned_heads": {}, "gradient_checkpointing": False}
 _ONCE_COMMON |= dict.fromkeys(("is_decoder", "add_cross_attention", "tie_encoder_decoder"), False)
 _ONCE_COMMON |= dict.fromkeys(("torchscript", "use_bfloat16", "tf_legacy_loss"), False)
 _ONCE_COMMON |= {"id2label": {"0": "LABEL_0", "1": "LABEL_1"}, "position_embedding_type": "absolute"}
@@ -26,21 +26,21 @@ _MOST_LAYERS = 10_000
 
 
 @cache
-def _table() -> dict[str, dict[str, Config]]:
+def _table() -> dict[str, dict[str, ModelConfig]]:
     """fixtures/make_config_defaults.py writes it."""
-    table: dict[str, dict[str, Config]] = json.loads(Path(__file__).with_name("defaults.json").read_text())
+    table: dict[str, dict[str, ModelConfig]] = json.loads(Path(__file__).with_name("defaults.json").read_text())
     return table
 
 
-def is_known(config: Config) -> bool:
+def is_known(config: ModelConfig) -> bool:
     return bool(config.get("model_type")) and str(config["model_type"]) in _table()
 
 
-def _known(config: Config, what: str) -> Config:
+def _known(config: ModelConfig, what: str) -> ModelConfig:
     return _table().get(str(config.get("model_type")), {}).get(what, {})
 
 
-def value_of(config: Config, key: str) -> Any:
+def value_of(config: ModelConfig, key: str) -> Any:
     """As it is stated or, failing that, implied. None if nothing is known of it."""
     if key in config:
         return config[key]
@@ -60,14 +60,14 @@ def value_of(config: Config, key: str) -> Any:
     return (_GENERATION | _ONCE_COMMON | _table()[""]["defaults"]).get(key) if worked_out is None else worked_out
 
 
-def generation_value(generation: Config, config: Config, key: str) -> Any:
+def generation_value(generation: ModelConfig, config: ModelConfig, key: str) -> Any:
     """Settings for generating were once kept in config.json, and are still taken from there."""
     if key in generation:
         return generation[key]
     return value_of(config, key) if key in config or key.endswith("_token_id") else _GENERATION.get(key)
 
 
-def _worked_out(config: Config, key: str) -> Any:
+def _worked_out(config: ModelConfig, key: str) -> Any:
     match key:
         case "head_dim":
             return value_of(config, "hidden_size") // value_of(config, "num_attention_heads")
@@ -107,7 +107,7 @@ def _worked_out(config: Config, key: str) -> Any:
     return None
 
 
-def _layer_types(config: Config) -> list[str]:
+def _layer_types(config: ModelConfig) -> list[str]:
     layers = range(min(value_of(config, "num_hidden_layers"), _MOST_LAYERS))
     if every := value_of(config, "_sliding_window_pattern"):
         slides = [(layer + 1) % every != 0 for layer in layers]

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from protodump.analysis.configs import sentence_keys, transformers_keys
-from protodump.analysis.configs.implied import Config, generation_value, is_known, value_of
+from protodump.analysis.configs.implied import ModelConfig, generation_value, is_known, value_of
 from protodump.model.folder_files import FileSort, data_key
 from protodump.model.graph import Model
 
@@ -26,9 +26,9 @@ _OF_THE_MODEL_TOO = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_st
 class _Side(NamedTuple):
     """One side's file, and what else gives the values that it leaves out."""
 
-    own: Config
-    model_config: Config
-    generation: Config
+    own: ModelConfig
+    model_config: ModelConfig
+    generation: ModelConfig
     dtype: str | None  # of most of its weights
     has_tokenizer: bool
 
@@ -54,7 +54,7 @@ def _data_keys(model: Model) -> set[str]:
 
 
 def _side(model: Model, key: str) -> _Side:
-    def data(name: str) -> Config:
+    def data(name: str) -> ModelConfig:
         found = model.remainder.get(posixpath.join(posixpath.dirname(key), name))
         return found if isinstance(found, dict) else {}
 
@@ -72,7 +72,7 @@ def _side(model: Model, key: str) -> _Side:
     )
 
 
-def _files_alike(key: str, old: _Side, new: _Side) -> tuple[Config, Config]:
+def _files_alike(key: str, old: _Side, new: _Side) -> tuple[ModelConfig, ModelConfig]:
     if sort := sentence_keys.sort_of(key):
         before, after = (sentence_keys.with_defaults(sort, side.own) for side in (old, new))
         if old.has_tokenizer and new.has_tokenizer and (_LIMIT in before) != (_LIMIT in after):
@@ -93,8 +93,8 @@ def _files_alike(key: str, old: _Side, new: _Side) -> tuple[Config, Config]:
     return old.own, new.own
 
 
-def _configs_alike(old: _Side, new: _Side) -> tuple[Config, Config]:
-    steps: list[Callable[[Config], Config]] = [transformers_keys.without_idle_keys]
+def _configs_alike(old: _Side, new: _Side) -> tuple[ModelConfig, ModelConfig]:
+    steps: list[Callable[[ModelConfig], ModelConfig]] = [transformers_keys.without_idle_keys]
     if "dtype" in old.own or "dtype" in new.own:
         steps.append(transformers_keys.with_newest_dtype)
     if "rope_parameters" in old.own or "rope_parameters" in new.own:
@@ -116,7 +116,7 @@ def _is_of_a_part(value: Any) -> bool:
     return isinstance(value, dict) and "model_type" in value
 
 
-def _filled(side: _Side, keys: set[str]) -> Config:
+def _filled(side: _Side, keys: set[str]) -> ModelConfig:
     """Of an unknown type of model, nothing says that a key which is left out means null."""
     values = {key: _value(side, key) for key in keys}
     return {key: value for key, value in values.items() if value is not None or key in side.own or is_known(side.own)}

@@ -3,7 +3,7 @@
 import posixpath
 from typing import Any
 
-from protodump.analysis.configs.implied import Config
+from protodump.analysis.configs.implied import ModelConfig
 
 # In the order in which several are joined.
 _POOLING_MODES = {
@@ -15,7 +15,7 @@ _POOLING_MODES = {
     "pooling_mode_lasttoken": "lasttoken",
 }
 _ON_EMBEDDING = {"module_input_name": "sentence_embedding", "module_output_name": "sentence_embedding"}
-_DEFAULTS: dict[str, Config] = {
+_DEFAULTS: dict[str, ModelConfig] = {
     "Pooling": {"include_prompt": True},
     "Normalize": _ON_EMBEDDING,
     "Dense": _ON_EMBEDDING,
@@ -40,14 +40,14 @@ def sort_of(key: str) -> str | None:
     return sort if sort in _DEFAULTS else None
 
 
-def with_defaults(sort: str, config: Config) -> Config:
+def with_defaults(sort: str, config: ModelConfig) -> ModelConfig:
     found = _DEFAULTS[sort] | {key: value for key, value in config.items() if value is not None}
     if isinstance(found.get("prompts"), dict):
         found["prompts"] = {name: text for name, text in found["prompts"].items() if text != ""}
     return found
 
 
-def with_newest_pooling(config: Config) -> Config:
+def with_newest_pooling(config: ModelConfig) -> ModelConfig:
     if "pooling_mode" in config:
         return config
     modes = [mode for key, mode in _POOLING_MODES.items() if config.get(key)]

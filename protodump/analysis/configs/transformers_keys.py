@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from protodump.analysis.configs.implied import Config, value_of
+from protodump.analysis.configs.implied import ModelConfig, value_of
 
 # What older versions call each, and the key in rope_parameters.
 _ROPE_KEYS = {
@@ -15,13 +15,13 @@ _ENCODERS = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
 _GEMMA_3_BASES = {"full_attention": 1_000_000, "sliding_attention": 10_000}
 
 
-def with_newest_dtype(config: Config) -> Config:
+def with_newest_dtype(config: ModelConfig) -> ModelConfig:
     if "torch_dtype" not in config or config.get("dtype", config["torch_dtype"]) != config["torch_dtype"]:
         return config
     return {"dtype" if key == "torch_dtype" else key: value for key, value in config.items()}
 
 
-def with_newest_rope(config: Config) -> Config:
+def with_newest_rope(config: ModelConfig) -> ModelConfig:
     """All that concerns rotary positions is in rope_parameters. A key that contradicts those stays where it is."""
     rest = dict(config)
     stated = rest.pop("rope_scaling", None) or rest.pop("rope_parameters", None) or {}
@@ -42,7 +42,7 @@ def with_newest_rope(config: Config) -> Config:
     return rest | {"rope_parameters": _filled(rope, config)}
 
 
-def _filled(rope: Config, config: Config) -> Config:
+def _filled(rope: ModelConfig, config: ModelConfig) -> ModelConfig:
     found: dict[str, Any] = {"rope_type": rope.get("type", "default"), "rope_theta": value_of(config, "rope_theta")}
     found |= rope
     if "type" in found and found["type"] == found["rope_type"]:
@@ -55,7 +55,7 @@ def _filled(rope: Config, config: Config) -> Config:
     return found
 
 
-def without_idle_keys(config: Config) -> Config:
+def without_idle_keys(config: ModelConfig) -> ModelConfig:
     """Those that only say how a part was saved, or that the model does not read."""
     idle = {"_name_or_path", "transformers_version", "_attn_implementation_autoset"}
     if str(config.get("model_type")).startswith("qwen") and not config.get("use_sliding_window"):
@@ -65,7 +65,7 @@ def without_idle_keys(config: Config) -> Config:
     return {key: value for key, value in config.items() if key not in idle}
 
 
-def with_newest_scaling(config: Config) -> Config:
+def with_newest_scaling(config: ModelConfig) -> ModelConfig:
     """T5 once said with tie_word_embeddings whether it scales its outputs. The weights say whether they are tied."""
     rest = {key: value for key, value in config.items() if key != "tie_word_embeddings"}
     return rest | {"scale_decoder_outputs": value_of(config, "scale_decoder_outputs")}

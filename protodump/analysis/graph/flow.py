@@ -7,7 +7,7 @@ This is where storage stops mattering: the order of nodes, a Constant node again
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from protodump.model.graph import AttributeKind, Function, Graph, Model, Node, Value
 from protodump.model.tensor import Tensor
@@ -70,6 +70,14 @@ class Vertex:
 
     def operand(self, slot: int) -> Operand:
         return self.inputs[slot] if slot < len(self.inputs) else None
+
+    def stated(self, name: str, kind: AttributeKind | None = None) -> Any:
+        """The value that its node gives an attribute. None if it gives none, or one of another kind than `kind`."""
+        if self.node:
+            for attribute in self.node.attributes:
+                if attribute.name == name and kind in (None, attribute.kind):
+                    return attribute.value
+        return None
 
     def sources(self) -> list[Vertex]:
         """The vertices that it reads or waits for directly."""

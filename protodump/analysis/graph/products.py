@@ -34,8 +34,7 @@ class Product:
         return _known(self._shapes.outputs[0])
 
     def stated(self, name: str) -> Any:
-        attributes = self.vertex.node.attributes if self.vertex.node else []
-        return next((attribute.value for attribute in attributes if attribute.name == name), None)
+        return self.vertex.stated(name)
 
 
 Count = Callable[[Product], int]

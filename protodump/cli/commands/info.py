@@ -14,7 +14,7 @@ from protodump.cli.highlighting import highlighted
 from protodump.cli.options import Color, Colour, File, Full, switch
 from protodump.cli.reading import READING, Reading
 from protodump.compare.checking import check
-from protodump.compare.policy.finding import find_config
+from protodump.compare.policy.file_lookup import find_config
 from protodump.compare.policy.options import parse_sizes
 from protodump.compare.policy.rules import Policy
 from protodump.model.text import count_of, defuse

@@ -103,7 +103,7 @@ def compare_plain(
         differences = [("", *resolved)]
         # Metadata is only counted, so there is no need to look inside it.
         if category == Category.OTHER and all(map(_is_nested, resolved)):
-            from protodump.compare.differences.nested import nested_differences
+            from protodump.compare.differences.nested_data import nested_differences
 
             differences = nested_differences(*resolved, scope.pairing.old.dialect.entries_may_move)
         for path, before, after in differences:

@@ -182,7 +182,7 @@ def _of_plain(name: str, old: Any, new: Any) -> Iterator[UnequalPart]:
     if old_types is not None and new_types is not None and old_types != new_types:
         yield UnequalPart(name, label, old_types, new_types)
     elif (old_types and new_types) or (isinstance(old, dict) and isinstance(new, dict)):
-        from protodump.compare.differences.nested import nested_differences
+        from protodump.compare.differences.nested_data import nested_differences
 
         for path, before, after in nested_differences(old, new, entries_may_move=False):
             yield UnequalPart(name + path, label + path, before, after)

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from protodump.analysis.graph.flow import Constant, Edge, Operand, Vertex
 from protodump.compare.changes.difference import Aspect, Kind, Rewiring, Subject, Target, Unquoted
 from protodump.compare.differences.findings import Findings, vertex_target
-from protodump.compare.differences.moves import Moves
+from protodump.compare.differences.implied_rewiring import Moves
 from protodump.compare.nodes.paired_nodes import NodePairing
 from protodump.compare.weights.pairing import WeightPairs
 from protodump.model.categories import Category

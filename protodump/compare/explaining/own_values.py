@@ -13,7 +13,7 @@ from protodump.analysis.values.derived_views import rounded_to
 from protodump.analysis.values.views import Box, Values, boxes_for, rows, tiles
 from protodump.compare.deltas import Explanation, Happening, NumbersMoved
 from protodump.compare.weights.measuring import PRECISIONS
-from protodump.compare.weights.slices import slice_keys, stretches_of
+from protodump.compare.weights.moved_slices import slice_keys, stretches_of
 from protodump.compare.weights.transposing import exact_transposition
 from protodump.model import dtypes
 from protodump.model.widening import Array

@@ -55,7 +55,9 @@ class Matching:
         # However many operands were moved or rewired, they are one line of the report.
         if rewired_slots:
             return cost + cost_of_followers + EDIT + _FURTHER_SLOT * (rewired_slots - 1)
-        return cost + cost_of_followers + EDIT * constants_are_reordered
+        if constants_are_reordered:
+            cost += EDIT
+        return cost + cost_of_followers
 
     def _only_reorders_constants(self, a: int, b: int) -> bool:
         old, new = dict(self.old.constants[a]), dict(self.new.constants[b])

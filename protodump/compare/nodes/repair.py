@@ -108,8 +108,9 @@ class Repair:
         self._budget -= sum(1 + len(self._old.ins[each]) // _LINKS_TRIED for each in touched)
         before = sum(map(self._matching.cost_at, touched))
         self._assign(a, b, former_a, former_b)
-        newly_paired = former_a == NONE and former_b == NONE
-        return sum(map(self._matching.cost_at, touched)) - before - EDIT * newly_paired
+        change = sum(map(self._matching.cost_at, touched)) - before
+        is_newly_paired = former_a == NONE and former_b == NONE
+        return change - EDIT if is_newly_paired else change
 
     def _assign(self, a: int, b: int, other_a: int, other_b: int) -> None:
         for old, new in ((a, b), (other_a, other_b)):

@@ -14,7 +14,7 @@ import numpy as np
 from protodump.analysis.values.derived_views import Taken
 from protodump.analysis.values.views import Values, boxes_for, whole_box
 from protodump.compare.deltas import Resized
-from protodump.compare.weights.slices import slice_keys, stretches_of
+from protodump.compare.weights.moved_slices import slice_keys, stretches_of
 from protodump.model.widening import Array
 
 _PROBES = 4

@@ -19,7 +19,7 @@ from protodump.compare.weights.links import Followed
 from protodump.compare.weights.pairing import Pairing, WeightPairs
 
 Rivals = tuple[Iterable[Weight], Iterable[Weight]]  # the old and the new weights of one rewrite
-Found = list[tuple[Weight, Weight]]
+FoundPairs = list[tuple[Weight, Weight]]
 
 
 def pair_weights(nodes: NodePairing, pairs: WeightPairs, followed: Followed, rewrites: list[Rivals]) -> Pairing:
@@ -56,7 +56,7 @@ class _WeightPairer:
             [each for each in side.variables if are_listed or each.name in shared] for side in (nodes.old, nodes.new)
         )
 
-    def _add(self, found: Found) -> None:
+    def _add(self, found: FoundPairs) -> None:
         for pair in found:
             self.pairs.setdefault(pair, [])
             self._paired.update(pair)

@@ -16,7 +16,7 @@ from protodump.model import dtypes
 from protodump.model.graph import Attribute, AttributeKind, Graph, Node, Value
 from protodump.model.remainder import Remainder
 from protodump.model.tensor import Tensor
-from protodump.readers import state
+from protodump.readers import state_order
 from protodump.readers.coreml import compressed
 from protodump.readers.coreml.context import Context
 from protodump.readers.coreml.formats import OPERAND_NAMES
@@ -80,7 +80,7 @@ class BlockReader:
                 graph.annotations += outputs
         graph.outputs = [Value(self._as_input(self.name(each), scope)) for each in block.outputs]
         graph.remainder = self.attributes(block) | self._remainders.unknown(block)
-        state.keep_in_order(_touches(graph.nodes))
+        state_order.keep_in_order(_touches(graph.nodes))
         _add_constants(graph, [each for each in constants if each[0].is_input or not each[0].is_folded])
         return graph
 
@@ -215,5 +215,5 @@ def _touches(nodes: list[Node]) -> list[tuple[Node, str]]:
         if node.op in ("read_state", "write_state") and node.inputs:
             found.append((node, node.inputs[0]))
         elif any(each.graphs() for each in node.attributes):
-            found.append((node, state.ANY_STATE))
+            found.append((node, state_order.ANY_STATE))
     return found

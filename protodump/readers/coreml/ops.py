@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from protodump.analysis.graph.flow import Constant, Flow, Vertex
 from protodump.analysis.graph.forests import Forest
@@ -86,18 +86,18 @@ class CoreMlOps(Ops):
     def usage(self, vertex: Vertex, slot: int, rank: int) -> Usage:
         name = name_at(vertex, slot)
         found = _USAGES.get(vertex.op, {}).get(name, Usage())
-        is_turned = _stated(vertex, f"transpose_{name}") or (found == _TABLE and _stated(vertex, "axis") in (1, -1))
-        is_turned = is_turned or (vertex.op == "convolution" and _stated(vertex, "isDeconvolution"))
+        is_turned = vertex.stated(f"transpose_{name}") or (found == _TABLE and vertex.stated("axis") in (1, -1))
+        is_turned = is_turned or (vertex.op == "convolution" and vertex.stated("isDeconvolution"))
         return found.for_rank(rank, bool(is_turned))
 
     def linear(self, vertex: Vertex) -> Linear | None:
         op = vertex.op
         if op in _ELEMENTWISE:
-            return None if _stated(vertex, "alpha") else Linear(broadcasts=True)
-        if op in ("batch_norm", "batchnorm") and not _stated(vertex, "computeMeanVar"):
-            epsilon = _stated(vertex, "epsilon")
+            return None if vertex.stated("alpha") else Linear(broadcasts=True)
+        if op in ("batch_norm", "batchnorm") and not vertex.stated("computeMeanVar"):
+            epsilon = vertex.stated("epsilon")
             return Linear(epsilon=epsilon if isinstance(epsilon, float) else 1e-5)
-        if op in ("conv", "convolution") and not _stated(vertex, "isDeconvolution"):
+        if op in ("conv", "convolution") and not vertex.stated("isDeconvolution"):
             return Linear(pads=True)
         return Linear(-1) if op in ("innerProduct", "linear", "matmul") else None
 
@@ -171,14 +171,9 @@ class CoreMlOps(Ops):
         return {name for name, _ in self.model.tensors()}
 
 
-def _stated(vertex: Vertex, name: str, kind: AttributeKind | None = None) -> Any:
-    attributes = vertex.node.attributes if vertex.node else ()
-    return next((each.value for each in attributes if each.name == name and kind in (None, each.kind)), None)
-
-
 def _text(vertex: Vertex, name: str) -> bytes:
-    return bytes(_stated(vertex, name, AttributeKind.STRING) or b"")
+    return bytes(vertex.stated(name, AttributeKind.STRING) or b"")
 
 
 def _integers(vertex: Vertex, name: str) -> list[int]:
-    return list(_stated(vertex, name, AttributeKind.INTS) or ())
+    return list(vertex.stated(name, AttributeKind.INTS) or ())

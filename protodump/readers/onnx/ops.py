@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from protodump.analysis.graph.flow import Constant, Flow, Vertex
 from protodump.analysis.graph.forests import Forest
@@ -102,7 +102,7 @@ class OnnxOps(Ops):
         if (op, name, attribute.kind) == ("ConstantOfShape", "value", AttributeKind.TENSOR) and value:
             return value.type == ValueType("float32", (1,)) and repr(small_values(value)) == "[0.0]"
         if name == "activations" and op in _ACTIVATIONS:
-            directions = 2 if _stated(vertex, "direction") == b"bidirectional" else 1
+            directions = 2 if vertex.stated("direction") == b"bidirectional" else 1
             # RNN's schema lists two, whatever its direction.
             return value in (directions * _ACTIVATIONS[op], [b"Tanh", b"Tanh"] if op == "RNN" else None)
         if attribute.kind != AttributeKind.INTS or not value or op not in _WINDOWED:
@@ -116,7 +116,7 @@ class OnnxOps(Ops):
             return self._ranks.of_input(vertex) in (None, len(attribute.value))
         if vertex.op not in _WINDOWED or attribute.name not in _SAME_ON_EVERY_AXIS or vertex.op == "Col2Im":
             return True
-        kernel = _stated(vertex, "kernel_shape") or _weights_kernel(vertex)
+        kernel = vertex.stated("kernel_shape") or _weights_kernel(vertex)
         axes = len(kernel) if isinstance(kernel, list) and kernel else (self._ranks.of_input(vertex) or 0) - 2
         return axes < 1 or len(attribute.value) == (2 * axes if attribute.name == "pads" else axes)
 
@@ -192,9 +192,7 @@ class OnnxOps(Ops):
         return is_standard and len(vertex.inputs) == len(vertex.outputs) == 1
 
     def is_commutative(self, vertex: Vertex) -> bool:
-        return vertex.op in ("Add", "And", "Equal", "Max", "Min", "Mul", "Or", "Xor") and not _stated(
-            vertex, "broadcast"
-        )
+        return vertex.op in ("Add", "And", "Equal", "Max", "Min", "Mul", "Or", "Xor") and not vertex.stated("broadcast")
 
     def restates_size(self, vertex: Vertex, attribute: str) -> bool:
         if vertex.op.startswith("com.microsoft.nchwc::"):
@@ -226,10 +224,6 @@ class OnnxOps(Ops):
         from protodump.readers.onnx import inference
 
         return inference.start(self.model, flows, self._restated_at)
-
-
-def _stated(vertex: Vertex, name: str) -> Any:
-    return next((each.value for each in vertex.node.attributes if each.name == name), None) if vertex.node else None
 
 
 def _weights_kernel(vertex: Vertex) -> list[int] | None:

@@ -1,7 +1,5 @@
 """What ONNX's ops, and those that ONNX Runtime fuses them into, do with their weights."""
 
-from typing import Any
-
 from protodump.analysis.graph.flow import Vertex
 from protodump.analysis.graph.usage import Linear, Purpose, Usage
 from protodump.model.graph import AttributeKind
@@ -52,8 +50,8 @@ def usage(vertex: Vertex, slot: int, rank: int) -> Usage:
     if found.out_axis is None or found.in_axis is None or rank < 2:
         return found._replace(out_axis=None, in_axis=None)
     axes = found.out_axis % rank, found.in_axis % rank
-    is_turned = node.op != "MatMulBnb4" and _stated(vertex, "transB" if slot else "transA", AttributeKind.INT)
-    if is_turned or (found == _TABLE and _stated(vertex, "axis", AttributeKind.INT) in (1, -1)):
+    is_turned = node.op != "MatMulBnb4" and vertex.stated("transB" if slot else "transA", AttributeKind.INT)
+    if is_turned or (found == _TABLE and vertex.stated("axis", AttributeKind.INT) in (1, -1)):
         axes = axes[::-1]
     return found._replace(out_axis=axes[0], in_axis=axes[1])
 
@@ -61,27 +59,20 @@ def usage(vertex: Vertex, slot: int, rank: int) -> Usage:
 def linear(vertex: Vertex) -> Linear | None:
     op = vertex.op
     if op in ("Add", "Div", "Mul", "Sub"):
-        return Linear(broadcasts=True) if _stated(vertex, "axis", AttributeKind.INT) is None else None
+        return Linear(broadcasts=True) if vertex.stated("axis", AttributeKind.INT) is None else None
     if op == "BatchNormalization":
-        is_training = _stated(vertex, "training_mode", AttributeKind.INT) or any(vertex.outputs[1:])
-        epsilon = _stated(vertex, "epsilon", AttributeKind.FLOAT)
+        is_training = vertex.stated("training_mode", AttributeKind.INT) or any(vertex.outputs[1:])
+        epsilon = vertex.stated("epsilon", AttributeKind.FLOAT)
         if is_training:
             return None
         return Linear(epsilon=1e-5 if epsilon is None else epsilon)
     if op in ("Conv", "ConvTranspose") or (op == BLOCKED_CONV and len(vertex.inputs) < 4):
-        pads = any(_stated(vertex, "pads", AttributeKind.INTS) or ())
-        pads |= (_stated(vertex, "auto_pad", AttributeKind.STRING) or b"").startswith(b"SAME")
-        has_activation = _stated(vertex, "activation", AttributeKind.STRING)
+        pads = any(vertex.stated("pads", AttributeKind.INTS) or ())
+        pads |= (vertex.stated("auto_pad", AttributeKind.STRING) or b"").startswith(b"SAME")
+        has_activation = vertex.stated("activation", AttributeKind.STRING)
         if op == "ConvTranspose":
-            return Linear(pads=True, groups=_stated(vertex, "group", AttributeKind.INT) or 1)
+            return Linear(pads=True, groups=vertex.stated("group", AttributeKind.INT) or 1)
         return None if has_activation else Linear(pads=pads)
-    if op in ("Gemm", "MatMul") and all(
-        _stated(vertex, n, AttributeKind.FLOAT) in (None, 1) for n in ("alpha", "beta")
-    ):
+    if op in ("Gemm", "MatMul") and all(vertex.stated(n, AttributeKind.FLOAT) in (None, 1) for n in ("alpha", "beta")):
         return Linear(channel_axis=-1)
     return None
-
-
-def _stated(vertex: Vertex, name: str, kind: AttributeKind) -> Any:
-    attributes = vertex.node.attributes if vertex.node else ()
-    return next((each.value for each in attributes if (each.name, each.kind) == (name, kind)), None)

@@ -5,7 +5,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-_Field = descriptor_pb2.FieldDescriptorProto
+_FieldProto = descriptor_pb2.FieldDescriptorProto
 
 
 def build(
@@ -35,7 +35,7 @@ def build(
 
 def _add_field(message: Any, declaration: str, package: str, enums: Mapping[str, Any]) -> None:
     number, name, kind = declaration.split()
-    label = _Field.LABEL_REPEATED if kind.endswith("[]") else _Field.LABEL_OPTIONAL
+    label = _FieldProto.LABEL_REPEATED if kind.endswith("[]") else _FieldProto.LABEL_OPTIONAL
     field = message.field.add(name=name, number=int(number), label=label)
     if kind.endswith("|"):
         if not message.oneof_decl:
@@ -43,7 +43,7 @@ def _add_field(message: Any, declaration: str, package: str, enums: Mapping[str,
         field.oneof_index = 0
     kind = kind.rstrip("[]|")
     if kind.islower():
-        field.type = getattr(_Field, f"TYPE_{kind.upper()}")
+        field.type = getattr(_FieldProto, f"TYPE_{kind.upper()}")
     else:
-        field.type = _Field.TYPE_ENUM if kind in enums else _Field.TYPE_MESSAGE
+        field.type = _FieldProto.TYPE_ENUM if kind in enums else _FieldProto.TYPE_MESSAGE
         field.type_name = f".{kind}" if "." in kind else f".{package}.{kind}"

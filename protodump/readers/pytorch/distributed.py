@@ -13,7 +13,7 @@ from protodump.model.graph import Model
 from protodump.model.remainder import Remainder
 from protodump.model.tensor import Tensor
 from protodump.model.used_bytes import unused_bytes
-from protodump.readers import slices
+from protodump.readers import sliced_variables
 from protodump.readers.decoding import Budget
 from protodump.readers.model_folders.layout import DISTRIBUTED_DATA
 from protodump.readers.pytorch.contents import TENSOR
@@ -111,10 +111,12 @@ class _Checkpoint:
         parts = []
         for chunk in listed.chunks:
             extents = list(zip(chunk.offsets, chunk.shape, strict=True))
-            part = Tensor(slices.part_name(listed.name, extents), listed.dtype, chunk.shape, None, chunk.place.file)
+            part = Tensor(
+                sliced_variables.part_name(listed.name, extents), listed.dtype, chunk.shape, None, chunk.place.file
+            )
             part.data = Lazy(partial(self._values_of, part, chunk.place))
-            parts.append(slices.TensorPiece(extents, part))
-        return slices.joined(whole, parts, self._scratch)
+            parts.append(sliced_variables.TensorPiece(extents, part))
+        return sliced_variables.joined(whole, parts, self._scratch)
 
     def _values_of(self, part: Tensor, place: StoredAt) -> Blob:
         saved = self._saved(part.name, place)

@@ -12,7 +12,7 @@ from protodump.model.blob import Blob, Lazy, MemoryBlob, Missing, Slice
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.text import decode
-from protodump.readers import slices
+from protodump.readers import sliced_variables
 from protodump.readers.protobuf.remainders import Remainders
 from protodump.readers.protobuf.skeleton import Document
 from protodump.readers.request import Request
@@ -102,17 +102,19 @@ class _TensorBundle:
         if not entry.slices:
             return [self._with_data(whole, entry)]
         parts = [self._part(key, whole, extents) for extents in sorted(map(extents_of, entry.slices))]
-        found = slices.joined(whole, parts, self._scratch)
-        if found[0].name == whole.name and not (whole.shape and slices.is_cut_into_rows(whole, parts)):
+        found = sliced_variables.joined(whole, parts, self._scratch)
+        if found[0].name == whole.name and not (whole.shape and sliced_variables.is_cut_into_rows(whole, parts)):
             self.once_apart[found[0]] = [part.tensor for part in parts]
         return found
 
-    def _part(self, key: bytes, whole: Tensor, extents: slices.Extents) -> slices.TensorPiece:
-        name, stored = slices.part_name(whole.name, extents), self._table.take(slice_key(key, extents))
+    def _part(self, key: bytes, whole: Tensor, extents: sliced_variables.Extents) -> sliced_variables.TensorPiece:
+        name, stored = sliced_variables.part_name(whole.name, extents), self._table.take(slice_key(key, extents))
         if stored is None:
             raise Malformed(f"its index lacks the part {name}")
         entry = _parse("BundleEntry", stored)
-        return slices.TensorPiece(extents, self._with_data(shaped_tensor(name, entry.dtype, entry.shape), entry))
+        return sliced_variables.TensorPiece(
+            extents, self._with_data(shaped_tensor(name, entry.dtype, entry.shape), entry)
+        )
 
     def _with_data(self, tensor: Tensor, entry: Any) -> Tensor:
         # Built from the header and never globbed, since stale shards may lie beside the right ones.

@@ -6,7 +6,7 @@ from protodump.base.errors import Malformed
 from protodump.model.blob import Blob, Filled
 from protodump.model.tensor import Tensor
 from protodump.model.text import encode
-from protodump.readers import slices
+from protodump.readers import sliced_variables
 from protodump.readers.protobuf import skeleton
 from protodump.readers.protobuf.outline import Outline, sized_field
 from protodump.readers.protobuf.remainders import Remainders
@@ -28,14 +28,16 @@ def read_variables(table: SortedTable, stored_header: Blob) -> list[Tensor]:
     for listed in header.tensors:
         whole = shaped_tensor(listed.name, listed.dtype, listed.shape)
         parts = [_part(table, whole, listed.dtype, extents_of(each)) for each in listed.slices]
-        variables += slices.joined(whole, parts, scratch) or [whole]
+        variables += sliced_variables.joined(whole, parts, scratch) or [whole]
     for tensor in variables:
         tensor.held_by = tensor.name
     return variables
 
 
-def _part(table: SortedTable, whole: Tensor, dtype: int, extents: slices.Extents) -> slices.TensorPiece:
-    name = slices.part_name(whole.name, extents)
+def _part(
+    table: SortedTable, whole: Tensor, dtype: int, extents: sliced_variables.Extents
+) -> sliced_variables.TensorPiece:
+    name = sliced_variables.part_name(whole.name, extents)
     stored = table.take(slice_key(encode(whole.name), extents))
     if stored is None or len(extents) != len(whole.shape):
         raise Malformed(f"it lacks the part {name}")
@@ -51,4 +53,4 @@ def _part(table: SortedTable, whole: Tensor, dtype: int, extents: slices.Extents
         raise Malformed(f"{name} holds fewer values than its shape says")
     # The values lie in the file itself, and whatever else the message holds stays with the variable.
     whole.remainder |= tensor.remainder
-    return slices.TensorPiece(extents, replace(tensor, name=name))
+    return sliced_variables.TensorPiece(extents, replace(tensor, name=name))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from protodump.readers.slices import Extents
+from protodump.readers.sliced_variables import Extents
 
 
 def extents_of(message: Any) -> Extents:

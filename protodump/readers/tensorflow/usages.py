@@ -29,21 +29,21 @@ _BINARY = {"Add": np.add, "AddV2": np.add, "Mul": np.multiply, "RealDiv": np.div
 
 def usage(vertex: Vertex, slot: int, rank: int) -> Usage:
     found = _USAGES.get(vertex.op, {}).get(slot, Usage())
-    return found.for_rank(rank, is_turned=bool(_stated(vertex, "transpose_b")))
+    return found.for_rank(rank, is_turned=bool(vertex.stated("transpose_b")))
 
 
 def linear(vertex: Vertex) -> Linear | None:
-    if vertex.op not in _USAGES or vertex.op.startswith("_") or _stated(vertex, "data_format") in (b"NCHW", b"NCDHW"):
+    if vertex.op not in _USAGES or vertex.op.startswith("_") or vertex.stated("data_format") in (b"NCHW", b"NCDHW"):
         return None
     if vertex.op.startswith("FusedBatchNorm"):
-        epsilon = _stated(vertex, "epsilon")
-        is_inference = _stated(vertex, "is_training") is False
+        epsilon = vertex.stated("epsilon")
+        is_inference = vertex.stated("is_training") is False
         if not is_inference:
             return None
         return Linear(-1, epsilon if isinstance(epsilon, float) else 1e-4)
     if vertex.op in _BINARY:
         return Linear(broadcasts=True)
-    return Linear(-1, pads=_stated(vertex, "padding") not in (None, b"VALID"))
+    return Linear(-1, pads=vertex.stated("padding") not in (None, b"VALID"))
 
 
 def computed(vertex: Vertex, operands: list[Values | None]) -> list[Values] | None:
@@ -61,7 +61,3 @@ def computed(vertex: Vertex, operands: list[Values | None]) -> list[Values] | No
     elif len(given) == 2:
         function = _BINARY.get(op)
     return [Computed(function, *given)] if function and dtypes.facts(given[0].dtype).kind == "float" else None
-
-
-def _stated(vertex: Vertex, name: str) -> Any:
-    return next((each.value for each in vertex.node.attributes if each.name == name), None) if vertex.node else None

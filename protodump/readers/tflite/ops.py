@@ -1,7 +1,7 @@
 """Facts about TFLite's operators. They need no schema, so a snapshot can be compared without the extra."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from protodump.analysis.graph.flow import Constant, Flow, Vertex
 from protodump.analysis.graph.ops import Ops, Role, Shapes
@@ -65,16 +65,16 @@ class TfliteOps(Ops):
 
     def usage(self, vertex: Vertex, slot: int, rank: int) -> Usage:
         found = _USAGES.get(vertex.op, {}).get(slot, Usage())
-        is_turned = _stated(vertex, "adj_y" if slot else "adj_x") or (found == _TABLE and _stated(vertex, "axis"))
+        is_turned = vertex.stated("adj_y" if slot else "adj_x") or (found == _TABLE and vertex.stated("axis"))
         return found.for_rank(rank, bool(is_turned))
 
     def linear(self, vertex: Vertex) -> Linear | None:
-        if _stated(vertex, "fused_activation_function"):
+        if vertex.stated("fused_activation_function"):
             return None
         if vertex.op in _ELEMENTWISE:
             return Linear(broadcasts=True)
         is_product = vertex.op in ("BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
-        return Linear(-1, pads=_stated(vertex, "padding") == "SAME") if is_product else None
+        return Linear(-1, pads=vertex.stated("padding") == "SAME") if is_product else None
 
     def computed(self, vertex: Vertex, operands: "list[Values | None]") -> "list[Values] | None":
         from protodump.analysis.values import arranging
@@ -116,7 +116,3 @@ class TfliteOps(Ops):
         A list of scales stays an attribute, since a tolerance would take it for real values.
         """
         return bool(old and new and old.name.startswith((SCALE, ZERO_POINT)) and not old.kind.is_list)
-
-
-def _stated(vertex: Vertex, name: str) -> Any:
-    return next((each.value for each in vertex.node.attributes if each.name == name), None) if vertex.node else None

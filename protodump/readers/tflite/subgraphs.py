@@ -7,7 +7,7 @@ from protodump.base.naming import Namer
 from protodump.model.categories import Category
 from protodump.model.graph import Attribute, AttributeKind, Graph, Model, Node
 from protodump.model.remainder import Remainder
-from protodump.readers import state
+from protodump.readers import state_order
 from protodump.readers.tflite import names, options, schema
 from protodump.readers.tflite.buffers import entry, inside_or_behind
 from protodump.readers.tflite.formats import OP_VERSION, SCALE, ZERO_POINT
@@ -49,7 +49,7 @@ class Subgraph:
         """All but its inputs and outputs. `prefix` sets its own fields apart from those of others in the graph."""
         steps = nodes.read(self._table.take_list("operators"), self, namer)
         graph.nodes += [node for node, _, _ in steps]
-        state.keep_in_order(_touches(steps))
+        state_order.keep_in_order(_touches(steps))
         written = {each for _, _, outputs in steps for each in outputs}
         used = {*self.inputs, *self.outputs, *(each for _, inputs, _ in steps for each in inputs)}
         constants = {each: each.finished(self.tensors) for each in self.tensors if each.constant}
@@ -141,7 +141,7 @@ def _touches(steps: list[Operation]) -> list[tuple[Node, str]]:
         resources |= {each: key for each in outputs if each.dtype == "resource"}
         states = {resources.get(each, each.name) for each in inputs if each.dtype == "resource" or each.is_variable}
         if node.callees() or len(states) > 1:
-            found.append((node, state.ANY_STATE))
+            found.append((node, state_order.ANY_STATE))
         elif states:
             found.append((node, states.pop()))
     return found

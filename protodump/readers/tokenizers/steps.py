@@ -10,7 +10,7 @@ import xxhash
 from protodump.base.errors import Malformed
 from protodump.model.text import encode
 
-Step = dict[str, Any]
+TokenizerStep = dict[str, Any]
 
 # With the key under which a Sequence lists its steps.
 STAGES = {
@@ -20,13 +20,13 @@ STAGES = {
     "decoder": "decoders",
 }
 _PLAIN_TEMPLATE = {"type": "Template", "single": "$A", "pair": "$A $B:1"}
-_MODEL_DEFAULTS: dict[str, Step] = {
+_MODEL_DEFAULTS: dict[str, TokenizerStep] = {
     "BPE": {"fuse_unk": False, "byte_fallback": False, "ignore_merges": False},
     "Unigram": {"byte_fallback": False},
 }
 
 
-def stage_steps(stage: str, stated: Any) -> list[Step]:
+def stage_steps(stage: str, stated: Any) -> list[TokenizerStep]:
     if stated is None:
         return []
     if not isinstance(stated, dict):
@@ -40,7 +40,7 @@ def stage_steps(stage: str, stated: Any) -> list[Step]:
     return [step] if step and step != _PLAIN_TEMPLATE else []
 
 
-def _respelled(stage: str, step: Step) -> Step | None:
+def _respelled(stage: str, step: TokenizerStep) -> TokenizerStep | None:
     match step.get("type"):
         case "ByteLevel":
             return _byte_level(stage, step)
@@ -61,7 +61,7 @@ def _respelled(stage: str, step: Step) -> Step | None:
     return step
 
 
-def _byte_level(stage: str, step: Step) -> Step | None:
+def _byte_level(stage: str, step: TokenizerStep) -> TokenizerStep | None:
     """One class serves three stages, and each reads only some of its options."""
     if stage == "pre_tokenizer":
         options = {"add_prefix_space": step["add_prefix_space"], "use_regex": step.get("use_regex", True)}
@@ -71,11 +71,11 @@ def _byte_level(stage: str, step: Step) -> Step | None:
     return {"type": "ByteLevel"}
 
 
-def bert_template(first: str, last: str) -> Step:
+def bert_template(first: str, last: str) -> TokenizerStep:
     return {"type": "Template", "single": f"{first} $A {last}", "pair": f"{first} $A {last} $B:1 {last}:1"}
 
 
-def _template(pieces: list[Step], special: dict[str, Step]) -> str:
+def _template(pieces: list[TokenizerStep], special: dict[str, TokenizerStep]) -> str:
     """[CLS]=101 $A [SEP]=102"""
     words = []
     for piece in pieces:
@@ -89,7 +89,7 @@ def _template(pieces: list[Step], special: dict[str, Step]) -> str:
     return " ".join(words)
 
 
-def model_step(stated: Step) -> Step:
+def model_step(stated: TokenizerStep) -> TokenizerStep:
     """The options of the model, without its vocabulary. Early files do not name its type."""
     if "type" in stated:
         method = str(stated["type"])
@@ -105,7 +105,7 @@ def model_step(stated: Step) -> Step:
     return _MODEL_DEFAULTS.get(method, {}) | options | {"type": method}
 
 
-def added_ends(post_processor: list[Step]) -> dict[str, bool]:
+def added_ends(post_processor: list[TokenizerStep]) -> dict[str, bool]:
     """Whether a token is put before a text, and one after it."""
     adds = {"bos": False, "eos": False}
     for step in post_processor:

@@ -112,7 +112,8 @@ def _is_needed(nodes: NodePairing, held: WeightPairs, is_rewritten: bool) -> boo
     loose = [[each for each in side.constants.values() if not inputs.issuperset(each.uses)] for side, _ in sides]
     has_learned = [any(not each.is_setting for each in weights) for weights in loose]
     has_fill = [any(len(user.inputs) == 1 for each in weights for user, _ in each.uses) for weights in loose]
-    return bool(differing) or (all(map(max, has_learned, has_fill)) and any(has_learned))
+    both_have_loose = all(learned or fill for learned, fill in zip(has_learned, has_fill, strict=True))
+    return bool(differing) or (both_have_loose and any(has_learned))
 
 
 def _forms(side: Analysis, paired: dict[Vertex, Vertex], other: Analysis) -> list[NodeForm]:

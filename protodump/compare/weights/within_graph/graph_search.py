@@ -15,11 +15,11 @@ from protodump.compare.nodes.paired_nodes import NodePairing
 from protodump.compare.weights.joining import Joiner
 from protodump.compare.weights.lining_up import alignments
 from protodump.compare.weights.links import AGREES, MOSTLY, RELATED, UNKNOWN, Anchor, Link
-from protodump.compare.weights.within_graph import trades
+from protodump.compare.weights.within_graph import swapped_weights
+from protodump.compare.weights.within_graph.equal_bytes import TwinSampler
 from protodump.compare.weights.within_graph.levels import levels_of
 from protodump.compare.weights.within_graph.neighbours import exits, neighbours
 from protodump.compare.weights.within_graph.split_order import in_order_of_split
-from protodump.compare.weights.within_graph.twins import TwinSampler
 
 _MOST_TWINS = 8
 _MOST_PARTS_TRIED = 32
@@ -253,7 +253,7 @@ class GraphSearch:
     def _undo_trades(self, settled: int) -> None:
         links = self._links[settled:]
         known = {(each.old, each.new): each for each in links if not (each.old.whole or each.new.whole)}
-        pairs = trades.by_place(self._nodes, list(known))
+        pairs = swapped_weights.by_place(self._nodes, list(known))
         relinked = [known.get(pair) or next(self._rated([pair])) for pair in pairs]
         self._links[settled:] = [each for each in links if each.old.whole or each.new.whole] + relinked
 

@@ -14,7 +14,7 @@ from deepdiff import DeepDiff
 from protodump.compare.nodes.keys import take_equals
 
 DataPath = list[str | int]
-_Found = tuple[DataPath, str, Any, Any]  # a place, what about it, and the two values
+_DataDifference = tuple[DataPath, str, Any, Any]  # a place, what about it, and the two values
 # A longer list of numbers or strings is one value, since each item costs DeepDiff much time.
 _MOST_ITEMS = 1000
 
@@ -30,7 +30,7 @@ def _path(steps: DataPath) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
 
 
-def _differences(old: Any, new: Any, entries_may_move: bool) -> list[_Found]:
+def _differences(old: Any, new: Any, entries_may_move: bool) -> list[_DataDifference]:
     guide = _Guide(entries_may_move)
     options: Any = {"ignore_private_variables": False, "threshold_to_diff_deeper": 0, "zip_ordered_iterables": True}
     tree = DeepDiff(old, new, view="tree", custom_operators=[guide], **options)
@@ -47,7 +47,7 @@ class _Guide:
 
     def __init__(self, entries_may_move: bool) -> None:
         self._entries_may_move = entries_may_move
-        self.found: list[_Found] = []
+        self.found: list[_DataDifference] = []
 
     def match(self, level: Any) -> bool:
         return True

@@ -7,20 +7,20 @@ from protodump.analysis.weights.node_forms import NodeForm
 from protodump.compare.nodes.paired_nodes import NodePairing
 from protodump.compare.weights.within_graph.neighbours import exits
 
-Pair = tuple[NodeForm, NodeForm]
+FormPair = tuple[NodeForm, NodeForm]
 # After so many swaps the check has long failed, and more would only lengthen the report.
 _MOST_SWAPS, _MOST_WALKED = 1000, 5000
 
 
-def by_place(nodes: NodePairing, pairs: list[Pair]) -> list[Pair]:
-    rivals: dict[Hashable, list[Pair]] = {}
+def by_place(nodes: NodePairing, pairs: list[FormPair]) -> list[FormPair]:
+    rivals: dict[Hashable, list[FormPair]] = {}
     for old, new in pairs:
         key = old.user.flow, new.user.flow, old.squeezed.shape, new.squeezed.shape, old.usage.purpose, new.usage.purpose
         rivals.setdefault(key, []).append((old, new))
     return [pair for each in rivals.values() for pair in _side_by_side(nodes, _one_after_another(each))]
 
 
-def _one_after_another(pairs: list[Pair]) -> list[Pair]:
+def _one_after_another(pairs: list[FormPair]) -> list[FormPair]:
     """No rewrite turns the order of two weights on one path around."""
     olds, news = map(list, zip(*sorted(pairs, key=lambda pair: pair[0].order), strict=True))
     swaps = 0
@@ -32,7 +32,7 @@ def _one_after_another(pairs: list[Pair]) -> list[Pair]:
     return list(zip(olds, news, strict=True))
 
 
-def _side_by_side(nodes: NodePairing, pairs: list[Pair]) -> list[Pair]:
+def _side_by_side(nodes: NodePairing, pairs: list[FormPair]) -> list[FormPair]:
     """Two branches that each lead to the paired node which the other led to."""
     if len(pairs) < 2:
         return pairs

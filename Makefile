@@ -22,7 +22,8 @@ lint: $(VENV)/.test node_modules/.ready
 # The tests of what a dependency's version can affect: parsing, arithmetic and the command line.
 VERSIONED := batch/test_ci cli/test_cli readers/tensorflow/test_events \
 	readers/test_every_field printers/test_export readers/test_formats readers/test_short_cuts compare/test_structure \
-	readers/tensorflow/test_tensorflow printers/test_tensors readers/test_text_forms readers/test_weight_files compare/weights/test_weights
+	readers/tensorflow/test_tensorflow printers/test_tensors readers/test_text_forms readers/test_weight_files compare/weights/test_weights \
+	sources/test_hub
 
 # Those, against the oldest dependencies that pyproject.toml allows.
 oldest:

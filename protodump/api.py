@@ -177,6 +177,8 @@ def diff(old: Any, new: Any, **options: Any) -> Diff:
     """
     settings = _settings("diff", options, OPTIONS)
     policy, sides = Policy(**settings), [_source(each) if _is_path(each) else each for each in (old, new)]
+    if all(isinstance(side, Source) for side in sides):
+        loading.introduce(*sides)
     are_folders = all(isinstance(each, Source) and each.blob is None for each in sides)
     keeping = ReportOptions("json", keeps_diff=True)
     if are_folders and (folders := of_folders([(each, Choices()) for each in sides], Config(flags=settings), keeping)):

@@ -6,6 +6,6 @@ from pathlib import Path
 project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
 requirements = [*project["dependencies"]]
-for extra in ("html", "run", "gguf", "coreml", "tflite"):
+for extra in ("html", "run", "gguf", "hub", "coreml", "tflite"):
     requirements += extras[extra]
 print(*(requirement.partition(",")[0].replace(">=", "==") for requirement in requirements))

@@ -25,7 +25,7 @@ def _show_help(context: Context, wanted: bool) -> None:
 
 Help = Annotated[bool, switch("--help", "-h", callback=_show_help, is_eager=True, help="Show this message and exit.")]
 
-_FILE_HELP = "A file, a SavedModel or TensorBoard folder, REV:path, or - for standard input."
+_FILE_HELP = "A file, a SavedModel or TensorBoard folder, REV:path, hf://ORG/NAME, or - for standard input."
 
 File = Annotated[str, Argument(metavar="FILE", help=_FILE_HELP, show_default=False)]
 Output = Annotated[str | None, Option("--output", "-o", metavar="OUT", help="Write to this file.")]

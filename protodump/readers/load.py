@@ -20,18 +20,33 @@ from protodump.readers.protobuf.text_forms import SyntaxFault
 from protodump.readers.protobuf.wire import Truncated
 from protodump.readers.request import Choices, Request
 from protodump.sources.disk import DiskFolder
+from protodump.sources.hub.addresses import is_address
 from protodump.sources.locate import locate
 from protodump.sources.source import Source
 
+_MOST_EXAMPLES = 3
+
 
 def find_source(name: str) -> Source:
-    """What a user means by a path, `-` or `REV:path`."""
-    source = locate(name, [each.optional_suffix for each in registry.formats() if each.optional_suffix])
+    """What a user means by a path, `-`, `REV:path` or an address on the hub."""
+    if is_address(name):
+        from protodump.readers.model_folders.other_formats import in_other_formats
+        from protodump.sources.hub.tree import hub_source
+
+        source = hub_source(name, in_other_formats)
+    else:
+        source = locate(name, [known.optional_suffix for known in registry.formats() if known.optional_suffix])
     for each in registry.formats():
         main = each.main_file_beside(source.name) if each.main_file_beside else None
         if main is not None and main in source.folder.files():
             return Source(source.label, main, source.folder.side_file(main), source.folder, source.path)
     return source
+
+
+def introduce(old: Source, new: Source) -> None:
+    """Before two sides are loaded, so that a file which both have is not fetched for either."""
+    old.folder.meet(old.name, new)
+    new.folder.meet(new.name, old)
 
 
 def find_source_or_revision(name: str) -> Source:
@@ -60,6 +75,7 @@ def load(source: Source, choices: Choices | None = None) -> Model:
         cause = "is truncated or damaged" if isinstance(error, Truncated) else "cannot be read"
         fix = "" if ";" in str(error) else "; copy or export it again"
         raise ProtodumpError(f"{source.label} {cause}: {error}{fix}") from None
+    model.warnings += source.folder.warnings
     model.label, model.file_bytes = source.label, cache(partial(_file_bytes, model.source, model.side_files))
     return model
 
@@ -135,7 +151,9 @@ def main_file(source: Source) -> tuple[Source, Format | None]:
         if len(found) == 1:
             return _file_in(source, found[0]), None
     wanted = [rule.description for _, rule in rules]
-    raise NotAModel(f"{source.label} is a folder with no {', '.join(wanted[:-1])} or {wanted[-1]}; name a file in it")
+    models = [path for path in source.folder.files(deep=True) if registry.is_surely_a_model(path)]
+    fix = "name a file in it" + (f", such as {' or '.join(models[:_MOST_EXAMPLES])}" if models else "")
+    raise NotAModel(f"{source.label} is a folder with no {', '.join(wanted[:-1])} or {wanted[-1]}; {fix}")
 
 
 def _file_in(source: Source, name: str) -> Source:

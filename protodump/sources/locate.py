@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from protodump.base.errors import ProtodumpError
 from protodump.sources.disk import DiskFolder, DiskTree, from_path
 from protodump.sources.dvc.following import with_dvc
+from protodump.sources.hub.addresses import hint_for
 from protodump.sources.source import Source
 from protodump.sources.streams import from_stream
 
@@ -25,6 +26,8 @@ def locate(name: str, optional_suffixes: Iterable[str] = ()) -> Source:
     for suffix in optional_suffixes:
         if os.path.isfile(name + suffix):
             return from_path(name + suffix, name)
+    if hint := hint_for(name):
+        raise ProtodumpError(f"{name} does not exist; {hint}")
     if ":" in name and not os.path.isabs(name):
         from protodump.sources.revisions import revision_source
 

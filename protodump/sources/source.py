@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from protodump.base.errors import NotLent, ProtodumpError, Unreadable
@@ -26,6 +27,8 @@ _IN_NO_PATH = r"[\0\ud800-\udc7f\udd00-\udfff]"
 class Folder:
     """The files around a model. Paths are relative to it and use `/`."""
 
+    warnings: Sequence[str] = ()  # of how its files were come by
+
     def open(self, path: str) -> Blob:
         """Raises Unreadable with a reason that names the file."""
         raise NotImplementedError
@@ -41,6 +44,9 @@ class Folder:
     def tree(self) -> "Tree":
         """This folder, as one side of a diff of folders."""
         raise NotImplementedError
+
+    def meet(self, name: str, other: "Source") -> None:
+        """Learn of the other side of a diff, whose bytes need not be fetched twice. `name` is this side's file."""
 
     def side_file(self, path: str) -> Blob:
         """A file that a model names, which is untrusted."""

@@ -8,14 +8,16 @@ from protodump.base.errors import ProtodumpError
 from protodump.cli.policy import POLICY, PolicyChoice
 from protodump.cli.reading import READING_TWO_SIDES, Reading
 from protodump.cli.reporting import REPORTING, Reporter
-from protodump.readers.load import files_of, find_source, load
+from protodump.readers.load import files_of, find_source, introduce, load
 from protodump.reports.entries import Report
 from protodump.reports.formats import entry_of
 from protodump.run.running import compare_and_run
 
 
 def diff(
-    old: Annotated[str, Argument(metavar="OLD", help="A file, a folder, REV:path, or -.", show_default=False)],
+    old: Annotated[
+        str, Argument(metavar="OLD", help="A file, a folder, REV:path, hf://ORG/NAME, or -.", show_default=False)
+    ],
     new: Annotated[str, Argument(metavar="NEW", help="The same, for the newer side.", show_default=False)],
     reporter: Annotated[Reporter, REPORTING],
     policy: Annotated[PolicyChoice, POLICY],
@@ -29,11 +31,13 @@ def diff(
     Examples:
       protodump diff old.onnx new.onnx
       protodump diff model.onnx int8.onnx --fail-on breaking --max-error 2%
+      protodump diff hf://ORG/NAME fine-tuned/
     """
     if old == new == "-":
         raise ProtodumpError("only one side can be standard input; name a file for the other")
     config = policy.config()
     sides = [(find_source(name), reading.choices) for name, reading in zip((old, new), readings, strict=True)]
+    introduce(sides[0][0], sides[1][0])
     if all(source.blob is None for source, _ in sides):
         from protodump.batch.comparing import of_folders
 

@@ -24,7 +24,7 @@ def stable_hash(value: Hashable) -> int:
 
 def _identity(tensor: Tensor) -> Hashable:
     try:
-        return tensor.data.identity if tensor.data and tensor.location else None
+        return tensor.data.identity if tensor.data else None
     except Unreadable:
         return None
 
@@ -38,7 +38,7 @@ class Fingerprints:
         self._types: dict[Hashable, int] = {}
         groups = list(sides)
         by_digest = any(tensor.has_only_digest for tensors in groups for tensor in tensors)
-        # What git says is unchanged need not be read, or downloaded.
+        # What git or the hub says is unchanged need not be read, or downloaded.
         self._unchanged = set.intersection(*({_identity(tensor) for tensor in tensors} for tensors in groups)) - {None}
         for tensors in groups:
             self._keys |= {tensor: self._key(tensor, by_digest) for tensor in tensors}

@@ -38,9 +38,8 @@ from protodump.model.readings import read_alike
 def compare(old: Model, new: Model, policy: Policy) -> Diff:
     if old.dialect.name != new.dialect.name:
         from protodump.compare.conversion import compare_across
-        from protodump.compare.layer_order import with_layer_order
 
-        of_weights = with_layer_order(compare_across(old, new, policy))
+        of_weights = compare_across(old, new, policy)
         return of_weights if old.files is None or new.files is None else _with_folders(of_weights, old, new)
     old_side, new_side, left_out = _analysed(old, new)
     nodes, wiring, held = _paired(old_side, new_side, policy)

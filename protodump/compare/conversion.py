@@ -1,32 +1,46 @@
-"""The comparison of two formats, step by step. docs/checkpoints.md gives the rules."""
+"""The comparison of two formats, step by step. docs/conversions.md gives the rules."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from protodump.analysis.analysis import Analysis
+from protodump.analysis.graph.layers import is_named_number
 from protodump.analysis.graph.weight import Weight
+from protodump.analysis.weights.form import Form
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
-from protodump.compare.changes.difference import Aspect, Difference, Kind, Unquoted
+from protodump.compare.changes.difference import Difference, Subject
 from protodump.compare.changes.not_compared import Lost, NotCompared, Unpaired
 from protodump.compare.describing import described
-from protodump.compare.diff import Across, Diff, LeftOver
+from protodump.compare.diff import Across, Diff
 from protodump.compare.differences.converted import compare_converted
-from protodump.compare.differences.findings import Findings, lone_target
-from protodump.compare.differences.left_over import Left
+from protodump.compare.differences.findings import Findings
+from protodump.compare.differences.left_over import Left, missing_partners
 from protodump.compare.differences.prescribed import compare_prescribed
 from protodump.compare.grouping.edits import Gathered
 from protodump.compare.judging import judge
 from protodump.compare.nodes.paired_nodes import Sides
+from protodump.compare.policy.names import layer_names
 from protodump.compare.policy.rules import Policy
-from protodump.compare.weights.across_formats.as_stored import pairs_as_stored
-from protodump.compare.weights.across_formats.by_recipe import by_recipe
+from protodump.compare.weights.across_formats.as_stored import Pair, pairs_as_stored
+from protodump.compare.weights.across_formats.by_recipe import ByRecipe, by_recipe
 from protodump.compare.weights.across_formats.format_search import FormatSearch, namesakes
 from protodump.compare.weights.across_formats.inventory import Inventory
+from protodump.compare.weights.across_formats.settled import Doubt
+from protodump.compare.weights.links import Link
 from protodump.compare.weights.pairing import Pairing, User
+from protodump.model import dtypes
 from protodump.model.categories import Category
 from protodump.model.graph import Model
 
-_LEAST_PAIRED = 0.5
+
+class _Partners(NamedTuple):
+    links: list[Link[Form]]
+    as_stored: list[Pair]  # those that have no forms to link
+    misfits: list[Pair]  # those whose shapes rule a comparison out
+    taken: set[Weight]
+    excused: dict[Weight, str]  # why one may have no partner
+    doubts: list[Doubt]
 
 
 def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
@@ -35,21 +49,12 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
     _refuse_nothing(old, new, weights)
     progress.begin("Pairing weights")
     is_ignored = Category.WEIGHTS in policy.ignore and not policy.has_bounds
-    sides = (
-        Inventory("old", models.old, [] if is_ignored else weights[0], models.new),
-        Inventory("new", models.new, [] if is_ignored else weights[1], models.old),
-    )
+    olds, news = ([], []) if is_ignored else _with_numbers(models, *weights)
+    sides = Inventory("old", models.old, olds, models.new), Inventory("new", models.new, news, models.old)
     recipe = None if is_ignored else by_recipe(*sides)
-    if recipe:
-        links, as_stored, taken = recipe.links(), recipe.as_stored, recipe.found.placed
-    else:
-        by_name = namesakes(*sides)
-        links = FormatSearch(*sides, by_name).run()
-        linked = {weight for link in links for form in (link.old, link.new) for weight in form.weights}
-        as_stored = pairs_as_stored(*sides, by_name, linked)
-        taken = linked.union(*as_stored)
-    left = [Left(models, policy, side, taken) for side in sides]
-    pairs = [*((link.old.weight, link.new.weight) for link in links), *as_stored, *(recipe.misfits if recipe else ())]
+    partners = _by_recipe(recipe) if recipe else _by_search(*sides)
+    left = [Left(models, policy, side, partners.taken) for side in sides]
+    pairs = [*((link.old.weight, link.new.weight) for link in partners.links), *partners.as_stored, *partners.misfits]
     pairing = Pairing(
         models.old,
         models.new,
@@ -58,26 +63,35 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
         added_weights=left[1].weights,
     )
 
-    findings, agreeing = compare_converted(pairing, policy, links, as_stored)
+    findings, agreeing = compare_converted(pairing, policy, partners.links, partners.as_stored)
     if recipe:
         findings += compare_prescribed(pairing, recipe)
     findings.unexamined += len(weights[0]) if is_ignored else sum(len(own.skipped) for own in left)
-    found = Across(agreeing, left[0].judged(left[1]) + left[1].judged(left[0]))
-    shares = [sum(each.share for each in found.left_over if each.side == side.word) for side in sides]
-    is_whole = not any(side.unreadable or side.analysis.model.unread for side in sides)
-    has_digests = bool(old.snapshot_of or new.snapshot_of)
-    found.are_unrelated = max(shares) > 1 - _LEAST_PAIRED and is_whole and not has_digests
-    findings += _unseen(pairing, policy, found.left_over)
-    if found.are_unrelated:
-        findings += _as_changes(pairing)
+    found = Across(agreeing, [part for own in left for part in own.judged(partners.excused)])
+    findings += missing_partners(*sides, found.left_over) + _unseen(pairing, policy, partners.doubts)
 
     def fails(difference: Difference) -> bool:
-        """Weights are all that two formats share, so one that is missing fails as a changed one does."""
-        return policy.fails(difference) or (difference.is_added_or_removed and Category.WEIGHTS in policy.fail_on)
+        """A weight that is missing fails as a changed one does."""
+        has_gate = Category.WEIGHTS in policy.fail_on or policy.has_bounds
+        is_missing = difference.subject == Subject.TENSOR and difference.is_added_or_removed
+        return policy.fails(difference) or (is_missing and has_gate)
 
     gathered = [Gathered([difference]) for difference in findings.differences]
     edits = described(pairing, policy, findings.differences, gathered, fails)
     return replace(judge(pairing, policy, findings, edits, []), across=found)
+
+
+def _by_recipe(recipe: ByRecipe) -> _Partners:
+    found = recipe.found
+    return _Partners(recipe.links(), recipe.as_stored, recipe.misfits, found.placed, found.excused, [])
+
+
+def _by_search(old: Inventory, new: Inventory) -> _Partners:
+    by_name = namesakes(old, new)
+    links, doubts = FormatSearch(old, new, by_name).run()
+    linked = {weight for link in links for form in (link.old, link.new) for weight in form.weights}
+    as_stored = pairs_as_stored(old, new, by_name, linked)
+    return _Partners(links, as_stored, [], linked.union(*as_stored), {}, doubts)
 
 
 def _users(old: Weight, new: Weight) -> list[User]:
@@ -86,10 +100,26 @@ def _users(old: Weight, new: Weight) -> list[User]:
 
 def _weights(side: Analysis) -> list[Weight]:
     """An exporter may leave constants behind that nothing reads."""
-    has_users = any(each.uses for each in side.constants.values())
-    return [
-        each for each in side.weights if side.is_parameter(each) and (each.uses or not (has_users and each.constant))
-    ]
+    has_users = any(weight.uses for weight in side.constants.values())
+    weights = (weight for weight in side.weights if side.is_parameter(weight) or is_named_number(weight))
+    return [weight for weight in weights if weight.uses or not (has_users and weight.constant)]
+
+
+def _with_numbers(models: Sides, olds: list[Weight], news: list[Weight]) -> tuple[list[Weight], list[Weight]]:
+    """Where one side has learned a single number, any of the other graph's may be its partner."""
+
+    def numbers(side: Analysis, own: list[Weight], others: list[Weight]) -> list[Weight]:
+        if not any(map(_is_number, others)):
+            return []
+        listed = set(own)
+        settings = (weight for weight in side.weights if weight.is_setting and weight.uses and weight not in listed)
+        return list(filter(_is_number, settings))
+
+    return olds + numbers(models.old, olds, news), news + numbers(models.new, news, olds)
+
+
+def _is_number(weight: Weight) -> bool:
+    return weight.tensor.count == 1 and dtypes.facts(weight.tensor.dtype).kind == "float"
 
 
 def _refuse_nothing(old: Model, new: Model, weights: list[list[Weight]]) -> None:
@@ -101,24 +131,16 @@ def _refuse_nothing(old: Model, new: Model, weights: list[list[Weight]]) -> None
             )
 
 
-def _unseen(pairing: Pairing, policy: Policy, left_over: list[LeftOver]) -> Findings:
-    parts: list[NotCompared] = [Unpaired(each.side, each.name, each.reason) for each in left_over if not each.passes]
+def _unseen(pairing: Pairing, policy: Policy, doubts: list[Doubt]) -> Findings:
+    parts: list[NotCompared] = []
+    for doubt in doubts:
+        sides = ((pairing.side_of(weight.flow), weight) for weight in (doubt.weight, doubt.other) if weight)
+        names = [name for side, weight in sides for name in (weight.name, *layer_names(side.layers.of_weight(weight)))]
+        if not policy.skips_tensor(names, []):
+            parts.append(Unpaired(doubt.side, doubt.weight.name, doubt.reason))
     for word, side in (("old", pairing.old), ("new", pairing.new)):
         parts += [Lost(word, name, reason) for name, reason in side.model.unread.items()]
     if policy.can_fail and not policy.has_bounds and Category.WEIGHTS not in policy.fail_on - policy.ignore:
         reason = "the policy fails only on what two formats cannot be compared by; add weights to --fail-on"
         parts.append(Lost("new", "all but the weights", reason, Category.STRUCTURE))
     return Findings(not_compared=parts)
-
-
-def _as_changes(pairing: Pairing) -> Findings:
-    findings = Findings()
-    for weight in pairing.removed_weights:
-        findings.add(
-            Category.STRUCTURE, Kind.REMOVED, lone_target(weight, True), Aspect.TYPE, Unquoted(weight.tensor.type)
-        )
-    for weight in pairing.added_weights:
-        findings.add(
-            Category.STRUCTURE, Kind.ADDED, lone_target(weight, False), Aspect.TYPE, None, Unquoted(weight.tensor.type)
-        )
-    return findings

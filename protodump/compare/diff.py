@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from protodump.analysis.graph.step import Step
+from protodump.analysis.graph.weight import Weight
 from protodump.analysis.rules.findings import Finding
 from protodump.analysis.summary.totals import Totals, totals_of
 from protodump.base.words import Word
@@ -49,15 +50,15 @@ def verdict_of(fails: bool, is_stopped: bool, otherwise: Verdict) -> Verdict:
 
 class LeftOver(NamedTuple):
     side: str
-    name: str
+    weight: Weight
     label: str
     values: int
     share: float  # of its side's values
-    reason: str  # why it does not pass, if it does not
+    reason: str  # why it passes, if it does
 
     @property
     def passes(self) -> bool:
-        return not self.reason
+        return bool(self.reason)
 
 
 @dataclass
@@ -66,7 +67,12 @@ class Across:
 
     agreeing: Counter[Step]  # the weights that agree, by what was done to them
     left_over: list[LeftOver]
-    are_unrelated: bool = False
+
+    @property
+    def are_unrelated(self) -> bool:
+        """Whether over half of a side's values are left over without a reason."""
+        lost = [part for part in self.left_over if not part.passes]
+        return any(sum(part.share for part in lost if part.side == side) > 0.5 for side in ("old", "new"))
 
 
 @dataclass(eq=False, repr=False)

@@ -22,4 +22,5 @@ class Dialect(NamedTuple):
     nests_properties: bool = False  # a property may have parts, which its name also stands for
     has_settings: bool = True  # some constants are settings, and not all are weights
     appends_to_side_files: bool = False  # saving again leaves the earlier weights in them, where nothing can read them
+    has_constant_numbers: bool = True  # a node's single numbers are constants, and not attributes
     is_weight_file: bool = False  # it has no graph, and loaders find each tensor by its name

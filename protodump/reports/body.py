@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from protodump.compare.changes.change import Change, Group
 from protodump.compare.changes.difference import Aspect, Kind, Subject
-from protodump.compare.changes.not_compared import NotCompared, Unpaired
+from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.diff import Diff, Verdict
 from protodump.model import places
 from protodump.model.categories import COSMETIC, Category
@@ -55,9 +55,8 @@ def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
         else:
             lines += [title, *_section(groups, width, full)]
     if diff.across:
-        lines += across.left_over_lines(diff.across, width, full)
-    parts = [each for each in diff.not_compared if not isinstance(each, Unpaired)]
-    lines += not_compared_lines({each: diff.policy.is_stopped_by(each) for each in parts}, width, full)
+        lines += across.left_over_lines(diff, diff.across, width, full)
+    lines += not_compared_lines({part: diff.policy.is_stopped_by(part) for part in diff.not_compared}, width, full)
     return lines + [line for note in footnotes(diff) for line in wrap([Span(note, "dim")], width, "", "  ")]
 
 

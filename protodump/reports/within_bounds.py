@@ -28,12 +28,16 @@ def movement_within_bounds(diff: Diff) -> Movement | None:
     return Movement(math.hypot(*(delta.moved_l2 for delta in moved.values())) / size, moved[worst].relative_l2, name)
 
 
+def limit_of(diff: Diff) -> str:
+    bounds = {most for _, most in diff.policy.max_error}
+    if bounds == {ROUNDING}:
+        return ROUNDING
+    return "max-error" if bounds else "the tolerance"
+
+
 def tolerated_text(diff: Diff) -> str:
     """30 tensors moved within rounding: by 0.55% overall, and at most by 0.61% in lm_head.weight"""
-    limit = "max-error" if diff.policy.max_error else "the tolerance"
-    if {most for _, most in diff.policy.max_error} == {ROUNDING}:
-        limit = ROUNDING
-    text = f"{count_of(diff.tolerated, 'tensor')} moved within {limit}"
+    text = f"{count_of(diff.tolerated, 'tensor')} moved within {limit_of(diff)}"
     movement = movement_within_bounds(diff)
     if movement is None or not movement.worst:
         return text

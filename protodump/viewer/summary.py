@@ -48,7 +48,9 @@ class Summary:
             parts = [each for each in diff.not_compared if diff.policy.is_stopped_by(each) == fails]
             self._add_remarks(title, dict.fromkeys(each.reason for each in parts))
         if diff.across:
-            self._add_remarks(words(across.left_over_title(diff.across)), across.left_over_texts(diff.across, False))
+            self._add_remarks(
+                words(across.left_over_title(diff, diff.across)), across.left_over_texts(diff, diff.across, False)
+            )
         self._add_remarks("Note", footnotes(diff))
 
     def _add_remarks(self, section: str, texts: Iterable[str]) -> None:

@@ -13,6 +13,8 @@ from protodump.model.graph import AttributeKind, Function, Graph, Model, Node, V
 from protodump.model.tensor import Tensor
 from protodump.model.types import ValueType
 
+_MOST_WALKED = 5000
+
 CONTROL = -1  # in place of a slot, for a control edge
 
 
@@ -290,3 +292,15 @@ def _sort(flow: Flow) -> None:
     for index, vertex in enumerate(ordered):
         vertex.index = index
     flow.vertices = ordered
+
+
+def feeds(first: Vertex, then: Vertex) -> bool:
+    """Whether a way leads from one to the other within their graph. A very long one is not found."""
+    seen, pending = set[Vertex](), [then]
+    while pending and len(seen) < _MOST_WALKED:
+        fresh = {source for source in pending.pop().sources() if source.index >= first.index} - seen
+        if first in fresh:
+            return True
+        seen |= fresh
+        pending += sorted(fresh, key=lambda source: -source.index)
+    return False

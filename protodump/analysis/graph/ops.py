@@ -37,6 +37,7 @@ class Role(Enum):
 class Undone(NamedTuple):
     values: "Values"
     step: Step | None = None  # what had been done to them
+    mistake: str = ""  # if the other side has these values, this is how the converter went wrong
 
 
 class OpFault(NamedTuple):

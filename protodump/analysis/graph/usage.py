@@ -23,6 +23,7 @@ class Usage(NamedTuple):
     in_axis: int | None = None
     turn: int = 0  # a fused node applies its weights in this order
     joins_in_order: bool = False  # it holds several weights, in the order in which an unfused graph needs them
+    spreads: bool = False  # it is the kernel of a transposed convolution
     is_padded: bool = False  # with channels that nothing reads
 
     def for_rank(self, rank: int, is_turned: bool) -> Usage:

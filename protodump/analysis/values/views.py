@@ -29,6 +29,7 @@ class Rounding(NamedTuple):
     steps: "Values | None" = None  # of a quantizer that rounds to the nearest level: at each value, that to the next
     band: float = 0.0  # of one that searches: the most relative error that it was measured to make
     clips: bool = False  # the levels at one end stop a step short of the largest value
+    is_repeatable: bool = False  # its dtype has one quantizer, which so explains no difference between two of its own
 
 
 class Values:

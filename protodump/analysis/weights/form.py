@@ -29,6 +29,7 @@ class Form:
     step: Step | None = None  # what was done to them, beyond what their own graph does
     usage: Usage = field(default_factory=Usage)
     whole: "Form | None" = None  # for a part of a joined weight
+    box: Box | None = None  # and where it lies in the squeezed whole
     brings: "Form | None" = None  # the bias that must be there if this kernel is
     telling_place: Callable[[], int] | None = None  # of the value that depends most on its norm's epsilon
 
@@ -81,7 +82,7 @@ class Form:
         """`box` is one of its squeezed values."""
         spans = iter(box)
         own = [range(1) if size == 1 else next(spans) for size in self.values.shape]
-        return replace(self, values=self.values.cropped(own), whole=self)
+        return replace(self, values=self.values.cropped(own), whole=self, box=box)
 
     def rules_out(self, other: Self) -> bool:
         """Whether only one of the two can have a partner."""

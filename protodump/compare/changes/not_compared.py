@@ -19,7 +19,7 @@ class Lost(NotCompared):
 
 
 class Unpaired(NotCompared):
-    """A tensor for which the other format has no partner, and which is too much to pass over."""
+    """A weight that was not found in its place in the other format, nor shown to be missing or misplaced."""
 
     __slots__ = ()
 

@@ -29,9 +29,8 @@ class RoundingCheck:
         self._clips = any(rounding.clips for rounding in roundings)
         self._cast = _cast_between(source, target, is_direction_known)
         self._staged = _BFLOAT16 if "float32" in (source.dtype, target.dtype) else 0.0
-        # One quantizer gives one result, so it explains no difference between two of its own.
-        has_one_search = source.dtype == target.dtype and not self._steps
-        self._may_hold = bool(self._cast or (roundings and not has_one_search))
+        is_repeated = source.dtype == target.dtype and any(rounding.is_repeatable for rounding in roundings)
+        self._may_hold = bool(self._cast or (roundings and not is_repeated))
         self._count = self._beyond_half = 0
         self._squared_steps = self._squared_spread = 0.0
 

@@ -10,7 +10,13 @@ from protodump.readers.protobuf.outline import Outline, number_field, sized_fiel
 MANIFEST, DATA, PACKAGE_SUFFIX = "Manifest.json", "Data", ".mlpackage"
 # The attribute that names the inputs of a node, where its op does not say which is which.
 OPERAND_NAMES = "input names"
-COREML_DIALECT = Dialect("Core ML", "protodump.readers.coreml.ops:CoreMlOps", declares_outputs=True, named_nodes=False)
+COREML_DIALECT = Dialect(
+    "Core ML",
+    "protodump.readers.coreml.ops:CoreMlOps",
+    declares_outputs=True,
+    named_nodes=False,
+    has_constant_numbers=False,
+)
 
 
 def _is_model(top: Outline) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from protodump.analysis.graph.flow import Constant, Flow, Vertex
 from protodump.analysis.graph.forests import Forest
 from protodump.analysis.graph.ops import Ops, Role, Shapes, SizeRanges, Undone
-from protodump.analysis.graph.step import GATES_REORDERED
+from protodump.analysis.graph.step import GATES_NOT_REORDERED, GATES_REORDERED
 from protodump.analysis.graph.usage import Linear, Purpose, Usage
 from protodump.model.graph import Attribute, AttributeKind, Model, Node, Value
 from protodump.model.remainder import Ref
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from protodump.analysis.values.views import Values
 
 _FACTOR, _SHIFT, _MEAN = Usage(Purpose.FACTOR), Usage(Purpose.SHIFT), Usage(Purpose.MEAN)
-_KERNEL, _TURNED, _TABLE = Usage(Purpose.FACTOR, 0, 1), Usage(Purpose.FACTOR, 1, 0), Usage(None, -1, -2)
+_KERNEL, _TURNED, _TABLE = Usage(Purpose.FACTOR, 0, 1), Usage(Purpose.FACTOR, 1, 0, spreads=True), Usage(None, -1, -2)
 _NORM = {"gamma": _FACTOR, "beta": _SHIFT, "mean": _MEAN, "variance": Usage(Purpose.VARIANCE)}
 # By the names of the operands. Those with a capital letter, or with `weights`, are a neural network's.
 _BY_OPS: dict[str, dict[str, Usage]] = {
@@ -87,7 +87,8 @@ class CoreMlOps(Ops):
         name = name_at(vertex, slot)
         found = _USAGES.get(vertex.op, {}).get(name, Usage())
         is_turned = vertex.stated(f"transpose_{name}") or (found == _TABLE and vertex.stated("axis") in (1, -1))
-        is_turned = is_turned or (vertex.op == "convolution" and vertex.stated("isDeconvolution"))
+        if found == _KERNEL and vertex.op == "convolution" and vertex.stated("isDeconvolution"):
+            found = _TURNED
         return found.for_rank(rank, bool(is_turned))
 
     def linear(self, vertex: Vertex) -> Linear | None:
@@ -126,7 +127,7 @@ class CoreMlOps(Ops):
         from protodump.analysis.values.derived_views import Taken
 
         rows = np.arange(values.shape[0]).reshape(4, -1)[[0, 1, 3, 2]].ravel()
-        return [Undone(Taken(values, 0, rows), GATES_REORDERED)]
+        return [Undone(Taken(values, 0, rows), GATES_REORDERED), Undone(values, mistake=GATES_NOT_REORDERED)]
 
     def is_learned(self, vertex: Vertex, old: Attribute | None, new: Attribute | None) -> bool:
         return bool(old and new and old.name == trees.TREES and vertex.op.startswith("treeEnsemble"))

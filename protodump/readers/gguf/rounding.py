@@ -17,14 +17,15 @@ class _Nearest(NamedTuple):
     scale_at: int  # where in a block its float16 step is
     levels: int  # the most steps that a value lies from zero
     clips: bool = False
+    has_minimum: bool = False  # which is rounded to float16 too, and moves all values of its block
 
 
 _NEAREST = {
     "Q8_0": _Nearest(0, 127),
     "Q5_0": _Nearest(0, 16, clips=True),
-    "Q5_1": _Nearest(0, 31),
+    "Q5_1": _Nearest(0, 31, has_minimum=True),
     "Q4_0": _Nearest(0, 8, clips=True),
-    "Q4_1": _Nearest(0, 15),
+    "Q4_1": _Nearest(0, 15, has_minimum=True),
     "TQ1_0": _Nearest(52, 1),
     "TQ2_0": _Nearest(64, 1),
 }
@@ -41,17 +42,19 @@ def rounding_of(
     name: str, data: Blob, shape: Sizes, block_values: int, block_size: int, is_searched: bool
 ) -> Rounding | None:
     if name in _BANDS and (is_searched or name not in _NEAREST):
-        return Rounding(band=_BANDS[name])
+        return Rounding(band=_BANDS[name], is_repeatable=True)
     if name not in _NEAREST or not shape:
         return None
     nearest, grid = _NEAREST[name], (*shape[:-1], shape[-1] // block_values)
     steps = Tensor("", "float32", grid, Converted(data, (block_size, 4), partial(_steps, nearest, block_size)))
     by_block = ByBlock(Stored(steps), shape, (*[1] * (len(shape) - 1), block_values))
-    return Rounding(Spread(by_block, shape), clips=nearest.clips)
+    return Rounding(Spread(by_block, shape), clips=nearest.clips, is_repeatable=True)
 
 
 def _steps(nearest: _Nearest, block_size: int, content: bytes, _: int) -> bytes:
     scales = np.ndarray((len(content) // block_size,), "<f2", content, nearest.scale_at, (block_size,))
     # A small scale has few digits left in float16, and each level multiplies what it lost.
     steps = np.abs(scales.astype("<f4")) + np.float32(nearest.levels * _SMALLEST_FLOAT16)
+    if nearest.has_minimum:
+        steps *= 1 + nearest.levels * 2.0**-9
     return bytes(steps.tobytes())

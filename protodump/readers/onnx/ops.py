@@ -9,7 +9,7 @@ from protodump.analysis.graph.flow import Constant, Flow, Vertex
 from protodump.analysis.graph.forests import Forest
 from protodump.analysis.graph.ops import InferredTypes, OpFault, Ops, Role, Shapes, Undone
 from protodump.analysis.graph.quantization import Quantization
-from protodump.analysis.graph.step import GATES_REORDERED
+from protodump.analysis.graph.step import GATES_NOT_REORDERED, GATES_REORDERED
 from protodump.analysis.graph.usage import Linear, Usage
 from protodump.base.guards import Failure
 from protodump.model.graph import Attribute, AttributeKind, Function, Model, Node
@@ -179,7 +179,9 @@ class OnnxOps(Ops):
             return [Undone(values)]
         uses = [(user.op, slot) for user, slot in constant.uses]
         gates = computing.gates_in_usual_order(*uses[0], values) if len(set(uses)) == 1 else None
-        return [Undone(gates, GATES_REORDERED)] if gates else [Undone(values)]
+        if gates is None:
+            return [Undone(values)]
+        return [Undone(gates, GATES_REORDERED), Undone(values.reshaped(gates.shape), mistake=GATES_NOT_REORDERED)]
 
     def only_arranges(self, vertex: Vertex) -> bool:
         return vertex.op in _ARRANGING

@@ -26,7 +26,7 @@ _BY_OPS: dict[str, dict[int, Usage]] = {
     "MatMulNBits MatMulBnb4": {1: _TURNED, 5: _SHIFT},
     "Conv FusedConv ConvInteger": {1: _KERNEL, 2: _SHIFT},
     "QLinearConv": {3: _KERNEL, 8: _SHIFT},
-    "ConvTranspose": {1: Usage(Purpose.FACTOR, 1, 0), 2: _SHIFT},
+    "ConvTranspose": {1: Usage(Purpose.FACTOR, 1, 0, spreads=True), 2: _SHIFT},
     "Gather GatherBlockQuantized": {0: _TABLE},
     "BatchNormalization": {1: _FACTOR, 2: _SHIFT, 3: Usage(Purpose.MEAN), 4: Usage(Purpose.VARIANCE)},
     "LayerNormalization InstanceNormalization GroupNormalization GroupNorm": {1: _SCALE, 2: _LAST_SHIFT},

@@ -26,7 +26,7 @@ _USAGES: dict[str, dict[int, Usage]] = {
     "GATHER": {0: _TABLE},
     "MUL": {0: _FACTOR, 1: _FACTOR},
     "SUB": {1: Usage(Purpose.MEAN)},
-    "TRANSPOSE_CONV": {1: _KERNEL, 3: _SHIFT},
+    "TRANSPOSE_CONV": {1: _KERNEL._replace(spreads=True), 3: _SHIFT},
 }
 _SETTING_SLOTS = {"FILL": (0, 1), "ONE_HOT": (1, 2, 3), "PADV2": (1, 2), "POW": (1,), "RANGE": (0, 1, 2)}
 _SETTING_SLOTS |= {"NON_MAX_SUPPRESSION_V4": (2, 3, 4), "NON_MAX_SUPPRESSION_V5": (2, 3, 4, 5), "SPLIT_V": (1, 2)}

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 import protodump
 from benchmarks.inputs import ROOT
@@ -63,7 +64,7 @@ def test_a_bug_in_an_export(bug):
 def test_a_weight_that_is_unlike_any_never_passes():
     matrices = list(checkpoint().values())
     matrices[7] = 0 * matrices[7]
-    assert outcome(checkpoint(), exported(matrices))[0] == "incomplete"
+    assert outcome(checkpoint(), exported(matrices))[0] == "different"
 
 
 def test_joins():
@@ -81,16 +82,85 @@ def test_joins():
 def test_a_lone_join_that_changed_never_passes():
     rest = {f"ffn.{at}.weight": noise(100, 16, seed=50 + at) for at in range(6)}
     export = exported([noise(48, 16, seed=99), *rest.values()])
-    assert outcome(checkpoint(1) | rest, export)[0] == "incomplete"
+    assert outcome(checkpoint(1) | rest, export)[0] == "different"
 
 
-def test_left_over():
+ANGLES = np.arange(40, dtype="f")[:, None] * 100 ** -(np.arange(8, dtype="f") / 8)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("pooler.dense.weight", noise(400, 16, seed=70), "a pooler"),
+        ("cls.predictions.bias", noise(30, seed=70), "a pre-training head"),
+        ("model.rotary.inv_freq", ANGLES[1], "frequencies"),
+        ("model.rotary.cos_cached", np.cos(ANGLES), "a table of positions"),
+        ("model.attention.causal", np.tri(9, dtype="f"), "a mask"),
+        ("model.position_ids", np.arange(9), "indices"),
+        ("model.norm.weight", noise(2, seed=70), None),
+        ("model.scale", np.float32(0.3), None),
+        ("model.positions.weight", noise(40, 8, seed=70).cumsum(0), None),
+        ("lm_head.weight", noise(30, 16, seed=70), None),
+    ],
+)
+def test_only_what_has_a_reason_may_be_left_over(name, values, reason):
+    more, export = checkpoint() | {name: values}, exported(list(checkpoint().values()))
+    assert outcome(more, export)[0] == ("allowed" if reason else "different")
+    text = protodump.diff(writing.safetensors(more), export).report(width=200)
+    assert name in text and (reason or f"--ignore-tensor {name}") in text
+    assert outcome(more, export, ignore_tensors=name)[0] == "allowed"
+    assert outcome(more, export, max_error="rounding", fail_on="none")[0] == ("allowed" if reason else "different")
+
+
+@pytest.mark.parametrize(
+    ("name", "output", "expected"),
+    [
+        ("lm_head.weight", "last_hidden_state", "allowed"),
+        ("cls.predictions.bias", "logits", "different"),
+        ("pooler.dense.weight", "pooler_output", "different"),
+    ],
+)
+def test_a_head_may_go_only_with_its_output(name, output, expected):
     export = exported(list(checkpoint().values()))
-    for rows, expected in ((4, "allowed"), (40, "incomplete"), (400, "different")):
-        more = checkpoint() | {"pooler.weight": noise(rows, 16, seed=70)}
-        assert outcome(more, export)[0] == expected
-        assert "pooler" in protodump.diff(writing.safetensors(more), export).report()
-        assert outcome(more, export, ignore_tensors="pooler.*")[0] == "allowed"
+    export.graph.node[-1].output[0] = export.graph.output[0].name = output
+    assert outcome(checkpoint() | {name: noise(30, 16, seed=70)}, export)[0] == expected
+
+
+def test_a_fused_attention_wants_q_k_v():
+    def attention(order):
+        joined = np.concatenate([checkpoint(1)[named(0, role)[0]] for role in order]).T
+        return model([node("Attention", "x w", "y", domain="com.microsoft")], w=joined)
+
+    assert outcome(checkpoint(1), attention("qkv")) == ("allowed", [])
+    assert outcome(checkpoint(1), attention("qvk")) == ("different", named(0, "k", "v"))
+    assert "in the order Q, V, K" in str(protodump.diff(writing.safetensors(checkpoint(1)), attention("qvk")))
+    # A plain product may be split again in any order.
+    plain = exported([np.concatenate([checkpoint(1)[named(0, role)[0]] for role in "qvk"])])
+    assert outcome(checkpoint(1), plain)[0] == "incomplete"
+
+
+def test_an_lstm_wants_its_own_order_of_gates():
+    state = {"rnn.weight_ih_l0": noise(16, 6), "rnn.weight_hh_l0": noise(16, 4, seed=1)}
+    for gates, expected in (([0, 3, 1, 2], "allowed"), ([0, 1, 2, 3], "different")):
+        w, r = (values.reshape(4, 4, -1)[gates].reshape(1, 16, -1) for values in state.values())
+        result = protodump.diff(writing.safetensors(state), model([node("LSTM", "x w r", "y")], w=w, r=r))
+        assert result.verdict == expected and ("in PyTorch's order" in str(result)) == (expected == "different")
+
+
+def test_a_square_matrix_lies_as_its_siblings_do():
+    """GPT-2 stores its matrices with a row for each channel that enters."""
+    state = {"h.0.attn.c_attn.weight": noise(8, 24), "h.0.attn.c_proj.weight": noise(8, 8, seed=1)}
+    first, second = state.values()
+    assert outcome(state, exported([first.T, second.T])) == ("allowed", [])
+    assert outcome(state, exported([first.T, second])) == ("different", ["h.0.attn.c_proj.weight"])
+
+
+def test_a_learned_number_may_be_worked_out():
+    for number, expected in ((np.exp(np.float32(2.6)), "allowed"), (np.float32(9), "different")):
+        export = exported(list(checkpoint().values()))
+        export.graph.node.append(node("Mul", "x12 val_1", "y"))
+        export.graph.initializer.append(numpy_helper.from_array(number, "val_1"))
+        assert outcome(checkpoint() | {"logit_scale": np.float32(2.6)}, export)[0] == expected
 
 
 def test_two_namesakes_in_each_others_places():
@@ -134,14 +204,14 @@ def test_a_kernel_with_its_axes_swapped(layout):
 
 def test_a_dropped_weight_never_passes():
     matrices = list(checkpoint().values())
-    assert outcome(checkpoint(), exported(matrices[:7] + matrices[8:]))[0] == "incomplete"
-    for bias, expected in ((noise(16), "incomplete"), (0 * noise(16), "allowed")):
+    assert outcome(checkpoint(), exported(matrices[:7] + matrices[8:]))[0] == "different"
+    for bias, expected in ((noise(16), "different"), (0 * noise(16), "allowed")):
         assert outcome(checkpoint() | {"model.layers.0.self_attn.q_proj.bias": bias}, exported(matrices))[0] == expected
 
 
 def test_a_table_that_is_cut_short():
     table, export = noise(12, 16, seed=60), exported(list(checkpoint().values()))
-    for rows, expected in ((table[:8], "allowed"), (1.01 * table[:8], "different"), (table[4:], "incomplete")):
+    for rows, expected in ((table[:8], "allowed"), (1.01 * table[:8], "different"), (table[4:], "different")):
         new = model([*export.graph.node, node("Add", "x12 t", "y")], ["x0"], t=rows[None])
         new.graph.initializer.extend(export.graph.initializer)
         assert outcome(checkpoint() | {"positions.weight": table}, new)[0] == expected

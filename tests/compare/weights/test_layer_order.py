@@ -41,10 +41,15 @@ def chain(order, name="onnx::MatMul_{at}"):
 @pytest.mark.parametrize("converted", [network, chain])
 def test_a_swap_does_not_pass(checkpoint, converted):
     assert verdict(checkpoint, converted(IN_ORDER)) == "allowed"
-    assert verdict(checkpoint, converted(SWAPPED)) == verdict(converted(SWAPPED), checkpoint) == "incomplete"
-    text = str(protodump.diff(checkpoint, converted(SWAPPED)).to_dict()["not_compared"])
-    assert "blocks.10.fc.weight" in text and "blocks.3.fc.weight" in text
+    assert verdict(checkpoint, converted(SWAPPED)) == verdict(converted(SWAPPED), checkpoint) == "different"
+    result = protodump.diff(checkpoint, converted(SWAPPED))
+    assert {change.old["name"] for change in result.changes} == {"blocks.10.fc.weight", "blocks.3.fc.weight"}
+    assert "traded places" in str(result)
     assert verdict(checkpoint, converted(SWAPPED), ignore_tensors=["blocks.10.*", "blocks.3.*"]) == "allowed"
+
+
+def test_a_stack_that_runs_backwards_may_be_meant(checkpoint):
+    assert verdict(checkpoint, chain(IN_ORDER[::-1])) == "incomplete"
 
 
 def test_names_vouch_for_any_order(checkpoint):
@@ -54,7 +59,7 @@ def test_names_vouch_for_any_order(checkpoint):
 def test_a_source_with_a_graph_says_its_own_order():
     backwards = chain(IN_ORDER[::-1], "blocks.{source}.fc.weight")
     assert verdict(backwards, network(IN_ORDER[::-1])) == "allowed"
-    assert verdict(backwards, network(SWAPPED[::-1])) == "incomplete"
+    assert verdict(backwards, network(SWAPPED[::-1])) == "different"
 
 
 def test_layers_side_by_side_have_no_order(checkpoint):

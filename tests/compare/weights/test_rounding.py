@@ -91,15 +91,15 @@ def test_a_pass_prints_its_worst_and_overall_error():
         "worst": pytest.approx(gaps[worst] / sizes[worst], rel=1e-4),
         "worst_name": worst,
     }
-    assert "2 tensors moved within rounding: by 0.17% overall" in str(result)
+    assert "2 tensors moved within rounding: by " in str(result) and f"%, in {worst}." in str(result)
 
 
 def test_a_right_cast_reads_as_one(tmp_path):
     old = {f"layers.{at}.weight": noise(8, 8, seed=at) for at in range(6)}
     (tmp_path / "old.safetensors").write_bytes(writing.safetensors(old))
-    (tmp_path / "new.pt").write_bytes(
-        writing.pytorch({name: values.astype(np.float16) for name, values in old.items()})
-    )
-    shown = cli("diff", "old.safetensors", "new.pt").out
+    halves = {name: values.astype(np.float16) for name, values in old.items()}
+    nodes = [node("Gemm", f"x{at} {name}", f"x{at + 1}", transB=1) for at, name in enumerate(old)]
+    (tmp_path / "new.onnx").write_bytes(model(nodes, ["x0"], ["x6"], **halves).SerializeToString())
+    shown = cli("diff", "old.safetensors", "new.onnx").out
     assert "cast float32 → float16, within rounding" in shown and "█" not in shown
-    assert cli("diff", "old.safetensors", "new.pt", "--max-error", "Rounding").returncode == 0
+    assert cli("diff", "old.safetensors", "new.onnx", "--max-error", "Rounding").returncode == 0

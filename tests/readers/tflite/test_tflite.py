@@ -307,7 +307,7 @@ def test_a_batch_norm_that_was_folded_in(names):
     model.subgraphs[0].tensors[1] = schema.TensorT([64, 3, 3, 3], buffer=1)
     model.subgraphs[0].tensors.append(schema.TensorT([64], buffer=2))
     model.subgraphs[0].operators[0].inputs = [0, 1, 3]
-    stored = kernel if names[0] == "a.weight" else kernel.transpose(1, 2, 3, 0).copy()
+    stored = kernel.transpose((0, 3, 1, 2) if names[0] == "a.weight" else (1, 2, 3, 0)).copy()
     source = dict(zip(names, (stored, scale, shift, mean, variance), strict=True))
     assert verdict(weight_files.safetensors(source), packed(model)) == "allowed"
 

@@ -12,6 +12,7 @@ from protodump.analysis.weights.form import Form
 from protodump.analysis.weights.prescription import Counterparts, Prescription, SourceWeight
 from protodump.base.errors import Unreadable
 from protodump.base.registry import imported
+from protodump.compare.weights.across_formats.axes import OUT
 from protodump.compare.weights.across_formats.inventory import Inventory
 from protodump.compare.weights.links import Link
 from protodump.model.widening import Array
@@ -66,7 +67,8 @@ def by_recipe(old: Inventory, new: Inventory) -> ByRecipe | None:
 def _source_weight(side: Inventory, weight: Weight) -> SourceWeight:
     if weight.constant is None:
         return SourceWeight(weight, weight.name)
-    axis = side.leaving_axis(side.forms[weight][0]) if side.forms[weight] else None
+    axes = side.axes_of(side.forms[weight][0]) if side.forms[weight] else None
+    axis = axes.roles.index(OUT) if axes and len(axes.roles) == 2 and OUT in axes.roles else None
     return SourceWeight(weight, side.names.get(weight, weight.name), axis)
 
 

@@ -13,8 +13,11 @@ from protodump.analysis.weights.form import Form
 from protodump.base.errors import Unreadable
 from protodump.compare.weights.across_formats.contents import ContentSampler
 from protodump.compare.weights.across_formats.inventory import Inventory
+from protodump.compare.weights.across_formats.join_order import in_join_order
 from protodump.compare.weights.across_formats.join_search import JoinSearch
-from protodump.compare.weights.across_formats.layouts import in_usual_layouts
+from protodump.compare.weights.across_formats.right_place import in_right_places
+from protodump.compare.weights.across_formats.right_way import the_right_way
+from protodump.compare.weights.across_formats.settled import Settled, with_form
 from protodump.compare.weights.endings import pair_by_endings
 from protodump.compare.weights.lining_up import in_order, order_of
 from protodump.compare.weights.links import AGREES, RELATED, Link
@@ -41,7 +44,7 @@ class FormatSearch:
         self._taken: set[Weight] = set()
         self._links: list[Link[Form]] = []
 
-    def run(self) -> list[Link[Form]]:
+    def run(self) -> Settled:
         self._add_namesakes(AGREES)
         self._doubt_names()
         self._add(self._by_contents(AGREES))
@@ -57,8 +60,30 @@ class FormatSearch:
         self._add_joins()
         self._add_namesakes(math.inf)
         self._add_copies()
-        links = in_usual_layouts(self._old, self._new, self._links)
-        return [replace(link, is_old_side_converted=self._is_old_side_converted(link)) for link in links]
+        links, doubts = self._with_reasons(self._links)
+        return Settled(
+            [replace(link, is_old_side_converted=self._is_old_side_converted(link)) for link in links], doubts
+        )
+
+    def _with_reasons(self, found: list[Link[Form]]) -> Settled:
+        """Likeness finds a weight's partner. It never excuses how that partner is stored."""
+        old, new = self._old, self._new
+        laid = the_right_way(old, new, [self._without_mistakes(link) for link in found])
+        joined = in_join_order(old, new, laid.links)
+        placed = Settled(joined.links, [])
+        if graphs := [side for side in (new, old) if any(weight.constant for weight in side.weights)]:
+            # Of two graphs, the one with more names is taken for the source.
+            graph = min(graphs, key=lambda side: len(side.names))
+            placed = in_right_places(old if graph is new else new, graph, joined.links, set(self._by_name))
+        return Settled(placed.links, laid.doubts + joined.doubts + placed.doubts)
+
+    def _without_mistakes(self, link: Link[Form]) -> Link[Form]:
+        for side, form in ((self._old, link.old), (self._new, link.new)):
+            if (form.whole or form) in side.mistakes:
+                right, mistake = side.mistakes[form.whole or form]
+                right = right.part(form.box) if form.box else right
+                link = with_form(link, side is self._old, right, mistake if link.distance <= RELATED else "")
+        return link
 
     def _is_old_side_converted(self, link: Link[Form]) -> bool:
         if self._old.analysis.dialect.ops and not self._new.analysis.dialect.ops:
@@ -154,8 +179,10 @@ class FormatSearch:
     def _add_copies(self) -> None:
         """One format stores a tied weight once, and another under each of its names."""
         olds, news = [link.old for link in self._links], [link.new for link in self._links]
-        found = self._sampler.related(self._free(self._old), news, _ROUNDED)
-        found += self._sampler.related(olds, self._free(self._new), _ROUNDED)
+        free_olds, free_news = (
+            [form for form in self._free(side) if not form.weight.is_setting] for side in (self._old, self._new)
+        )
+        found = self._sampler.related(free_olds, news, _ROUNDED) + self._sampler.related(olds, free_news, _ROUNDED)
         for link in sorted(found, key=lambda link: link.distance):
             if self._is_free(link.old.weight) or self._is_free(link.new.weight):
                 self._take(link)

@@ -1,6 +1,7 @@
 """A side's weights, in each form in which another format may have them. Importing this module imports NumPy."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from protodump.analysis.analysis import Analysis
@@ -11,9 +12,11 @@ from protodump.analysis.graph.weight import Weight
 from protodump.analysis.weights.constant_values import ConstantValues
 from protodump.analysis.weights.folding import folded_forms
 from protodump.analysis.weights.form import Form
+from protodump.analysis.weights.node_forms import NodeForm, plain_forms
 from protodump.analysis.weights.steps.registry import forms_after_steps
 from protodump.analysis.weights.steps.stock import Stock
 from protodump.base.errors import Unreadable
+from protodump.compare.weights.across_formats.axes import Axes, axes_at_node, stored_axes
 
 
 class Inventory:
@@ -23,9 +26,19 @@ class Inventory:
         self._stored = [Form.of(weight) for weight in weights if self._has_numbers(weight)]
         # One that has no numbers has no forms.
         self.forms: dict[Weight, list[Form]] = {weight: [] for weight in weights}
+        self.mistakes: dict[Form, tuple[Form, str]] = {}  # for a form that shows one: the right form, and the words
         for form in self._stored:
-            undone = analysis.ops.undone(form.weight.name, form.weight.constant, form.values, other.model)
-            self.forms[form.weight] = [form.after(step, values) if step else form for values, step in undone]
+            self._add_forms(form)
+        self._usages: dict[Form, NodeForm] = {}
+
+    def _add_forms(self, stored: Form) -> None:
+        weight, forms = stored.weight, self.forms[stored.weight]
+        for values, step, mistake in self.analysis.ops.undone(
+            weight.name, weight.constant, stored.values, self._other.model
+        ):
+            forms.append(replace(stored, values=values, step=step))
+            if mistake:
+                self.mistakes[forms[-1]] = forms[0], mistake
 
     def _has_numbers(self, weight: Weight) -> bool:
         try:
@@ -36,10 +49,12 @@ class Inventory:
 
     def worked_out(self, is_free: Callable[[Weight], bool]) -> Iterator[Form]:
         """The forms that an exporter makes by arithmetic. They cost more, and most comparisons need none."""
-        for form in folded_forms(self.analysis, ConstantValues(self.analysis), lambda _: True):
+        for form in folded_forms(self.analysis, self._constants, lambda _: True):
             weights = tuple(weight for weight in form.weights if weight in self.forms)
             if form.has_numbers and form.values.is_computed and weights and is_free(weights[0]):
-                yield Form(values=form.values, weights=weights, step=NORM_FOLDED)
+                folded = Form(values=form.values, weights=weights, step=NORM_FOLDED)
+                self._usages[folded] = form
+                yield folded
         yield from forms_after_steps(Stock(self._stored, lambda form: is_free(form.weight), self._other.ops))
 
     @cached_property
@@ -59,9 +74,32 @@ class Inventory:
         is_matrix = purpose is Purpose.FACTOR and len(weight.real_shape) > 1
         return ".".join((*path, "weight")) if is_matrix else ""
 
-    def leaving_axis(self, form: Form) -> int | None:
-        """Of a matrix in a graph: the axis that runs over the channels which leave its node."""
-        if not (form.is_as_stored and len(form.weight.real_shape) == len(form.squeezed.shape) == 2):
+    @cached_property
+    def _constants(self) -> ConstantValues:
+        return ConstantValues(self.analysis)
+
+    @cached_property
+    def _at_nodes(self) -> dict[Weight, list[NodeForm]]:
+        found: dict[Weight, list[NodeForm]] = {}
+        for form in plain_forms(self.analysis, self._constants):
+            found.setdefault(form.weight, []).append(form)
+        return found
+
+    def at_nodes(self, form: Form) -> list[NodeForm]:
+        """It as it reaches each node that computes with it, past those that only cast or rearrange it."""
+        whole = form.whole or form
+        return [self._usages[whole]] if whole in self._usages else self._at_nodes.get(form.weight, [])
+
+    def only_user(self, form: Form) -> NodeForm | None:
+        at_nodes = self.at_nodes(form)
+        return at_nodes[0] if len(at_nodes) == 1 else None
+
+    def axes_of(self, form: Form) -> Axes | None:
+        """Of a graph's weight, if all its nodes agree on what its axes are."""
+        whole = form.whole or form
+        if whole in self._usages:
+            return axes_at_node(self._usages[whole])
+        if whole.values.shape[1:] != form.weight.real_shape[1:]:
             return None
-        axes = {self.analysis.ops.usage(user, slot or 0, 2).out_axis for user, slot in form.weight.uses}
-        return axes.pop() if len(axes) == 1 else None
+        found = {stored_axes(at_node) for at_node in self.at_nodes(form)}
+        return found.pop() if len(found) == 1 else None

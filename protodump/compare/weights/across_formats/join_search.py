@@ -8,15 +8,17 @@ from typing import NamedTuple
 from protodump.analysis.graph.layers import Path, repeat_of, role_of
 from protodump.analysis.graph.step import SPLIT, Step
 from protodump.analysis.graph.weight import Weight
+from protodump.analysis.values.derived_views import Broadcast
 from protodump.analysis.weights.form import Form
 from protodump.compare.weights.across_formats.inventory import Inventory
-from protodump.compare.weights.joining import Join, Joiner, length_in, stretch_of
+from protodump.compare.weights.joining import Join, Joiner, stretch_of
 from protodump.compare.weights.lining_up import in_order, order_of
 from protodump.compare.weights.links import RELATED, Link
 from protodump.compare.weights.sampling import Sampler
 from protodump.model.types import Sizes
 
 _CUT_SHORT = Step(SPLIT.kind, "cut short")
+_FIRST_ROW = Step(SPLIT.kind, "cut to its first row")
 
 
 class _Seat(NamedTuple):
@@ -44,7 +46,7 @@ class JoinSearch:
         free = parts
         for whole in wholes:
             if whole.weight not in joins and (join := next(self._joiner(whole).joins(free, RELATED), None)):
-                join = joins[whole.weight] = self._forward_first(whole, join)
+                joins[whole.weight] = join
                 votes.setdefault(whole.squeezed.shape, Counter())[self._seating(join)] += 1
                 free = _without(free, join.parts)
         for whole in wholes:
@@ -60,11 +62,27 @@ class JoinSearch:
         for part in parts:
             for whole in wholes:
                 if part.weight.constant and could_start(whole, part):
-                    start = replace(stretch_of(whole, 0, 0, part.squeezed.shape[0]), whole=None, step=_CUT_SHORT)
+                    start = replace(
+                        stretch_of(whole, 0, 0, part.squeezed.shape[0]), whole=None, box=None, step=_CUT_SHORT
+                    )
                     old, new = (start, part) if self._is_whole_old else (part, start)
                     link = self._sampler.rated(Link(old, new, old.squeezed, new.squeezed))
                     if link.distance <= RELATED:
                         yield link
+        yield from self._first_rows(wholes, parts)
+
+    def _first_rows(self, tables: list[Form], parts: list[Form]) -> Iterator[Link[Form]]:
+        """Where an export has no input of token types, it keeps the row of type 0, once or for each position."""
+        for table in tables:
+            if len(table.squeezed.shape) == 2 and "type" in self._whole_side.names.get(table.weight, ""):
+                row = stretch_of(table, 0, 0, 1).squeezed
+                for part in parts:
+                    if part.weight.constant and part.squeezed.shape[-1:] == row.shape:
+                        repeated = table.after(_FIRST_ROW, Broadcast(row, part.squeezed.shape))
+                        old, new = (repeated, part) if self._is_whole_old else (part, repeated)
+                        link = self._sampler.rated(Link(old, new, old.squeezed, new.squeezed))
+                        if link.distance <= RELATED:
+                            yield link
 
     def _joiner(self, whole: Form) -> Joiner[Form]:
         return Joiner(self._sampler, whole, self._is_whole_old)
@@ -76,12 +94,6 @@ class JoinSearch:
         pairs = zip(join.parts, join.links, strict=True)
         seats = (_Seat(role_of(self._path(part)), part.squeezed.shape, order_of(link)) for part, link in pairs)
         return _Seating(join.axis, tuple(seats))
-
-    def _forward_first(self, whole: Form, join: Join[Form]) -> Join[Form]:
-        """Of the two directions of a recurrent layer."""
-        if len(join.parts) != 2 or join.parts[0].weight.name != f"{join.parts[1].weight.name}_reverse":
-            return join
-        return self._seated(whole, self._seating(join), join.parts[::-1])
 
     def _as_usual(self, whole: Form, parts: list[Form], votes: Counter[_Seating], is_joined: bool) -> Join[Form] | None:
         """This shows a part that changed past likeness, and parts in each other's places."""
@@ -123,17 +135,3 @@ def _without(parts: list[Form], taken: list[Form]) -> list[Form]:
 def could_start(whole: Form, part: Form) -> bool:
     own, others = whole.squeezed.shape, part.squeezed.shape
     return len(own) > 1 and own[1:] == others[1:] and own[0] > others[0]
-
-
-def could_make(whole: Form, parts: list[Form]) -> bool:
-    """Whether some of the parts would fill it exactly."""
-    for axis, size in enumerate(whole.squeezed.shape):
-        lengths = [length for part in parts if (length := length_in(whole, part, axis))]
-        if sum(lengths) < size:
-            continue
-        reached = 1  # bit n is set if some of the lengths add up to n
-        for length in lengths:
-            reached = (reached | reached << length) & (2 << size) - 1
-        if reached >> size:
-            return True
-    return False

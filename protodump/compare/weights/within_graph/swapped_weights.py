@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable
 
-from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.flow import feeds
 from protodump.analysis.weights.node_forms import NodeForm
 from protodump.compare.nodes.paired_nodes import NodePairing
 from protodump.compare.weights.within_graph.neighbours import exits
 
 FormPair = tuple[NodeForm, NodeForm]
 # After so many swaps the check has long failed, and more would only lengthen the report.
-_MOST_SWAPS, _MOST_WALKED = 1000, 5000
+_MOST_SWAPS = 1000
 
 
 def by_place(nodes: NodePairing, pairs: list[FormPair]) -> list[FormPair]:
@@ -50,11 +50,4 @@ def _side_by_side(nodes: NodePairing, pairs: list[FormPair]) -> list[FormPair]:
 def _precedes(first: NodeForm, then: NodeForm) -> bool:
     if first.user is then.user or first.order > then.order:
         return first.user is then.user and first.usage.turn < then.usage.turn
-    seen, pending = set[Vertex](), [then.user]
-    while pending and len(seen) < _MOST_WALKED:
-        fresh = {each for each in pending.pop().sources() if each.index >= first.user.index} - seen
-        if first.user in fresh:
-            return True
-        seen |= fresh
-        pending += sorted(fresh, key=lambda each: -each.index)
-    return False
+    return feeds(first.user, then.user)

@@ -1,0 +1,258 @@
+"""Where a converter keeps no names, weights are found by their values, and two in each other's places would pass.
+
+    source:  blocks.0.fc  blocks.1.fc  blocks.2.fc
+    graph:   x → (blocks.0's values) → (blocks.2's) → (blocks.1's)
+
+So their order in the dataflow is held against the source's, and each layer's wiring against that of the other layers.
+Importing this module imports NumPy.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import combinations, pairwise
+from typing import NamedTuple, TypeVar
+
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.graph.flow import Flow, Vertex, feeds
+from protodump.analysis.graph.layers import parts_of
+from protodump.analysis.graph.usage import Purpose
+from protodump.analysis.weights.form import Form
+from protodump.analysis.weights.node_forms import NodeForm
+from protodump.compare.weights.across_formats.as_stored import Pair
+from protodump.compare.weights.across_formats.inventory import Inventory
+from protodump.compare.weights.across_formats.settled import Doubt, Settled, with_form
+from protodump.compare.weights.links import Link
+from protodump.compare.weights.sampling import Sampler
+from protodump.model.types import Sizes
+
+Key = TypeVar("Key", bound=Hashable)
+_NUMBER = re.compile(r"[0-9]{1,6}")
+_INDEX = re.compile(r"(?:\A|(?<=[./]))[0-9]{1,6}(?=[./])")
+_MOST_ONWARD, _MOST_IN_LAYER = 10, 200
+_PURPOSES = {"weight": Purpose.FACTOR, "gamma": Purpose.FACTOR, "bias": Purpose.SHIFT, "beta": Purpose.SHIFT}
+_PURPOSES |= {"running_mean": Purpose.MEAN, "running_var": Purpose.VARIANCE}
+
+
+class _Seat(NamedTuple):
+    """Where a graph reads one weight."""
+
+    link: int
+    at_node: NodeForm
+    is_vouched_for: bool  # by its name
+
+
+def in_right_places(source: Inventory, graph: Inventory, links: list[Link[Form]], namesakes: set[Pair]) -> Settled:
+    finder = _PlaceFinder(source, graph, list(links), namesakes)
+    finder.by_wiring()
+    finder.by_purpose()
+    finder.by_order()
+    finder.by_order_within_layers()
+    finder.by_biases()
+    return Settled(finder.links, finder.doubts)
+
+
+class _PlaceFinder:
+    def __init__(self, source: Inventory, graph: Inventory, links: list[Link[Form]], namesakes: set[Pair]) -> None:
+        self._source, self._graph, self._is_source_old = source, graph, source.word == "old"
+        self.links, self.doubts = links, list[Doubt]()
+        self._seats: list[_Seat] = []
+        times_linked = Counter(form.weight for link in links for form in (link.old, link.new) if not form.whole)
+        for at, link in enumerate(links):
+            form = link.new if self._is_source_old else link.old
+            is_shared = max(times_linked[link.old.weight], times_linked[link.new.weight]) > 1
+            if (at_node := graph.only_user(form)) and not (is_shared or self._is_uniform(link)):
+                is_namesake = (link.old.weight, link.new.weight) in namesakes
+                self._seats.append(_Seat(at, at_node, is_namesake and self._lies_where_named(at_node)))
+        self._depths = _depths(graph.analysis) if not all(seat.is_vouched_for for seat in self._seats) else {}
+
+    @staticmethod
+    def _is_uniform(link: Link[Form]) -> bool:
+        """Fresh norms and biases are all alike, and so are linked in any order."""
+        corner = Sampler().corner(link.old, link.old_values)
+        return corner is None or bool(corner.min() == corner.max())
+
+    def _lies_where_named(self, form: NodeForm) -> bool:
+        """A name says nothing of a weight that is wired to a node of another layer."""
+        layers = self._graph.analysis.layers
+        if not layers.is_stated(form.user):
+            return True
+        name = ".".join(parts_of(self._graph.names.get(form.weight, ""))[:-1])
+        layer = ".".join(layers.of_node(form.user))
+        return name.endswith(layer) or layer.endswith(name)
+
+    def _form(self, seat: _Seat) -> Form:
+        link = self.links[seat.link]
+        return link.old if self._is_source_old else link.new
+
+    def _name(self, seat: _Seat) -> str:
+        return self._source.names.get(self._form(seat).weight, "")
+
+    def _put(self, seats: list[_Seat], forms: list[Form]) -> None:
+        for seat, form in zip(seats, forms, strict=True):
+            if form is not self._form(seat):
+                self.links[seat.link] = with_form(self.links[seat.link], self._is_source_old, form)
+
+    def _doubt(self, first: _Seat, second: _Seat) -> None:
+        reason = (
+            f"it runs before {self._form(second).weight.name}, so the two may have traded places;"
+            " if the model runs them in this order, name one in --ignore-tensor"
+        )
+        self.doubts.append(Doubt(self._graph.word, self._form(first).weight, reason, self._form(second).weight))
+
+    def _groups(self, keys_of: Callable[[_Seat], Iterable[Key]]) -> Iterator[tuple[Key, list[_Seat]]]:
+        """Of seats that could take each other's weights, and whose names do not settle it."""
+        groups: dict[tuple[Key, Sizes, Flow], list[_Seat]] = {}
+        for seat in self._seats:
+            for key in keys_of(seat):
+                groups.setdefault((key, self._form(seat).squeezed.shape, seat.at_node.user.flow), []).append(seat)
+        for (key, _, _), seats in groups.items():
+            if len(seats) > 1 and not all(seat.is_vouched_for for seat in seats):
+                yield key, seats
+
+    def _role_and_layer(self, seat: _Seat) -> tuple[str, str]:
+        name = self._name(seat)
+        index = _INDEX.search(name)
+        return (name[: index.start()] + "*" + name[index.end() :], name[: index.end()]) if index else (name, "")
+
+    def by_wiring(self) -> None:
+        """Two weights of one layer that are each wired as the other is in the other layers."""
+        if not self._depths:
+            return
+        wiring = {seat: _wiring(self._graph.analysis, seat.at_node) for seat in self._seats}
+        votes: dict[str, Counter[Hashable]] = {}
+        for seat in sorted(self._seats, key=lambda seat: seat.at_node.order):
+            votes.setdefault(self._role_and_layer(seat)[0], Counter())[wiring[seat]] += 1
+        for _, seats in self._groups(lambda seat: [self._role_and_layer(seat)[1]]):
+            usual = {seat: votes[self._role_and_layer(seat)[0]].most_common(1)[0][0] for seat in seats}
+            odd = {(usual[seat], wiring[seat]): seat for seat in seats if usual[seat] != wiring[seat]}
+            for (wanted, found), seat in odd.items():
+                other = odd.get((found, wanted))
+                if other and seat.link < other.link:
+                    self._put([seat, other], [self._form(other), self._form(seat)])
+
+    def by_purpose(self) -> None:
+        """A scale that is added, and the shift of the same layer that multiplies."""
+        for _, seats in self._groups(lambda seat: [parts_of(self._name(seat))[:-1]]):
+            named = {seat: _PURPOSES.get(parts_of(self._name(seat))[-1]) for seat in seats[:_MOST_IN_LAYER]}
+            wrong = [seat for seat, purpose in named.items() if purpose not in (None, seat.at_node.usage.purpose)]
+            for one, other in combinations(wrong, 2):
+                if (named[one], named[other]) == (other.at_node.usage.purpose, one.at_node.usage.purpose):
+                    self._put([one, other], [self._form(other), self._form(one)])
+
+    def by_order(self) -> None:
+        """A source with a graph says in which order its weights run. A checkpoint has only the numbers in its names."""
+        if self._source.analysis.model.graph is not None:
+            self._by_order_of_source()
+        for (before, _, is_index), seats in self._groups(self._with_a_number_masked):
+            seats.sort(key=lambda seat: self._depths[seat.at_node.user])
+            numbers = [int(_NUMBER.findall(self._name(seat)[len(before) :])[0]) for seat in seats]
+            pairs = zip(pairwise(seats), pairwise(numbers), strict=True)
+            inverted = [pair for pair, (first, second) in pairs if first > second and self._feeds(*pair)]
+            if not inverted:
+                continue
+            # Some models run a whole stack backwards, and only a list's numbers are known to be an order.
+            is_backwards = len(inverted) == len(seats) - 1 > 1
+            if is_index and not is_backwards and all(self._feeds(*pair) for pair in pairwise(seats)):
+                in_order = sorted(zip(numbers, map(self._form, seats), strict=True), key=lambda numbered: numbered[0])
+                self._put(seats, [form for _, form in in_order])
+            else:
+                self._doubt(*inverted[0])
+
+    def _with_a_number_masked(self, seat: _Seat) -> Iterator[tuple[str, str, bool]]:
+        """For each number in a checkpoint's name: the text before it and after it, and whether it is a list's index."""
+        if self._form(seat).weight.constant is None:
+            name = self._name(seat)
+            for number in _NUMBER.finditer(name):
+                # Keras numbers a plain list of variables in an order of its own.
+                if number.end() < len(name):
+                    yield name[: number.start()], name[number.end() :], _INDEX.match(name, number.start()) is not None
+
+    def _by_order_of_source(self) -> None:
+        depths = _depths(self._source.analysis) if self._depths else {}
+        users = {
+            self._form(seat): at_node for seat in self._seats if (at_node := self._source.only_user(self._form(seat)))
+        }
+
+        def key(seat: _Seat) -> list[Hashable]:
+            return [users[self._form(seat)].user.flow] if self._form(seat) in users else []
+
+        for _, seats in self._groups(key):
+            seats.sort(key=lambda seat: self._depths[seat.at_node.user])
+            for last in range(1, len(seats)):
+                for at in range(last, max(0, last - _MOST_IN_LAYER), -1):
+                    first, second = seats[at - 1], seats[at]
+                    one, other = users[self._form(first)].user, users[self._form(second)].user
+                    if not (depths[one] > depths[other] and self._feeds(first, second) and feeds(other, one)):
+                        break
+                    self._put([first, second], [self._form(second), self._form(first)])
+
+    def by_order_within_layers(self) -> None:
+        """A weight that runs before another, where in the other layers it runs after."""
+        if not self._depths:
+            return
+        layers: dict[str, dict[str, _Seat]] = {}
+        for seat in self._seats:
+            role, layer = self._role_and_layer(seat)
+            if layer and len(layers.setdefault(layer, {})) < _MOST_IN_LAYER:
+                layers[layer][role] = seat
+        orders = Counter(pair for seats in layers.values() for pair in self._ordered_roles(seats))
+        for seats in layers.values():
+            for first, second in self._ordered_roles(seats):
+                one, other = seats[first], seats[second]
+                is_odd = orders[second, first] >= orders[first, second] and not (
+                    one.is_vouched_for and other.is_vouched_for
+                )
+                if is_odd and self._feeds(one, other):
+                    self._doubt(one, other)
+                    break
+
+    def by_biases(self) -> None:
+        """A layer's bias is added to what its own weight gave."""
+        by_name = {self._name(seat): seat for seat in self._seats}
+        weighted = {seat.at_node.user for seat in self._seats}
+        for name, bias in by_name.items():
+            layer, _, last = name.rpartition(".")
+            weight = by_name.get(f"{layer}.weight") if last == "bias" else None
+            if weight is None or (weight.is_vouched_for and bias.is_vouched_for):
+                continue
+            if bias.at_node.user not in _up_to_next_weights(weight.at_node.user, weighted):
+                reason = f"it is not added after {self._form(weight).weight.name}, so one of them may be out of place"
+                self.doubts.append(Doubt(self._graph.word, self._form(bias).weight, reason, self._form(weight).weight))
+
+    def _ordered_roles(self, seats: dict[str, _Seat]) -> list[tuple[str, str]]:
+        depths = {role: self._depths[seat.at_node.user] for role, seat in seats.items()}
+        return [(first, second) for first in depths for second in depths if depths[first] < depths[second]]
+
+    @staticmethod
+    def _feeds(first: _Seat, second: _Seat) -> bool:
+        return feeds(first.at_node.user, second.at_node.user)
+
+
+def _depths(side: Analysis) -> dict[Vertex, int]:
+    """The most nodes on a way to each."""
+    found: dict[Vertex, int] = {}
+    for vertex in side.all_vertices():
+        found[vertex] = 1 + max((found.get(source, 0) for source in vertex.sources()), default=0)
+    return found
+
+
+def _up_to_next_weights(start: Vertex, weighted: set[Vertex]) -> set[Vertex]:
+    reached, front = {start}, [start]
+    for _ in range(_MOST_ONWARD):
+        fresh = {user for vertex in front for user, _ in vertex.uses[:_MOST_IN_LAYER]} - reached
+        reached |= fresh
+        front = list(fresh - weighted)
+    return reached
+
+
+def _wiring(side: Analysis, form: NodeForm) -> Hashable:
+    """The ops that its result goes through, and at which of their inputs, until it is used twice."""
+    steps, vertex = [(form.user.op, form.slot)], form.user
+    for _ in range(_MOST_ONWARD):
+        uses = [(user, slot) for user, slot in vertex.uses if not side.ops.reads_only_shape(user)]
+        if len(uses) != 1:
+            return *steps, tuple(sorted(user.op for user, _ in uses))
+        vertex, slot = uses[0]
+        steps.append((vertex.op, 0 if side.ops.is_commutative(vertex) else slot))
+    return tuple(steps)

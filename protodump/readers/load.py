@@ -36,8 +36,8 @@ def find_source(name: str) -> Source:
         source = hub_source(name, in_other_formats)
     else:
         source = locate(name, [known.optional_suffix for known in registry.formats() if known.optional_suffix])
-    for each in registry.formats():
-        main = each.main_file_beside(source.name) if each.main_file_beside else None
+    for known in registry.formats():
+        main = known.main_file_beside(source.name) if known.main_file_beside else None
         if main is not None and main in source.folder.files():
             return Source(source.label, main, source.folder.side_file(main), source.folder, source.path)
     return source

@@ -28,7 +28,7 @@ _EPSILONS = (1e-5, 1e-3, 1.001e-5, 2e-5, 1e-4, 1e-6)
 _MOST_KERNELS, _MOST_TRANSPOSED = 16, 8
 
 
-class _Spread(NamedTuple):
+class _FactorShapes(NamedTuple):
     """The shapes in which a kernel and a factor for each channel are multiplied."""
 
     kernel: Sizes
@@ -38,7 +38,7 @@ class _Spread(NamedTuple):
 class _Kernel(NamedTuple):
     layer: Path
     name: str
-    spread: _Spread
+    spread: _FactorShapes
 
 
 def forms(stock: Stock[F]) -> Iterator[F]:
@@ -95,20 +95,20 @@ def _by_numbers(kernel: F, following: list[F | None]) -> Iterator[F]:
             lists.append(form)
         if len(lists) >= 4:
             bias = lists[0] if len(lists) > 4 else None
-            yield from _folded(kernel, _Spread(shape, channels), bias, lists[-4:])
+            yield from _folded(kernel, _FactorShapes(shape, channels), bias, lists[-4:])
             return
 
 
-def _along(shape: Sizes, axis: int) -> _Spread:
-    return _Spread(shape, (shape[axis], *[1] * (len(shape) - axis % len(shape) - 1)))
+def _along(shape: Sizes, axis: int) -> _FactorShapes:
+    return _FactorShapes(shape, (shape[axis], *[1] * (len(shape) - axis % len(shape) - 1)))
 
 
-def _transposed(shape: Sizes, channels: int) -> _Spread | None:
+def _transposed(shape: Sizes, channels: int) -> _FactorShapes | None:
     """A transposed convolution has the channels that enter first, and then those that leave one group."""
     groups, rest = divmod(channels, shape[1])
     if rest or not groups or shape[0] % groups or shape[1] == 1:
         return None
-    return _Spread((groups, shape[0] // groups, *shape[1:]), (groups, 1, shape[1], *[1] * (len(shape) - 2)))
+    return _FactorShapes((groups, shape[0] // groups, *shape[1:]), (groups, 1, shape[1], *[1] * (len(shape) - 2)))
 
 
 def _factor(epsilon: float, scale: Array, variance: Array) -> Array:
@@ -116,7 +116,7 @@ def _factor(epsilon: float, scale: Array, variance: Array) -> Array:
     return factor
 
 
-def _folded(kernel: F, spread: _Spread, bias: F | None, norm: list[F]) -> Iterator[F]:
+def _folded(kernel: F, spread: _FactorShapes, bias: F | None, norm: list[F]) -> Iterator[F]:
     scale, shift, mean, variance = norm
     own_bias = [bias] if bias and bias.values.shape == scale.values.shape else []
     centre = Computed(np.subtract, mean.values, own_bias[0].values) if own_bias else mean.values

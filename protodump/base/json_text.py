@@ -4,6 +4,8 @@ import json
 import math
 from typing import Any
 
+Json = dict[str, Any]
+
 _NON_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import xxhash
 
+from protodump.base.json_text import Json
 from protodump.model.text import count_of
 from protodump.model.tokenizer import PARTS, Tokenizer, adds_field, special_field, template_field
 
-Json = dict[str, Any]
 _BY_ID = ("tokens", "types", "scores")
 
 

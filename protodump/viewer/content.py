@@ -11,6 +11,7 @@ from protodump.analysis.graph.layers import is_generated, text_of
 from protodump.analysis.summary.totals import parameters_in, totals_of
 from protodump.analysis.summary.value_types import value_types
 from protodump.base.errors import ProtodumpError
+from protodump.base.json_text import Json
 from protodump.base.progress import progress
 from protodump.compare.changes.difference import Subject
 from protodump.compare.diff import Diff
@@ -34,8 +35,6 @@ from protodump.viewer.weight_rows import NOTHING_REPORTED, WeightRow, diff_rows,
 
 MOST_BOXES = 50_000
 _MOST_NOTES, _MOST_OPS = 12, 3
-
-Json = dict[str, Any]
 
 
 def model_content(model: Model) -> Json:

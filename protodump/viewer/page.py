@@ -8,10 +8,11 @@ import re
 from collections.abc import Sequence
 from importlib import resources
 
+from protodump.base.json_text import Json
 from protodump.compare.diff import Diff
 from protodump.model.graph import Model
 from protodump.viewer import layout
-from protodump.viewer.content import Json, diff_content, model_content
+from protodump.viewer.content import diff_content, model_content
 from protodump.viewer.scripts import inline_script
 
 _STYLES = ("page", "lists", "graph", "panel")

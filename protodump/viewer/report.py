@@ -5,6 +5,7 @@ import gzip
 from dataclasses import replace
 
 from protodump.base.errors import ProtodumpError
+from protodump.base.json_text import Json
 from protodump.compare.diff import Diff, Verdict
 from protodump.model.text import count_of, escape, size_text
 from protodump.reports.entries import Entry, Report, ReportOptions, bare_entry
@@ -12,7 +13,7 @@ from protodump.reports.formats import ReportFormat
 from protodump.reports.lines import plain
 from protodump.reports.text import body_of, entry_with_body
 from protodump.viewer import layout
-from protodump.viewer.content import Json, diff_content
+from protodump.viewer.content import diff_content
 from protodump.viewer.page import as_json, diff_page, document
 
 # Once the drawings fill this much of a page, further models get their text report.

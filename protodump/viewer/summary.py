@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from protodump.base.json_text import Json
 from protodump.compare.changes.change import Group
 from protodump.compare.changes.difference import Subject
 from protodump.compare.changes.run_results import Run
@@ -19,8 +20,6 @@ from protodump.viewer.scenes import Drawing, Spot
 from protodump.viewer.weight_rows import WeightRow, heat_of
 
 _MOST_NOTES, _MOST_PLACES, _FEW_CAUSES = 12, 4, 4
-
-Json = dict[str, Any]
 
 
 class Summary:

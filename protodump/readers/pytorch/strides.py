@@ -11,24 +11,24 @@ from protodump.sources.streams import Scratch
 if TYPE_CHECKING:
     from protodump.model.widening import Array
 
-Axes = list[tuple[int, int]]  # a size and a stride each, in elements
+StridedAxes = list[tuple[int, int]]  # a size and a stride each, in elements
 # Few readers want more than the start, so the pieces begin small.
 _FIRST_PIECE, _LARGEST_PIECE, _ONE_READ = 1 << 12, 1 << 22, 1 << 12
 
 
-def span_of(axes: Axes) -> int:
+def span_of(axes: StridedAxes) -> int:
     """From its first element to just past its last."""
     return 1 + sum((size - 1) * stride for size, stride in axes) if all(size for size, _ in axes) else 0
 
 
-def viewed(storage: Blob, width: int, offset: int, axes: Axes, scratch: Scratch) -> Blob:
+def viewed(storage: Blob, width: int, offset: int, axes: StridedAxes, scratch: Scratch) -> Blob:
     count, axes = math.prod(size for size, _ in axes), [each for each in axes if each[0] != 1]
     if not count:
         return MemoryBlob(b"")
     if all(stride == math.prod(size for size, _ in axes[at + 1 :]) for at, (_, stride) in enumerate(axes)):
         return Slice(storage, offset * width, count * width)
 
-    def pieces(offset: int, axes: Axes, most: int) -> Iterator[bytes]:
+    def pieces(offset: int, axes: StridedAxes, most: int) -> Iterator[bytes]:
         (size, stride), row, done = axes[0], math.prod(size for size, _ in axes[1:]), 0
         while done < size:
             rows, start = min(size - done, most // row), offset + done * stride
@@ -41,7 +41,7 @@ def viewed(storage: Blob, width: int, offset: int, axes: Axes, scratch: Scratch)
     return Streamed(lambda: pieces(offset, axes, _FIRST_PIECE), lambda: count * width, scratch)
 
 
-def _gathered(storage: Blob, width: int, offset: int, axes: Axes) -> "Array":
+def _gathered(storage: Blob, width: int, offset: int, axes: StridedAxes) -> "Array":
     """Elements that lie far apart are read apart."""
     import numpy as np
 

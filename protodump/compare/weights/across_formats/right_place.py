@@ -10,7 +10,7 @@ Importing this module imports NumPy.
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from protodump.analysis.analysis import Analysis
@@ -132,13 +132,18 @@ class _PlaceFinder:
                     self._put([seat, other], [self._form(other), self._form(seat)])
 
     def by_purpose(self) -> None:
-        """A scale that is added, and the shift of the same layer that multiplies."""
-        for _, seats in self._groups(lambda seat: [parts_of(self._name(seat))[:-1]]):
-            named = {seat: _PURPOSES.get(parts_of(self._name(seat))[-1]) for seat in seats[:_MOST_IN_LAYER]}
-            wrong = [seat for seat, purpose in named.items() if purpose not in (None, seat.at_node.usage.purpose)]
-            for one, other in combinations(wrong, 2):
-                if (named[one], named[other]) == (other.at_node.usage.purpose, one.at_node.usage.purpose):
-                    self._put([one, other], [self._form(other), self._form(one)])
+        """A scale that is added, and a shift that multiplies."""
+        for _, seats in self._groups(lambda _: ["all"]):
+            waiting: dict[tuple[Purpose | None, Purpose | None], _Seat] = {}
+            for seat in seats:
+                named, used = _PURPOSES.get(parts_of(self._name(seat))[-1]), seat.at_node.usage.purpose
+                if named in (None, used):
+                    continue
+                other = waiting.pop((used, named), None)
+                if other:
+                    self._put([seat, other], [self._form(other), self._form(seat)])
+                else:
+                    waiting[named, used] = seat
 
     def by_order(self) -> None:
         """A source with a graph says in which order its weights run. A checkpoint has only the numbers in its names."""

@@ -7,23 +7,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-NOT_YET_PLAIN = (
-    "protodump/compare/conversion.py",
-    "protodump/compare/differences/bounds.py",
-    "protodump/compare/differences/converted.py",
-    "protodump/compare/differences/findings.py",
-    "protodump/compare/differences/left_over.py",
-    "protodump/compare/differences/linked.py",
-    "protodump/compare/differences/numbers.py",
-    "protodump/compare/differences/weights.py",
-    "protodump/compare/judging.py",
-    "protodump/compare/layer_order.py",
-    "protodump/compare/weights/across_formats/",
-    "protodump/compare/weights/measuring.py",
-    "protodump/reports/across.py",
-    "protodump/reports/footnotes.py",
-    "protodump/reports/weights.py",
-)
 
 IN_LOOP = "a condition in what a loop runs over"
 ONLY_LEAVES = "a loop that only raises or returns"
@@ -96,8 +79,7 @@ def test_the_package_and_the_benchmarks_hide_no_condition():
     for folder in ("protodump", "benchmarks"):
         for path in sorted((ROOT / folder).rglob("*.py")):
             name = path.relative_to(ROOT).as_posix()
-            if not name.startswith(NOT_YET_PLAIN):
-                found += [f"{name}:{line}: {fault}" for line, fault in hidden_conditions(path.read_text("utf-8"))]
+            found += [f"{name}:{line}: {fault}" for line, fault in hidden_conditions(path.read_text("utf-8"))]
     assert not found, "\n".join(found)
 
 

@@ -22,7 +22,7 @@ from protodump.compare.judging import judge
 from protodump.compare.nodes.paired_nodes import Sides
 from protodump.compare.policy.names import layer_names
 from protodump.compare.policy.rules import Policy
-from protodump.compare.weights.across_formats.as_stored import Pair, pairs_as_stored
+from protodump.compare.weights.across_formats.as_stored import WeightPair, pairs_as_stored
 from protodump.compare.weights.across_formats.by_recipe import ByRecipe, by_recipe
 from protodump.compare.weights.across_formats.format_search import FormatSearch, namesakes
 from protodump.compare.weights.across_formats.inventory import Inventory
@@ -36,8 +36,8 @@ from protodump.model.graph import Model
 
 class _Partners(NamedTuple):
     links: list[Link[Form]]
-    as_stored: list[Pair]  # those that have no forms to link
-    misfits: list[Pair]  # those whose shapes rule a comparison out
+    as_stored: list[WeightPair]  # those that have no forms to link
+    misfits: list[WeightPair]  # those whose shapes rule a comparison out
     taken: set[Weight]
     excused: dict[Weight, str]  # why one may have no partner
     doubts: list[Doubt]

@@ -1,6 +1,7 @@
 """How a tensor's values differ. Each sort is a type, and also the dict that the API and the JSON report give."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from enum import auto
 from typing import Any
@@ -132,6 +133,12 @@ class Explanation(Delta):
 
 
 Measured = NumbersMoved | OnlyTransposed
+
+
+def relative_to(size: float, moved: float) -> float:
+    if size:
+        return moved / size
+    return math.inf if moved else 0.0
 
 
 def is_only_transposed(delta: Delta | None) -> bool:

@@ -8,7 +8,7 @@ from protodump.compare.deltas import Resized
 from protodump.compare.diff import Diff, Verdict
 from protodump.compare.weights.links import Link
 from protodump.model.categories import COSMETIC, Category
-from protodump.model.text import count_of, size_text
+from protodump.model.text import count_of, first_few, size_text
 from protodump.reports import across
 from protodump.reports.within_bounds import tolerated_text
 
@@ -78,12 +78,17 @@ def _followed(diff: Diff) -> list[str]:
         verb = "unfolded" if step is FOLDED and all(link.is_new_side_written for link in links) else step.words
         differing = sum(not diff.followed[each] for each in links)
         equal = "equal up to rounding" if any(link.is_computed for link in links) else "equal"
-        if differing == len(links):
-            outcome = "none equal" if differing > 1 else "not equal"
-        else:
-            outcome = f"all but {differing:,} {equal}" if differing else f"all {equal}" if len(links) > 1 else equal
-        notes.append(f"{count_of(before, 'weight')} {verb}{f' into {after:,}' * (after != before)}, {outcome}")
+        into = f" into {after:,}" if after != before else ""
+        notes.append(f"{count_of(before, 'weight')} {verb}{into}, {_outcome(len(links), differing, equal)}")
     return notes + _unchecked(diff)
+
+
+def _outcome(total: int, differing: int, equal: str) -> str:
+    if total == 1:
+        return "not equal" if differing else equal
+    if differing == total:
+        return "none equal"
+    return f"all but {differing:,} {equal}" if differing else f"all {equal}"
 
 
 def _unchecked(diff: Diff) -> list[str]:
@@ -94,8 +99,8 @@ def _unchecked(diff: Diff) -> list[str]:
         ("transposed for a node of which nothing is known", [each for each in diff.followed if each.is_guessed]),
     ):
         users = list(dict.fromkeys((link.old if link.old.whole else link.new).users[0].name for link in links))
-        more = f" and {len(users) - _MOST_NAMED:,} more" if len(users) > _MOST_NAMED else ""
-        notes += [f"{len(links):,} {words}, at {', '.join(users[:_MOST_NAMED])}{more}"] if links else []
+        if links:
+            notes.append(f"{len(links):,} {words}, at {first_few(users, _MOST_NAMED)}")
     return notes
 
 
@@ -111,7 +116,10 @@ def _totals(diff: Diff, even_if_equal: bool = False) -> str:
     has_sizes = not (diff.pairing.old.model.snapshot_of or diff.pairing.new.model.snapshot_of)
     rows = [("size", size_text(old.file_bytes), size_text(new.file_bytes))] if has_sizes else []
     rows += [("parameters", f"{old.parameters:,}", f"{new.parameters:,}")]
-    rows += [("nodes", f"{old.nodes:,}", f"{new.nodes:,}")] if (old.nodes or new.nodes) and not diff.across else []
+    if (old.nodes or new.nodes) and not diff.across:
+        rows.append(("nodes", f"{old.nodes:,}", f"{new.nodes:,}"))
     if not even_if_equal and all(before == after for _, before, after in rows):
         return ""
-    return ", ".join(f"{name} {before}" + f" → {after}" * (before != after) for name, before, after in rows)
+    return ", ".join(
+        f"{name} {before}" if before == after else f"{name} {before} → {after}" for name, before, after in rows
+    )

@@ -15,9 +15,10 @@ from protodump.compare.deltas import (
     is_dequantized,
     is_only_transposed,
     is_rounding,
+    relative_to,
 )
 from protodump.model import places
-from protodump.model.text import count_of, escape
+from protodump.model.text import and_more, count_of, escape
 from protodump.model.types import shape_text
 from protodump.reports.explanations import explained
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
@@ -120,7 +121,9 @@ def user_of(change: Change) -> str:
     if not users and change.used_by:
         name, op = change.used_by[0]["name"], change.used_by[0]["op"]
     says_the_same = "/" in name and change.layer and change.layer.replace("/", ".") + "." in _own_name(change)
-    return "" if name == change.name or says_the_same else name if op in name else f"{name} ({op})"
+    if name == change.name or says_the_same:
+        return ""
+    return name if op in name else f"{name} ({op})"
 
 
 def _flags(change: Change) -> list[Span]:
@@ -147,9 +150,8 @@ def movement(change: Change) -> list[Span]:
     text = f"{story}; {text}" if story else text
     if delta.max_values is None:
         return [Span(text)]
-    amount = (
-        f"{'by' if delta.changed == 1 else 'at most by'} {delta.max_abs:.4g} " if math.isfinite(delta.max_abs) else ""
-    )
+    by = "by" if delta.changed == 1 else "at most by"
+    amount = f"{by} {delta.max_abs:.4g} " if math.isfinite(delta.max_abs) else ""
     where = f"at {shape_text(tuple(delta.max_at))}" if delta.max_at else ""
     return [Span(f"{text}, {amount}{where}".rstrip() + ": "), *transition(*delta.max_values)]
 
@@ -170,7 +172,7 @@ def weight_lines(changes: list[Change], width: int, full: bool) -> list[Line]:
         bound = f", {spoiled} with new NaN or Inf" if spoiled else f", each by at most {percent(relative(rest[0]))}"
         is_bounded = is_ranked(rest[0]) and relative(rest[0]) < math.inf and not any(map(_is_counter, rest))
         lines += wrap(
-            [Span(f"and {len(rest):,} more{bound if spoiled or is_bounded else ''}", "dim")], width, "  ", "    "
+            [Span(and_more(len(rest)) + (bound if spoiled or is_bounded else ""), "dim")], width, "  ", "    "
         )
     return lines + _by_layer(order, width)
 
@@ -253,7 +255,7 @@ def _by_layer(changes: list[Change], width: int) -> list[Line]:
         total[:] = math.hypot(total[0], moved), math.hypot(total[1], size), total[2] + 1
     if not 1 < len(totals) < len(measured):
         return []
-    ratios = {layer: moved / size if size else math.inf if moved else 0.0 for layer, (moved, size, _) in totals.items()}
+    ratios = {layer: relative_to(size, moved) for layer, (moved, size, _) in totals.items()}
     most = _scale(list(ratios.values()))
     lines = [[Span("  By layer:")]]
     labels = {layer: shortened(layer, max(10, width - _MARGIN - 16)) for layer in ratios}

@@ -59,7 +59,8 @@ class Left:
         side, found = self._side, []
         total = sum(map(_count, side.weights)) - sum(map(_count, self.skipped))
         for weight in self.weights:
-            label = label_of(side.analysis, weight)
+            # A name with a path already says where it is.
+            label = weight.name if "/" in weight.name else label_of(side.analysis, weight)
             if label != weight.name:
                 label += f" ({weight.name})"
             try:

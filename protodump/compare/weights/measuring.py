@@ -12,7 +12,7 @@ import numpy as np
 from protodump.analysis.values.arrays import STEP, pieces, position, read_range
 from protodump.analysis.values.views import Box, Stored, Values, boxes_for
 from protodump.base.progress import progress
-from protodump.compare.deltas import NumbersMoved
+from protodump.compare.deltas import NumbersMoved, relative_to
 from protodump.compare.weights.rounding_check import RoundingCheck
 from protodump.compare.weights.tolerance import Tolerance
 from protodump.model import dtypes
@@ -100,7 +100,7 @@ class _Tally:
 
     def delta(self, total: int) -> NumbersMoved:
         moved, size = self._moved_norm, self._old_norm
-        relative = moved / size if size else math.inf if moved else 0.0
+        relative = relative_to(size, moved)
         return NumbersMoved(
             changed=self.changed,
             total=total,

@@ -1,4 +1,4 @@
-"""Pair the weights of two formats that have no forms to link: by their digests, or by their names."""
+"""WeightPair the weights of two formats that have no forms to link: by their digests, or by their names."""
 
 from collections.abc import Hashable
 
@@ -7,10 +7,10 @@ from protodump.base.errors import Unreadable
 from protodump.compare.nodes.keys import take_equals
 from protodump.compare.weights.across_formats.inventory import Inventory
 
-Pair = tuple[Weight, Weight]
+WeightPair = tuple[Weight, Weight]
 
 
-def pairs_as_stored(old: Inventory, new: Inventory, by_name: list[Pair], linked: set[Weight]) -> list[Pair]:
+def pairs_as_stored(old: Inventory, new: Inventory, by_name: list[WeightPair], linked: set[Weight]) -> list[WeightPair]:
     found, taken = [], set(linked)
     for pair in (*_by_digests(old, new, linked), *by_name):
         if taken.isdisjoint(pair) and (_is_resized(*pair) or not (old.forms[pair[0]] and new.forms[pair[1]])):
@@ -24,7 +24,7 @@ def _is_resized(old: Weight, new: Weight) -> bool:
     return len(old.real_shape) == len(new.real_shape) > 0 and old.real_shape[1:] == new.real_shape[1:]
 
 
-def _by_digests(old: Inventory, new: Inventory, linked: set[Weight]) -> list[Pair]:
+def _by_digests(old: Inventory, new: Inventory, linked: set[Weight]) -> list[WeightPair]:
     """A snapshot has only these, and text and unknown types have no numbers."""
     olds, news = ([weight for weight in side.weights if weight not in linked] for side in (old, new))
     forms = old.forms | new.forms

@@ -8,18 +8,18 @@ from protodump.model.types import Sizes
 
 # The channels that leave a node, and those that enter it. The axes of a kernel's window are 0, 1 and so on.
 OUT, IN = -1, -2
-Roles = tuple[int, ...]
+AxisRoles = tuple[int, ...]
 
 
-class Use(Enum):
+class AxisUse(Enum):
     PRODUCT = auto()
     SPREAD = auto()  # by a transposed convolution
     LOOKUP = auto()
 
 
 class Axes(NamedTuple):
-    use: Use
-    roles: Roles  # of each axis
+    use: AxisUse
+    roles: AxisRoles  # of each axis
 
 
 class Habit(Enum):
@@ -30,10 +30,10 @@ class Habit(Enum):
     CHANNELS_LAST = auto()  # MLX
     STACKED = auto()  # PyTorch's matrices, one for each expert
 
-    def roles(self, use: Use, window: Roles) -> Roles:
-        if use is Use.LOOKUP:
+    def roles(self, use: AxisUse, window: AxisRoles) -> AxisRoles:
+        if use is AxisUse.LOOKUP:
             return (*window, IN, OUT)
-        first, second = (IN, OUT) if use is Use.SPREAD else (OUT, IN)
+        first, second = (IN, OUT) if use is AxisUse.SPREAD else (OUT, IN)
         return {
             Habit.PYTORCH: (first, second, *window),
             Habit.KERAS: (*window, second, first),
@@ -50,8 +50,8 @@ def axes_at_node(form: NodeForm) -> Axes | None:
     channels = {usage.out_axis: OUT, usage.in_axis: IN}
     roles = tuple(channels[axis] if axis in channels else next(window) for axis in range(rank))
     if usage.purpose is None:
-        return Axes(Use.LOOKUP, roles)
-    return Axes(Use.SPREAD if usage.spreads else Use.PRODUCT, roles)
+        return Axes(AxisUse.LOOKUP, roles)
+    return Axes(AxisUse.SPREAD if usage.spreads else AxisUse.PRODUCT, roles)
 
 
 def stored_axes(form: NodeForm) -> Axes | None:
@@ -75,7 +75,7 @@ def stored_axes(form: NodeForm) -> Axes | None:
     return Axes(at_node.use, tuple(roles[axis] if axis in roles else next(spare) for axis in range(len(stored))))
 
 
-def of_long_axes(roles: Roles, shape: Sizes) -> Roles:
+def of_long_axes(roles: AxisRoles, shape: Sizes) -> AxisRoles:
     """Without axes of one, and so that two formats' roles can be set against each other.
 
     Formats differ in which channels they count for a depthwise kernel, and in whether a window of one is an axis.

@@ -55,7 +55,8 @@ class Inventory:
                 folded = Form(values=form.values, weights=weights, step=NORM_FOLDED)
                 self._usages[folded] = form
                 yield folded
-        yield from forms_after_steps(Stock(self._stored, lambda form: is_free(form.weight), self._other.ops))
+        stock = Stock(self.analysis.model, self._stored, lambda form: is_free(form.weight), self._other.ops)
+        yield from forms_after_steps(stock)
 
     @cached_property
     def names(self) -> dict[Weight, str]:

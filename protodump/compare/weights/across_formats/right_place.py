@@ -19,7 +19,7 @@ from protodump.analysis.graph.layers import parts_of
 from protodump.analysis.graph.usage import Purpose
 from protodump.analysis.weights.form import Form
 from protodump.analysis.weights.node_forms import NodeForm
-from protodump.compare.weights.across_formats.as_stored import Pair
+from protodump.compare.weights.across_formats.as_stored import WeightPair
 from protodump.compare.weights.across_formats.inventory import Inventory
 from protodump.compare.weights.across_formats.settled import Doubt, Settled, with_form
 from protodump.compare.weights.links import Link
@@ -34,7 +34,7 @@ _PURPOSES = {"weight": Purpose.FACTOR, "gamma": Purpose.FACTOR, "bias": Purpose.
 _PURPOSES |= {"running_mean": Purpose.MEAN, "running_var": Purpose.VARIANCE}
 
 
-class _Seat(NamedTuple):
+class _Spot(NamedTuple):
     """Where a graph reads one weight."""
 
     link: int
@@ -42,7 +42,9 @@ class _Seat(NamedTuple):
     is_vouched_for: bool  # by its name
 
 
-def in_right_places(source: Inventory, graph: Inventory, links: list[Link[Form]], namesakes: set[Pair]) -> Settled:
+def in_right_places(
+    source: Inventory, graph: Inventory, links: list[Link[Form]], namesakes: set[WeightPair]
+) -> Settled:
     finder = _PlaceFinder(source, graph, list(links), namesakes)
     finder.by_wiring()
     finder.by_purpose()
@@ -53,18 +55,20 @@ def in_right_places(source: Inventory, graph: Inventory, links: list[Link[Form]]
 
 
 class _PlaceFinder:
-    def __init__(self, source: Inventory, graph: Inventory, links: list[Link[Form]], namesakes: set[Pair]) -> None:
+    def __init__(
+        self, source: Inventory, graph: Inventory, links: list[Link[Form]], namesakes: set[WeightPair]
+    ) -> None:
         self._source, self._graph, self._is_source_old = source, graph, source.word == "old"
         self.links, self.doubts = links, list[Doubt]()
-        self._seats: list[_Seat] = []
+        self._spots: list[_Spot] = []
         times_linked = Counter(form.weight for link in links for form in (link.old, link.new) if not form.whole)
         for at, link in enumerate(links):
             form = link.new if self._is_source_old else link.old
             is_shared = max(times_linked[link.old.weight], times_linked[link.new.weight]) > 1
             if (at_node := graph.only_user(form)) and not (is_shared or self._is_uniform(link)):
                 is_namesake = (link.old.weight, link.new.weight) in namesakes
-                self._seats.append(_Seat(at, at_node, is_namesake and self._lies_where_named(at_node)))
-        self._depths = _depths(graph.analysis) if not all(seat.is_vouched_for for seat in self._seats) else {}
+                self._spots.append(_Spot(at, at_node, is_namesake and self._lies_where_named(at_node)))
+        self._depths = _depths(graph.analysis) if not all(spot.is_vouched_for for spot in self._spots) else {}
 
     @staticmethod
     def _is_uniform(link: Link[Form]) -> bool:
@@ -81,37 +85,37 @@ class _PlaceFinder:
         layer = ".".join(layers.of_node(form.user))
         return name.endswith(layer) or layer.endswith(name)
 
-    def _form(self, seat: _Seat) -> Form:
-        link = self.links[seat.link]
+    def _form(self, spot: _Spot) -> Form:
+        link = self.links[spot.link]
         return link.old if self._is_source_old else link.new
 
-    def _name(self, seat: _Seat) -> str:
-        return self._source.names.get(self._form(seat).weight, "")
+    def _name(self, spot: _Spot) -> str:
+        return self._source.names.get(self._form(spot).weight, "")
 
-    def _put(self, seats: list[_Seat], forms: list[Form]) -> None:
-        for seat, form in zip(seats, forms, strict=True):
-            if form is not self._form(seat):
-                self.links[seat.link] = with_form(self.links[seat.link], self._is_source_old, form)
+    def _put(self, spots: list[_Spot], forms: list[Form]) -> None:
+        for spot, form in zip(spots, forms, strict=True):
+            if form is not self._form(spot):
+                self.links[spot.link] = with_form(self.links[spot.link], self._is_source_old, form)
 
-    def _doubt(self, first: _Seat, second: _Seat) -> None:
+    def _doubt(self, first: _Spot, second: _Spot) -> None:
         reason = (
             f"it runs before {self._form(second).weight.name}, so the two may have traded places;"
             " if the model runs them in this order, name one in --ignore-tensor"
         )
         self.doubts.append(Doubt(self._graph.word, self._form(first).weight, reason, self._form(second).weight))
 
-    def _groups(self, keys_of: Callable[[_Seat], Iterable[Key]]) -> Iterator[tuple[Key, list[_Seat]]]:
-        """Of seats that could take each other's weights, and whose names do not settle it."""
-        groups: dict[tuple[Key, Sizes, Flow], list[_Seat]] = {}
-        for seat in self._seats:
-            for key in keys_of(seat):
-                groups.setdefault((key, self._form(seat).squeezed.shape, seat.at_node.user.flow), []).append(seat)
-        for (key, _, _), seats in groups.items():
-            if len(seats) > 1 and not all(seat.is_vouched_for for seat in seats):
-                yield key, seats
+    def _groups(self, keys_of: Callable[[_Spot], Iterable[Key]]) -> Iterator[tuple[Key, list[_Spot]]]:
+        """Of spots that could take each other's weights, and whose names do not settle it."""
+        groups: dict[tuple[Key, Sizes, Flow], list[_Spot]] = {}
+        for spot in self._spots:
+            for key in keys_of(spot):
+                groups.setdefault((key, self._form(spot).squeezed.shape, spot.at_node.user.flow), []).append(spot)
+        for (key, _, _), spots in groups.items():
+            if len(spots) > 1 and not all(spot.is_vouched_for for spot in spots):
+                yield key, spots
 
-    def _role_and_layer(self, seat: _Seat) -> tuple[str, str]:
-        name = self._name(seat)
+    def _role_and_layer(self, spot: _Spot) -> tuple[str, str]:
+        name = self._name(spot)
         index = _INDEX.search(name)
         return (name[: index.start()] + "*" + name[index.end() :], name[: index.end()]) if index else (name, "")
 
@@ -119,55 +123,55 @@ class _PlaceFinder:
         """Two weights of one layer that are each wired as the other is in the other layers."""
         if not self._depths:
             return
-        wiring = {seat: _wiring(self._graph.analysis, seat.at_node) for seat in self._seats}
+        wiring = {spot: _wiring(self._graph.analysis, spot.at_node) for spot in self._spots}
         votes: dict[str, Counter[Hashable]] = {}
-        for seat in sorted(self._seats, key=lambda seat: seat.at_node.order):
-            votes.setdefault(self._role_and_layer(seat)[0], Counter())[wiring[seat]] += 1
-        for _, seats in self._groups(lambda seat: [self._role_and_layer(seat)[1]]):
-            usual = {seat: votes[self._role_and_layer(seat)[0]].most_common(1)[0][0] for seat in seats}
-            odd = {(usual[seat], wiring[seat]): seat for seat in seats if usual[seat] != wiring[seat]}
-            for (wanted, found), seat in odd.items():
+        for spot in sorted(self._spots, key=lambda spot: spot.at_node.order):
+            votes.setdefault(self._role_and_layer(spot)[0], Counter())[wiring[spot]] += 1
+        for _, spots in self._groups(lambda spot: [self._role_and_layer(spot)[1]]):
+            usual = {spot: votes[self._role_and_layer(spot)[0]].most_common(1)[0][0] for spot in spots}
+            odd = {(usual[spot], wiring[spot]): spot for spot in spots if usual[spot] != wiring[spot]}
+            for (wanted, found), spot in odd.items():
                 other = odd.get((found, wanted))
-                if other and seat.link < other.link:
-                    self._put([seat, other], [self._form(other), self._form(seat)])
+                if other and spot.link < other.link:
+                    self._put([spot, other], [self._form(other), self._form(spot)])
 
     def by_purpose(self) -> None:
         """A scale that is added, and a shift that multiplies."""
-        for _, seats in self._groups(lambda _: ["all"]):
-            waiting: dict[tuple[Purpose | None, Purpose | None], _Seat] = {}
-            for seat in seats:
-                named, used = _PURPOSES.get(parts_of(self._name(seat))[-1]), seat.at_node.usage.purpose
+        for _, spots in self._groups(lambda _: ["all"]):
+            waiting: dict[tuple[Purpose | None, Purpose | None], _Spot] = {}
+            for spot in spots:
+                named, used = _PURPOSES.get(parts_of(self._name(spot))[-1]), spot.at_node.usage.purpose
                 if named in (None, used):
                     continue
                 other = waiting.pop((used, named), None)
                 if other:
-                    self._put([seat, other], [self._form(other), self._form(seat)])
+                    self._put([spot, other], [self._form(other), self._form(spot)])
                 else:
-                    waiting[named, used] = seat
+                    waiting[named, used] = spot
 
     def by_order(self) -> None:
         """A source with a graph says in which order its weights run. A checkpoint has only the numbers in its names."""
         if self._source.analysis.model.graph is not None:
             self._by_order_of_source()
-        for (before, _, is_index), seats in self._groups(self._with_a_number_masked):
-            seats.sort(key=lambda seat: self._depths[seat.at_node.user])
-            numbers = [int(_NUMBER.findall(self._name(seat)[len(before) :])[0]) for seat in seats]
-            pairs = zip(pairwise(seats), pairwise(numbers), strict=True)
+        for (before, _, is_index), spots in self._groups(self._with_a_number_masked):
+            spots.sort(key=lambda spot: self._depths[spot.at_node.user])
+            numbers = [int(_NUMBER.findall(self._name(spot)[len(before) :])[0]) for spot in spots]
+            pairs = zip(pairwise(spots), pairwise(numbers), strict=True)
             inverted = [pair for pair, (first, second) in pairs if first > second and self._feeds(*pair)]
             if not inverted:
                 continue
             # Some models run a whole stack backwards, and only a list's numbers are known to be an order.
-            is_backwards = len(inverted) == len(seats) - 1 > 1
-            if is_index and not is_backwards and all(self._feeds(*pair) for pair in pairwise(seats)):
-                in_order = sorted(zip(numbers, map(self._form, seats), strict=True), key=lambda numbered: numbered[0])
-                self._put(seats, [form for _, form in in_order])
+            is_backwards = len(inverted) == len(spots) - 1 > 1
+            if is_index and not is_backwards and all(self._feeds(*pair) for pair in pairwise(spots)):
+                in_order = sorted(zip(numbers, map(self._form, spots), strict=True), key=lambda numbered: numbered[0])
+                self._put(spots, [form for _, form in in_order])
             else:
                 self._doubt(*inverted[0])
 
-    def _with_a_number_masked(self, seat: _Seat) -> Iterator[tuple[str, str, bool]]:
+    def _with_a_number_masked(self, spot: _Spot) -> Iterator[tuple[str, str, bool]]:
         """For each number in a checkpoint's name: the text before it and after it, and whether it is a list's index."""
-        if self._form(seat).weight.constant is None:
-            name = self._name(seat)
+        if self._form(spot).weight.constant is None:
+            name = self._name(spot)
             for number in _NUMBER.finditer(name):
                 # Keras numbers a plain list of variables in an order of its own.
                 if number.end() < len(name):
@@ -176,17 +180,17 @@ class _PlaceFinder:
     def _by_order_of_source(self) -> None:
         depths = _depths(self._source.analysis) if self._depths else {}
         users = {
-            self._form(seat): at_node for seat in self._seats if (at_node := self._source.only_user(self._form(seat)))
+            self._form(spot): at_node for spot in self._spots if (at_node := self._source.only_user(self._form(spot)))
         }
 
-        def key(seat: _Seat) -> list[Hashable]:
-            return [users[self._form(seat)].user.flow] if self._form(seat) in users else []
+        def key(spot: _Spot) -> list[Hashable]:
+            return [users[self._form(spot)].user.flow] if self._form(spot) in users else []
 
-        for _, seats in self._groups(key):
-            seats.sort(key=lambda seat: self._depths[seat.at_node.user])
-            for last in range(1, len(seats)):
+        for _, spots in self._groups(key):
+            spots.sort(key=lambda spot: self._depths[spot.at_node.user])
+            for last in range(1, len(spots)):
                 for at in range(last, max(0, last - _MOST_IN_LAYER), -1):
-                    first, second = seats[at - 1], seats[at]
+                    first, second = spots[at - 1], spots[at]
                     one, other = users[self._form(first)].user, users[self._form(second)].user
                     if not (depths[one] > depths[other] and self._feeds(first, second) and feeds(other, one)):
                         break
@@ -196,15 +200,15 @@ class _PlaceFinder:
         """A weight that runs before another, where in the other layers it runs after."""
         if not self._depths:
             return
-        layers: dict[str, dict[str, _Seat]] = {}
-        for seat in self._seats:
-            role, layer = self._role_and_layer(seat)
+        layers: dict[str, dict[str, _Spot]] = {}
+        for spot in self._spots:
+            role, layer = self._role_and_layer(spot)
             if layer and len(layers.setdefault(layer, {})) < _MOST_IN_LAYER:
-                layers[layer][role] = seat
-        orders = Counter(pair for seats in layers.values() for pair in self._ordered_roles(seats))
-        for seats in layers.values():
-            for first, second in self._ordered_roles(seats):
-                one, other = seats[first], seats[second]
+                layers[layer][role] = spot
+        orders = Counter(pair for spots in layers.values() for pair in self._ordered_roles(spots))
+        for spots in layers.values():
+            for first, second in self._ordered_roles(spots):
+                one, other = spots[first], spots[second]
                 is_odd = orders[second, first] >= orders[first, second] and not (
                     one.is_vouched_for and other.is_vouched_for
                 )
@@ -214,8 +218,8 @@ class _PlaceFinder:
 
     def by_biases(self) -> None:
         """A layer's bias is added to what its own weight gave."""
-        by_name = {self._name(seat): seat for seat in self._seats}
-        weighted = {seat.at_node.user for seat in self._seats}
+        by_name = {self._name(spot): spot for spot in self._spots}
+        weighted = {spot.at_node.user for spot in self._spots}
         for name, bias in by_name.items():
             layer, _, last = name.rpartition(".")
             weight = by_name.get(f"{layer}.weight") if last == "bias" else None
@@ -225,12 +229,12 @@ class _PlaceFinder:
                 reason = f"it is not added after {self._form(weight).weight.name}, so one of them may be out of place"
                 self.doubts.append(Doubt(self._graph.word, self._form(bias).weight, reason, self._form(weight).weight))
 
-    def _ordered_roles(self, seats: dict[str, _Seat]) -> list[tuple[str, str]]:
-        depths = {role: self._depths[seat.at_node.user] for role, seat in seats.items()}
+    def _ordered_roles(self, spots: dict[str, _Spot]) -> list[tuple[str, str]]:
+        depths = {role: self._depths[spot.at_node.user] for role, spot in spots.items()}
         return [(first, second) for first in depths for second in depths if depths[first] < depths[second]]
 
     @staticmethod
-    def _feeds(first: _Seat, second: _Seat) -> bool:
+    def _feeds(first: _Spot, second: _Spot) -> bool:
         return feeds(first.at_node.user, second.at_node.user)
 
 

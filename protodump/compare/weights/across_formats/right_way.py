@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from protodump.analysis.graph.layers import Path, parts_of
 from protodump.analysis.weights.form import Form
-from protodump.compare.weights.across_formats.axes import IN, OUT, Axes, Habit, Roles, Use, of_long_axes
+from protodump.compare.weights.across_formats.axes import IN, OUT, Axes, AxisRoles, AxisUse, Habit, of_long_axes
 from protodump.compare.weights.across_formats.inventory import Inventory
 from protodump.compare.weights.across_formats.settled import Doubt, Settled
 from protodump.compare.weights.lining_up import in_order, order_of
@@ -20,7 +20,7 @@ from protodump.model.types import Sizes
 _UNKNOWN = "it is stored with its axes in another order, and nothing says whether that is right; --run can tell"
 
 
-class _Open(NamedTuple):
+class _Undecided(NamedTuple):
     """A link of which one side's axes are known, and the other side is a checkpoint's."""
 
     stored: Form  # the checkpoint's
@@ -63,7 +63,7 @@ def _laid(link: Link[Form], order: Sizes) -> Link[Form]:
     )
 
 
-def _order(old: Roles, new: Roles) -> Sizes | None:
+def _order(old: AxisRoles, new: AxisRoles) -> Sizes | None:
     return tuple(map(old.index, new)) if sorted(old) == sorted(new) else None
 
 
@@ -99,7 +99,7 @@ class _WayFinder:
         if link in self._open:
             return self._by_habit(link, *self._open[link])
         old, new = self._old.axes_of(link.old), self._new.axes_of(link.new)
-        if old and new and (old.use is Use.LOOKUP) == (new.use is Use.LOOKUP):
+        if old and new and (old.use is AxisUse.LOOKUP) == (new.use is AxisUse.LOOKUP):
             return _order(
                 of_long_axes(old.roles, link.old.values.shape), of_long_axes(new.roles, link.new.values.shape)
             )
@@ -108,7 +108,7 @@ class _WayFinder:
             return tuple(range(len(link.old_values.shape)))
         return None
 
-    def _opened(self, link: Link[Form]) -> _Open | None:
+    def _opened(self, link: Link[Form]) -> _Undecided | None:
         old, new = link.old, link.new
         if old.weight.constant and new.weight.constant:
             return None
@@ -118,7 +118,7 @@ class _WayFinder:
             # Any reading of one checkpoint's axes will do, as long as it is the same for its siblings.
             rank = len(old.values.shape)
             axes: Axes | None = Axes(
-                Use.PRODUCT, (_habit_by_name(old) or Habit.PYTORCH).roles(Use.PRODUCT, tuple(range(rank - 2)))
+                AxisUse.PRODUCT, (_habit_by_name(old) or Habit.PYTORCH).roles(AxisUse.PRODUCT, tuple(range(rank - 2)))
             )
             known, stored = old, new
         elif old.weight.constant:
@@ -132,7 +132,7 @@ class _WayFinder:
             both = of_long_axes(axes.roles, known.values.shape), roles
             if order := _order(*both) if known is old else _order(*reversed(both)):
                 orders[habit] = order
-        return _Open(stored, orders) if orders else None
+        return _Undecided(stored, orders) if orders else None
 
     def _by_habit(self, link: Link[Form], stored: Form, orders: dict[Habit, Sizes]) -> Sizes | None:
         if len(set(orders.values())) == 1:
@@ -159,7 +159,7 @@ class _WayFinder:
         return None
 
 
-def _fitting_habits(axes: Axes, known: Sizes, stored: Sizes) -> dict[Habit, Roles]:
+def _fitting_habits(axes: Axes, known: Sizes, stored: Sizes) -> dict[Habit, AxisRoles]:
     """The habits by which a checkpoint would give that weight this shape, each with the roles of its long axes."""
     sizes = dict(zip(axes.roles, known, strict=True))
     window = tuple(sorted(role for role in axes.roles if role not in (IN, OUT)))

@@ -127,7 +127,7 @@ def _forms(side: Analysis, paired: dict[Vertex, Vertex], other: Analysis) -> lis
     plain = plain_forms(side, constants)
     folded = folded_forms(side, constants, lambda vertex: vertex not in paired)
     # A step stands in for nodes, so it can explain nothing at a node that both models have.
-    return plain + folded + forms_after_steps(Stock(plain, lambda form: form.user not in paired, other.ops))
+    return plain + folded + forms_after_steps(Stock(side.model, plain, lambda form: form.user not in paired, other.ops))
 
 
 def _is_held(nodes: NodePairing, link: NodeLink, held_inputs: set[tuple[Use, Use]]) -> bool:

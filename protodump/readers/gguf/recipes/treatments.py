@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from protodump.analysis.graph import step
-from protodump.analysis.graph.step import COMPUTED, RELAID, SPLIT, Step
+from protodump.analysis.graph.step import COMPUTED, RELAID, SHIFTED_BY_ONE, SPLIT, Step
 from protodump.analysis.values.derived_views import Computed, Taken
 from protodump.analysis.values.views import Values, whole_box
 from protodump.model.widening import Array
@@ -117,7 +117,7 @@ def _tiling(axis: int, follows_keys: bool) -> Treatment:
 PERMUTED_Q, PERMUTED_K = _permuting("attention.head_count"), _permuting("attention.head_count_kv")
 SHIFTED = Treatment(
     partial(_computed, lambda scale: scale + 1),
-    Step(COMPUTED.kind, "shifted by 1"),
+    SHIFTED_BY_ONE,
     "not shifted by 1",
     "shifted by 1 twice",
     spares_bias=True,

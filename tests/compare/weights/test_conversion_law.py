@@ -108,3 +108,24 @@ def test_no_edit_passes(edits):
     ]
     assert len(harmful) > 10
     assert [name for name, message in harmful if protodump.diff(source, message).exit_code == 0] == []
+
+
+@pytest.mark.parametrize("roles", ["qk", "qv", "kv"])
+def test_two_roles_traded_in_every_layer(roles):
+    keys, edited = dict(zip(NETWORK.state, NETWORK.stored, strict=True)), {}
+    for at, part in itertools.product(range(LAYERS), ("weight", "bias")):
+        one, other = (keys[f"layers.{at}.attention.{role}.{part}"] for role in roles)
+        edited |= {one: NETWORK.stored[other], other: NETWORK.stored[one]}
+    found = protodump.diff(writing.safetensors(NETWORK.state), NETWORK.export(**edited))
+    assert found.exit_code == 2 and "is used as" in str(found)
+
+
+@pytest.mark.parametrize(("is_traded", "exit_code"), [(False, 0), (True, 2)])
+def test_a_gate_and_what_it_gates(is_traded, exit_code):
+    gate, up = noise(6, 4, seed=1), noise(6, 4, seed=2)
+    source = writing.safetensors({"mlp.gate_proj.weight": gate, "mlp.up_proj.weight": up})
+    first, second = (up, gate) if is_traded else (gate, up)
+    steps = [("MatMul", "x val_1", "a"), ("MatMul", "x val_2", "b"), ("Sigmoid", "a", "s"), ("Mul", "a s", "g")]
+    nodes = [node(*step) for step in (*steps, ("Mul", "g b", "y"))]
+    export = model(nodes, [value("x", (3, 4))], [value("y", None)], val_1=first.T, val_2=second.T)
+    assert protodump.diff(source, export).exit_code == exit_code

@@ -5,10 +5,9 @@ import re
 from protodump.analysis.graph.layers import parts_of
 from protodump.analysis.weights.form import Form
 from protodump.compare.weights.across_formats.inventory import Inventory
+from protodump.compare.weights.across_formats.jobs import ATTENTION, job_by_name
 from protodump.compare.weights.across_formats.settled import Doubt, Settled, with_form
 from protodump.compare.weights.links import Link
-
-_ATTENTION = {"Q": r"q|wq|query", "K": r"k|wk|key", "V": r"v|wv|value"}
 
 
 def in_join_order(old: Inventory, new: Inventory, links: list[Link[Form]]) -> Settled:
@@ -46,14 +45,13 @@ def in_join_order(old: Inventory, new: Inventory, links: list[Link[Form]]) -> Se
 
 
 def _attention_letter(side: Inventory, part: Form) -> str:
-    words = re.split(r"[./_]", side.names.get(part.weight, "").lower())
-    found = [letter for letter, pattern in _ATTENTION.items() if any(re.fullmatch(pattern, word) for word in words)]
-    return found[0] if len(found) == 1 else ""
+    job = job_by_name(side.names.get(part.weight, ""))
+    return job if job in ATTENTION else ""
 
 
 def _usual_order(side: Inventory, parts: list[Form], letters: list[str]) -> list[Form]:
     if all(letters) and len(set(letters)) == len(letters):
-        return [part for letter in _ATTENTION for part, own in zip(parts, letters, strict=True) if own == letter]
+        return [part for letter in ATTENTION for part, own in zip(parts, letters, strict=True) if own == letter]
     users = {part: user for part in parts if (user := side.only_user(part))}
     if len(users) == len(parts):
         return sorted(parts, key=lambda part: users[part].order)

@@ -21,6 +21,7 @@ from protodump.analysis.weights.form import Form
 from protodump.analysis.weights.node_forms import NodeForm
 from protodump.compare.weights.across_formats.as_stored import WeightPair
 from protodump.compare.weights.across_formats.inventory import Inventory
+from protodump.compare.weights.across_formats.jobs import job_by_name, job_in_graph
 from protodump.compare.weights.across_formats.settled import Doubt, Settled, with_form
 from protodump.compare.weights.links import Link
 from protodump.compare.weights.sampling import Sampler
@@ -48,6 +49,7 @@ def in_right_places(
     finder = _PlaceFinder(source, graph, list(links), namesakes)
     finder.by_wiring()
     finder.by_purpose()
+    finder.by_jobs()
     finder.by_order()
     finder.by_order_within_layers()
     finder.by_biases()
@@ -148,6 +150,23 @@ class _PlaceFinder:
                     self._put([spot, other], [self._form(other), self._form(spot)])
                 else:
                     waiting[named, used] = spot
+
+    def by_jobs(self) -> None:
+        """Two matrices that each do the other's job, which shows also where every layer has that mistake."""
+        waiting: dict[tuple[object, str, str], _Spot] = {}
+        for spot in self._spots:
+            name = self._name(spot)
+            # Keras multiplies K by Q, so only PyTorch's names say on which side each belongs.
+            is_matrix = name.endswith(".weight") and len(self._form(spot).squeezed.shape) == 2
+            if spot.is_vouched_for or not is_matrix or not (named := job_by_name(name)):
+                continue
+            layer, used = parts_of(name)[:-2], job_in_graph(self._graph.analysis, spot.at_node.user)
+            other = waiting.get((layer, used, named))
+            if other and named != used:
+                weight, other_weight = self._form(spot).weight, self._form(other).weight
+                reason = f"it is used as {used} and {other_weight.name} as {named}, so the two may have traded places"
+                self.doubts.append(Doubt(self._graph.word, weight, reason, other_weight))
+            waiting[layer, named, used] = spot
 
     def by_order(self) -> None:
         """A source with a graph says in which order its weights run. A checkpoint has only the numbers in its names."""

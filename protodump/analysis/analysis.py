@@ -14,6 +14,7 @@ from protodump.base.errors import Unreadable
 from protodump.base.guards import Failure
 from protodump.base.registry import imported
 from protodump.model.graph import Attribute, Model
+from protodump.model.packing import activation_scales
 from protodump.model.tensor import Tensor
 from protodump.model.text import small_values
 
@@ -55,7 +56,9 @@ class Analysis:
 
     @cached_property
     def quantization_tensors(self) -> set[Tensor]:
-        """The scales and zero points of its weights."""
+        """The scales and zero points of its weights, and of a packed checkpoint's activations."""
+        if self.dialect.is_weight_file:
+            return activation_scales(self.model)
         quantized = (each for each in self.constants.values() if not each.is_setting and each.tensor.dtype != "float32")
         return {tensor for weight in quantized for each in weight.quantizations for tensor in each.tensors}
 

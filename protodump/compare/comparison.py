@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from protodump.analysis.analysis import Analysis
+from protodump.analysis.configs.quantizing import without_quantizing
 from protodump.analysis.graph.flow import Vertex
 from protodump.base.progress import progress
 from protodump.compare.changes.not_compared import NotCompared
@@ -39,6 +40,7 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
     if old.dialect.name != new.dialect.name:
         from protodump.compare.conversion import compare_across
 
+        old, new = without_quantizing(old, new), without_quantizing(new, old)
         of_weights = compare_across(old, new, policy)
         return of_weights if old.files is None or new.files is None else _with_folders(of_weights, old, new)
     old_side, new_side, left_out = _analysed(old, new)
@@ -93,6 +95,7 @@ def _only_folder(model: Model) -> Model:
 
 def _analysed(old: Model, new: Model) -> tuple[Analysis, Analysis, Findings]:
     (old, old_left_out), (new, new_left_out) = read_alike(old, new), read_alike(new, old)
+    old, new = without_quantizing(old, new), without_quantizing(new, old)
     if old.files and new.files:
         from protodump.analysis.configs.buffers import without_computed_buffers
 

@@ -6,7 +6,7 @@ from enum import auto
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from protodump.analysis.graph.step import Step
+from protodump.analysis.graph.step import FACTORS_MOVED, Step
 from protodump.analysis.graph.weight import Weight
 from protodump.analysis.rules.findings import Finding
 from protodump.analysis.summary.totals import Totals, totals_of
@@ -98,6 +98,7 @@ class Diff:
         fails = bool(self.findings) or any(change.fails for change in self.changes)
         is_stopped = any(map(self.policy.is_stopped_by, self.not_compared))
         passed_over = self.ignored or self.unexamined or self.tolerated or self.not_compared or self.across
+        passed_over = passed_over or any(link.step is FACTORS_MOVED for link in self.followed)
         is_same = not passed_over and all(change.category in COSMETIC for change in self.changes)
         return verdict_of(fails, is_stopped, Verdict.SAME if is_same else Verdict.ALLOWED)
 

@@ -4,6 +4,7 @@ Reading 1 is how the first release read files, and each later one sees more:
 
 2. It joins a checkpoint's slices, reads V1 checkpoints and assets.extra, and keeps the order of a domain's imports.
 3. It adds up a sparse tensor's repeated indices, and keeps unused bytes and the parts that are named below.
+   It reads a packed weight as one tensor.
 
 A snapshot cannot be read again, so the model is seen the old way instead, and what that leaves out is named.
 """
@@ -12,6 +13,7 @@ from dataclasses import replace
 
 from protodump.model.folder_files import CONFIGS, FileSort, data_key
 from protodump.model.graph import Model
+from protodump.model.tensor import Tensor
 from protodump.model.tokenizer import path_of
 from protodump.model.used_bytes import UNUSED_BYTES, unused_bytes
 
@@ -22,11 +24,14 @@ DISCARDED = "discarded values"
 OTHER_GRAPHS = "other graphs"
 EXTRA_FILE = "extra file"
 _SINCE_THIRD = (UNUSED_BYTES, ORDER, CODE, DISCARDED, OTHER_GRAPHS, EXTRA_FILE)
+_PLAIN_FLOATS = ("float32", "float16", "bfloat16")
 
 
 def read_alike(model: Model, other: Model) -> tuple[Model, list[str]]:
     """The model as the other's reader would have read it, and the parts that this leaves out."""
     left_out: list[str] = []
+    if other.reading < 3:
+        model = _with_packed_parts(model, other)
     for reading, undo in sorted(model.earlier_readings, key=lambda step: -step[0]):
         if other.reading < reading:
             model, parts = undo(model)
@@ -38,6 +43,15 @@ def read_alike(model: Model, other: Model) -> tuple[Model, list[str]]:
         model, parts = _without_folder(model, other)
         left_out += parts
     return model, left_out
+
+
+def _with_packed_parts(model: Model, other: Model) -> Model:
+    """A weight stays whole where the snapshot is of one that was not packed."""
+    plain = {(tensor.name, tensor.shape) for tensor in other.variables if tensor.dtype in _PLAIN_FLOATS}
+    variables: list[Tensor] = []
+    for tensor in model.variables:
+        variables += tensor.parts if tensor.parts and (tensor.name, tensor.shape) not in plain else [tensor]
+    return replace(model, variables=variables)
 
 
 def _without_folder(model: Model, other: Model) -> tuple[Model, list[str]]:

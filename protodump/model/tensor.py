@@ -48,6 +48,7 @@ class Tensor:
     held_by: str = ""  # for a variable, the node that stands for it
     coding: Coding | None = None
     is_shared: bool = False  # another entry point of the model has the same stored bytes, and counts them
+    parts: "tuple[Tensor, ...]" = ()  # for a packed weight, the tensors that its file has in its place
 
     @property
     def count(self) -> int:

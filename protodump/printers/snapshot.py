@@ -179,7 +179,10 @@ class SnapshotPrinter:
             if "digest" not in data:
                 data["unread"] = str(error)
                 self._failures[str(error)] = None
-        progress.advance(tensor.nominal_bytes)
+        if tensor.parts:
+            data["parts"] = [self._tensor(part) for part in tensor.parts]
+        else:
+            progress.advance(tensor.nominal_bytes)
         if tensor.coding:
             data["coded_bytes"] = tensor.coding.stored_bytes
         flags = _filled(sparse=tensor.sparse, held_by=tensor.held_by, shared=tensor.is_shared)

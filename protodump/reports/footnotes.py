@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from protodump.analysis.graph.step import FOLDED, KINDS, MOVED, TRANSPOSED, Step
+from protodump.analysis.graph.step import FACTORS_MOVED, FOLDED, KINDS, MOVED, TRANSPOSED, Step
 from protodump.compare.changes.difference import Aspect, Kind, Subject
 from protodump.compare.deltas import Resized
 from protodump.compare.diff import Diff, Verdict
@@ -75,6 +75,9 @@ def _followed(diff: Diff) -> list[str]:
         if step is TRANSPOSED and converted.issuperset(links):
             continue
         before, after = weight_counts(diff, links)
+        if step is FACTORS_MOVED:
+            notes.append(f"{count_of(before, 'weight')} {step.as_compared}")
+            continue
         verb = "unfolded" if step is FOLDED and all(link.is_new_side_written for link in links) else step.words
         differing = sum(not diff.followed[each] for each in links)
         equal = "equal up to rounding" if any(link.is_computed for link in links) else "equal"

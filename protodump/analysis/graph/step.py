@@ -26,3 +26,4 @@ NORM_FOLDED = Step(FOLDED.kind, "with a norm folded in")
 SHIFTED_BY_ONE = Step(COMPUTED.kind, "shifted by 1")
 GATES_REORDERED = Step(RELAID.kind, "with gates reordered")
 GATES_NOT_REORDERED = "the gates are in PyTorch's order, and not in that of their op"
+FACTORS_MOVED = Step(FOLDED.kind, "with factors moved between neighbours")

@@ -14,6 +14,7 @@ from protodump.cli.highlighting import highlighted
 from protodump.cli.options import Color, Colour, File, Full, switch
 from protodump.cli.output import warn_about, warn_of_only_format
 from protodump.cli.reading import READING, Reading
+from protodump.model.packing import with_parts_of
 from protodump.model.text import defuse
 from protodump.printers.tensor_list import all_tensors, brief_data, find_tensors, list_lines
 from protodump.readers.load import files_of, find_source, load
@@ -44,6 +45,9 @@ def tensor(
       protodump tensor model.onnx head.weight -o head.npy
     """
     model = load(find_source(file), reading.choices)
+    # The parts of a packed weight can be had by their own names, and are saved as they are stored.
+    if (output is not None and not real) or name not in {weight.name for weight in model.variables}:
+        model = with_parts_of(model, name)
     side, colour = Analysis(model), terminal.wants_colour(color)
     found = all_tensors(side) if name is None else find_tensors(side, name)
 

@@ -17,6 +17,7 @@ from protodump.compare.differences.stored import first_difference
 from protodump.compare.differences.tensors import compare_values
 from protodump.compare.policy.rules import Policy
 from protodump.compare.weights.links import Link
+from protodump.compare.weights.moved_factors import following_factors
 from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import Category
 
@@ -29,7 +30,7 @@ def compare_converted(
     """And how many agree, by what was done to them."""
     findings, agreeing = Findings(), Counter[Step]()
     progress.begin("Comparing weights", sum(link.old.weight.tensor.nominal_bytes for link in links))
-    for link in links:
+    for link in following_factors(pairing, links):
         done = progress.done
         old, new = link.old.weight, link.new.weight
         target = weight_target(old, new, pairing.weights[old, new])

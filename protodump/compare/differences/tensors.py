@@ -1,5 +1,6 @@
 """Compare the values of two weights that stand for each other: as a setting, or as learned values."""
 
+import contextlib
 import math
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from protodump.compare.policy.rules import Policy
 from protodump.compare.weights.tolerance import Tolerance
 from protodump.model.blob import Missing, OnlyDigest
 from protodump.model.categories import Category
+from protodump.model.packing import is_not_read
 from protodump.model.tensor import Tensor
 from protodump.model.text import small_values, tensor_text
 
@@ -38,6 +40,8 @@ def compare_values(target: Target, old: Weight, new: Weight, policy: Policy) -> 
     elif Category.WEIGHTS in policy.ignore:
         findings.unexamined += 1
         report_shape(findings, target, old.tensor, new.tensor)
+    elif is_not_read(old.tensor) or is_not_read(new.tensor):
+        findings = _compare_still_packed(old.tensor, new.tensor)
     else:
         try:
             findings = _compare_learned(target, old, new, tolerance_for(policy, old, new))
@@ -47,6 +51,21 @@ def compare_values(target: Target, old: Weight, new: Weight, policy: Policy) -> 
             report_shape(findings, target, old.tensor, new.tensor)
             report_if_different(findings, Category.WEIGHTS, target, Aspect.DTYPE, old.tensor.dtype, new.tensor.dtype)
     return findings
+
+
+def _compare_still_packed(old: Tensor, new: Tensor) -> Findings:
+    """Of a method that we cannot unpack, only equal bytes say anything."""
+    with contextlib.suppress(Unreadable):
+        if old.type == new.type and first_difference(old, new) is None:
+            return Findings(weights_compared=1)
+    side, tensor = ("new", new) if is_not_read(new) else ("old", old)
+    reason = f"it is {tensor.dtype}"
+    try:
+        if tensor.coding and not tensor.has_only_digest:
+            tensor.coding.decode()
+    except Unreadable as error:
+        reason = str(error)
+    return Findings(not_compared=[NotCompared(side, tensor.name, reason)])
 
 
 def _is_same_zero_point(old: Weight, new: Weight) -> bool:

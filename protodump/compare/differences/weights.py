@@ -13,10 +13,12 @@ from protodump.compare.differences.attributes import compare_attribute
 from protodump.compare.differences.bounds import FROZEN, behind_new_arithmetic, bound_of, bound_of_removed, within_bound
 from protodump.compare.differences.findings import Findings, lone_target, weight_target
 from protodump.compare.differences.followed import compare_followed
+from protodump.compare.differences.linked import compare_link, lined_up
 from protodump.compare.differences.lost import lost_data
 from protodump.compare.differences.remainders import Scope, compare_extras
 from protodump.compare.differences.tensors import compare_values, tolerance_for
 from protodump.compare.policy.rules import Policy
+from protodump.compare.weights.moved_factors import with_factors_moved
 from protodump.compare.weights.pairing import Pairing, User
 from protodump.model.blob import MemoryBlob
 from protodump.model.categories import Category
@@ -29,6 +31,8 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
     progress.begin("Comparing weights", sum(old.tensor.nominal_bytes for old, _ in pairing.weights))
     partner_counts = Counter(weight for pair in pairing.weights for weight in pair)
     scales = _Scales(pairing, policy)
+    reads_values = policy.has_bounds or Category.WEIGHTS not in policy.ignore
+    with_factors = with_factors_moved(pairing, pairing.weights) if reads_values else {}
     for old, new in sorted(pairing.weights, key=scales.holds):
         if old.is_setting and not policy.has_patterns and _are_plainly_equal(old, new):
             continue
@@ -38,7 +42,10 @@ def compare_weights(pairing: Pairing, policy: Policy) -> Findings:
             findings.weights_compared += 1
         else:
             bound = bound_of(pairing, policy, target.weights, target.sites)
-            own = within_bound(pairing, policy, target, partial(compare_values, target, old, new), bound)
+            if bound != FROZEN and (link := with_factors.get((old, new))):
+                own = compare_link(pairing, policy, target, link, lined_up(link))
+            else:
+                own = within_bound(pairing, policy, target, partial(compare_values, target, old, new), bound)
             if not (own.differences or own.not_compared or own.unexamined):
                 scales.note_passed(old, new, bound is not None)
             findings.take(own)

@@ -43,6 +43,16 @@ def main_name(suffix: str, names: list[str]) -> str | None:
     return found[0] if is_weights else None
 
 
+def is_shard(name: str) -> bool:
+    return _SHARD.search(name) is not None
+
+
+def is_of_main_weights(name: str, names: list[str]) -> bool:
+    """Whether a file is the weights of the folder that has these names, their index or one of their shards."""
+    mains = filter(None, (main_name(suffix, names) for suffix in (".safetensors", ".bin")))
+    return _whole_name(name) in map(_whole_name, mains)
+
+
 def shards_by_index(paths: list[str]) -> dict[str, str]:
     """For each shard, the index that is named for it."""
     indexes = {_whole_name(path): path for path in paths if path.endswith(".json") and _INDEX.fullmatch(path)}

@@ -6,13 +6,14 @@ from protodump.model.graph import Model
 from protodump.readers import zips
 from protodump.readers.format import ZIP
 from protodump.readers.model_folders.reading import read_any
+from protodump.readers.packed.unpacking import unpacked
 from protodump.readers.pytorch.formats import CHECKPOINT_DIALECT, SHARD_SUFFIX
 from protodump.readers.pytorch.saved import read_saved
 from protodump.readers.request import Request
 
 
 def read(request: Request) -> Model:
-    return read_any(request, SHARD_SUFFIX, Model("pytorch", CHECKPOINT_DIALECT), _read_file)
+    return unpacked(read_any(request, SHARD_SUFFIX, Model("pytorch", CHECKPOINT_DIALECT), _read_file), request)
 
 
 def _read_file(blob: Blob) -> Model:

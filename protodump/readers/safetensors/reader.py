@@ -14,6 +14,7 @@ from protodump.model.remainder import PROPERTY_PREFIX
 from protodump.model.tensor import Tensor
 from protodump.readers import decoding
 from protodump.readers.model_folders.reading import read_any
+from protodump.readers.packed.unpacking import unpacked
 from protodump.readers.protobuf.text_forms import without_duplicates
 from protodump.readers.request import Request
 from protodump.readers.safetensors.formats import SAFETENSORS_DIALECT, SUFFIX
@@ -34,7 +35,7 @@ _LENGTH_BYTES = 8
 
 
 def read(request: Request) -> Model:
-    return read_any(request, SUFFIX, Model("safetensors", SAFETENSORS_DIALECT), _read_file)
+    return unpacked(read_any(request, SUFFIX, Model("safetensors", SAFETENSORS_DIALECT), _read_file), request)
 
 
 def _read_file(blob: Blob) -> Model:

@@ -199,11 +199,12 @@ def _item(kind: AttributeKind, value: Any) -> Any:
 
 
 def _tensor(data: Any) -> Tensor:
-    only_known(data, "name dtype shape values hex digest unread sparse held_by coded_bytes shared")
+    only_known(data, "name dtype shape values hex digest unread sparse held_by coded_bytes shared parts")
     name, dtype = field_of(data, "name", str, ""), field_of(data, "dtype", str)
     tensor = Tensor(name, dtype, decoding.checked_shape(list_of(data, "shape", int), name), None, **_extras(data))
     tensor.sparse, tensor.held_by = field_of(data, "sparse", bool, False), field_of(data, "held_by", str, "")
     tensor.is_shared = field_of(data, "shared", bool, False)
+    tensor.parts = tuple(map(_tensor, list_of(data, "parts", dict)))
     try:
         if "values" in data and dtype == "string":
             tensor.data = tensor_of(name, dtype, (), [encode(each) for each in list_of(data, "values", str)]).data

@@ -42,9 +42,12 @@ def moved_factors(
     taken = [_of_columns(taker, neighbours) for taker in takers[:_MOST_TAKERS]]
     if not any(map(_stands_out, taken)):
         return None
+    if is_norm:
+        by_shift = {shift: _ratios(giver, shift) for shift in shifts}
+    else:
+        by_shift = {0.0: 1 / _of_rows(giver, neighbours.channels).factors}
     found = []
-    for shift in shifts if is_norm else (0.0,):
-        given = _ratios(giver, shift) if is_norm else 1 / _of_rows(giver, neighbours.channels).factors
+    for shift, given in by_shift.items():
         factors = _agreed(np.where((given > 0) & (given < math.inf), given, 1), taken, is_norm)
         if factors is not None:
             found.append((min(_unexplained(factors, own) for own in taken), factors, shift))

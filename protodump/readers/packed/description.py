@@ -41,7 +41,10 @@ class Description(NamedTuple):
 
 def description_of(source: Source) -> Description:
     """A file that is named alone is described by its folder only if it is that folder's weights."""
-    names = source.folder.files()
+    try:
+        names = source.folder.files()
+    except Unreadable:
+        names = []
     if source.blob is not None and not layout.is_of_main_weights(source.name, names):
         return Description("", {})
     config, model_type = _data(source, names, "config.json"), ""

@@ -43,7 +43,7 @@ def unpacked(model: Model, request: Request) -> Model:
     by_part = {part: weight for weight in weights for part in weight.parts}
     model.variables = list(dict.fromkeys(by_part.get(tensor, tensor) for tensor in model.variables))
     for dtype in dict.fromkeys(weight.dtype for weight in weights if is_not_read(weight)):
-        request.warnings.append(f"its weights that are {dtype} cannot be unpacked, so its parameters are miscounted")
+        request.warnings.append(f"its weights that are {dtype} cannot be unpacked, so their true sizes are not known")
     if weights and request.source.blob is None and not description.settings:
         request.warnings.append("its weights are packed, and no configuration tells a loader how")
     return model

@@ -244,7 +244,7 @@ def test_a_side_file_and_a_model_of_any_name(repo):
     store_under_other_names("net.model")
     assert list(models("HEAD~", "HEAD")) == ["net.model"]
     cli("git", "install")
-    assert "w.bin: not compared" in git("difftool", "-d", "-t", "protodump", "HEAD~", "HEAD")
+    assert "w.bin\nIncomplete: it was not compared" in git("difftool", "-d", "-t", "protodump", "HEAD~", "HEAD")
 
 
 def test_lfs_content_that_cannot_be_had_never_passes(lfs):

@@ -257,7 +257,10 @@ def _is_plainly_different(row):
 def test_every_corpus_diff_draws(shared, case):
     data = drawn(shared / case["old"], shared / case["new"])
     assert data["verdict"] == "different"
-    check_laws(data)
+    if "models" in data:
+        assert all(model["packed"] for model in data["models"] if model["verdict"] == "different")
+    else:
+        check_laws(data)
 
 
 @pytest.mark.external

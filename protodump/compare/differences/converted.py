@@ -10,7 +10,7 @@ from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
 from protodump.compare.changes.difference import Target
 from protodump.compare.changes.not_compared import NotCompared
-from protodump.compare.differences.bounds import bound_of, within_bound
+from protodump.compare.differences.bounds import FROZEN, bound_of, within_bound
 from protodump.compare.differences.findings import Findings, weight_target
 from protodump.compare.differences.linked import compare_link, lined_up
 from protodump.compare.differences.stored import first_difference
@@ -30,10 +30,12 @@ def compare_converted(
     """And how many agree, by what was done to them."""
     findings, agreeing = Findings(), Counter[Step]()
     progress.begin("Comparing weights", sum(link.old.weight.tensor.nominal_bytes for link in links))
-    for link in following_factors(pairing, links):
+    for link, with_factors in zip(links, following_factors(pairing, links), strict=True):
         done = progress.done
         old, new = link.old.weight, link.new.weight
         target = weight_target(old, new, pairing.weights[old, new])
+        if with_factors is not link and bound_of(pairing, policy, target.weights, target.sites) != FROZEN:
+            link = with_factors
         findings.take(compare_link(pairing, policy, target, link, lined_up(link)))
         if findings.followed.get(link):
             is_only_cast = link.step is MOVED and old.tensor.dtype != new.tensor.dtype

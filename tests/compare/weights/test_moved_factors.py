@@ -77,6 +77,7 @@ def test_against_a_source_in_another_format(tmp_path):
     (tmp_path / "old/model.safetensors").unlink()
     (tmp_path / "old/pytorch_model.bin").write_bytes(pytorch(named(source())))
     assert protodump.diff(tmp_path / "old", tmp_path / "new", max_error="12%").verdict == "allowed"
+    assert NORM in broken(protodump.diff(tmp_path / "old", tmp_path / "new", frozen=["*layernorm*"]))
 
 
 def test_smoothing_alone_is_allowed_and_never_the_same(tmp_path):

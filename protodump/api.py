@@ -37,6 +37,7 @@ from protodump.reports.entries import Entry, Report, ReportOptions, bare_entry
 from protodump.reports.findings import finding_data
 from protodump.reports.formats import in_format, written
 from protodump.reports.json_report import json_data
+from protodump.run.modules import module_side
 from protodump.run.running import compare_and_run
 from protodump.sources.source import Source
 from protodump.sources.streams import from_bytes
@@ -171,11 +172,14 @@ def _is_path(given: Any) -> bool:
 
 
 def diff(old: Any, new: Any, **options: Any) -> Diff:
-    """Compare two models, or two folders of them.
+    """Compare two models, or two folders of them. A side may also be a torch.nn.Module, with its samples as `inputs`.
 
     The keywords are the policy's options, as `protodump diff` has them; no file is read.
     """
     settings = _settings("diff", options, OPTIONS)
+    old, new = (module_side(each) or each for each in (old, new))
+    if any(isinstance(each, Model) and each.dialect.is_code for each in (old, new)):
+        settings["run"] = True
     policy, sides = Policy(**settings), [_source(each) if _is_path(each) else each for each in (old, new)]
     if all(isinstance(side, Source) for side in sides):
         loading.introduce(*sides)

@@ -42,7 +42,7 @@ class Reporter(NamedTuple):
             from protodump.batch.mistyped import refuse_mistyped
 
             refuse_mistyped(report, config)
-        name, inputs = self.options.format, [config.path, config.flags.get("inputs", ""), *inputs]
+        name, inputs = self.options.format, [config.path, *config.flags.get("inputs", ()), *inputs]
         if name == "html":
             deliver_page(written(report), self.output, inputs, self.open_it)
         else:

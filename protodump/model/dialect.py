@@ -23,4 +23,5 @@ class Dialect(NamedTuple):
     has_settings: bool = True  # some constants are settings, and not all are weights
     appends_to_side_files: bool = False  # saving again leaves the earlier weights in them, where nothing can read them
     has_constant_numbers: bool = True  # a node's single numbers are constants, and not attributes
+    is_code: bool = False  # it is a live module, of which only the outputs are compared
     is_weight_file: bool = False  # it has no graph, and loaders find each tensor by its name

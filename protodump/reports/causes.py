@@ -3,7 +3,7 @@
 from protodump.analysis.graph.flow import Vertex
 from protodump.compare.changes.change import Edit, Group
 from protodump.compare.changes.difference import Subject
-from protodump.compare.changes.run_results import Cause, Error, Mismatch
+from protodump.compare.changes.run_results import Baked, Cause, Error, Mismatch, Quantizing
 from protodump.compare.diff import Diff
 from protodump.compare.grouping.naming import nodes_of
 from protodump.model.categories import Category
@@ -12,7 +12,10 @@ from protodump.reports.lines import Span
 from protodump.reports.rewrites import ops_text, what_sets_apart, without_domains
 from protodump.reports.values import arrow, percent
 
-_SMALLEST_PERCENT, _CLIPPED = 1e-4, 0.8
+_SMALLEST_PERCENT = 1e-4
+# A scale is badly calibrated if it clips this share of the values, or they span only this share of its levels.
+_CLIPPED, _FEW_LEVELS = 0.01, 1 / 8
+_FIGURES = {Mismatch.SHAPE: "shape", Mismatch.NON_FINITE: "NaN/Inf", Mismatch.REJECTED: "fails"}
 
 
 def amount(ratio: float) -> str:
@@ -23,11 +26,7 @@ def amount(ratio: float) -> str:
 
 
 def figure(error: Error) -> str:
-    return (
-        {Mismatch.SHAPE: "shape", Mismatch.NON_FINITE: "NaN/Inf"}[error.mismatch]
-        if error.mismatch
-        else amount(error.size)
-    )
+    return _FIGURES[error.mismatch] if error.mismatch else amount(error.size)
 
 
 def main_node(cause: Cause) -> Vertex | None:
@@ -40,6 +39,8 @@ def main_node(cause: Cause) -> Vertex | None:
 
 def place(cause: Cause) -> str:
     node = main_node(cause)
+    if cause.source:
+        return cause.short_layer or "forward"
     return cause.short_layer or (node.name if node else "a constant output")
 
 
@@ -49,6 +50,12 @@ def new_ops(cause: Cause) -> str:
 
 def title(cause: Cause) -> list[Span]:
     """MatMul, Softmax, MatMul → Attention (Attention_1)"""
+    if source := cause.source:
+        return [Span(f"{source.file}:{source.line}", "dim"), Span("  "), Span(source.code, "bold")]
+    return _ops_title(cause)
+
+
+def _ops_title(cause: Cause) -> list[Span]:
     before, after = ([each.op for each in nodes] for nodes in (cause.old, cause.new))
     old, new = ops_text(without_domains(before, after)), ops_text(without_domains(after, before))
     if before == after:
@@ -63,14 +70,15 @@ def title(cause: Cause) -> list[Span]:
 
 def details(diff: Diff, cause: Cause) -> list[list[Span]]:
     """What the static diff found in its nodes."""
-    found = []
+    found = [_ops_title(cause)] if cause.source else []
+    if cause.rejection:
+        found.append([Span(f"It cannot run: {cause.rejection}.")])
+    found += [[Span(_baked_text(baked), "bold yellow")] for baked in cause.baked]
     if cause.error.mismatch == Mismatch.SHAPE and len(set(cause.types)) > 1:
         found.append(arrow(*map(str, cause.types)))
     if rounded := cause.quantizing:
-        scale = f"activation scale {rounded.scale:.4g}"
-        if rounded.new_reach < _CLIPPED * rounded.old_reach:
-            scale += f", which cuts off at {rounded.new_reach:.3g} values that reach {rounded.old_reach:.3g}"
-        found.append([Span(scale)])
+        fault = calibration_fault(rounded)
+        found.append([Span(fault, "bold yellow")] if fault else [Span(f"activation scale {rounded.scale:.4g}")])
     groups = {edit: group for group in diff.groups for edit in group.edits if edit in cause.edits}
     found += [[Span(text, "bold yellow")] for edit, group in groups.items() for text in what_sets_apart(group, edit)]
     for edit in cause.edits:
@@ -86,3 +94,20 @@ def details(diff: Diff, cause: Cause) -> list[list[Span]]:
         size = f" by {weights.figure(change).strip()}" if weights.is_ranked(change) else ""
         found.append([Span(weights.name_of(change), "bold"), Span(f" changed{size}: "), *weights.movement(change)])
     return found
+
+
+def calibration_fault(rounded: Quantizing) -> str:
+    """Empty if its scale suits its values."""
+    scale = f"activation scale {rounded.scale:.4g}"
+    if rounded.clipped >= _CLIPPED:
+        reach = f"which cuts off at {rounded.limit:.3g} values that reach {rounded.reach:.3g}"
+        return f"{percent(rounded.clipped)} of these values are clipped by {scale}, {reach}"
+    if rounded.spanned <= _FEW_LEVELS * rounded.levels:
+        reach = f"is for values up to {rounded.limit:.3g}, and they reach {rounded.reach:.3g}"
+        return f"these values use {rounded.used:,} of {rounded.levels:,} levels: {scale} {reach}"
+    return ""
+
+
+def _baked_text(baked: Baked) -> str:
+    value = baked.value if isinstance(baked.value, list) else f"{baked.value:.6g}"
+    return f"The export has {baked.name or 'the constant'} {value} here ({baked.node})."

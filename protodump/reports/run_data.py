@@ -2,32 +2,49 @@
 
 from typing import Any
 
-from protodump.compare.changes.run_results import Cause, ComparedOutput, Error, Run
+from protodump.compare.changes.run_results import Cause, ComparedOutput, Error, Run, Trial
 from protodump.compare.diff import Diff
+from protodump.model.types import ValueType
 from protodump.reports import causes
 from protodump.reports.lines import plain
-from protodump.reports.run_lines import place_of, sentence
+from protodump.reports.run_lines import sentence
 
 
 def run_data(diff: Diff, run: Run) -> dict[str, Any]:
     positions = {change: at for at, change in enumerate(diff.changes)}
     rewrites = [
-        {"place": place_of(each), "change": positions[each.edit.first], "relative_l2": each.error}
+        {"place": each.place, "change": positions[each.edit.first], "relative_l2": each.error}
         for each in run.tried
         if each.edit.is_rewrite or each.error is None
     ]
     data = {
         "verdict": run.verdict,
         "summary": sentence(run),
-        "inputs": {name: list((each.element or each).shape or ()) for name, each in run.inputs.items()},
+        "inputs": _shapes(run.inputs),
+        "trials": [_trial_data(trial) for trial in run.trials],
         "seed": diff.policy.seed,
-        "tolerance": diff.policy.run_tolerance,
+        "tolerance": run.tolerance,
         "outputs": [_output_data(each) for each in run.outputs],
         "causes": [_cause_data(diff, each) | {"changes": [positions[c] for c in each.changes]} for each in run.causes],
         "others": rewrites,
     }
-    optional = {"reason": run.reason, "given": run.given, "amplified_rounding": run.is_amplified_rounding}
+    optional: dict[str, Any] = {
+        "reason": run.reason,
+        "given": run.given,
+        "amplified_rounding": run.is_amplified_rounding,
+    }
+    optional |= {"arithmetic": run.arithmetic, "left_out": run.left_out, "notes": run.notes}
+    optional |= {"agrees_up_to": run.boundary and run.boundary.length}
     return data | {key: value for key, value in optional.items() if value}
+
+
+def _shapes(inputs: dict[str, ValueType]) -> dict[str, Any]:
+    return {name: list((each.element or each).shape or ()) for name, each in inputs.items()}
+
+
+def _trial_data(trial: Trial) -> dict[str, Any]:
+    data = {"summary": trial.words, "inputs": _shapes(trial.inputs), "verdict": trial.verdict}
+    return data | _error_data(trial.error) | ({"reason": trial.reason} if trial.reason else {})
 
 
 def _error_data(error: Error) -> dict[str, Any]:
@@ -42,9 +59,14 @@ def _output_data(output: ComparedOutput) -> dict[str, Any]:
 
 
 def _cause_data(diff: Diff, cause: Cause) -> dict[str, Any]:
-    return _error_data(cause.error) | {
-        "layer": cause.layer,
-        "old": [each.name for each in cause.old],
-        "new": [each.name for each in cause.new],
-        "details": [plain(each) for each in causes.details(diff, cause)],
-    }
+    source = {"source": cause.source._asdict()} if cause.source else {}
+    return (
+        _error_data(cause.error)
+        | source
+        | {
+            "layer": cause.layer,
+            "old": [each.name for each in cause.old],
+            "new": [each.name for each in cause.new],
+            "details": [plain(each) for each in causes.details(diff, cause)],
+        }
+    )

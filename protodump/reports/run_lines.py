@@ -1,9 +1,8 @@
 """What running both models showed: a sentence for the verdict, and the first lines of the report."""
 
 from protodump.compare.changes.difference import Aspect
-from protodump.compare.changes.run_results import Cause, ComparedOutput, Error, Mismatch, Run, RunVerdict, Tried
+from protodump.compare.changes.run_results import Cause, ComparedOutput, Error, Mismatch, Run, RunVerdict, Trial, Tried
 from protodump.compare.diff import Diff
-from protodump.compare.policy.rules import RUN_TOLERANCE
 from protodump.model import places
 from protodump.model.text import and_more, count_of, first_few
 from protodump.reports import causes
@@ -17,28 +16,37 @@ _STANDS_OUT = 4  # times the median
 _FIGURE = 8
 
 
-def _worst(run: Run) -> Error:
-    return max((each.judged_error for each in run.outputs), key=lambda each: each.size)
-
-
 def sentence(run: Run) -> str:
     """Outputs differ by 1.3%, from one cause."""
     if run.verdict == RunVerdict.FAILED:
         return "The run failed."
-    worst = _worst(run)
-    if run.is_amplified_rounding:
-        return f"Outputs agree but for rounding, which the model amplifies until they differ {_extent(worst)}."
+    output, worst = run.worst, run.worst.judged_error
     if run.verdict == RunVerdict.AGREE:
-        return f"Outputs agree {'to ' + amount(worst.size) if worst.size else 'exactly'}."
+        return _agreement(run)
+    if worst.mismatch == Mismatch.REJECTED:
+        return f"The new model cannot run{_with_what(run) or ' on inputs that the old one takes'}."
     count = {0: "", 1: ", from one cause"}.get(len(run.causes), f", from {len(run.causes):,} causes")
-    output = next(each for each in run.outputs if each.judged_error is worst)
     if output.is_joined:
         what = "Parts of the outputs"
     elif output.stand_in:
         what = "The values before the outputs"
     else:
         what = "Outputs"
-    return f"{what} differ {_extent(worst)}{count}."
+    return f"{what} differ {_extent(worst)}{_with_what(run)}{count}."
+
+
+def _agreement(run: Run) -> str:
+    errors = [trial.error for trial in run.trials if not trial.has_large_values]
+    worst = max(errors, key=lambda error: error.size)
+    if worst.size > run.tolerance:
+        return f"Outputs agree but for rounding, which the model amplifies until they differ {_extent(worst)}."
+    explained = f", which {run.arithmetic} explains" if run.arithmetic and worst.size else ""
+    return f"Outputs agree {'to ' + amount(worst.size) if worst.size else 'exactly'}{explained}."
+
+
+def _with_what(run: Run) -> str:
+    """Nothing for the first trial."""
+    return next((f" with {trial.words}" for trial in run.trials[1:] if trial.is_shown), "")
 
 
 def _extent(error: Error) -> str:
@@ -69,8 +77,8 @@ def run_lines(diff: Diff, mark: list[Span], width: int, full: bool) -> list[Line
         lines += [line for each in run.causes for line in _detailed(diff, each, width, full)]
     lines += [line for note in notes(diff, full) for line in wrap([Span(note, "dim")], width, "", "  ")]
     if full:
-        for tried in run.tried:
-            lines += wrap([Span(_tried(tried), "dim")], width, "  ", "    ")
+        for text in (*map(_trial, run.trials), *map(_tried, run.tried)):
+            lines += wrap([Span(text, "dim")], width, "  ", "    ")
     return lines
 
 
@@ -104,10 +112,13 @@ def _ranking(diff: Diff, found: list[Cause], width: int) -> list[Line]:
         line = [Span(f"  {causes.figure(cause.error):>{_FIGURE}} "), bar(cause.error.size, most), Span(" ")]
         margin = sum(cells(each.text) for each in line)
         room = width - margin - max(map(cells, names)) - 2
-        what = shortened(causes.new_ops(cause), room) if room > 2 * _FIGURE else ""
+        what = (
+            shortened(cause.source.code if cause.source else causes.new_ops(cause), room) if room > 2 * _FIGURE else ""
+        )
         lines.append([*line, Span(name, "bold"), Span(" " * (max(map(cells, names)) - cells(name) + 2) + what, "dim")])
         is_surprise = not at and not all(map(is_expected, cause.changes))
-        if is_surprise or (at < _MOST_DETAILS and cause.error.size > _STANDS_OUT * usual):
+        is_miscalibrated = cause.quantizing and causes.calibration_fault(cause.quantizing)
+        if is_surprise or (at < _MOST_DETAILS and (is_miscalibrated or cause.error.size > _STANDS_OUT * usual)):
             lines += _details(diff, cause, " " * margin, width, full=False)
     if rest:
         lines.append([Span(f"  {and_more(len(rest))}, each by at most {causes.figure(rest[0].error)}", "dim")])
@@ -117,13 +128,16 @@ def _ranking(diff: Diff, found: list[Cause], width: int) -> list[Line]:
 def notes(diff: Diff, full: bool) -> list[str]:
     run = diff.run
     assert run is not None
-    found = [_agreeing(run), _unreached(run, full), _outputs(diff, run, full), _hidden(run, full)]
+    found = [_where(run, full), _agreeing(run), _outputs(run, full), _hidden(run, full), *run.notes]
+    if run.left_out:
+        found.append(f"The export does not give the module's {_some(places.fold(run.left_out), full)}.")
     if run.verdict == RunVerdict.DIFFER and run.reason:
         found.append(f"The search ended early, so there may be more causes: {run.reason}.")
     is_converted = any(each.field is Aspect.DTYPE for cause in run.causes for each in cause.changes)
-    if len(run.causes) > _DETAILED and is_converted and diff.policy.run_tolerance == RUN_TOLERANCE:
+    is_converted |= any(cause.quantizing for cause in run.causes)
+    if len(run.causes) > _DETAILED and is_converted and diff.policy.run_tolerance is None:
         found.append("If errors of this size are expected, as after quantizing, allow them with --run-tolerance.")
-    return [each for each in (*found, _fed(diff, run, full)) if each]
+    return [each for each in (*found, _fed(diff, run, full), _other_trials(run)) if each]
 
 
 def _some(texts: list[str], full: bool) -> str:
@@ -145,26 +159,41 @@ def _agreeing(run: Run) -> str:
     return f"The {len(errors):,} {other}rewrites agree {how}{when}."
 
 
-def place_of(tried: Tried) -> str:
-    first = tried.edit.first
-    name = tried.edit.layer or first.place.label or first.name
-    return f"{first.graph} > {name}" if first.graph else name
-
-
 def _tried(tried: Tried) -> str:
-    return f"{place_of(tried)}: {'not tried' if tried.error is None else 'agrees to ' + amount(tried.error)}"
+    return f"{tried.place}: {'not tried' if tried.error is None else 'agrees to ' + amount(tried.error)}"
 
 
-def _unreached(run: Run, full: bool) -> str:
-    unreached = [place_of(each) for each in run.tried if each.error is None]
-    if not unreached:
+def _where(run: Run, full: bool) -> str:
+    """They agree up to 128 tokens, and differ from 129."""
+    if run.boundary:
+        length, unit = run.boundary
+        return f"They agree up to {count_of(length, unit)}, and differ from {length + 1:,}."
+    agreeing, differing = (
+        [trial.words for trial in run.trials if trial.verdict == verdict]
+        for verdict in (RunVerdict.AGREE, RunVerdict.DIFFER)
+    )
+    if not (agreeing and differing):
         return ""
-    return f"These inputs do not try {count_of(len(unreached), 'edit')}, at {_some(places.fold(unreached), full)}."
+    return f"They agree with {_some(agreeing, full)}. They differ with {_some(differing, full)}."
 
 
-def _outputs(diff: Diff, run: Run, full: bool) -> str:
+def _other_trials(run: Run) -> str:
+    others = [trial.words for trial in run.trials if not trial.is_shown]
+    if not others or len({trial.verdict for trial in run.trials}) > 1:
+        return ""
+    return f"They also {run.trials[0].verdict} with {listed(others)}."
+
+
+def _trial(trial: Trial) -> str:
+    how = "cannot run" if trial.reason else f"{trial.verdict}, {causes.figure(trial.error)}"
+    return f"{trial.words}: {how}"
+
+
+def _outputs(run: Run, full: bool) -> str:
     """Of one output, the verdict has said all but its shapes."""
-    differing = [each for each in run.outputs if each.judged_error.size > diff.policy.run_tolerance]
+    differing = [each for each in run.outputs if each.judged_error.size > run.tolerance]
+    if run.verdict != RunVerdict.DIFFER or run.worst.error.mismatch == Mismatch.REJECTED:
+        return ""
     if not differing or (len(run.outputs) == 1 and not differing[0].error.mismatch):
         return ""
     texts = [output_text(each) for each in sorted(differing, key=lambda each: -each.judged_error.size)]
@@ -194,7 +223,7 @@ def _fed(diff: Diff, run: Run, full: bool) -> str:
     texts = [f"{_some(places.fold(names), full)} as {value_type}" for value_type, names in by_type.items()]
     if len(texts) > _MOST_NAMED and not full:
         texts[_MOST_NAMED:] = ["and more"]
-    given = f"from {diff.policy.inputs}" if isinstance(diff.policy.inputs, str) else "as given"
+    given = f"from {run.path}" if run.path else "as given"
     made = f"made with seed {diff.policy.seed}"
     if len(run.given) == len(run.inputs):
         origin = given

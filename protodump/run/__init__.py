@@ -1,1 +1,1 @@
-"""Run two ONNX models on the same inputs, and find what makes their outputs differ."""
+"""Run two models on the same inputs, and find what makes their outputs differ."""

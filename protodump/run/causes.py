@@ -1,21 +1,27 @@
 """From the values that went astray to the nodes that made them, and to what the static diff knows of those."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 
-import numpy as np
-
-from protodump.analysis.graph.flow import Constant, Vertex
+from protodump.analysis.graph.flow import Vertex
 from protodump.analysis.graph.layers import Path, text_of
 from protodump.compare.changes.change import Change, Edit
-from protodump.compare.changes.run_results import Cause, Quantizing
+from protodump.compare.changes.run_results import CANNOT_RUN, Cause
 from protodump.compare.diff import Diff
 from protodump.compare.grouping.naming import layer_of, parameters_of
-from protodump.model.text import small_values
+from protodump.model.types import ValueType
+from protodump.run.baked import baked_numbers
+from protodump.run.calibration import quantizing_of
 from protodump.run.edits import edits_of, in_main_graph, vertices_of
+from protodump.run.frontier import Frontier
 from protodump.run.hints import Hint
+from protodump.run.likeness import ROUGH
 from protodump.run.search import SearchResult
 from protodump.run.side_run import SideRun
-from protodump.run.values import RunValue
+from protodump.run.tolerance import is_calibrated
+from protodump.run.value_pairing import ValuePair
+
+# Rounding adds up along a model, so values further on agree less well than one step does.
+_ALONG_A_MODEL = 10
 
 
 class Causes:
@@ -24,8 +30,6 @@ class Causes:
         self._edits: dict[Vertex, dict[Edit, None]] = {}
         self._changes: dict[Vertex, list[Change]] = {}
         self._partners = {twin for pair in found.pairs.values() if pair.is_sure for twin in pair.twins}
-        if found.astray:
-            self._place_edits(diff)
 
     def _place_edits(self, diff: Diff) -> None:
         for edit in edits_of(diff):
@@ -36,16 +40,59 @@ class Causes:
                     else:
                         self._changes.setdefault(vertex, []).append(change)
 
-    def worst_first(self, cleared: Container[Vertex]) -> list[Cause]:
-        """`cleared` are the nodes that have a say in a value which agrees."""
+    def worst_first(self, cleared: Container[Vertex], whole_run: Mapping[str, ValuePair], step: float) -> list[Cause]:
+        """`cleared` nodes have a say in a value which agrees. `whole_run` has the pairs from before any was fed."""
+        pairs = self._found.pairs
+        astray = sorted(self._found.astray, key=lambda name: -pairs[name].error.size)
+        if not astray:
+            return []
+        self._place_edits(self._diff)
+        frontier = None
+        if not self._diff.pairing.forward:
+            frontier = Frontier(self._old, self._new, whole_run, _ALONG_A_MODEL * step, self._found.values)
+            # A likeness that was never put to the test, by feeding it, may be chance.
+            tested = {*self._found.cuts, *astray}
+            trusted = [
+                pair for name, pair in pairs.items() if name in tested or pair.error.size <= _ALONG_A_MODEL * step
+            ]
+            self._partners = {twin for pair in trusted if pair.is_sure for twin in pair.twins}
+            astray = [name for name in astray if not self._is_echo(name, whole_run)] or astray
         found: dict[object, Cause] = {}
-        for name in sorted(self._found.astray, key=lambda each: -self._found.pairs[each].error.size):
-            # The outputs of one node are one cause.
-            if (key := self._new.maker.get(name, name)) not in found:
-                found[key] = self._cause(name, cleared)
+        for name in astray:
+            cause = self._cause(name, cleared, frontier)
+            # The outputs of one node are one cause, and so are values that go astray from one place.
+            key: object = tuple(cause.old or cause.new) if frontier else self._new.maker.get(name)
+            if cause.source:
+                key = cause.source, cause.layer
+            found.setdefault(key or name, cause)
         return list(found.values())
 
-    def _cause(self, name: str, cleared: Container[Vertex]) -> Cause:
+    def _is_echo(self, name: str, whole_run: Mapping[str, ValuePair]) -> bool:
+        """After a large error, values are alike only by chance. With no graph to go by, such a pair accuses nobody."""
+        # Under quantization errors add up, and each layer's own is still worth knowing.
+        if self._found.pairs[name].error.size <= ROUGH and (is_calibrated(self._old) or is_calibrated(self._new)):
+            return False
+        ends = [end for end in _region(self._new, name, self._found.pairs)[1] if self._found.pairs[end].is_sure]
+        return any(end not in whole_run or whole_run[end].error.size > ROUGH for end in ends)
+
+    def of_failure(self, failing: Vertex, step: float) -> Cause:
+        """The node that cannot run or, if the graphs show a value that was wrong before it, what made that."""
+        old, new, pairs = self._old, self._new, self._found.pairs
+        self._place_edits(self._diff)
+        upstream = {
+            name for source in new.reads[failing] for node in _region(new, source, ())[0] for name in node.outputs
+        }
+        firm = [name for name in upstream & pairs.keys() & self._hints.keys() if pairs[name].is_sure]
+        wrong = [name for name in firm if pairs[name].error.size > _ALONG_A_MODEL * step]
+        if wrong:
+            return self._cause(min(wrong, key=lambda name: (new.maker[name].index, name)), (), None)
+        if self._diff.pairing.forward:
+            olds = list(filter(None, [self._diff.pairing.backward.get(failing)]))
+        else:
+            olds = Frontier(old, new, pairs, _ALONG_A_MODEL * step, new.values).behind_failure(failing)
+        return self._described(Cause(CANNOT_RUN, (ValueType(), ValueType()), olds, [failing]), [], None)
+
+    def _cause(self, name: str, cleared: Container[Vertex], frontier: Frontier | None) -> Cause:
         old, new, pairs = self._old, self._new, self._found.pairs
         pair = pairs[name]
         news, ends = _region(new, name, pairs)
@@ -58,14 +105,23 @@ class Causes:
                     news.add(new.maker[passed])
                     olds.update(filter(None, [old.maker.get(pairs[passed].old)]))
         values = old.values[pair.old], self._found.values[name]
-        cause = Cause(
-            pair.error, (values[0].type, values[1].type), self._kept(old, olds, cleared), self._kept(new, news, cleared)
-        )
-        nodes = (*cause.new, *cause.old, *(each for each in new.analysis.main.outputs if each.name == name))
+        nodes = self._kept(old, olds, cleared), self._kept(new, news, cleared)
+        if frontier:
+            narrowed = frontier.narrowed(olds, news)
+            nodes = narrowed[0] or nodes[0], narrowed[1] or nodes[1]
+        cause = Cause(pair.error, (values[0].type, values[1].type), *nodes)
+        if cause.new and cause.new[-1] is new.maker.get(name):
+            cause.quantizing = quantizing_of(new, cause.new, values[0])
+        outputs = [vertex for vertex in new.analysis.main.outputs if vertex.name == name]
+        return self._described(cause, outputs, old.maker.get(pair.old))
+
+    def _described(self, cause: Cause, outputs: list[Vertex], partners_maker: Vertex | None) -> Cause:
+        nodes = (*cause.new, *cause.old, *outputs)
         cause.changes = list(dict.fromkeys(change for each in nodes for change in self._changes.get(each, ())))
         cause.edits = list(dict.fromkeys(edit for each in nodes for edit in self._edits.get(each, ())))
-        cause.quantizing = _quantizing(new, cause.new, *values)
-        _name(cause, old, new, old.maker.get(pair.old))
+        _name(cause, self._old, self._new, partners_maker)
+        if self._old.runtime.is_code != self._new.runtime.is_code:
+            cause.baked = baked_numbers(cause, self._old, self._new)
         return cause
 
     def _passed_on(self, name: str) -> Iterator[str]:
@@ -93,30 +149,13 @@ class Causes:
         for vertex in sorted(nodes, key=lambda each: -each.index):
             values = [side.values[name] for name in needed.intersection(vertex.outputs) if name in side.values]
             is_end = read.isdisjoint(vertex.outputs)
-            if is_end or vertex not in cleared or any(each.is_distinctive for each in values):
+            is_folded = not side.passed_over.isdisjoint(vertex.outputs)
+            if is_end or is_folded or vertex not in cleared or any(each.is_distinctive for each in values):
                 needed.update(side.reads[vertex])
                 is_plumbing = vertex in side.analysis.shape_plumbing and vertex not in self._changes
                 if is_end or not is_plumbing:
                     kept.append(vertex)
         return kept[::-1]
-
-
-def _quantizing(side: SideRun, nodes: list[Vertex], old: RunValue, new: RunValue) -> Quantizing | None:
-    """Of the region's result, if its last node but one, or itself, rounds that with a stored scale."""
-    for vertex in nodes[-2:]:
-        operand = vertex.operand(1)
-        if (
-            vertex.op.rpartition(":")[2] == "QuantizeLinear"
-            and isinstance(operand, Constant)
-            and old.count
-            and new.count
-        ):
-            scale = small_values(operand.tensor, 1)
-            reach = [max(float(np.abs(chunk.astype(float)).max()) for chunk in each.chunks()) for each in (old, new)]
-            if not scale:
-                return None
-            return Quantizing(scale[0] if isinstance(scale, list) else scale, *reach)
-    return None
 
 
 class _Beside:
@@ -143,6 +182,11 @@ def _region(side: SideRun, name: str, paired: Container[str]) -> tuple[set[Verte
 def _name(cause: Cause, old: SideRun, new: SideRun, partners_maker: Vertex | None) -> None:
     """Its layer is that of the old nodes, which people are the likelier to have named."""
     choices = [(old, cause.old or list(filter(None, [partners_maker]))), (new, cause.new)]
+    for side, nodes in choices:
+        if nodes and side.runtime.is_code:
+            cause.source = side.runtime.source_of(nodes[0])
+            cause.layer = cause.short_layer = side.runtime.module_of(nodes[0]) or ""
+            return
     for side, nodes in choices:
         if path := _layer(side, nodes):
             cause.layer, cause.short_layer = text_of(path), side.analysis.layers.short(path)

@@ -1,14 +1,27 @@
 """What the run shows of each edit that is in no cause: how well the values after it agree, or that it shows nothing."""
 
-from collections.abc import Container, Iterable, Mapping
+import math
+from collections.abc import Container, Iterable, Iterator, Mapping
+
+import numpy as np
 
 from protodump.analysis.graph.flow import Edge, Vertex
+from protodump.compare.changes.change import Edit
 from protodump.compare.changes.run_results import Cause, Tried
+from protodump.compare.deltas import NumbersMoved
 from protodump.compare.diff import Diff
+from protodump.model.categories import Category
 from protodump.run.edits import edits_of, in_main_graph, vertices_of
+from protodump.run.feeding.thresholds import CLIPPING, COMPARING, numbers_of, op_word
 from protodump.run.measuring import may_barely_vary
 from protodump.run.side_run import SideRun
 from protodump.run.value_pairing import ValuePair
+from protodump.run.values import RunValue
+
+_CHOOSING = ("select", "select_v2", "where")
+# A clip from here on only keeps values finite, and a comparison from there on stands for "never".
+_NO_CLIP, _NEVER = 6e4, 1e9
+_WITH_BOUNDS_BUILT_IN = ("hard", "relu6")
 
 
 def errors_by_node(
@@ -28,35 +41,96 @@ def errors_by_node(
 def tried_edits(
     diff: Diff,
     sides: tuple[SideRun, SideRun],
+    pairs: Mapping[str, ValuePair],
     errors: Mapping[Vertex, float],
     causes: list[Cause],
     hidden: Container[Vertex],
+    tolerance: float,
 ) -> list[Tried]:
-    """Those of which something can be said. `hidden` nodes have a say only in outputs that barely vary."""
+    """Those of which something can be said. `hidden` nodes have no say in the values that were judged."""
     accused = {vertex for cause in causes for vertex in (*cause.old, *cause.new)}
     found = []
     for edit in edits_of(diff):
-        if edit.minor:
-            continue
         own = [vertex for change in edit.changes for vertex in vertices_of(change) if vertex.node]
         outer = [each for vertex in own if _may_have_run(vertex, sides) for each in in_main_graph(diff.pairing, vertex)]
-        known = [errors[each] for each in outer if each in errors] if not any(each in hidden for each in outer) else []
-        if own and accused.isdisjoint(outer) and (known or not outer or any(each in hidden for each in outer)):
-            found.append(Tried(edit, max(known, default=None)))
+        if edit.minor or not own or not accused.isdisjoint(outer):
+            continue
+        is_unreached = (
+            not outer
+            or any(vertex in hidden for vertex in outer)
+            or any(_has_unreached_bound(vertex, sides) for vertex in own)
+            or _has_unused_weights(edit, sides[1], pairs, tolerance)
+        )
+        if is_unreached:
+            found.append(Tried(edit, None))
+        elif known := [errors[vertex] for vertex in outer if vertex in errors]:
+            found.append(Tried(edit, max(known)))
     return found
 
 
-def hidden_nodes(side: SideRun, outputs: Iterable[str], judges: Iterable[str]) -> set[Vertex]:
-    return _makers(side, outputs) - _makers(side, judges) - side.analysis.plumbing
+def _has_unused_weights(edit: Edit, new: SideRun, pairs: Mapping[str, ValuePair], tolerance: float) -> bool:
+    """Values that had a part in a node's result, and moved, would have changed at least a bit of it."""
+    for change in edit.changes:
+        has_moved = isinstance(change.delta, NumbersMoved) and change.delta.relative_l2 > tolerance
+        if change.category == Category.WEIGHTS and has_moved and not edit.is_rewrite:
+            results = [name for user in vertices_of(change) if user in new.reads for name in user.outputs]
+            if results and all(name in pairs and pairs[name].error.size == 0 for name in results):
+                return True
+    return False
 
 
-def _makers(side: SideRun, names: Iterable[str]) -> set[Vertex]:
+def _has_unreached_bound(vertex: Vertex, sides: tuple[SideRun, SideRun]) -> bool:
+    """Whether it clips or compares at a number that the other model lacks, and that its values stay below."""
+    if op_word(vertex) not in CLIPPING | COMPARING or not vertex.flow.is_main:
+        return False
+    side, other = sides if vertex in sides[0].reads else sides[::-1]
+    values = [side.values[name] for name in side.reads[vertex] if name in side.values]
+    reach, most = max(map(_reach, values), default=math.inf), _NO_CLIP if op_word(vertex) in CLIPPING else _NEVER
+    bounds = [bound for bound in numbers_of(vertex) if reach < abs(bound) < most]
+    return any(not any(math.isclose(bound, own, rel_tol=0.01) for own in _bounds_in(other)) for bound in bounds)
+
+
+def _reach(value: RunValue) -> float:
+    return max((float(np.abs(chunk.astype(float)).max()) for chunk in value.chunks()), default=0.0)
+
+
+def _bounds_in(side: SideRun) -> Iterator[float]:
+    """Also those that were fused into a node."""
+    for vertex in side.nodes:
+        if op_word(vertex) in CLIPPING | COMPARING:
+            yield from numbers_of(vertex)
+        stated = [attribute.value for attribute in vertex.node.attributes] if vertex.node else []
+        for value in stated:
+            yield from (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, float))
+        words = " ".join(str(each) for each in (vertex.op, *stated) if isinstance(each, str | bytes)).lower()
+        if any(word in words for word in _WITH_BOUNDS_BUILT_IN):
+            yield from (-3, 1, 3, 6)
+
+
+def hidden_nodes(old: SideRun, new: SideRun, outputs: Mapping[str, str], judges: Iterable[str]) -> set[Vertex]:
+    """Those behind outputs that barely vary, and those whose values no Where chose. `outputs` go from new to old."""
+    news = _makers(new, outputs) - _makers(new, judges, if_chosen=True) - new.analysis.plumbing
+    olds = _makers(old, outputs.values()) - _makers(old, outputs.values(), if_chosen=True) - old.analysis.plumbing
+    return olds | news
+
+
+def _makers(side: SideRun, names: Iterable[str], if_chosen: bool = False) -> set[Vertex]:
     found, pending = set[Vertex](), list(names)
     while pending:
         if (vertex := side.maker.get(pending.pop())) and vertex not in found:
             found.add(vertex)
-            pending += side.reads[vertex]
+            pending += _chosen(side, vertex) if if_chosen else side.reads[vertex]
     return found
+
+
+def _chosen(side: SideRun, vertex: Vertex) -> list[str]:
+    """What it reads, without the branch of a Where that no place takes."""
+    condition = vertex.operand(0)
+    if op_word(vertex) not in _CHOOSING or not isinstance(condition, Edge) or condition.value_name not in side.values:
+        return side.reads[vertex]
+    truths = side.values[condition.value_name].whole()
+    operands = [condition, vertex.operand(1) if truths.any() else None, None if truths.all() else vertex.operand(2)]
+    return [operand.value_name for operand in operands if isinstance(operand, Edge)]
 
 
 def _next_errors(side: SideRun, known: dict[str, float]) -> dict[Vertex, float]:

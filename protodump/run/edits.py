@@ -17,7 +17,7 @@ def edits_of(diff: Diff) -> list[Edit]:
 
 
 def vertices_of(change: Change) -> list[Vertex]:
-    if change.link:
+    if change.link and change.link.users:
         return change.link.users
     return [vertex for site in change.sites for vertex in site if vertex]
 

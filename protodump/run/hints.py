@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from protodump.analysis.graph.flow import Edge, Vertex
+from protodump.analysis.graph.step import FOLDED
 from protodump.compare.weights.pairing import Pairing
 
 
@@ -33,6 +34,18 @@ def hints_of(pairing: Pairing) -> dict[str, Hint]:
     for name in by_maker.keys() | by_users.keys():
         names = list(dict.fromkeys([*by_users.get(name, ()), *filter(None, [by_maker.get(name)])]))
         found[name] = Hint(names, len(names) == 1 and name in by_maker and name in by_users, by_maker.get(name))
+    return found
+
+
+def folded_values(pairing: Pairing) -> tuple[set[str], set[str]]:
+    """By side, those between a layer and the norm that the other side has folded into it. They can have no partner."""
+    found = set[str](), set[str]()
+    for link in pairing.followed.links:
+        if link.step.kind == FOLDED.kind:
+            for names, form in zip(found, (link.old, link.new), strict=True):
+                users = {user for weight in form.weights for user, _ in weight.uses}
+                inner = [vertex for vertex in users if vertex.uses and users.issuperset(u for u, _ in vertex.uses)]
+                names.update(name for vertex in inner for name in vertex.outputs)
     return found
 
 

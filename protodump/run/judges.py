@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from protodump.analysis.graph.flow import Vertex
 from protodump.compare.changes.run_results import Error
 from protodump.compare.grouping.naming import parameters_of
+from protodump.run.likeness import ALIKE
 from protodump.run.measuring import NEAR_A_LIMIT, barely_varies, is_constant, may_barely_vary
 from protodump.run.side_run import SideRun
-from protodump.run.value_pairing import ALIKE, ValuePair
+from protodump.run.value_pairing import ValuePair
 from protodump.run.values import RunValue
 
 _MOST_WALKED = 64

@@ -1,15 +1,19 @@
 """A comparison, with a run where the policy asks for one. This much is light enough to import always."""
 
 from dataclasses import replace
+from functools import cached_property, partial
 
-from protodump.base import extras
+from protodump.analysis.analysis import Analysis
 from protodump.base.errors import ProtodumpError
-from protodump.compare.changes.not_compared import NotCompared
+from protodump.base.registry import imported
+from protodump.compare.changes.not_compared import Lost, NotCompared
 from protodump.compare.comparison import compare
 from protodump.compare.diff import Diff, Verdict
 from protodump.compare.policy.rules import Policy
+from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import Category
 from protodump.model.graph import Model
+from protodump.run.runtimes.kinds import kind_of
 
 
 def compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool = True, has_moved: bool = False) -> Diff:
@@ -23,20 +27,53 @@ def compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool =
 
 
 def _compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool) -> Diff:
+    has_code = old.dialect.is_code or new.dialect.is_code
+    if has_code and not policy.runs:
+        raise ProtodumpError("a module can only be run, and the policy ignores outputs; take that out of --ignore")
     if not policy.runs:
         return compare(old, new, policy)
     found = None if even_if_same else compare(old, new, policy)
     if found and found.verdict == Verdict.SAME:
         return found
-    _require_runnable(old, new)
-    from protodump.run.runtime import Runtime
+    kinds = [kind_of(model) for model in (old, new)]
+    from protodump.run.runtimes.process import RunProcess
 
-    # The runtime takes as long to start as the graphs do to compare.
-    with Runtime() as runtime:
-        found = found or compare(old, new, policy)
-        from protodump.run.trial import with_run
+    # A runtime takes as long to start as the graphs do to compare.
+    with RunProcess([kind.loader for kind in dict.fromkeys(kinds) if kind.loader]) as process:
+        found = found or (_with_nothing_compared if has_code else compare)(old, new, policy)
+        if found.across and Category.OUTPUTS in policy.fail_on:
+            found = replace(found, not_compared=[part for part in found.not_compared if not _is_idle_gate(part)])
+        from protodump.run.runtimes.runtime import RunRequest
+        from protodump.run.steps import with_run
 
-        return with_run(found, runtime)
+        requests = [RunRequest(word, found.pairing, policy, process) for word in ("old", "new")]
+        return with_run(
+            found, [partial(imported(k.runtime), request) for k, request in zip(kinds, requests, strict=True)]
+        )
+
+
+def _is_idle_gate(part: NotCompared) -> bool:
+    """Two formats stop a gate that does not cover their weights. With a run, it covers their outputs."""
+    return isinstance(part, Lost) and part.category == Category.STRUCTURE
+
+
+class _OnlyRun(Diff):
+    """Agreement on samples is no proof, so even with no change it is not the same."""
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        verdict = super().verdict
+        return Verdict.ALLOWED if verdict == Verdict.SAME else verdict
+
+
+def _with_nothing_compared(old: Model, new: Model, policy: Policy) -> Diff:
+    """A module has no graph until it runs, and what an export does to its weights is judged by the outputs."""
+    pairing = Pairing(Analysis(old), Analysis(new), weights={}, removed_weights=[], added_weights=[])
+    reason = "only a module's outputs can be compared; add outputs to --fail-on"
+    is_idle = policy.can_fail and Category.OUTPUTS not in policy.fail_on
+    return _OnlyRun(
+        [], [Lost("new", "all but the outputs", reason, Category.STRUCTURE)] if is_idle else [], [], policy, pairing
+    )
 
 
 def compare_without_running(old: Model, new: Model, policy: Policy) -> Diff:
@@ -46,16 +83,3 @@ def compare_without_running(old: Model, new: Model, policy: Policy) -> Diff:
         return found
     reason = "git's hooks never run a model; use `protodump git diff`"
     return replace(found, not_compared=[*found.not_compared, NotCompared("new", "outputs", reason, Category.OUTPUTS)])
-
-
-def _require_runnable(*models: Model) -> None:
-    for model in models:
-        if model.snapshot_of:
-            raise ProtodumpError(f"{model.label} is a snapshot, which has no weights to run; give the model itself")
-        if model.format != "onnx" or model.graph is None:
-            raise ProtodumpError(
-                f"{model.label} cannot be run: its format is {model.format}, and only ONNX models can be;"
-                " leave out --run, or add --ignore outputs"
-            )
-    if not extras.RUN.is_installed:
-        raise ProtodumpError(f"running {extras.RUN.advice}")

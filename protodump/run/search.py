@@ -11,9 +11,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from protodump.base.progress import progress
-from protodump.run.runtime import RunFailed
-from protodump.run.side_run import Rejected, SideRun
-from protodump.run.value_pairing import ALIKE, ValuePair, ValuePairer
+from protodump.run.likeness import ALIKE
+from protodump.run.runtimes.failures import Rejected, RunFailed
+from protodump.run.side_run import SideRun
+from protodump.run.value_pairing import ValuePair, ValuePairer
 from protodump.run.values import RunValue
 
 _CAREFUL_ROUNDS, _MOST_ROUNDS = 10, 20
@@ -24,6 +25,7 @@ class SearchResult(NamedTuple):
     astray: list[str]  # new values that differ, though all that they are made from is right
     pairs: dict[str, ValuePair]  # their errors are local, wherever anything differed
     values: dict[str, RunValue]
+    cuts: dict[str, str]  # new values, and the old ones that were last fed in their place
     reason: str = ""  # why it ended early
 
 
@@ -94,9 +96,10 @@ class Search:
 
     def _can_feed(self, name: str) -> bool:
         pair = self._pairs.get(name)
-        if pair is None or not pair.is_sure or name not in self._new.maker:
+        if pair is None or not pair.is_sure or name not in self._new.maker or not self._new.runtime.can_feed(name):
             return False
-        return self._values[name].kind == self._old.values[pair.old].kind == "tensor"
+        are_tensors = self._values[name].kind == self._old.values[pair.old].kind == "tensor"
+        return are_tensors and self._matcher.could_be_fed(name, pair)
 
     def _try(self, cuts: dict[str, str], is_careful: bool) -> None:
         # Outside the scope nothing changes, so there the old values save running the new nodes again.
@@ -192,4 +195,4 @@ class Search:
         astray = self._first_astray(self._walk()[0])
         # An output that no node makes is a constant, or an input.
         astray += [name for name in self._judges if self._differs(name) and name not in self._new.maker]
-        return SearchResult(astray, self._pairs, self._values, reason)
+        return SearchResult(astray, self._pairs, self._values, self._cuts, reason)

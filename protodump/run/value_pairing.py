@@ -1,23 +1,18 @@
 """Pair the new model's values with the old one's: by their contents, and where those are no help, by the graphs."""
 
 import math
-from collections.abc import Hashable, Mapping
-from functools import cached_property
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from protodump.compare.changes.run_results import Error
-from protodump.model.widening import Array
 from protodump.run.hints import Hint
+from protodump.run.likeness import ALIKE, EQUAL, ROUGH, ROUNDED, Nearest, Shelves, norms_of
 from protodump.run.measuring import error_of
 from protodump.run.side_run import SideRun
 from protodump.run.values import RunValue
 
-# Distances between samples, relative to the old one. Unrelated values have about 1.4.
-_EQUAL, _ROUNDED, _ROUGH, ALIKE = 1e-6, 1e-4, 0.1, 0.5
 _FEWEST_TO_BE_ALIKE = 16
-_MOST_COMPARED, _MOST_TWINS = 256, 4
+_MOST_TWINS = 4
 _NO_HINT = Hint([], False)
 
 
@@ -29,11 +24,6 @@ class ValuePair(NamedTuple):
     is_loose: bool = False  # only a rough likeness speaks for it
 
 
-class _Nearest(NamedTuple):
-    distance: float
-    twins: list[str]
-
-
 class _Claims(NamedTuple):
     """Of the new values, on the old ones."""
 
@@ -42,73 +32,35 @@ class _Claims(NamedTuple):
     repeating: set[str]  # new values that work out again what an earlier one did
 
 
-class _Shelf:
-    """The old values of one sort, ordered by the size of their samples."""
-
-    def __init__(self, values: dict[str, RunValue]) -> None:
-        self._values = values
-
-    @cached_property
-    def _sorted(self) -> tuple[list[str], Array, Array]:
-        names, samples = list(self._values), np.stack([each.sample for each in self._values.values()])
-        norms = _norms(samples)
-        order = np.argsort(norms, kind="stable")
-        return [names[at] for at in order], samples[order], norms[order]
-
-    @np.errstate(all="ignore")
-    def nearest(self, sample: Array) -> _Nearest:
-        names, samples, norms = self._sorted
-        start = max(0, int(np.searchsorted(norms, _norms(sample))) - _MOST_COMPARED // 2)
-        span = slice(start, start + _MOST_COMPARED)
-        distances = np.nan_to_num(_norms(samples[span] - sample) / np.maximum(norms[span], 1e-300), nan=math.inf)
-        best = float(distances.min())
-        return _Nearest(best, [names[start + at] for at in np.flatnonzero(distances <= best * 1.001 + _EQUAL)])
-
-
-def _norms(samples: Array) -> Array:
-    norms: Array = np.sqrt(np.einsum("...i,...i", samples, samples))
-    return norms
-
-
-def _sort_of(value: RunValue) -> Hashable:
-    """Equal for values of which one could be fed in place of the other."""
-    return value.kind, value.is_float or value.dtype, value.count
-
-
 class ValuePairer:
-    def __init__(self, old: SideRun, new: SideRun, hints: dict[str, Hint], outputs: Mapping[str, str]) -> None:
+    def __init__(
+        self, old: SideRun, new: SideRun, shelves: Shelves, hints: dict[str, Hint], outputs: Mapping[str, str]
+    ) -> None:
         """`outputs` are pairs whatever they hold, from new to old."""
         self._old, self._new, self._hints, self._outputs = old, new, hints, outputs
-        shelves: dict[Hashable, dict[str, RunValue]] = {}
-        for name, value in old.values.items():
-            if value.kind == "tensor" and len(value.sample):
-                shelves.setdefault(_sort_of(value), {})[name] = value
-        self._shelves = {sort: _Shelf(values) for sort, values in shelves.items()}
-        self._nearest: dict[RunValue, _Nearest] = {}
+        self._shelves = shelves
         self._errors: dict[tuple[str, RunValue, bool, bool], Error] = {}
 
     def pairs(
         self, values: Mapping[str, RunValue], rejected: set[tuple[str, str]], cuts: Mapping[str, str]
     ) -> dict[str, ValuePair]:
         """By the name of the new value. `rejected` and `cuts` have new and old names: no pairs, and pairs so far."""
-        nearest = {name: self._nearest_to(value) for name, value in values.items()}
+        nearest = {name: self._shelves.nearest(value) for name, value in values.items()}
         claims = _Claims({}, set(), set())
         for name in sorted(nearest, key=lambda each: self._new.maker[each].index if each in self._new.maker else -1):
             distance, twins = nearest[name]
-            if distance <= _ROUNDED and twins and not self._is_idle(name, nearest):
-                claims.repeating.update([name] if claims.least.get(twins[0], math.inf) <= _ROUNDED else ())
+            if distance <= ROUNDED and twins and not self._is_idle(name, nearest):
+                claims.repeating.update([name] if claims.least.get(twins[0], math.inf) <= ROUNDED else ())
             claims.least.update({each: distance for each in twins if distance < claims.least.get(each, math.inf)})
-            if distance <= _ROUNDED and not set(twins).isdisjoint(self._hints.get(name, _NO_HINT).names):
+            if distance <= ROUNDED and not set(twins).isdisjoint(self._hints.get(name, _NO_HINT).names):
                 claims.settled.update(twins)
         found = {}
         for name, value in values.items():
             if name in self._outputs:
                 old = self._outputs[name]
                 found[name] = ValuePair(old, self._error(old, value, is_output=True), [old])
-            elif value.kind == "tensor":
-                pair = self._pair(name, values, nearest, claims, rejected)
-                if pair and self._could_be_fed(name, pair):
-                    found[name] = pair
+            elif value.kind == "tensor" and (pair := self._pair(name, values, nearest, claims, rejected)):
+                found[name] = pair
         for name, old in cuts.items():
             if (name, old) not in rejected and name not in self._outputs:
                 found[name] = self._kept_or_bettered(name, values[name], old, found.get(name))
@@ -119,21 +71,15 @@ class ValuePairer:
         if rival and old in rival.twins:
             return rival
         hint = self._hints.get(name, _NO_HINT)
-        kept = self._best([old], value, self._nearest_to(self._old.values[old]).twins, hint.by_maker)
-        is_bettered = rival and rival.is_sure and 2 * rival.error.size < min(kept.error.size, 2 * _ROUGH)
+        kept = self._best([old], value, self._shelves.nearest(self._old.values[old]).twins, hint.by_maker)
+        is_bettered = rival and rival.is_sure and 2 * rival.error.size < min(kept.error.size, 2 * ROUGH)
         return rival if rival and is_bettered else kept
-
-    def _nearest_to(self, value: RunValue) -> _Nearest:
-        if value not in self._nearest:
-            shelf = self._shelves.get(_sort_of(value))
-            self._nearest[value] = shelf.nearest(value.sample) if shelf else _Nearest(math.inf, [])
-        return self._nearest[value]
 
     def _pair(
         self,
         name: str,
         values: Mapping[str, RunValue],
-        nearest: dict[str, _Nearest],
+        nearest: dict[str, Nearest],
         claims: _Claims,
         rejected: set[tuple[str, str]],
     ) -> ValuePair | None:
@@ -144,26 +90,26 @@ class ValuePairer:
             return self._best(agreed, value, twins, hint.by_maker)
         # A node that now does nothing gives its input again, which has an old partner, and the wrong one.
         is_idle = self._is_idle(name, nearest)
-        is_unmet = any(claims.least.get(each, math.inf) > _ROUNDED for each in hinted)
+        is_unmet = any(claims.least.get(each, math.inf) > ROUNDED for each in hinted)
         is_taken = name in claims.repeating or not claims.settled.isdisjoint(twins) or (is_idle and hint.is_firm)
-        is_exact = distance <= _ROUNDED and not (is_taken and is_unmet)
+        is_exact = distance <= ROUNDED and not (is_taken and is_unmet)
         by_hint = self._best(hinted, value, [], hint.by_maker) if hinted else None
         if twins and value.is_distinctive and (is_exact or self._is_alike(name, value, nearest[name], claims, is_idle)):
             found = self._best(twins, value, twins)
             # Where both are far off, the graph is the better guide.
-            if found.error.size <= _ROUGH:
+            if found.error.size <= ROUGH:
                 return found
             return by_hint if by_hint and by_hint.error.size < 2 * found.error.size else found._replace(is_loose=True)
         if by_hint:
             return by_hint
-        return self._best(twins, value, twins)._replace(is_sure=False) if twins and distance <= _EQUAL else None
+        return self._best(twins, value, twins)._replace(is_sure=False) if twins and distance <= EQUAL else None
 
-    def _could_be_fed(self, name: str, pair: ValuePair) -> bool:
+    def could_be_fed(self, name: str, pair: ValuePair) -> bool:
         """If its scale cannot hold the old values, the next node would be blamed for that too."""
-        coding, old = self._new.codings.get(name), self._old.values[pair.old].sample
-        return coding is None or bool(_norms(coding.real(coding.stored(old)) - old) <= _ROUGH * _norms(old))
+        scale, old = self._new.scales.get(name), self._old.values[pair.old].sample
+        return scale is None or bool(norms_of(scale.real(scale.stored(old)) - old) <= ROUGH * norms_of(old))
 
-    def _is_idle(self, name: str, nearest: dict[str, _Nearest]) -> bool:
+    def _is_idle(self, name: str, nearest: dict[str, Nearest]) -> bool:
         return any(each in nearest and nearest[each].twins == nearest[name].twins for each in self._new.sources(name))
 
     def _fits(self, name: str, value: RunValue, hint: Hint) -> bool:
@@ -173,18 +119,18 @@ class ValuePairer:
         is_resized = old.count == value.count or (old.is_distinctive and len(old.shape) == len(value.shape))
         return hint.is_firm or old.shape == value.shape or (name == hint.by_maker and is_resized)
 
-    def _is_alike(self, name: str, value: RunValue, own: _Nearest, claims: _Claims, is_idle: bool) -> bool:
+    def _is_alike(self, name: str, value: RunValue, own: Nearest, claims: _Claims, is_idle: bool) -> bool:
         """x - mean is much like x. It does not stand for it, since another value does that better."""
-        if not _ROUNDED < own.distance < ALIKE or value.count < _FEWEST_TO_BE_ALIKE:
+        if not ROUNDED < own.distance < ALIKE or value.count < _FEWEST_TO_BE_ALIKE:
             return False
         # Any two values that lie close to one mean are close to each other.
         old = self._old.values[own.twins[0]].sample
-        if _norms(old - value.sample) >= ALIKE * _norms(old - old.mean()):
+        if norms_of(old - value.sample) >= ALIKE * norms_of(old - old.mean()):
             return False
         maker = self._new.maker.get(name)
         if maker and (self._new.analysis.ops.only_casts(maker) or maker.op.lower().endswith("quantizelinear")):
             return True
-        return own.distance <= claims.least[own.twins[0]] * 1.001 + _EQUAL and not (is_idle and self.is_firm(name))
+        return own.distance <= claims.least[own.twins[0]] * 1.001 + EQUAL and not (is_idle and self.is_firm(name))
 
     def _best(self, names: list[str], value: RunValue, twins: list[str], with_shape: str | None = None) -> ValuePair:
         """Samples miss a difference in a few places, so the whole values decide."""
@@ -192,7 +138,7 @@ class ValuePairer:
         for name in sorted(names, key=lambda each: self._old.values[each].shape != value.shape)[:_MOST_TWINS]:
             error = self._error(name, value, is_shape_fixed=name == with_shape)
             best = best if best and best.error.size <= error.size else ValuePair(name, error, twins or [name])
-            if error.size <= _EQUAL:
+            if error.size <= EQUAL:
                 break
         assert best is not None
         return best

@@ -8,6 +8,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from protodump.model import dtypes
 from protodump.model.types import ValueType
 from protodump.model.widening import Array
 
@@ -16,6 +17,8 @@ MASKED = -9000.0
 _SAMPLED, _HELD, _CHUNK = 128, 1024, 1 << 18
 _LEAST_DISTINCT_INTEGERS = 8
 
+Order = tuple[int, ...]  # of axes, as numpy.transpose takes it
+
 
 class ActivationScale(NamedTuple):
     """Of a quantized activation, which is kept as the real numbers that it stands for."""
@@ -23,6 +26,14 @@ class ActivationScale(NamedTuple):
     scale: float
     zero_point: int
     dtype: str
+
+    @property
+    def lowest(self) -> float:
+        return (int(np.iinfo(self.dtype).min) - self.zero_point) * self.scale
+
+    @property
+    def highest(self) -> float:
+        return (int(np.iinfo(self.dtype).max) - self.zero_point) * self.scale
 
     def real(self, stored: Array) -> Array:
         return (stored.astype(np.float32) - self.zero_point) * np.float32(self.scale)
@@ -52,7 +63,7 @@ class RunValue:
 
     @property
     def is_float(self) -> bool:
-        return self.dtype.startswith("float")
+        return "float" in self.dtype
 
     @property
     def type(self) -> ValueType:
@@ -71,7 +82,7 @@ class RunValue:
             yield self._read(start, min(_CHUNK, self.count - start))
 
     def whole(self) -> Array:
-        return self._read(0, self.count).astype(self.dtype, copy=False).reshape(self.shape)
+        return self._read(0, self.count).astype(numpy_dtype(self.dtype), copy=False).reshape(self.shape)
 
     def _read(self, start: int, count: int) -> Array:
         if self.held is not None:
@@ -80,9 +91,36 @@ class RunValue:
         read: Array = np.fromfile(self.place[0], dtype, count, offset=self.place[1] + start * dtype.itemsize)
         return read
 
+    def samples_in_orders(self, orders: list[Order]) -> list[Array]:
+        """The sample that it would have with its axes in each of these orders."""
+        flat = self._read(0, self.count).reshape(self.shape)
+        return [_as_sample(flat.transpose(order).flat[_places(self.count)]) for order in orders]
+
     def in_place_of(self, other: "RunValue") -> "RunValue":
         """To feed where the other would flow."""
         return replace(self, dtype=other.dtype, shape=other.shape if other.count == self.count else self.shape)
+
+
+def is_beyond_numpy(dtype: str) -> bool:
+    """Whether it is bfloat16 or a float8, which ml_dtypes has."""
+    facts = dtypes.facts(dtype)
+    return facts.kind == "float" and facts.bits >= 8 and not facts.struct_code
+
+
+def numpy_dtype(dtype: str) -> np.dtype[Any]:
+    if not is_beyond_numpy(dtype):
+        return np.dtype(dtype)
+    import ml_dtypes
+
+    found: np.dtype[Any] = np.dtype(getattr(ml_dtypes, dtype))
+    return found
+
+
+def _as_sample(picked: Array) -> Array:
+    sample = picked.astype(np.float64)
+    if picked.dtype.kind == "f":
+        sample[~np.isfinite(sample) | (sample <= MASKED)] = 0
+    return sample
 
 
 @lru_cache(256)
@@ -109,14 +147,15 @@ def value_of(output: Any, file: IO[bytes] | None = None) -> RunValue:
     flat, dtype = output.reshape(-1), output.dtype.name
     if dtype == "object":
         return RunValue(dtype, output.shape, np.zeros(0), flat)
-    sample = flat[_places(flat.size)].astype(np.float64)
-    if output.dtype.kind == "f":
-        sample[~np.isfinite(sample) | (sample <= MASKED)] = 0
+    if is_beyond_numpy(dtype):
+        flat = flat.astype(np.float32)
+    sample = _as_sample(flat[_places(flat.size)])
     if file is None or flat.size <= _HELD:
         return RunValue(dtype, output.shape, sample, flat.copy() if file else flat)
     offset = file.tell()
     file.write(np.ascontiguousarray(flat).data)
-    return RunValue(dtype, output.shape, sample, place=(file.name, offset), stored_dtype=dtype)
+    file.flush()
+    return RunValue(dtype, output.shape, sample, place=(file.name, offset), stored_dtype=flat.dtype.name)
 
 
 def _arrays_in(output: Any) -> Iterator[Array]:

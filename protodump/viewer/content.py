@@ -45,7 +45,10 @@ def model_content(model: Model) -> Json:
 
 def diff_content(diff: Diff, notes: Sequence[str] = ()) -> Json:
     pairing = diff.pairing
-    if diff.across:
+    if diff.run and not pairing.forward and pairing.new.model.graph:
+        # The graphs were not compared, but the causes lie in the new one.
+        drawing = Drawing(None, pairing.new, [], {})
+    elif diff.across or not pairing.flows:
         # The graphs were not compared, so only the weights are shown.
         old, new = (Analysis(replace(each.model, graph=None, functions=[])) for each in (pairing.old, pairing.new))
         drawing = Drawing(old, new, [(old.main, new.main)], {})

@@ -21,7 +21,9 @@ class Marks:
 
     def places_of_cause(self, cause: Cause) -> list[Spot]:
         nodes = [*filter(None, [causes.main_node(cause)]), *cause.new, *cause.old]
-        return list(dict.fromkeys(self._drawing.place_of[each] for each in nodes))
+        # A module is not drawn.
+        place_of = self._drawing.place_of
+        return list(dict.fromkeys(place_of[each] for each in nodes if each in place_of))
 
     def places_of_edit(self, edit: Edit) -> list[Spot]:
         return list(dict.fromkeys(place for change in _own_changes(edit) for place in self._places(change)))

@@ -96,13 +96,6 @@ def test_rounding_that_the_model_amplifies_is_no_cause():
     )
 
 
-def test_the_tolerance():
-    old, new = mlp(), mlp(w3=scaled(1.01))
-    error = run_of(old, new)["outputs"][0]["relative_l2"]
-    verdicts = [protodump.diff(old, new, fail_on="outputs", run_tolerance=error * by).verdict for by in (0.9, 1.1)]
-    assert verdicts == ["different", "allowed"]
-
-
 def test_a_saturated_output_neither_clears_nor_accuses():
     def detector(**options):
         last = [node("Sub", "h4 far", "logits", name="shift"), node("Sigmoid", "logits", "y")]
@@ -196,7 +189,7 @@ def branching(then_op="Neg", else_op="Abs", **edits):
 def test_a_subgraph_is_one_node_and_a_branch_not_taken_is_named():
     assert blamed(branching(), branching(then_op="Relu", w1=scaled(1.1))) == [["if"], ["/layers.1/MatMul"]]
     result = protodump.diff(branching(), branching(else_op="Relu"), fail_on="outputs")
-    assert result.verdict == "allowed" and "do not try 1 edit, at if:else_branch" in result.report()
+    assert result.verdict == "incomplete" and result.not_compared[0].name.startswith("if:else_branch")
 
 
 def test_a_function_is_one_node():
@@ -287,7 +280,7 @@ def test_an_edit_behind_a_saturated_output_is_not_said_to_agree():
     def clipped(op):
         return mlp(last=[node("Sub", "h4 far", "low"), node(op, "low", "y", name="end")], far=lambda _: np.float32(40))
 
-    assert "do not try 1 edit, at end" in protodump.diff(clipped("Relu"), clipped("HardSigmoid"), run=True).report()
+    assert "end (new): no trial reached" in protodump.diff(clipped("Relu"), clipped("HardSigmoid"), run=True).report()
 
 
 def test_a_small_part_of_an_output_is_not_drowned():

@@ -126,7 +126,7 @@ def test_revisions_and_hooks(repo):
 
 def test_what_cannot_be_run():
     saved = ROOT / "fixtures/tensorflow/before/saved"
-    assert "only ONNX models" in refusal("diff", saved, saved, "--run")
+    assert "only ONNX models, TFLite models," in refusal("diff", saved, saved, "--run")
     assert "is a snapshot" in refusal("diff", ROOT / "fixtures/before.v1.json", AFTER, "--run")
     script = "import sys; sys.modules['onnxruntime'] = None; from protodump.cli.main import main; main()"
     done = run(sys.executable, "-c", script, "diff", BEFORE, AFTER, "--run")

@@ -1,5 +1,6 @@
 """`protodump diff`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument
@@ -11,12 +12,16 @@ from protodump.cli.reporting import REPORTING, Reporter
 from protodump.readers.load import files_of, find_source, introduce, load
 from protodump.reports.entries import Report
 from protodump.reports.formats import entry_of
+from protodump.run.modules import module_side
 from protodump.run.running import compare_and_run
 
 
 def diff(
     old: Annotated[
-        str, Argument(metavar="OLD", help="A file, a folder, REV:path, hf://ORG/NAME, or -.", show_default=False)
+        str,
+        Argument(
+            metavar="OLD", help="A file, a folder, REV:path, hf://ORG/NAME, FILE.py:FUNCTION, or -.", show_default=False
+        ),
     ],
     new: Annotated[str, Argument(metavar="NEW", help="The same, for the newer side.", show_default=False)],
     reporter: Annotated[Reporter, REPORTING],
@@ -32,18 +37,25 @@ def diff(
       protodump diff old.onnx new.onnx
       protodump diff model.onnx int8.onnx --fail-on breaking --max-error 2%
       protodump diff hf://ORG/NAME fine-tuned/
+      protodump diff model.py:build model.onnx
     """
     if old == new == "-":
         raise ProtodumpError("only one side can be standard input; name a file for the other")
     config = policy.config()
-    sides = [(find_source(name), reading.choices) for name, reading in zip((old, new), readings, strict=True)]
-    introduce(sides[0][0], sides[1][0])
-    if all(source.blob is None for source, _ in sides):
+    modules = [module_side(name) for name in (old, new)]
+    if any(modules):
+        config = replace(config, flags=config.flags | {"run": True})
+    named = zip((old, new), readings, modules, strict=True)
+    sides = [(find_source(name), reading.choices) for name, reading, module in named if module is None]
+    if not any(modules):
+        introduce(sides[0][0], sides[1][0])
+    if not any(modules) and all(source.blob is None for source, _ in sides):
         from protodump.batch.comparing import of_folders
 
         if folders := of_folders(sides, config, reporter.options):
             return reporter.deliver_batch(*folders)
-    old_model, new_model = (load(source, choices) for source, choices in sides)
-    found = compare_and_run(old_model, new_model, config.policy(new_model.source.path))
+    loaded = (load(source, choices) for source, choices in sides)
+    old_model, new_model = (module or next(loaded) for module in modules)
+    found = compare_and_run(old_model, new_model, config.policy(new_model.source.path if new_model.source else ""))
     inputs = [*readings[0].files, *readings[1].files, *files_of(old_model), *files_of(new_model)]
     return reporter.deliver(Report([entry_of(found, reporter.options)], reporter.options), config, inputs)

@@ -1,5 +1,6 @@
 """What running both models showed, as data. The package `run` fills it, and the reports read it."""
 
+import math
 from dataclasses import dataclass, field
 from enum import auto
 from typing import NamedTuple
@@ -21,6 +22,7 @@ class Mismatch(Word):
 
     SHAPE = auto()
     NON_FINITE = "not finite"  # NaN or infinity, in places where the other side has none
+    REJECTED = auto()  # the new model cannot run on inputs that the old one takes
 
 
 class Error(NamedTuple):
@@ -32,6 +34,9 @@ class Error(NamedTuple):
     unequal: int | None = None  # of labels or text
     total: int = 0
     mismatch: Mismatch | None = None
+
+
+CANNOT_RUN = Error(math.inf, math.inf, math.inf, mismatch=Mismatch.REJECTED)
 
 
 class ComparedOutput(NamedTuple):
@@ -51,8 +56,26 @@ class Quantizing(NamedTuple):
     """Of an activation."""
 
     scale: float
-    old_reach: float  # the largest magnitude
-    new_reach: float
+    clipped: float  # the share of its values that lie outside the range
+    limit: float  # one end of that range
+    reach: float  # and how far the values go on that side
+    used: int  # levels
+    spanned: float  # from its least value to its greatest
+    levels: int
+
+
+class SourceLine(NamedTuple):
+    file: str
+    line: int
+    code: str
+
+
+class Baked(NamedTuple):
+    """A number that an export holds, where the module had another or none."""
+
+    node: str
+    name: str  # of the attribute, or empty for a constant
+    value: float | list[int]
 
 
 @dataclass(eq=False)
@@ -66,6 +89,9 @@ class Cause:
     layer: str = ""
     short_layer: str = ""
     quantizing: Quantizing | None = None
+    source: SourceLine | None = None  # where a side is a module
+    baked: list[Baked] = field(default_factory=list)
+    rejection: str = ""  # the runtime's words, where the new model cannot run
     changes: list[Change] = field(default_factory=list)  # of its weights, settings and wiring
     edits: list[Edit] = field(default_factory=list)  # the rewrites that it is part of
 
@@ -74,7 +100,32 @@ class Tried(NamedTuple):
     """An edit that is in no cause."""
 
     edit: Edit
-    error: float | None  # of the next values after it that agree. None if it has a say in none that were judged
+    error: float | None  # of the next values after it that agree. None if no trial reached it
+
+    @property
+    def place(self) -> str:
+        first = self.edit.first
+        name = self.edit.layer or first.place.label or first.name
+        return f"{first.graph} > {name}" if first.graph else name
+
+
+class Trial(NamedTuple):
+    """Both models on one set of inputs."""
+
+    words: str  # what sets it apart
+    inputs: dict[str, ValueType]
+    verdict: RunVerdict
+    error: Error  # of the output that lies furthest off
+    reason: str  # why the new model rejects it
+    has_large_values: bool  # then it is held to a wider tolerance
+    is_shown: bool  # the run's outputs and causes are those of this one
+
+
+class Boundary(NamedTuple):
+    """The longest input on which the models agree, where longer ones differ."""
+
+    length: int
+    unit: str
 
 
 @dataclass
@@ -83,9 +134,20 @@ class Run:
     inputs: dict[str, ValueType] = field(default_factory=dict)
     flags: dict[str, bool] = field(default_factory=dict)  # the values of those that are one truth value
     given: list[str] = field(default_factory=list)  # those of the inputs that were not made
+    path: str = ""  # of the file that had them
     outputs: list[ComparedOutput] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)  # the worst first
     tried: list[Tried] = field(default_factory=list)
     reason: str = ""  # why it failed, or why the search for causes ended early
     is_amplified_rounding: bool = False  # the outputs lie apart, though every part agrees when fed the same values
+    trials: list[Trial] = field(default_factory=list)
+    boundary: Boundary | None = None
+    tolerance: float = 0.0
+    arithmetic: str = ""  # the narrow dtype that the tolerance follows, if any
+    left_out: list[str] = field(default_factory=list)  # outputs of a module that its export does not give
+    notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def worst(self) -> ComparedOutput:
+        return max(self.outputs, key=lambda output: output.judged_error.size)

@@ -67,16 +67,18 @@ class Config:
     def names_as_inputs(self, path: str) -> bool:
         """Whether it is a file of inputs for a run, and so no model."""
         layers = [self.base, *(override.settings for override in self.overrides)]
-        named = [os.path.join(self.folder, layer["inputs"].replace("\\", "/")) for layer in layers if "inputs" in layer]
-        if isinstance(flag := self.flags.get("inputs"), str):
-            named.append(flag)
+        named = [self._beside(name) for layer in layers for name in layer.get("inputs", ())]
+        named += [name for name in self.flags.get("inputs", ()) if isinstance(name, str)]
         return os.path.realpath(path) in map(os.path.realpath, named)
+
+    def _beside(self, name: str) -> str:
+        return os.path.join(self.folder, name.replace("\\", "/"))
 
     def policy(self, *paths: str) -> Policy:
         """Later overrides win over earlier ones, and flags over all. `paths` are names for the one model."""
         settings = self._in_file(paths)
         if "inputs" in settings:
-            settings["inputs"] = relative_path(os.path.join(self.folder, settings["inputs"].replace("\\", "/")))
+            settings["inputs"] = tuple(relative_path(self._beside(name)) for name in settings["inputs"])
         # What a flag says must fail cannot be ignored by the file.
         asked = self.flags.get("fail_on", frozenset()) | ({Category.OUTPUTS} if self.flags.get("run") else set())
         settings["ignore"] = settings.get("ignore", frozenset()) - asked

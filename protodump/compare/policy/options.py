@@ -11,6 +11,7 @@ from protodump.base.spelling import suggestion
 from protodump.model.categories import Category
 
 Words = str | Iterable[str]
+GivenSample = str | Mapping[str, Any] | tuple[Any, ...]  # the path of a file, keywords or arguments
 BREAKING = "breaking"
 ROUNDING = "rounding"  # as a bound: what each weight's own storage explains
 # Stands for `outputs` in the default and in `all`, neither of which asks for a run.
@@ -79,9 +80,16 @@ def parse_seconds(value: int, option: str) -> int:
     return parse_whole(value, option)
 
 
-def parse_arrays(value: Any, option: str) -> Any:
-    """A path or, in Python, the arrays by name."""
-    return value if isinstance(value, Mapping) else os.fsdecode(value)
+def parse_samples(given: Any, option: str) -> tuple[GivenSample, ...]:
+    """A list has several. In Python, one may also be values by name, a tuple of arguments, or the only argument."""
+    are_paths = isinstance(given, tuple) and all(isinstance(each, str | os.PathLike) for each in given)
+    samples: list[GivenSample] = []
+    for sample in given if isinstance(given, list) or are_paths else [given]:
+        if isinstance(sample, str | os.PathLike):
+            samples.append(os.fsdecode(sample))
+        else:
+            samples.append(sample if isinstance(sample, Mapping | tuple) else (sample,))
+    return tuple(samples)
 
 
 def parse_sizes(words: Words | Mapping[str, int], option: str) -> tuple[tuple[str, int], ...]:

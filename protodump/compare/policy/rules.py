@@ -13,10 +13,10 @@ from protodump.compare.policy.options import (
     EVERYTHING,
     OUTPUTS_IF_RUN,
     ROUNDING,
+    GivenSample,
     Option,
     Quantity,
     parse_amount,
-    parse_arrays,
     parse_bounds,
     parse_bytes,
     parse_categories,
@@ -25,6 +25,7 @@ from protodump.compare.policy.options import (
     parse_frozen,
     parse_ops,
     parse_patterns,
+    parse_samples,
     parse_seconds,
     parse_sizes,
     parse_switch,
@@ -38,8 +39,8 @@ from protodump.model.categories import COSMETIC, Category
 _FAIL_ON = Option("--fail-on", "LIST", f"What fails: {', '.join(Category)}; or breaking, all, none.", parse_fail_on)
 _IGNORE = Option("--ignore", "LIST", "Categories to leave out of the report and the work.", parse_categories)
 
-_RUN = Option("--run", "", "Run both ONNX models, and find what makes their outputs differ.", parse_switch, bool)
-_INPUTS = Option("--inputs", "FILE.npz", "Inputs to run them on, in place of made ones.", parse_arrays, str)
+_RUN = Option("--run", "", "Run both models, and find what makes their outputs differ.", parse_switch, bool)
+_INPUTS = Option("--inputs", "FILE.npz", "Inputs to run them on, in place of made ones; repeatable.", parse_samples)
 _DIMS = Option("--dim", "NAME=N", "The size of a named dimension of the made inputs.", parse_sizes)
 _SEED = Option("--seed", "N", "For the made inputs, and for random ops. The default is 0.", parse_whole, int)
 _TIMEOUT = Option("--run-timeout", "SECONDS", "How long one run may take.", parse_seconds, int)
@@ -91,12 +92,12 @@ class Policy:
     allow_ops: Annotated[tuple[str, ...] | None, _ALLOW_OPS] = None
     deny_ops: Annotated[tuple[str, ...], _DENY_OPS] = ()
     run: Annotated[bool, _RUN] = False
-    inputs: Annotated[str | Mapping[str, Any] | None, _INPUTS] = None
+    inputs: Annotated[tuple[GivenSample, ...], _INPUTS] = ()
     dims: Annotated[tuple[tuple[str, int], ...], _DIMS] = ()
     seed: Annotated[int, _SEED] = 0
     run_tolerance: Annotated[
-        float, _amount("--run-tolerance", "The relative error that an output may have. The default is 1e-5.")
-    ] = RUN_TOLERANCE
+        float | None, _amount("--run-tolerance", "The relative error that an output may have: 1e-5, for float32.")
+    ] = None
     run_timeout: Annotated[int | None, _TIMEOUT] = None
 
     def __post_init__(self) -> None:

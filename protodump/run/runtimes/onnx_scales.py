@@ -10,7 +10,7 @@ from protodump.run.values import ActivationScale
 _DTYPES = ("int8", "uint8", "int16", "uint16")
 
 
-def codings_of(side: Analysis) -> dict[str, ActivationScale]:
+def scales_of(side: Analysis) -> dict[str, ActivationScale]:
     """By the name of the value. One that is only dequantized again needs none, since its floats follow."""
     found = {}
     outputs = {each.name for each in side.main.outputs}
@@ -19,12 +19,12 @@ def codings_of(side: Analysis) -> dict[str, ActivationScale]:
             continue
         for slot, operand in enumerate(user.inputs):
             is_inner = operand and not isinstance(operand, Constant) and operand.source.node
-            if operand and is_inner and operand.value_name not in outputs and (coding := _coding(side, user, slot)):
-                found[operand.value_name] = coding
+            if operand and is_inner and operand.value_name not in outputs and (scale := _scale(side, user, slot)):
+                found[operand.value_name] = scale
     return found
 
 
-def _coding(side: Analysis, user: Vertex, slot: int) -> ActivationScale | None:
+def _scale(side: Analysis, user: Vertex, slot: int) -> ActivationScale | None:
     """An op reads such a value with its scale and then its zero point."""
     is_scale, zero = side.ops.is_scale, user.operand(slot + 2)
     if user.op.endswith("QuantizeLinear") or is_scale(user, slot) or not is_scale(user, slot + 1):
@@ -38,3 +38,17 @@ def _coding(side: Analysis, user: Vertex, slot: int) -> ActivationScale | None:
 def _number(operand: Operand) -> Any:
     values = small_values(operand.tensor, 1) if isinstance(operand, Constant) else None
     return values[0] if isinstance(values, list) and values else values
+
+
+def rounding_of(vertex: Vertex) -> ActivationScale | None:
+    """That of a node which quantizes with one stored scale."""
+    if vertex.op.rpartition(":")[2] != "QuantizeLinear":
+        return None
+    scale, zero = _number(vertex.operand(1)), vertex.operand(2)
+    if not isinstance(scale, float) or not 0 < scale < 1e30:
+        return None
+    if zero is None:
+        return ActivationScale(scale, 0, "uint8")
+    if isinstance(zero, Constant) and zero.tensor.dtype in _DTYPES and isinstance(zero_point := _number(zero), int):
+        return ActivationScale(scale, zero_point, zero.tensor.dtype)
+    return None

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.graph.flow import Constant, Edge, Operand, Vertex
 from protodump.model.text import small_values
-from protodump.run.ports import Port, tensor_type_of
+from protodump.run.feeding.ports import Port, tensor_type_of
 
 # By op: an input that holds indices, and the one that holds their table.
 _LOOKUPS = {
+    "EMBEDDING_LOOKUP": {0: 1},
+    "GATHER": {1: 0},
     "Gather": {1: 0},
     "GatherBlockQuantized": {1: 0},
     "EmbedLayerNormalization": {0: 2, 1: 4, 8: 3},
@@ -17,6 +19,7 @@ _LOOKUPS = {
 }
 _PASSING = {"Abs", "Add", "Cast", "Clip", "Concat", "Expand", "Flatten", "Gather", "Identity", "Max", "Min", "Pad"}
 _PASSING |= {"Reshape", "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze", "Where", "ArrayFeatureExtractor"}
+_PASSING |= {"CAST", "EXPAND_DIMS", "RESHAPE", "SQUEEZE"}
 _CATEGORIES = ("keys_", "cats_", "string_vocabulary", "int64_vocabulary", "pool_strings")
 _MOST_WALKED = 256
 
@@ -63,7 +66,7 @@ def _stored(side: Analysis, operand: Operand) -> Constant | None:
         callers = side.callers.get(source.flow, []) if source.kind == "input" else []
         if callers:
             operand = callers[0].operand(source.flow.inputs.index(source))
-        elif _op(source) in ("Cast", "DequantizeLinear", "Identity"):
+        elif _op(source) in ("Cast", "DEQUANTIZE", "DequantizeLinear", "Identity"):
             operand = source.operand(0)
         else:
             break
@@ -116,6 +119,18 @@ def categories(port: Port) -> list[Any]:
 def is_counted(port: Port) -> bool:
     """Whether a node takes a mask for a length, and so needs its ones to come first."""
     return any(_op(user) in ("ReduceSum", "EmbedLayerNormalization") for user, _ in readers(port))
+
+
+def is_length_for_attention(port: Port) -> bool:
+    """Whether a fused attention gets only the count of a mask's ones. It is then made for padding on the right."""
+    counts = [user for user, _ in readers(port) if _op(user) in ("ReduceSum", "EmbedLayerNormalization")]
+    for vertex in counts:
+        if _op(vertex).endswith("Attention"):
+            return True
+        is_passed_on = _op(vertex) in ("Cast", "EmbedLayerNormalization", "ReduceSum", "Reshape", "Squeeze", "Sub")
+        if is_passed_on and len(counts) < _MOST_WALKED:
+            counts += [user for user, _ in vertex.uses]
+    return False
 
 
 def _first_users(port: Port, op: str) -> list[dict[str, Any]]:

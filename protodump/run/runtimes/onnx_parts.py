@@ -16,7 +16,7 @@ from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
 from protodump.model.types import ValueType
 from protodump.readers.protobuf.skeleton import LARGE, Document
-from protodump.run import noise
+from protodump.run.runtimes import onnx_noise
 
 _EXTERNAL, _PAGE = 1, 4096
 _DATA_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data", "external_data")
@@ -41,7 +41,8 @@ class Runnable:
         if frame.ir_version < 3 and not frame.opset_import:
             frame.opset_import.add(version=1)
         nodes = [node for holder in (frame.graph, *frame.functions) for node in _nodes_in(holder)]
-        noise.plant_seeds(nodes, seeds)
+        onnx_noise.plant_seeds(nodes, seeds)
+        self.draws = any(map(onnx_noise.draws, nodes))
         for message, may_stay_outside in _tensors_in(frame.graph, nodes):
             _place(message, model.document, weights if may_stay_outside else None, weights_name)
         self._graph = graph = type(frame.graph)()
@@ -54,7 +55,7 @@ class Runnable:
         self._reads = [list(_names_read(node)) for node in self._nodes]
         self._makers = {name: at for at, node in enumerate(self._nodes) for name in node.output if name}
         self.outputs = frozenset(each.name for each in graph.output)
-        starts = [name for node in self._nodes if noise.draws(node) for name in node.output]
+        starts = [name for node in self._nodes if onnx_noise.draws(node) for name in node.output]
         # What constants alone give can be as large as the weights, and is not asked for.
         self._varying = self._downstream([*starts, *(each.name for each in self._inputs)]) & self._makers.keys()
         starts = [node.output[0] for node in self._nodes if node.domain == _BLOCKED_DOMAIN and node.output]
@@ -73,14 +74,15 @@ class Runnable:
                 pending += [output for at in users.get(name, ()) for output in self._nodes[at].output if output]
         return found.difference(ends)
 
-    def whole(self) -> Subgraph:
+    def whole(self, with_inner_values: bool) -> Subgraph:
         message = self._message()
         graph = message.graph
         graph.CopyFrom(self._graph)
         graph.ClearField("input")
         graph.input.extend(self._inputs)
-        for name in sorted(self._varying - self.outputs):
-            graph.output.add(name=name)
+        if with_inner_values:
+            for name in sorted(self._varying - self.outputs):
+                graph.output.add(name=name)
         names = {each.name: each.name for each in graph.output}
         return Subgraph(message.SerializeToString(), names, {each.name for each in graph.input})
 

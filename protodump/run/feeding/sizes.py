@@ -7,9 +7,9 @@ from enum import IntEnum, auto
 
 from protodump.base.union import Union
 from protodump.model.types import Dim, Sizes, shape_text
-from protodump.run import uses
-from protodump.run.ports import Port, tensor_type_of
-from protodump.run.runtime import RunFailed
+from protodump.run.feeding import uses
+from protodump.run.feeding.ports import Port, tensor_type_of
+from protodump.run.runtimes.failures import RunFailed
 
 Axis = tuple[Port, int]
 
@@ -20,7 +20,8 @@ class Meaning(IntEnum):
     BATCH = auto()
     PAST = auto()  # the tokens in a cache
     CHANNELS = auto()
-    SIDE = auto()  # of an image
+    HEIGHT = auto()  # of an image; also the depth of a volume
+    WIDTH = auto()
     SAMPLES = auto()  # of sound
     FRAMES = auto()
     TOKENS = auto()
@@ -29,7 +30,7 @@ class Meaning(IntEnum):
 # To try in turn, until the old model takes one. Unequal sizes show axes that were mixed up.
 GUESSES = [
     dict(zip(Meaning, sizes, strict=True))
-    for sizes in ((2, 5, 3, 64, 512, 32, 11), (1, 5, 3, 224, 16000, 128, 11), (1, 3, 1, 256, 512, 1, 1))
+    for sizes in ((2, 5, 3, 64, 64, 512, 32, 11), (1, 5, 3, 224, 224, 16000, 128, 11), (1, 3, 1, 256, 256, 512, 1, 1))
 ]
 _TABLE_ROWS = 64  # rows of a table are cheap, and each takes only one way through a tree
 _BY_NAME = {
@@ -59,10 +60,13 @@ def is_cache(port: Port) -> bool:
 class TiedAxes:
     """Those that must be of one size: namesakes within a model, and the same axis of paired inputs."""
 
-    def __init__(self, ports: list[Port], given: Mapping[Port, Sizes], dims: Mapping[str, int]) -> None:
+    def __init__(
+        self, ports: list[Port], given: Mapping[Port, Sizes], dims: Mapping[str, int], like: Mapping[Port, Sizes]
+    ) -> None:
+        """`given` shapes are fixed. Those in `like` hold until a trial changes them."""
         self._ports, self._dims = ports, dims
         self._union: Union[Hashable] = Union()
-        self._declared = {port: _declared(port, given.get(port)) for port in ports}
+        self._declared = {port: _declared(port, given.get(port, like.get(port))) for port in ports}
         self._names: dict[Axis, list[str]] = {}
         for port, shapes in self._declared.items():
             for side, shape in shapes.items():
@@ -76,6 +80,7 @@ class TiedAxes:
         self._given = {(port, at): size for port, shape in given.items() for at, size in enumerate(shape)}
         for axis in sorted(self._names, key=lambda each: each not in self._given):
             self._fix(axis)
+        self._like = {self._union.root((port, at)): size for port in like for at, size in enumerate(like[port])}
         self._meanings: dict[Hashable, Meaning] = {}
         for axis in self._names:
             root, meaning = self._union.root(axis), self._meaning(axis)
@@ -90,6 +95,11 @@ class TiedAxes:
         """Those for which --dim would do something."""
         roots = {self._union.root(axis): names[0] for axis, names in reversed(self._names.items())}
         return [name for root, name in reversed(roots.items()) if root not in self._fixed]
+
+    @property
+    def free_meanings(self) -> set[Meaning]:
+        roots = {self._union.root(axis) for axis in self._names if not self._is_total(axis)}
+        return {self._meanings[root] for root in roots - self._fixed.keys()}
 
     def _stated(self, axis: Axis) -> list[int]:
         port, at = axis
@@ -131,23 +141,35 @@ class TiedAxes:
             return Meaning.PAST
         if rank > 3 and not is_mask(port) and not re.search("past|cache", port.words):
             is_last_small = any(size <= 4 for size in self._stated((port, rank - 1)))
-            return Meaning.CHANNELS if at == 1 and not is_last_small else Meaning.SIDE
+            if at == 1 and not is_last_small:
+                return Meaning.CHANNELS
+            return Meaning.WIDTH if at == (rank - 2 if is_last_small else rank - 1) else Meaning.HEIGHT
         if not port.is_float or is_mask(port) or at < rank - 1:
             return Meaning.TOKENS
         return {2: Meaning.SAMPLES, 3: Meaning.FRAMES}.get(rank, Meaning.TOKENS)
 
-    def sizes(self, guess: Mapping[Meaning, int]) -> tuple[dict[Port, Sizes], dict[Meaning, int]]:
+    def sizes(
+        self, guess: Mapping[Meaning, int], changed: Mapping[Meaning, int] | None = None
+    ) -> tuple[dict[Port, Sizes], dict[Meaning, int]]:
         """The shapes, and the size that each meaning came to have."""
-        guess = dict(guess)
+        guess, changed = dict(guess), changed or {}
         if guess[Meaning.BATCH] > 1 and all(self._is_table(port) for port in self._ports):
             guess[Meaning.BATCH] = _TABLE_ROWS
+        totals = {self._union.root(axis) for axis in self._names if self._is_total(axis)}
+        like = {root: size for root, size in self._like.items() if root not in totals and root not in self._fixed}
+        guess |= {self._meanings[root]: size for root, size in reversed(like.items())} | dict(changed)
+        settled = {root: size for root, size in like.items() if self._meanings[root] not in changed} | self._fixed
         # What one input fixes holds for the others too, if their axes mean the same and are not named alike.
         for axis in reversed(self._names):
             root, meaning = self._union.root(axis), self._meaning(axis)
             is_shared = len(self._stated(axis)) < len(self._declared[axis[0]])
             if root in self._fixed and not self._is_total(axis) and (is_shared or not axis[0].is_float):
                 guess[meaning] = self._fixed[root]
-        found = {axis: self._size(axis, guess) for axis in self._names}
+        for axis, total in self._given.items():
+            # A mask that covers only the new tokens, as a tokenizer's does, leaves no room for a cache.
+            if self._is_total(axis) and Meaning.PAST in self.free_meanings:
+                guess[Meaning.PAST] = max(0, total - guess[Meaning.TOKENS])
+        found = {axis: self._size(axis, guess, settled) for axis in self._names}
         known = {name: size for axis, size in found.items() for name in self._names[axis] if not self._is_total(axis)}
         for axis in found:
             if self._is_total(axis):
@@ -156,9 +178,9 @@ class TiedAxes:
                 found[axis] = _worked_out(self._names[axis][0], known) or found[axis]
         return {port: tuple(found[port, at] for at in range(self._rank(port))) for port in self._ports}, guess
 
-    def _size(self, axis: Axis, guess: Mapping[Meaning, int]) -> int:
+    def _size(self, axis: Axis, guess: Mapping[Meaning, int], settled: Mapping[Hashable, int]) -> int:
         root = self._union.root(axis)
-        return next(iter(self._stated(axis)), self._fixed.get(root, guess[self._meanings[root]]))
+        return next(iter(self._stated(axis)), settled.get(root, guess[self._meanings[root]]))
 
     def _total(self, axis: Axis, guess: Mapping[Meaning, int]) -> int:
         is_own = self._union.root(axis) not in self._fixed
@@ -172,7 +194,7 @@ class TiedAxes:
 
 def _declared(port: Port, given: Sizes | None) -> dict[int, tuple[Dim, ...]]:
     """By side. Where the ranks differ, the new input is given the old one's values in its own shape."""
-    shapes = {side: tensor_type_of(each).shape for side, each in enumerate(port.both) if each}
+    shapes = {side: port.shape_of(each) for side, each in enumerate(port.both) if each}
     known = {side: shape for side, shape in shapes.items() if shape is not None}
     rank = len(given if given is not None else next(iter(known.values()), (None, None)))
     return {side: shape for side, shape in known.items() if len(shape) == rank} or {0: (None,) * rank}

@@ -11,9 +11,10 @@ from protodump.analysis.graph.flow import Constant
 from protodump.model.text import decode
 from protodump.model.types import Sizes
 from protodump.model.widening import Array
-from protodump.run import uses
-from protodump.run.ports import Port
-from protodump.run.sizes import Meaning, is_cache, is_length, is_mask
+from protodump.run.feeding import uses
+from protodump.run.feeding.plans import Plan
+from protodump.run.feeding.ports import Port
+from protodump.run.feeding.sizes import Meaning, is_cache, is_length, is_mask
 
 _WORDS = ("the", "model", "was", "changed", "and", "still", "gives", "a", "good", "answer")
 _SAMPLE_RATE, _FEW, _PADDED, _MISSING_EVERY = 16000, 8, 3, 17
@@ -26,17 +27,25 @@ class Filler:
         self,
         shapes: Mapping[Port, Sizes],
         sizes: Mapping[Meaning, int],
+        plan: Plan,
         changed_rows: Mapping[Constant | None, int],
+        table_rows: Mapping[Port, int | None],
         seed: int,
-        attempt: int,
-        flag: bool,
+        guess: int,
     ) -> None:
-        """`changed_rows` are those in which a table changed most. Random indices would hardly ever meet them."""
-        self._shapes, self._changed_rows, self._unknown_limit = shapes, changed_rows, _UNKNOWN_LIMITS[attempt]
-        self._past = sizes[Meaning.PAST] if any(map(is_cache, shapes)) else 0
-        self._flag = flag  # for a single truth value
-        self._rng = np.random.default_rng(seed)
+        """`changed_rows` are those in which a table changed most. Random indices would hardly ever meet them.
+
+        `table_rows` are the sizes of tables that no graph shows.
+        """
+        self._shapes, self._plan, self._changed_rows = shapes, plan, changed_rows
+        self._unknown_limit = _UNKNOWN_LIMITS[guess]
+        self._has_cache = any(map(is_cache, shapes))
+        self._past = sizes[Meaning.PAST] if self._has_cache else 0
+        self._rng = np.random.default_rng([seed, plan.draw] if plan.draw else seed)
         self._tables = {port: [] if port.is_float else uses.tables(port) for port in shapes}
+        for port, rows in table_rows.items():
+            if rows:
+                self._tables[port].insert(0, uses.LookupTable(rows, None))
 
     def values(self, port: Port) -> Array:
         shape, dtype = self._shapes[port], port.tensor_type.dtype
@@ -46,8 +55,41 @@ class Filler:
         if is_mask(port) and shape:
             return ~self._mask(port, shape) if "pad" in port.words else self._mask(port, shape)
         if dtype == "bool":
-            return self._rng.random(shape) < 0.5 if np.prod(shape) > 1 else np.full(shape, self._flag)
+            return self._rng.random(shape) < 0.5 if np.prod(shape) > 1 else np.full(shape, self._flag(port))
         return self._floats(port, shape) if port.is_float else self._integers(port, shape)
+
+    def values_like(self, port: Port, like: Array) -> Array:
+        """Other values of the sort that a sample has. A sample of one value, such as zeros, says nothing of that."""
+        shape = self._shapes[port]
+        if like.dtype == bool and like.size == 1:
+            return np.full(shape, like.item() == self._plan.flag)
+        if like.ndim < 2 and like.size <= _FEW and like.shape == shape and not self._is_understood(port):
+            return like
+        if is_mask(port) and shape and np.isin(like, (0, 1)).all():
+            is_inverted = like.astype(bool).mean() < 0.5
+            return ~self._mask(port, shape) if is_inverted else self._mask(port, shape)
+        if like.size and (is_mask(port) or not np.isfinite(like).all()):
+            return like[np.ix_(*(np.arange(size) % own for size, own in zip(shape, like.shape, strict=True)))]
+        if not like.size or self._is_understood(port) or (port.is_float and like.min() == like.max()):
+            return self.values(port)
+        values: Array = self._rng.choice(like.ravel(), shape)
+        return self._enlarged(values.astype(np.float32)) if port.is_float else values
+
+    def _is_understood(self, port: Port) -> bool:
+        """Integers that must fit a table, or the other inputs."""
+        return not port.is_float and bool(self._tables[port] or is_length(port) or "position" in port.words)
+
+    def _flag(self, port: Port) -> bool:
+        """Merged decoders are told whether there is a cache."""
+        is_cache_empty = self._has_cache and not self._past and "cache" in port.words
+        return self._plan.flag and not is_cache_empty
+
+    def _enlarged(self, values: Array) -> Array:
+        """Off centre too, where they have both signs, so that a mean grows with them."""
+        if self._plan.factor == 1:
+            return values
+        shift = values.std() / 2 if values.min(initial=0) < 0 else 0
+        return np.asarray((values + shift) * self._plan.factor, np.float32)
 
     def mapping(self, port: Port, key_dtype: str | None) -> dict[Any, float]:
         keys = [decode(each) if isinstance(each, bytes) else each for each in uses.categories(port)]
@@ -58,7 +100,7 @@ class Filler:
         """The last row ends in padding or, beside a cache, starts with it, as generating has it."""
         mask, row = np.ones(shape, bool), (-1, ...) if len(shape) > 1 else ()
         if mask.size and not self._past and shape[-1] > _PADDED + 1:
-            mask[(*row, slice(-_PADDED, None))] = False
+            mask[(*row, slice(_PADDED) if self._plan.pads_left else slice(-_PADDED, None))] = False
         elif mask.size and 1 < self._past < shape[-1] and not uses.is_counted(port):
             mask[(*row, slice(self._past // 2))] = False
         return mask
@@ -67,7 +109,11 @@ class Filler:
         if len(shape) < 2 and np.prod(shape) <= _FEW and all(isinstance(n, int) for n in port.tensor_type.shape or ()):
             # Probably scales or rates, of which a negative one makes no sense.
             return np.asarray(self._rng.uniform(0.5, 1, shape), np.float32)
-        values = self._rng.standard_normal(shape, np.float32)
+        if port.scales:
+            lowest, highest = max(scale.lowest for scale in port.scales), min(scale.highest for scale in port.scales)
+            noise = self._rng.standard_normal(shape) * (highest - lowest) / 8
+            return np.asarray((lowest + highest) / 2 + noise, np.float32)
+        values = self._enlarged(self._rng.standard_normal(shape, np.float32))
         with contextlib.suppress(ValueError):  # A list that fits no row is the runtime's to refuse.
             for offset, scale in uses.scalings(port):
                 values = np.array(values / np.where(np.equal(scale, 0), 1, scale) + offset, np.float32).reshape(shape)
@@ -93,6 +139,9 @@ class Filler:
             values = np.asarray(self._rng.integers(limit, size=shape))
             rows = [self._changed_rows[each.constant] for each in tables if each.constant in self._changed_rows]
             rows = [row for row in dict.fromkeys(rows) if row < limit][: values.size]
+            if self._plan.has_last_ids:
+                # The first table is the old model's, of which the new one may have lost the end.
+                rows = [0, *range(tables[0].rows - 1, 0, -1)[:_FEW]][: values.size]
             values.flat[: len(rows)] = rows
             return values
         if known := [each for each in uses.categories(port) if isinstance(each, int)]:

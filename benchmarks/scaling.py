@@ -2,7 +2,9 @@
 
 import itertools
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
@@ -81,6 +83,34 @@ def a_checkpoint_against_its_export(count, is_new):
     return every_weight_retrained(count, False) if is_new else a_checkpoint_renamed(count, False)
 
 
+def experts_against_their_stacks(count, is_new):
+    """Ten layers, each with three matrices for an expert."""
+    from safetensors.numpy import save
+
+    parts = list(itertools.product(range(10), ("gate", "up", "down")))
+    stacks = np.random.default_rng(0).normal(size=(len(parts), count // len(parts), 32, 32)).astype(np.float32)
+    if not is_new:
+        return save(
+            {
+                f"model.layers.{layer}.mlp.experts.{number}.{part}_proj.weight": expert
+                for (layer, part), stack in zip(parts, stacks, strict=True)
+                for number, expert in enumerate(stack)
+            }
+        )
+    import gguf
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "m.gguf")
+        writer = gguf.GGUFWriter(path, "qwen3moe")
+        for (layer, part), stack in zip(parts, stacks, strict=True):
+            writer.add_tensor(f"blk.{layer}.ffn_{part}_exps.weight", stack.astype(np.float16))
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+        return path.read_bytes()
+
+
 def _seconds(make, count):
     old, new = make(count, False), make(count, True)
     start = time.process_time()
@@ -91,15 +121,15 @@ def _seconds(make, count):
 
 def main():
     shapes = [split_with_renamed_outputs, shared_constant_against_copies, every_weight_retrained, every_layer_folded]
-    shapes += [every_op_replaced, a_checkpoint_renamed, a_checkpoint_against_its_export]
+    shapes += [every_op_replaced, a_checkpoint_renamed, a_checkpoint_against_its_export, experts_against_their_stacks]
     print("| Shape | N | At N | At 10 N | Ratio |\n|---|---|---|---|---|")
     ratios = []
     wanted = sys.argv[1] if len(sys.argv) > 1 else ""
     for make in shapes:
         if wanted not in make.__name__:
             continue
-        count = 1200 if make is split_with_renamed_outputs else 300
-        _, small, large = (_seconds(make, each) for each in (10, count, 10 * count))
+        count = {split_with_renamed_outputs: 1200, experts_against_their_stacks: 1920}.get(make, 300)
+        _, small, large = (_seconds(make, each) for each in (30, count, 10 * count))
         ratios.append(large / small)
         print(
             f"| {make.__name__.replace('_', ' ')} | {count} | {small:.2f} s | {large:.2f} s | {ratios[-1]:.0f} |",

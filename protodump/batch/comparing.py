@@ -10,7 +10,9 @@ from protodump.base.errors import ProtodumpError
 from protodump.batch import workers
 from protodump.batch.discovery import Job, folder_jobs, is_one_model
 from protodump.batch.entries import conflict_entry, error_entry, presence_entry, unseen_entry
+from protodump.batch.exports import Exports, conversions
 from protodump.batch.models import Models, Opened, have_equal_bytes
+from protodump.compare.export_folders import as_conversion
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.rules import Policy
 from protodump.model.graph import Model
@@ -46,6 +48,7 @@ class Batch(NamedTuple):
     config: Config
     options: ReportOptions
     may_run: bool = True
+    is_one_pair: bool = False  # it is then reported as two models are
 
     def run(self, jobs: list[Job]) -> BatchResult:
         # A run takes all the cores, and the memory of a whole model.
@@ -67,7 +70,7 @@ class Batch(NamedTuple):
                 strays = (other for other, its in zip(jobs, outcomes, strict=True) if its.is_unknown_binary)
                 if not outcome.is_unchanged_pointer or any(self._may_have_changed_for(job, each) for each in strays):
                     entries.append(outcome.entry)
-        return BatchResult(Report(entries, self.options, is_batch=True), side_files)
+        return BatchResult(Report(entries, self.options, is_batch=not self.is_one_pair), side_files)
 
     def _may_have_changed_for(self, model: Job, stray: Job) -> bool:
         if not (stray.new or stray.old or "").startswith(posixpath.dirname(model.new or "")):
@@ -93,6 +96,8 @@ class Batch(NamedTuple):
             entry = self._entry(path, job, opened)
         except ProtodumpError as error:
             entry = error_entry(error)
+        if self.is_one_pair and entry.status == Status.COMPARED:
+            return _Outcome(entry, side_files)
         old_path = job.old if job.old and job.new and job.old != job.new else ""
         title = f"{old_path} → {path}" if old_path else path
         entry = replace(entry, path=path, title=title, old_path=old_path)
@@ -130,6 +135,8 @@ class Batch(NamedTuple):
             for model, other in (models, reversed(models)):
                 if model.is_only_folder:
                     model.dialect = other.dialect
+            if isinstance(self.old, Exports) or isinstance(self.new, Exports):
+                models = list(as_conversion(*models))
             has_moved = job.old != job.new and not any(each.snapshot_of for each in models)
             in_full = partial(compare_and_run, even_if_same=False, has_moved=has_moved)
             compare = in_full if self.may_run else compare_without_running
@@ -146,4 +153,7 @@ def of_folders(
     old, new = (Models(source.folder.tree(), choices) for source, choices in sides)
     if is_one_model(old) and is_one_model(new):
         return None
+    if found := conversions(old, new):
+        old, new, jobs = found
+        return Batch(old, new, config, options, is_one_pair=len(jobs) == 1), jobs
     return Batch(old, new, config, options), folder_jobs(old, new)

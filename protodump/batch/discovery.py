@@ -47,12 +47,15 @@ def is_one_model(folder: Models) -> bool:
     """Whether a folder stands for one model and holds no other, which a diff of that one would pass over."""
     names = [path for path in folder.files if "/" not in path]
     main_files = [name for _, rule in registry.folder_rules() if (name := rule.main_file(names)) is not None]
-    if not main_files:
-        return False
+    return bool(main_files) and holds_only_models(folder, {".", main_files[0]})
+
+
+def holds_only_models(folder: Models, paths: set[str]) -> bool:
+    """Whether it has no models but these."""
     # A format or a schema that was chosen for the model says nothing of the files around it.
     is_chosen = folder.choices.format or folder.choices.message_class
     others = Models(folder.tree) if is_chosen else folder
-    other_paths = sorted(set(folder.paths.values()) - {".", main_files[0]})
+    other_paths = sorted(set(folder.paths.values()) - paths)
     return all(registry.is_named_as_side_file(path) or _is_nothing(others.look_at(path)) for path in other_paths)
 
 

@@ -12,11 +12,11 @@ from protodump.base.progress import progress
 from protodump.compare.changes.difference import Difference, Subject
 from protodump.compare.changes.not_compared import Lost, NotCompared, Unpaired
 from protodump.compare.describing import described
-from protodump.compare.diff import Across, Diff
+from protodump.compare.diff import Across, Checked, Diff
 from protodump.compare.differences.converted import compare_converted
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.left_over import Left, missing_partners
-from protodump.compare.differences.prescribed import compare_prescribed
+from protodump.compare.differences.prescribed import checked_by, compare_prescribed, with_own_reasons
 from protodump.compare.grouping.edits import Gathered
 from protodump.compare.judging import judge
 from protodump.compare.nodes.paired_nodes import Sides
@@ -51,7 +51,7 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
     is_ignored = Category.WEIGHTS in policy.ignore and not policy.has_bounds
     olds, news = ([], []) if is_ignored else _with_numbers(models, *weights)
     sides = Inventory("old", models.old, olds, models.new), Inventory("new", models.new, news, models.old)
-    recipe = None if is_ignored else by_recipe(*sides)
+    recipe = by_recipe(*sides)
     partners = _by_recipe(recipe) if recipe else _by_search(*sides)
     left = [Left(models, policy, side, partners.taken) for side in sides]
     pairs = [*((link.old.weight, link.new.weight) for link in partners.links), *partners.as_stored, *partners.misfits]
@@ -68,7 +68,11 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
         findings += compare_prescribed(pairing, recipe)
     findings.unexamined += len(weights[0]) if is_ignored else sum(len(own.skipped) for own in left)
     found = Across(agreeing, [part for own in left for part in own.judged(partners.excused)])
-    findings += missing_partners(*sides, found.left_over) + _unseen(pairing, policy, partners.doubts)
+    checked = [Checked.WEIGHTS, *_checked_in_folders(old, new)]
+    if recipe:
+        checked, found.left_over = checked_by(recipe), with_own_reasons(recipe, found.left_over)
+    found.checked = [part for part in checked if part is not Checked.WEIGHTS or not is_ignored]
+    findings += missing_partners(*sides, found.left_over) + _unseen(pairing, policy, partners.doubts, found.checked)
 
     def fails(difference: Difference) -> bool:
         """A weight that is missing fails as a changed one does."""
@@ -79,6 +83,17 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
     gathered = [Gathered([difference]) for difference in findings.differences]
     edits = described(pairing, policy, findings.differences, gathered, fails)
     return replace(judge(pairing, policy, findings, edits, []), across=found)
+
+
+def _checked_in_folders(old: Model, new: Model) -> list[Checked]:
+    """What two folders hold beside their weights is compared after these."""
+    if old.files is None or new.files is None:
+        return []
+    parts = {
+        Checked.SETTINGS: "config.json" in old.files | new.files,
+        Checked.TOKENIZER: old.tokenizers | new.tokenizers,
+    }
+    return [part for part, is_there in parts.items() if is_there]
 
 
 def _by_recipe(recipe: ByRecipe) -> _Partners:
@@ -131,7 +146,7 @@ def _refuse_nothing(old: Model, new: Model, weights: list[list[Weight]]) -> None
             )
 
 
-def _unseen(pairing: Pairing, policy: Policy, doubts: list[Doubt]) -> Findings:
+def _unseen(pairing: Pairing, policy: Policy, doubts: list[Doubt], checked: list[Checked]) -> Findings:
     parts: list[NotCompared] = []
     for doubt in doubts:
         sides = ((pairing.side_of(weight.flow), weight) for weight in (doubt.weight, doubt.other) if weight)
@@ -140,7 +155,9 @@ def _unseen(pairing: Pairing, policy: Policy, doubts: list[Doubt]) -> Findings:
             parts.append(Unpaired(doubt.side, doubt.weight.name, doubt.reason))
     for word, side in (("old", pairing.old), ("new", pairing.new)):
         parts += [Lost(word, name, reason) for name, reason in side.model.unread.items()]
-    if policy.can_fail and not policy.has_bounds and Category.WEIGHTS not in policy.fail_on - policy.ignore:
+    gates = policy.fail_on - policy.ignore
+    are_all_checked = gates <= {Category.OTHER if part is Checked.SETTINGS else part for part in checked}
+    if policy.can_fail and not (policy.has_bounds or Category.WEIGHTS in gates or (gates and are_all_checked)):
         reason = "the policy fails only on what two formats cannot be compared by; add weights to --fail-on"
         parts.append(Lost("new", "all but the weights", reason, Category.STRUCTURE))
     return Findings(not_compared=parts)

@@ -102,6 +102,14 @@ class LinesChanged(Delta):
     lines: list[str]  # of a unified diff
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class KeysDiffer(Delta):
+    """Of a setting that two formats keep under keys of their own."""
+
+    names: list[str]  # the old key and the new
+    omitted: str | None = None  # the key that its file lacks; the value is then the one that is taken in its place
+
+
 class Happening(Word):
     ROUNDING = auto()
     NARROWED = auto()

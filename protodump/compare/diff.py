@@ -61,12 +61,21 @@ class LeftOver(NamedTuple):
         return bool(self.reason)
 
 
+class Checked(Word):
+    """The three things that a conversion has to carry over."""
+
+    WEIGHTS = auto()
+    SETTINGS = auto()
+    TOKENIZER = auto()
+
+
 @dataclass
 class Across:
     """What a comparison of two formats found beside its changes."""
 
     agreeing: Counter[Step]  # the weights that agree, by what was done to them
     left_over: list[LeftOver]
+    checked: list[Checked] = field(default_factory=list)
 
     @property
     def are_unrelated(self) -> bool:

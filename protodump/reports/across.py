@@ -1,4 +1,4 @@
-"""The words for a comparison of two formats, of which only the weights can be compared."""
+"""The words for a comparison of two formats."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from protodump.analysis.graph.step import MOVED
 from protodump.compare.changes.change import Change
 from protodump.compare.changes.difference import Subject
 from protodump.compare.deltas import is_rounding
-from protodump.compare.diff import Across, Diff, LeftOver, Verdict
+from protodump.compare.diff import Across, Checked, Diff, LeftOver, Verdict
 from protodump.model import places
 from protodump.model.categories import Category
 from protodump.model.text import and_more, count_of, first_few
@@ -20,22 +20,37 @@ _MOST_NAMED = 5
 
 
 def verdict(diff: Diff, found: Across) -> str:
-    formats = [each.model.snapshot_of or each.model.format for each in (diff.pairing.old, diff.pairing.new)]
-    scope = f"Only the weights were compared ({' against '.join(formats)})."
-    are_folders = all(side.model.files is not None for side in (diff.pairing.old, diff.pairing.new))
-    if are_folders:
-        scope = f"The weights are in two formats ({' against '.join(formats)}). {_rest_of_folders(diff)}"
-    if Category.WEIGHTS in diff.policy.ignore and not diff.policy.has_bounds:
-        if are_folders:
-            return f"{diff.verdict.capitalize()}: the weights were ignored. {_rest_of_folders(diff)}"
-        return f"{diff.verdict.capitalize()}: two formats have only their weights to compare, and those were ignored."
     changes = [change for change in diff.changes if change.subject == Subject.TENSOR]
-    what = _differences(changes, found) or _no_difference(diff, found)
+    what, beside = _differences(changes, found), _beside_weights(diff)
     if changes and not any(change.fails for change in changes):
         what += ", which does not fail"
     elif changes and all(is_rounding(change.delta) for change in changes) and not diff.policy.has_bounds:
         what += ", which `--max-error rounding` allows"
-    return f"{diff.verdict.capitalize()}: {what}. {scope}"
+    what = "; ".join(filter(None, [beside, what])) or _no_difference(diff, found)
+    return f"{diff.verdict.capitalize()}: {what}. {_scope(diff, found)}"
+
+
+def _scope(diff: Diff, found: Across) -> str:
+    sides = diff.pairing.old.model, diff.pairing.new.model
+    formats = " against ".join(model.snapshot_of or model.format for model in sides)
+    if not found.checked:
+        return f"Nothing was compared ({formats})."
+    start = "The" if len(found.checked) == len(Checked) else "Only the"
+    verb = "was" if found.checked == [Checked.TOKENIZER] else "were"
+    return f"{start} {listed(list(found.checked))} {verb} compared ({formats})."
+
+
+def _beside_weights(diff: Diff) -> str:
+    settings = [change for change in diff.changes if change.category == Category.OTHER]
+    of_tokenizer = [change for change in diff.changes if change.category == Category.TOKENIZER]
+    faults = []
+    if settings:
+        faults.append(f"{count_of(len(settings), 'setting')} {'differ' if settings[1:] else 'differs'}")
+    if of_tokenizer:
+        faults.append("the tokenizer differs")
+    if faults and not any(change.fails for change in settings + of_tokenizer):
+        return f"{listed(faults)}, which does not fail"
+    return listed(faults)
 
 
 def _differences(changes: list[Change], found: Across) -> str:
@@ -55,6 +70,10 @@ def _differences(changes: list[Change], found: Across) -> str:
 
 
 def _no_difference(diff: Diff, found: Across) -> str:
+    if Category.WEIGHTS in diff.policy.ignore and not diff.policy.has_bounds:
+        return "the weights were ignored"
+    if not found.checked:
+        return "no recipe says how the one should have been converted to the other"
     if diff.verdict == Verdict.INCOMPLETE:
         is_asked_for = Category.WEIGHTS in diff.policy.fail_on or diff.policy.has_bounds
         return "no weight differs, but not all could be compared" if is_asked_for else "no weight differs"
@@ -64,12 +83,6 @@ def _no_difference(diff: Diff, found: Across) -> str:
     if found.left_over:
         what += f", with {count_of(len(found.left_over), 'tensor')} left over"
     return what
-
-
-def _rest_of_folders(diff: Diff) -> str:
-    nouns = {Category.TOKENIZER: "the tokenizer", Category.OTHER: "other files"}
-    changed = [noun for category, noun in nouns.items() if any(change.category == category for change in diff.changes)]
-    return f"Beside them, {listed(changed)} changed." if changed else "Nothing beside them changed."
 
 
 def agreement(diff: Diff, found: Across) -> str:
@@ -135,7 +148,11 @@ def left_over_lines(diff: Diff, found: Across, width: int, full: bool) -> list[L
 
 def data(found: Across) -> dict[str, Any]:
     steps = {step.words: count for step, count in found.agreeing.items()}
-    return {"agreeing": steps, "left_over": [_left_over_data(each) for each in found.left_over]}
+    return {
+        "checked": found.checked,
+        "agreeing": steps,
+        "left_over": [_left_over_data(each) for each in found.left_over],
+    }
 
 
 def _left_over_data(part: LeftOver) -> dict[str, Any]:

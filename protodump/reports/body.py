@@ -47,7 +47,8 @@ def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
         groups = [group for group in diff.groups if group.category == category]
         if not groups or category == Category.OUTPUTS or (diff.across and category == Category.STRUCTURE):
             continue
-        title = [Span(title_of(category), "bold"), *(mark(groups) if diff.verdict != Verdict.SAME else [])]
+        name = "Settings" if diff.across and category == Category.OTHER else title_of(category)
+        title = [Span(name, "bold"), *(mark(groups) if diff.verdict != Verdict.SAME else [])]
         if category in COSMETIC and not full:
             lines += wrap([*title, Span(": "), *wording.describe(groups[0], full).title], width, "", "  ")
         elif category == Category.WEIGHTS:

@@ -13,6 +13,7 @@ from protodump.compare.changes.difference import Aspect, Kind, Subject, Unquoted
 from protodump.compare.deltas import (
     AlsoTransposed,
     ItemsChanged,
+    KeysDiffer,
     LinesChanged,
     Measured,
     NumbersMoved,
@@ -30,6 +31,7 @@ from protodump.reports.lines import Span
 from protodump.reports.long_values import long_value
 from protodump.reports.phrases import Wording, in_graph
 from protodump.reports.rewrites import rewrite
+from protodump.reports.settings import setting_change
 from protodump.reports.tensor_names import tensor_names
 from protodump.reports.tokenizers import tokenizer_change
 from protodump.reports.values import arrow, listed, shown, transition
@@ -62,6 +64,8 @@ def describe(group: Group, full: bool) -> Wording:
         return tokenizer_change(first, full)
     if (group.category, first.subject) == (Category.INTERFACE, Subject.TENSOR):
         return tensor_names(group)
+    if isinstance(first.delta, KeysDiffer):
+        return setting_change(first, first.delta, full)
     if isinstance(first.delta, ItemsChanged | LinesChanged):
         return long_value(first, full)
     if first.is_added_or_removed:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from protodump.analysis.graph.weight import Weight
 from protodump.analysis.values.views import Values
 from protodump.analysis.weights.form import Form
+from protodump.model.tokenizer import Tokenizer
 from protodump.model.types import Sizes
 
 
@@ -38,6 +39,17 @@ class Misfit(NamedTuple):
     shape: Sizes  # that it should have
 
 
+class SettingPair(NamedTuple):
+    """One setting, under the key that each side has for it."""
+
+    label: str
+    source_key: str
+    source_value: Any
+    key: str
+    value: Any
+    is_stated: bool = True  # otherwise the file lacks the key, and the value is what its runtime then takes
+
+
 @dataclass
 class Prescription:
     counterparts: list[Counterparts] = field(default_factory=list)
@@ -46,4 +58,8 @@ class Prescription:
     unseen: dict[Weight, str] = field(default_factory=dict)  # they have partners, and why they cannot be compared
     placed: set[Weight] = field(default_factory=set)  # of both sides: all that are not left over
     excused: dict[Weight, str] = field(default_factory=dict)  # left over, and why that is right
+    settings: list[SettingPair] = field(default_factory=list)
+    unseen_settings: dict[str, str] = field(default_factory=dict)  # by name, and why
+    tokenizers: tuple[Tokenizer, Tokenizer | None] | None = None  # the source's and the file's, in the same terms
+    unseen_of_tokenizer: dict[str, str] = field(default_factory=dict)
     unknown: str = ""  # why no recipe fits, if none does

@@ -9,6 +9,7 @@ from protodump.compare.changes.change import Change, Edit, Group, Repeated
 from protodump.compare.changes.difference import Aspect, Kind, Subject
 from protodump.compare.deltas import (
     ItemsChanged,
+    KeysDiffer,
     LinesChanged,
     Resized,
     is_dequantized,
@@ -44,7 +45,7 @@ def _signature(edit: Edit) -> Hashable:
         cause = told and (told.cause, told.dtype, told.rank, told.factor, told.how)
         conversion = "dequantized" if is_dequantized(first.delta) else cast
         return first.category, cause or (conversion, conversion and is_rounding(first.delta))
-    if isinstance(first.delta, ItemsChanged | LinesChanged) or first.category == Category.TOKENIZER:
+    if isinstance(first.delta, ItemsChanged | LinesChanged | KeysDiffer) or first.category == Category.TOKENIZER:
         return edit
     if isinstance(first.delta, Resized):
         return first.category, first.before, first.after, repr(first.delta)

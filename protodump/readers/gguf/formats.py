@@ -8,7 +8,7 @@ from protodump.readers.format import Format
 MAGIC = b"GGUF"
 GGUF_DIALECT = Dialect(
     "GGUF",
-    settle="protodump.readers.gguf.tokenizer:add_tokenizer",
+    settle="protodump.readers.gguf.settling:settle",
     recipes="protodump.readers.gguf.recipes.prescribing:prescribe",
     is_weight_file=True,
 )

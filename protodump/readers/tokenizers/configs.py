@@ -75,16 +75,16 @@ def _templates(stated: Any) -> dict[str, str]:
         named = stated
     if not (isinstance(named, dict) and all(isinstance(text, str) for text in named.values())):
         raise Malformed("its chat_template is neither a text nor a list of named texts")
-    return {name: _as_jinja_reads(text) for name, text in named.items()}
+    return {name: as_jinja_reads(text) for name, text in named.items()}
 
 
 def read_template(blob: Blob, name: str) -> Tokenizer:
     text = limited_text(blob)
     if "\0" in text:
         raise Malformed("there is no text")
-    return Tokenizer(templates={name: _as_jinja_reads(text)})
+    return Tokenizer(templates={name: as_jinja_reads(text)})
 
 
-def _as_jinja_reads(template: str) -> str:
+def as_jinja_reads(template: str) -> str:
     """Jinja takes all line ends alike, and drops one at the very end."""
     return template.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")

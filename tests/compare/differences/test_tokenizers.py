@@ -213,10 +213,10 @@ def gguf(tokens=TOKENS, **keys):
     ("new", "key", "says"),
     [
         (gguf(TRADED), "tokens", "2 tokens traded ids  breaking"),
-        (gguf(eos_token_id=7), "eos_token_id", "EOS: </s> → <pad>"),
+        (gguf(eos_token_id=7), "eos_token_id", "EOS (tokenizer.ggml.eos_token_id): </s> → <pad>"),
         (gguf(eos_token_id=99), "eos_token_id", "99"),
         (gguf(token_type=[3, 1, 1, 1, 1, 1, 1, 1]), "token_type", '"</s>": "special" → "ordinary"'),
-        (gguf(pre="qwen2"), "pre", 'pre-tokenizer: (none) → "qwen2"'),
+        (gguf(pre="qwen2"), "pre", 'pre-tokenizer (tokenizer.ggml.pre): (none) → "qwen2"'),
         (gguf(merges=["a b"]), "merges", 'added "a b"'),
         (gguf(novelty=1), "novelty", "novelty"),
     ],

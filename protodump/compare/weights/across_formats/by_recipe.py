@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from protodump.compare.weights.across_formats.inventory import Inventory
 from protodump.compare.weights.links import Link
 from protodump.model.widening import Array
 
+T = TypeVar("T")
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 16, 64
 # No cast moves a sample this far, nor does any but the coarsest quantizer the second.
 _FAR, _FAR_IF_QUANTIZED = 0.01, 0.5
@@ -30,7 +31,7 @@ class ByRecipe:
     source: Inventory
     converted: Inventory
 
-    def in_order(self, source: Weight, converted: Weight) -> tuple[Weight, Weight]:
+    def in_order(self, source: T, converted: T) -> tuple[T, T]:
         """The old one and the new."""
         return (source, converted) if self.source.word == "old" else (converted, source)
 
@@ -46,7 +47,7 @@ class ByRecipe:
         mistakes, is_reversed = _mistakes(self.found.counterparts), self.converted.word == "old"
         links = []
         for pair in self.found.counterparts:
-            old, new = (pair.converted, pair.source) if is_reversed else (pair.source, pair.converted)
+            old, new = self.in_order(pair.source, pair.converted)
             mistake = mistakes.get(pair.source, "")
             links.append(Link(old, new, old.values, new.values, is_old_side_converted=is_reversed, mistake=mistake))
         return links

@@ -10,6 +10,7 @@ import numpy as np
 
 from protodump.analysis.graph.step import JOINED, MOVED, TRANSPOSED, Step
 from protodump.analysis.graph.weight import Weight
+from protodump.analysis.values.derived_views import Cast
 from protodump.analysis.values.views import Values, boxes_for, whole_box
 from protodump.analysis.weights.form import Form
 from protodump.analysis.weights.prescription import Counterparts, Misfit, Prescription, Slip, SourceWeight
@@ -21,6 +22,7 @@ from protodump.readers.gguf.recipes.table import JOINS, RECIPES, Output, Rule
 from protodump.readers.gguf.recipes.treatments import Settings, Treatment
 
 EMBEDDINGS, _OUTPUT = TargetName("token_embd"), TargetName("output")
+_TABLES = ("token_embd", "position_embd", "token_types")  # they have a row for each entry in every format
 _STACKED = Step(JOINED.kind, "stacked")
 _TIED = Step(MOVED.kind, "copied to the output")
 _PADDED = Step(MOVED.kind, "padded with zeros")
@@ -37,14 +39,16 @@ class _Piece(NamedTuple):
 
 
 class Placing:
-    def __init__(self, architecture: str, settings: Settings, weights: Sequence[Weight], tokens: int | None) -> None:
+    def __init__(
+        self, found: Prescription, architecture: str, settings: Settings, weights: Sequence[Weight], tokens: int | None
+    ) -> None:
         """`weights` are the file's. `tokens` is how many rows of the embeddings are in use, if that is known."""
         self._architecture, self._recipe = architecture, RECIPES[architecture]
         self._settings, self._tokens = settings, tokens
         self._tensors = {weight.name: weight for weight in weights}
         self._pieces: dict[TargetName, list[_Piece]] = {}
         self._filled_in: set[_Piece] = set()
-        self.found = Prescription()
+        self.found = found
         self.without_rule: list[SourceWeight] = []
 
     def place(self, sources: Sequence[SourceWeight]) -> None:
@@ -69,7 +73,8 @@ class Placing:
                 self.found.excused[source.weight] = "it only predicts further tokens, which the file does not"
             elif name.stem in self._recipe.rules:
                 for rule in self._recipe.rules[name.stem]:
-                    piece = _Piece(source, _suited(rule, name.suffix, source), name.expert)
+                    read = source._replace(leaving_axis=None) if rule.target in _TABLES else source
+                    piece = _Piece(read, _suited(rule, name.suffix, source), name.expert)
                     self._pieces.setdefault(names.target_name(rule.target, name), []).append(piece)
             elif reason := names.why_dropped(source.name):
                 self.found.excused[source.weight] = reason
@@ -161,6 +166,9 @@ class Placing:
         if piece.source.leaving_axis == 1:
             steps.insert(0, TRANSPOSED)
         source = Form(values=values, weights=(piece.source.weight,), step=steps[-1] if steps else step)
+        if values.is_computed and values.dtype == "float16" and _fits_half_precision(stored):
+            # The converter does its arithmetic on such a source in float16.
+            stored = Cast(stored, "float16")
         converted = Form(values=stored, weights=(tensor,))
         self.found.counterparts.append(Counterparts(source, converted, partial(self._slips, piece), piece.expert))
 
@@ -240,6 +248,14 @@ def _are_equal(one: SourceWeight, other: SourceWeight) -> bool:
 def _is_zero(values: Values) -> bool:
     try:
         return not any(values.read(box).any() for box in boxes_for(values))
+    except Unreadable:
+        return False
+
+
+def _fits_half_precision(values: Values) -> bool:
+    narrowed = Cast(values, "float16")
+    try:
+        return all(np.array_equal(values.read(box), narrowed.read(box)) for box in boxes_for(values))
     except Unreadable:
         return False
 

@@ -1,4 +1,4 @@
-"""The reference corpus's right answers for gates, rewrites, checkpoints and mobile models."""
+"""The reference corpus's right answers."""
 
 import re
 
@@ -28,6 +28,9 @@ def test_answer(shared, row):
     for pattern in filter(None, row["says"].split(" & ")):
         assert re.search(pattern, below_title, re.IGNORECASE), below_title
     assert not (row["never"] and re.search(row["never"], below_title, re.IGNORECASE)), below_title
+    if done.returncode == 2 and not done.out:
+        assert row["new"] in done.err and "internal error" not in done.err
+        return
     report = strict_json(diff(shared, row, "--format", "json").out)
     SCHEMAS["report"].validate(report)
     if row["weights"]:

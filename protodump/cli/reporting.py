@@ -43,6 +43,8 @@ class Reporter(NamedTuple):
 
             refuse_mistyped(report, config)
         name, inputs = self.options.format, [config.path, *config.flags.get("inputs", ()), *inputs]
+        if os.path.isdir(adapter := config.flags.get("adapter", "")):
+            inputs += [entry.path for entry in os.scandir(adapter) if entry.name.startswith("adapter_")]
         if name == "html":
             deliver_page(written(report), self.output, inputs, self.open_it)
         else:

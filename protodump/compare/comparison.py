@@ -14,6 +14,7 @@ from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.followed import unfollowed
 from protodump.compare.differences.formulas import respellings
 from protodump.compare.differences.learned_attributes import as_weights
+from protodump.compare.differences.merges import judge_merges
 from protodump.compare.differences.nodes import compare_nodes
 from protodump.compare.differences.symbols import Symbols
 from protodump.compare.differences.weights import compare_weights
@@ -50,6 +51,7 @@ def compare(old: Model, new: Model, policy: Policy) -> Diff:
     pairing = pair_weights(nodes, pairs, followed, [(each.old_weights, each.new_weights) for each in rewrites])
 
     findings = left_out + wiring + compare_weights(pairing, policy) + unfollowed(pairing, policy, rewrites)
+    findings = judge_merges(pairing, policy, findings)
     progress.begin("Comparing nodes")
     annotated = shapes.annotations(pairing)
     symbols = _symbols(pairing, annotated)

@@ -16,6 +16,7 @@ from protodump.compare.diff import Across, Checked, Diff
 from protodump.compare.differences.converted import compare_converted
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.left_over import Left, missing_partners
+from protodump.compare.differences.merges import judge_merges
 from protodump.compare.differences.prescribed import checked_by, compare_prescribed, with_own_reasons
 from protodump.compare.grouping.edits import Gathered
 from protodump.compare.judging import judge
@@ -66,6 +67,7 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
     findings, agreeing = compare_converted(pairing, policy, partners.links, partners.as_stored)
     if recipe:
         findings += compare_prescribed(pairing, recipe)
+    findings = judge_merges(pairing, policy, findings)
     findings.unexamined += len(weights[0]) if is_ignored else sum(len(own.skipped) for own in left)
     found = Across(agreeing, [part for own in left for part in own.judged(partners.excused)])
     checked = [Checked.WEIGHTS, *_checked_in_folders(old, new)]

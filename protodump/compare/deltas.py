@@ -123,6 +123,7 @@ class Happening(Word):
     LOW_RANK = "low rank"
     UNRELATED = auto()
     MISCONVERTED = auto()
+    MISMERGED = auto()
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -137,7 +138,7 @@ class Explanation(Delta):
     factor: float | None = None
     rank: int | None = None
     other: str | None = None  # the weight that it traded with, is a copy of, or is tied to
-    how: str | None = None  # it was misconverted
+    how: str | None = None  # it was misconverted, or an adapter was merged into it
 
 
 Measured = NumbersMoved | OnlyTransposed

@@ -47,6 +47,7 @@ class Tensor:
     notes: Remainder = field(default_factory=dict)
     held_by: str = ""  # for a variable, the node that stands for it
     coding: Coding | None = None
+    merged: Any = None  # with an adapter applied, its exact `Values`. `data` has those as its dtype rounds them
     is_shared: bool = False  # another entry point of the model has the same stored bytes, and counts them
     parts: "tuple[Tensor, ...]" = ()  # for a packed weight, the tensors that its file has in its place
 

@@ -8,6 +8,7 @@ from protodump.model.graph import Model
 from protodump.model.text import count_of, summary_of
 from protodump.reports import across
 from protodump.reports.findings import rules_broken
+from protodump.reports.merges import merge_sentence
 from protodump.reports.run_lines import sentence
 from protodump.reports.values import listed
 
@@ -28,6 +29,7 @@ def headline(diff: Diff) -> str:
     alarms = [count_of(diff.new_non_finite[word], *words[word]) for word in words if diff.new_non_finite[word]]
     return (
         _verdict(diff)
+        + (f" {merge}" if (merge := merge_sentence(diff)) else "")
         + (f" It breaks {rules_broken(diff.findings)}." if diff.findings else "")
         + (f" {sentence(diff.run)}" if diff.run else "")
         + (f" It has {listed(alarms)}." if alarms else "")

@@ -79,7 +79,7 @@ def is_expected(change: Change) -> bool:
 def is_said_once(group: Group, changed: int) -> bool:
     first = group.first
     is_converted = first.field is Aspect.DTYPE or (is_dequantized(first.delta) and not first.explanation)
-    is_converted |= _cause(first) == Happening.MISCONVERTED and len(group.edits) > 1
+    is_converted |= _cause(first) in (Happening.MISCONVERTED, Happening.MISMERGED) and len(group.edits) > 1
     has_a_story = changed > _DETAILED and bool(group.repeated or (first.explanation and len(group.edits) > _DETAILED))
     return is_converted or has_a_story or (changed > 1 and needs_no_row(first))
 

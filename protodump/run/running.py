@@ -18,6 +18,9 @@ from protodump.run.runtimes.kinds import kind_of
 
 def compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool = True, has_moved: bool = False) -> Diff:
     """And check the new model, where the policy has rules."""
+    if policy.adapter and policy.runs:
+        raise ProtodumpError("a model cannot be run with --adapter; compare the weights, or run two merged models")
+    old = _adapted(old, new, policy)
     found = _compare_and_run(old, new, policy, even_if_same)
     if not policy.check:
         return found
@@ -78,8 +81,16 @@ def _with_nothing_compared(old: Model, new: Model, policy: Policy) -> Diff:
 
 def compare_without_running(old: Model, new: Model, policy: Policy) -> Diff:
     """For git's hooks."""
-    found = compare(old, new, policy)
+    found = compare(_adapted(old, new, policy), new, policy)
     if not policy.runs or found.verdict == Verdict.SAME:
         return found
     reason = "git's hooks never run a model; use `protodump git diff`"
     return replace(found, not_compared=[*found.not_compared, NotCompared("new", "outputs", reason, Category.OUTPUTS)])
+
+
+def _adapted(old: Model, new: Model, policy: Policy) -> Model:
+    if policy.adapter is None or old.is_only_folder:
+        return old
+    from protodump.readers.adapters.applying import with_adapter
+
+    return with_adapter(old, policy.adapter, new)

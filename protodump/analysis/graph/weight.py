@@ -140,4 +140,4 @@ class Weight:
     def stored_values(self) -> Values:
         from protodump.analysis.values.views import Stored
 
-        return Stored(self.tensor)
+        return self.tensor.merged or Stored(self.tensor)

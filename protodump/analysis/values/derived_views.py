@@ -1,5 +1,6 @@
 """Values made from several others, and read a box at a time as they are. Importing this module imports NumPy."""
 
+import copy
 import itertools
 from collections.abc import Callable, Sequence
 
@@ -44,6 +45,14 @@ class Joined(Values):
         axis = self._axis
         at = next(at for at, stop in enumerate(self._starts[1:]) if index[axis] < stop)
         return self._parts[at].locate([*index[:axis], index[axis] - self._starts[at], *index[axis + 1 :]])
+
+    def parts(self) -> Sequence[Values]:
+        return self._parts
+
+    def with_parts(self, parts: Sequence[Values]) -> Values:
+        joined = copy.copy(self)
+        joined._parts = parts
+        return joined
 
     def terms(self) -> Values:
         return Joined([each.terms() for each in self._parts], self._axis)
@@ -139,6 +148,12 @@ class Computed(Values):
 
     def locate(self, index: list[int]) -> StoredValue:
         return Broadcast(self._main, self.shape).locate(index)
+
+    def parts(self) -> Sequence[Values]:
+        return self._operands
+
+    def with_parts(self, parts: Sequence[Values]) -> Values:
+        return Computed(self._function, *parts)
 
     def terms(self) -> Values:
         if self._function in (np.add, np.subtract):

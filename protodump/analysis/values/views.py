@@ -59,6 +59,14 @@ class Values:
         """None if they are not quantized, or if nothing is known of how. May raise Unreadable."""
         return None
 
+    def parts(self) -> Sequence["Values"]:
+        """The values that it is a form of."""
+        return ()
+
+    def with_parts(self, parts: Sequence["Values"]) -> "Values":
+        """The same form of other values, which have the same shapes."""
+        return self
+
     def whole(self) -> Array:
         return self.read(whole_box(self.shape))
 
@@ -131,18 +139,22 @@ class View(Values):
     def locate(self, index: list[int]) -> StoredValue:
         return self.inner.locate(index)
 
-    def terms(self) -> Values:
+    def parts(self) -> Sequence[Values]:
+        return (self.inner,)
+
+    def with_parts(self, parts: Sequence[Values]) -> Values:
         view = copy.copy(self)
-        view.inner = self.inner.terms()
+        (view.inner,) = parts
         return view
+
+    def terms(self) -> Values:
+        return self.with_parts([self.inner.terms()])
 
     def rounding(self) -> Rounding | None:
         rounding = self.inner.rounding()
         if rounding is None or rounding.steps is None:
             return rounding
-        view = copy.copy(self)
-        view.inner = rounding.steps
-        return rounding._replace(steps=view)
+        return rounding._replace(steps=self.with_parts([rounding.steps]))
 
 
 class Transposed(View):

@@ -120,6 +120,7 @@ class Difference:
     types: tuple[ValueType, ValueType] | None = None  # of an inner value
     values: tuple[Values, Values] | None = None  # of a weight, as they were compared
     link: Link[Form] | None = None  # of a weight that was followed
+    mismerged: str = ""  # how an adapter was merged into it, if wrongly
 
     @property
     def subject(self) -> Subject:

@@ -17,6 +17,7 @@ class NodeRename(Change):
 
     category, kind, field = Category.NAME, Kind.RENAMED, Aspect.NAME
     delta = breaking = broken_bound = types = values = link = explanation = non_finite = None
+    mismerged = ""
     rewiring, place, fails = Rewiring(), NOWHERE, False
 
     def __init__(self, subject: Subject, old: Vertex, new: Vertex, before: str, after: str) -> None:

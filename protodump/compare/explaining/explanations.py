@@ -14,14 +14,17 @@ def explanations_of(
     moved = {each: each.delta for each in differences if each.values and isinstance(each.delta, NumbersMoved)}
     if not moved:
         return {}
-    from protodump.compare.explaining import other_weights, own_values
+    from protodump.compare.explaining import low_ranks, other_weights, own_values
 
-    twins, ranks = other_weights.Twins(pairing, moved, places), own_values.LowRanks()
+    twins, ranks = other_weights.Twins(pairing, moved, places), low_ranks.LowRanks()
     found: dict[Difference, Explanation | None] = {}
     for difference, delta in moved.items():
         assert difference.values is not None
         if difference.link and difference.link.mistake:
             found[difference] = Explanation(cause=Happening.MISCONVERTED, how=difference.link.mistake)
+            continue
+        if difference.mismerged:
+            found[difference] = Explanation(cause=Happening.MISMERGED, how=difference.mismerged)
             continue
         if not delta.changed or delta.new_nan or delta.new_inf or not own_values.are_real(*difference.values):
             continue
@@ -30,9 +33,12 @@ def explanations_of(
         )
         try:
             found[difference] = (
-                own_values.exactly(case) or twins.of(difference, case) or ranks.of(case) or own_values.unrelated(case)
+                own_values.exactly(case)
+                or twins.of(difference, case)
+                or ranks.of(difference, case)
+                or own_values.unrelated(case)
             )
         except Unreadable:
             # The change stands, without a name.
             continue
-    return found
+    return found | ranks.in_hindsight()

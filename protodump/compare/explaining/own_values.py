@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from protodump.analysis.values.derived_views import rounded_to
-from protodump.analysis.values.views import Box, Values, boxes_for, rows, tiles
+from protodump.analysis.values.views import Box, Values, boxes_for, tiles
 from protodump.compare.deltas import Explanation, Happening, NumbersMoved
 from protodump.compare.weights.measuring import PRECISIONS
 from protodump.compare.weights.moved_slices import slice_keys, stretches_of
@@ -21,9 +21,6 @@ from protodump.model.widening import Array
 _MANY = 1 << 16
 _CORNER = 256
 _ROUNDING_STEPS = 8
-# The side of a corner, and after how many weights of full rank in a row it is no longer tried.
-_SQUARES = {24: 32, 160: 3}
-_SPARE_RANKS = 4
 _LEAST_JUDGED = 16
 
 
@@ -140,56 +137,3 @@ def unrelated(case: Case) -> Explanation | None:
     cosine = (old * old + new * new - moved * moved) / (2 * old * new)
     is_unrelated = abs(cosine) < min(0.4, max(0.1, 3 / math.sqrt(case.old.count)))
     return Explanation(cause=Happening.UNRELATED) if is_unrelated and 2 * case.delta.changed > case.old.count else None
-
-
-class LowRanks:
-    """A corner gives the rank of an update, and a random projection of the whole checks it."""
-
-    def __init__(self) -> None:
-        self._misses = 0
-
-    @np.errstate(all="ignore")
-    def of(self, case: Case) -> Explanation | None:
-        sizes = [size for size in case.old.shape if size != 1]
-        if case.is_converted or len(sizes) != 2 or 2 * case.delta.changed <= case.old.count or unrelated(case):
-            return None
-        old, new = case.old.squeezed(), case.new.squeezed()
-        for side, most_misses in _SQUARES.items():
-            if self._misses >= most_misses:
-                continue
-            corner = [range(min(size, side)) for size in sizes]
-            rank = _rank(new.read(corner).astype(np.float64) - old.read(corner), self._noise(case))
-            if rank and 2 * rank <= min(sizes) and rank == self._rank_of_whole(case, old, new, rank + _SPARE_RANKS):
-                self._misses = 0
-                return Explanation(cause=Happening.LOW_RANK, rank=rank)
-            if side >= min(sizes):
-                break
-        self._misses += 1
-        return None
-
-    @staticmethod
-    def _noise(case: Case) -> float:
-        return case.precision * max(case.delta.old_l2, case.delta.new_l2) / math.sqrt(case.old.count)
-
-    def _rank_of_whole(self, case: Case, old: Values, new: Values, most: int) -> int | None:
-        # Any numbers without a pattern will do, and numpy.random takes long to import.
-        def scattered(span: range, shift: float) -> Array:
-            counted = np.arange(span.start * most, span.stop * most).reshape(-1, most)
-            return np.asarray(np.sin((counted + shift) ** 2))
-
-        sketch = np.zeros((most, most))
-        reads_across_rows = old.reads_across_rows or new.reads_across_rows
-        boxes = tiles(old.shape) if reads_across_rows else rows(old.shape)
-        for box in boxes:
-            update = new.read(box).astype(np.float64) - old.read(box)
-            sketch += scattered(box[0], 0.5).T @ (update @ scattered(box[1], 0.25))
-        return _rank(sketch, self._noise(case) * math.sqrt(old.count) / 2)
-
-
-def _rank(matrix: Array, noise: float) -> int | None:
-    """None unless it stands clear of rounding, and is short of the most that the matrix could have."""
-    if not np.isfinite(matrix).all():
-        return None
-    strengths = np.linalg.svd(matrix, compute_uv=False)
-    rank = int((strengths > 2 * noise * math.sqrt(max(matrix.shape))).sum())
-    return rank if 0 < rank <= len(strengths) - _SPARE_RANKS and strengths[rank - 1] > 5 * strengths[rank] else None

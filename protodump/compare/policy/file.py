@@ -19,6 +19,7 @@ from protodump.compare.policy.rules import (
     parse_settings,
 )
 from protodump.model.categories import Category
+from protodump.sources.hub.addresses import is_address
 
 OPTION_NAMES = {key_of(name): name for name in OPTIONS}
 
@@ -79,6 +80,10 @@ class Config:
         settings = self._in_file(paths)
         if "inputs" in settings:
             settings["inputs"] = tuple(relative_path(self._beside(name)) for name in settings["inputs"])
+        if "adapter" in settings:
+            settings["adapter"] = relative_path(self._beside(settings["adapter"]))
+        if self.flags_are_stored and is_address(self.flags.get("adapter", "")):
+            raise ProtodumpError("a hook never fetches from the hub; download the adapter, and give its folder")
         # What a flag says must fail cannot be ignored by the file.
         asked = self.flags.get("fail_on", frozenset()) | ({Category.OUTPUTS} if self.flags.get("run") else set())
         settings["ignore"] = settings.get("ignore", frozenset()) - asked
@@ -128,6 +133,8 @@ def _settings(table: Any, other_key: str) -> Settings:
             given[OPTION_NAMES[key]] = _checked(value, key, OPTIONS[OPTION_NAMES[key]].takes)
         elif key != other_key:
             raise ProtodumpError(f"{key!r} is not a setting; {suggestion(key, (*OPTION_NAMES, other_key))}")
+    if is_address(given.get("adapter", "")):
+        raise ProtodumpError("a policy file never fetches from the hub; give the adapter's folder, or use --adapter")
     return parse_settings(given)
 
 

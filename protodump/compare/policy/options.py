@@ -92,6 +92,13 @@ def parse_samples(given: Any, option: str) -> tuple[GivenSample, ...]:
     return tuple(samples)
 
 
+def parse_path(value: Any, option: str) -> str:
+    # An unset variable in a script must not leave the option out.
+    if not (path := os.fsdecode(value)):
+        raise ProtodumpError(f"{option} is empty; give a path")
+    return path
+
+
 def parse_sizes(words: Words | Mapping[str, int], option: str) -> tuple[tuple[str, int], ...]:
     if isinstance(words, Mapping):
         words = [f"{name}={size}" for name, size in words.items()]

@@ -24,6 +24,7 @@ from protodump.compare.policy.options import (
     parse_fail_on,
     parse_frozen,
     parse_ops,
+    parse_path,
     parse_patterns,
     parse_samples,
     parse_seconds,
@@ -48,6 +49,7 @@ _TIMEOUT = Option("--run-timeout", "SECONDS", "How long one run may take.", pars
 _MAX_ERROR = Option(
     "--max-error", "[PATTERN=]X", "How far each weight may move as a whole: 0.02, 2%, or rounding.", parse_bounds, dict
 )
+_ADAPTER = Option("--adapter", "DIR", "A PEFT LoRA adapter to apply to OLD: was it merged right?", parse_path, str)
 _FROZEN = Option("--frozen", "PATTERN", "Tensors that must not change, whatever else is allowed.", parse_frozen)
 _CHECK = Option("--check", "", "Also hold a changed model to the rules of `protodump check`.", parse_switch, bool)
 _MAX_SIZE = Option("--max-size", "SIZE", "Of a model with its side files, such as 50MB.", parse_bytes, Quantity)
@@ -57,6 +59,7 @@ _ALLOW_OPS = Option("--allow-ops", "LIST", "The only ops that a model may use.",
 _DENY_OPS = Option("--deny-ops", "LIST", "Ops that a model may not use.", parse_ops)
 
 CHECK_OPTIONS = ("max_size", "max_parameters", "max_opset", "allow_ops", "deny_ops")
+_ROUNDED = ("*", ROUNDING)
 RUN_TOLERANCE = 1e-5
 RUN_OPTIONS = ("inputs", "dims", "seed", "run_tolerance", "run_timeout")
 
@@ -77,6 +80,7 @@ class Policy:
     rtol: Annotated[float | None, _amount("--rtol", "How far a weight may move, relative to its old value.")] = None
     max_error: Annotated[tuple[tuple[str, float | str], ...], _MAX_ERROR] = ()
     frozen: Annotated[tuple[str, ...], _FROZEN] = ()
+    adapter: Annotated[str | None, _ADAPTER] = None
     ignore_nodes: Annotated[tuple[str, ...], _patterns("--ignore-node", "Ignore nodes by name.")] = ()
     ignore_tensors: Annotated[tuple[str, ...], _patterns("--ignore-tensor", "Ignore tensors by name.")] = ()
     ignore_attributes: Annotated[
@@ -104,6 +108,9 @@ class Policy:
         if OUTPUTS_IF_RUN in self.fail_on:
             outputs = {Category.OUTPUTS} if self.run else set()
             object.__setattr__(self, "fail_on", self.fail_on - {OUTPUTS_IF_RUN} | outputs)
+        # No two tools round a merge alike. Later bounds win over this one.
+        if self.adapter and Category.WEIGHTS in self.fail_on - self.ignore and _ROUNDED not in self.max_error:
+            object.__setattr__(self, "max_error", (_ROUNDED, *self.max_error))
 
     @property
     def runs(self) -> bool:

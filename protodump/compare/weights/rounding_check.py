@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from protodump.analysis.values.merging import leeway_of
 from protodump.analysis.values.rounding import has_last_place, last_places
 from protodump.analysis.values.views import Box, Values
 from protodump.model import dtypes
@@ -12,6 +13,7 @@ from protodump.model.widening import Array
 # A scale is itself rounded, often to float16, and so may the values be before they are quantized.
 _FLOAT16_TWICE, _BFLOAT16 = 2.0**-10, 2.0**-8
 _HALF = 0.501
+_FLOAT32_SUM = 2.0**-23
 # Of an error that is spread evenly over a step, the root of the mean square is 0.29 steps.
 _MOST_SPREAD = 0.33
 _MOST_CLIPPED = 0.1
@@ -28,6 +30,9 @@ class RoundingCheck:
         self._band = math.hypot(*(rounding.band for rounding in roundings))
         self._clips = any(rounding.clips for rounding in roundings)
         self._cast = _cast_between(source, target, is_direction_known)
+        self._leeway = leeway_of(source) or leeway_of(target)
+        if self._leeway and not roundings and has_last_place(target.dtype):
+            self._cast = target.dtype
         self._staged = _BFLOAT16 if "float32" in (source.dtype, target.dtype) else 0.0
         is_repeated = source.dtype == target.dtype and any(rounding.is_repeatable for rounding in roundings)
         self._may_hold = bool(self._cast or (roundings and not is_repeated))
@@ -45,11 +50,22 @@ class RoundingCheck:
         if not math.isfinite(gaps.max(initial=0)):
             self._may_hold = False
         elif self._cast:
-            self._may_hold = bool((gaps <= _HALF * last_places(old, self._cast) + slack).all())
+            self._add_cast(box, old, gaps - slack)
         elif self._band:
             self._add_searched(box, old, gaps)
         else:
-            self._add_nearest(self._steps_in(box), np.abs(old), gaps - slack)
+            self._add_nearest(self._steps_in(box), np.abs(old), gaps - slack - self._leeway_in(box))
+
+    def _leeway_in(self, box: Box | None) -> Array | float:
+        """What the merging of an adapter may have added."""
+        return 0.0 if self._leeway is None or box is None else self._leeway.read(box).ravel()
+
+    def _add_cast(self, box: Box | None, old: Array, gaps: Array) -> None:
+        beyond = gaps - _HALF * last_places(old, self._cast)
+        # Most merges are worked out in float32, and then the leeway, which is slow to find, is not needed.
+        negligible = _FLOAT32_SUM * np.abs(old).max(initial=0) if self._leeway else 0
+        is_plainly_within = (beyond <= negligible).all() and math.isfinite(negligible)
+        self._may_hold = bool(is_plainly_within or (beyond <= self._leeway_in(box)).all())
 
     def _steps_in(self, box: Box | None) -> Array:
         assert box is not None

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from collections.abc import Callable
 from functools import cached_property
 
 from protodump.base.errors import NotAModel, ProtodumpError, Unreadable, Unresolved
@@ -61,6 +62,9 @@ class DiskFolder(Folder):
 
     def around(self, name: str) -> Folder:
         return DiskFolder(self.path, os.path.dirname(os.path.realpath(os.path.join(self.path, name))))
+
+    def on_disk(self, is_needed: Callable[[str], bool]) -> str:
+        return self.path
 
     def tree(self) -> Tree:
         return with_dvc(DiskTree(self.path))

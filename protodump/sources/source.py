@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from protodump.base.errors import NotLent, ProtodumpError, Unreadable
@@ -44,6 +44,10 @@ class Folder:
     def tree(self) -> "Tree":
         """This folder, as one side of a diff of folders."""
         raise NotImplementedError
+
+    def on_disk(self, is_needed: Callable[[str], bool]) -> str | None:
+        """For a library that opens files itself: a folder with the needed ones, if there can be one."""
+        return None
 
     def meet(self, name: str, other: "Source") -> None:
         """Learn of the other side of a diff, whose bytes need not be fetched twice. `name` is this side's file."""

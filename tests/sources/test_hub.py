@@ -132,6 +132,14 @@ def test_every_command_and_python_take_an_address(mock):
     assert run(sys.executable, "-c", script).out == "different\n"
 
 
+def test_a_library_that_opens_files_itself_gets_a_folder(mock):
+    script = (
+        "import protodump as p; print(p.load('hf://org/base').source.folder.on_disk(lambda path: path != 'run.py'))"
+    )
+    folder = Path(run(sys.executable, "-c", script).out.strip())
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} | {"run.py": BASE["run.py"]} == BASE
+
+
 def test_a_cache_that_another_program_filled_serves_offline(mock, tmp_path):
     commit = "a" * 40
     write(tmp_path / "hf/hub/models--org--kept", {"refs/main": commit.encode()})

@@ -11,6 +11,7 @@ import transformers
 from protodump.analysis.graph.flow import Vertex
 from protodump.base.progress import progress
 from protodump.model.types import Shape, ValueType
+from protodump.readers.model_folders.belonging import is_config, is_tokenizer_file
 from protodump.run.modules import error_text
 from protodump.run.runtimes.failures import RunFailed
 from protodump.run.runtimes.outcomes import Feed
@@ -18,7 +19,6 @@ from protodump.run.runtimes.pytorch import TorchRuntime
 from protodump.run.runtimes.pytorch_arguments import Arguments
 from protodump.run.runtimes.pytorch_state import ModuleState
 from protodump.run.runtimes.runtime import RunRequest
-from protodump.sources.disk import DiskFolder
 
 _CACHED = re.compile(r"past_key_values\.([0-9]+)\.(key|value)\Z")
 _TOKENS = ValueType("int64", ("batch", "tokens"))
@@ -27,12 +27,15 @@ _TOKENS = ValueType("int64", ("batch", "tokens"))
 class TransformersRuntime(TorchRuntime):
     def _load(self, request: RunRequest) -> Any:
         model = request.own.original
-        if not isinstance(model.source.folder, DiskFolder):
+        folder = model.source.folder.on_disk(
+            lambda path: path in {model.source.name, *model.side_files} or is_config(path) or is_tokenizer_file(path)
+        )
+        if folder is None:
             raise RunFailed(f"transformers loads only a folder on disk; check out or download {model.label}")
         progress.begin(f"Loading the {request.word} model")
         try:
             with _quiet():
-                return _loaded(model.source.folder.path, request)
+                return _loaded(folder, request)
         except RunFailed:
             raise
         except Exception as error:

@@ -1,5 +1,6 @@
 """A repository on the hub, as a tree of sources."""
 
+import os
 import posixpath
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +22,7 @@ Sifting = Callable[[list[str]], tuple[list[str], str]]
 
 class HubTree(Tree):
     def __init__(self, repository: "Repository") -> None:
-        self.root, self.warnings = repository.label, list(repository.warnings)
+        self.repository, self.root, self.warnings = repository, repository.label, list(repository.warnings)
         self.blobs = {path: HubBlob(repository, path) for path in sorted(repository.files)}
         self.left_out: set[str] = set()
 
@@ -60,6 +61,11 @@ class HubFolder(Folder):
 
     def tree(self) -> Tree:
         return Subtree(self._tree, self._path)
+
+    def on_disk(self, is_needed: Callable[[str], bool]) -> str | None:
+        needed = [path for path in self.files() if is_needed(path)]
+        kept = [self._tree.repository.download(posixpath.join(self._path, path)) for path in needed]
+        return os.path.dirname(kept[0]) if kept else None
 
     def meet(self, name: str, other: Source) -> None:
         if isinstance(other.folder, HubFolder):

@@ -9,7 +9,7 @@ from collections.abc import Container, Mapping
 
 from protodump.analysis.graph.flow import Constant, Vertex
 from protodump.run.feeding.thresholds import op_word
-from protodump.run.measuring import differ_only_by_channel
+from protodump.run.fusions import is_before_bias, is_before_norm, is_before_relu
 from protodump.run.side_run import SideRun
 from protodump.run.value_pairing import ValuePair
 from protodump.run.values import RunValue
@@ -83,11 +83,10 @@ class Frontier:
         self, side: _Side, region: set[Vertex], other: _Side, other_region: set[Vertex]
     ) -> tuple[list[Vertex], list[Vertex]]:
         nodes, others = side.open_nodes(region), other.open_nodes(other_region)
-        start = next((vertex for vertex in nodes if _should_have_partner(vertex, side, others, other)), None)
+        unmet = (vertex for vertex in nodes if _should_have_partner(vertex, side, others, other))
+        start = next((vertex for vertex in unmet if not self._is_inside_fusion(vertex, side, others, other)), None)
         if start is None:
             return nodes[-_FEW_NODES:], others[-_FEW_NODES:]
-        first = start
-        start = self._folded_norm(start, nodes, side, others, other) or start
         line = side.run.runtime.source_of(start)
         layer, later = side.run.runtime.module_of(start), nodes[nodes.index(start) :]
         if line:
@@ -102,18 +101,22 @@ class Frontier:
         # Where the region ends with these, all of the other side's region stands for them.
         is_whole = all(vertex in own or op_word(vertex) in _PASSING for vertex in later)
         if not is_whole or len(others) > _MOST_NODES:
-            others = self._counterparts(first, side, others, other)
+            others = self._counterparts(start, side, others, other)
         return own[:_FEW_NODES], others
 
-    def _folded_norm(
-        self, layer: Vertex, nodes: list[Vertex], side: _Side, others: list[Vertex], other: _Side
-    ) -> Vertex | None:
-        """An export has one node for a layer and its norm. If that differs only by channel, the layer is right."""
-        norm = next((user for user, _ in layer.uses if user in nodes and _NORM.search(op_word(user))), None)
-        if norm is None or not others:
-            return None
-        own, folded = side.result(layer), other.result(self._counterparts(layer, side, others, other)[-1])
-        return norm if own and folded and differ_only_by_channel(own, folded) else None
+    def _is_inside_fusion(self, vertex: Vertex, side: _Side, others: list[Vertex], other: _Side) -> bool:
+        """Whether the other side has its result on the way through one node, so that the bug lies further on."""
+        result = side.result(vertex)
+        if result is None or not result.is_float or not others:
+            return False
+        counterpart = self._counterparts(vertex, side, others, other)[-1]
+        for node in (counterpart, *(user for user, _ in counterpart.uses)):
+            operands = [other.values[name] for name in other.run.reads.get(node, ()) if name in other.values]
+            if is_before_bias(result, operands, node):
+                return True
+        fused = other.result(counterpart)
+        has_norm = any(_NORM.search(op_word(user)) for user, _ in vertex.uses)
+        return fused is not None and (is_before_norm if has_norm else is_before_relu)(result, fused)
 
     def _counterparts(self, start: Vertex, side: _Side, others: list[Vertex], other: _Side) -> list[Vertex]:
         """The other side's nodes that read what this one does, as far as the first that computes."""

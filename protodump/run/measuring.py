@@ -11,7 +11,6 @@ from protodump.run.values import MASKED, RunValue, value_of
 # A sigmoid, a softmax or a tanh ends at these, and there it hides what went in.
 _LIMITS, NEAR_A_LIMIT = (-1.0, 0.0, 1.0), 1e-3
 _FEWEST_LABELS = 8
-_ON_A_LINE = 1e-4
 _LEAST_SHARE = 1e-4  # so that one wrong label among very many still counts
 _BESIDE_A_MASK, _SURELY_A_MASK = 300, -1e30
 
@@ -59,20 +58,6 @@ def _unmasked(old: Array, new: Array, is_output: bool) -> tuple[Array, Array] | 
         skipped |= low & np.isclose(old, new, rtol=1e-6) if is_output else low
     old, new = old[~skipped], new[~skipped]
     return (old, new) if np.isfinite(old).all() and np.isfinite(new).all() else None
-
-
-@np.errstate(all="ignore")
-def differ_only_by_channel(plain: RunValue, scaled: RunValue) -> bool:
-    """Whether each channel of the second is that of the first, scaled and shifted, wherever no ReLU has zeroed it."""
-    if plain.shape != scaled.shape or len(plain.shape) < 2 or not plain.count:
-        return False
-    x, y = (np.moveaxis(each.whole(), 1, 0).reshape(plain.shape[1], -1).astype(np.float64) for each in (plain, scaled))
-    kept = y != 0
-    counts = np.maximum(kept.sum(1, keepdims=True), 1)
-    x, y = ((each - (each * kept).sum(1, keepdims=True) / counts) * kept for each in (x, y))
-    slopes = np.nan_to_num((x * y).sum(1, keepdims=True) / (x * x).sum(1, keepdims=True))
-    # A line goes through any two points.
-    return bool(counts.max() > 2 and np.linalg.norm(y - slopes * x) < _ON_A_LINE * np.linalg.norm(y))
 
 
 def without_padding(output: RunValue, padding: Array | None) -> RunValue:

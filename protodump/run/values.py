@@ -81,6 +81,7 @@ class RunValue:
         for start in range(0, self.count, _CHUNK):
             yield self._read(start, min(_CHUNK, self.count - start))
 
+    @np.errstate(over="ignore")  # a mask may be too low for the dtype that it is fed as
     def whole(self) -> Array:
         return self._read(0, self.count).astype(numpy_dtype(self.dtype), copy=False).reshape(self.shape)
 

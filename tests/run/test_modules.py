@@ -116,6 +116,15 @@ def test_a_folded_norm_is_told_from_its_layer(made, torch, layer, name):
     assert [cause["layer"] for cause in run_of(module, "model.onnx")["causes"]] == [layer]
 
 
+@pytest.mark.parametrize("activation", ["ReLU", "GELU"])
+def test_a_fused_activation_is_told_from_its_layer(made, torch, activation):
+    layer = torch.nn.Conv1d(6, 4, 3) if activation == "ReLU" else torch.nn.Linear(8, 8)
+    module = torch.nn.Sequential(layer, getattr(torch.nn, activation)(), torch.nn.Softmax(-1)).eval()
+    OPTIMIZERS["ONNX Runtime, extended"](made.export(module, free=(0,), opset_version=17), "fused.onnx")
+    module[1] = torch.nn.SiLU().eval()
+    assert [cause["layer"] for cause in run_of(module, "fused.onnx")["causes"]] == ["1"]
+
+
 def test_nested_arguments_and_results(made):
     a, b, scale = (made.noise(2, 6, 8, seed=seed) for seed in range(3))
     made.export(made.Flattened(made.Nested()), sample=(a, b, scale), names=("a", "b", "scale"))

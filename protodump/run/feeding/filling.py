@@ -14,10 +14,10 @@ from protodump.model.widening import Array
 from protodump.run.feeding import uses
 from protodump.run.feeding.plans import Plan
 from protodump.run.feeding.ports import Port
-from protodump.run.feeding.sizes import Meaning, is_cache, is_length, is_mask
+from protodump.run.feeding.sizes import Meaning, is_cache, is_length, is_mask, is_sample_rate
 
 _WORDS = ("the", "model", "was", "changed", "and", "still", "gives", "a", "good", "answer")
-_SAMPLE_RATE, _FEW, _PADDED, _MISSING_EVERY = 16000, 8, 3, 17
+_FEW, _PADDED, _MISSING_EVERY = 8, 3, 17
 # For integers of which nothing is known, in each attempt.
 _UNKNOWN_LIMITS = (10, 2, 1)
 
@@ -128,8 +128,8 @@ class Filler:
 
     def _integers(self, port: Port, shape: Sizes) -> Array:
         tables, words = self._tables[port], port.words
-        if re.search(r"\bsr\b|sampl\w*_rate", words):
-            return np.full(shape, _SAMPLE_RATE)
+        if is_sample_rate(port):
+            return np.full(shape, self._plan.sample_rate)
         if "position" in words and shape:
             return np.broadcast_to(self._past + np.arange(shape[-1]), shape).copy()
         if is_length(port) and not tables:

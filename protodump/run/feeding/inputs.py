@@ -19,7 +19,7 @@ from protodump.run.feeding.filling import Filler
 from protodump.run.feeding.given import Sample, given_samples
 from protodump.run.feeding.plans import Plan
 from protodump.run.feeding.ports import Port, input_ports, tensor_type_of, type_of
-from protodump.run.feeding.sizes import GUESSES, Meaning, TiedAxes, is_mask
+from protodump.run.feeding.sizes import GUESSES, Meaning, TiedAxes, is_mask, is_sample_rate
 from protodump.run.runtimes.failures import RunFailed
 from protodump.run.runtimes.outcomes import Feed
 from protodump.run.runtimes.runtime import Runtime
@@ -101,6 +101,9 @@ class Inputs:
         else:
             wanted.append([Plan("padding on the left", pads_left=True)])
         wanted += [[Plan("the last ids of a table", has_last_ids=True)], [Plan("a flag as false", flag=False)]]
+        if any(map(is_sample_rate, self._all_ports)) and not self._like.values:
+            halved = {Meaning.SAMPLES: first.sizes[Meaning.SAMPLES] // 2}
+            wanted.append([Plan("a sample rate of 8,000", sizes, sample_rate=8000) for sizes in (halved, {})])
         if takes_large_values:
             wanted.append([Plan("large values", factor=plans.LARGE)])
         usual = self.varied(first, Plan("other values"))

@@ -23,6 +23,7 @@ class Plan:
     pads_left: bool = False
     has_last_ids: bool = False
     flag: bool = True  # for a single truth value
+    sample_rate: int = 16000
     draw: int = 0  # trials with the same one get the same random numbers
 
     @property

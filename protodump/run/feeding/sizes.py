@@ -51,6 +51,10 @@ def is_length(port: Port) -> bool:
     return "len" in port.words and not port.is_float and len(port.tensor_type.shape or ()) < 2
 
 
+def is_sample_rate(port: Port) -> bool:
+    return bool(re.search(r"\bsr\b|sampl\w*_rate", port.words))
+
+
 def is_cache(port: Port) -> bool:
     """Of the tokens that came before, and not of an encoder's."""
     is_named_so = re.search("past|cache", port.words) and not re.search("encoder|cross", port.words)

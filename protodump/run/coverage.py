@@ -10,6 +10,7 @@ from protodump.compare.changes.change import Edit
 from protodump.compare.changes.run_results import Cause, Tried
 from protodump.compare.deltas import NumbersMoved
 from protodump.compare.diff import Diff
+from protodump.compare.grouping.naming import nodes_of
 from protodump.model.categories import Category
 from protodump.run.edits import edits_of, in_main_graph, vertices_of
 from protodump.run.feeding.thresholds import CLIPPING, COMPARING, numbers_of, op_word
@@ -61,11 +62,19 @@ def tried_edits(
             or any(_has_unreached_bound(vertex, sides) for vertex in own)
             or _has_unused_weights(edit, sides[1], pairs, tolerance)
         )
-        if is_unreached:
+        if is_unreached and not _only_folds_constants(edit, diff):
             found.append(Tried(edit, None))
-        elif known := [errors[vertex] for vertex in outer if vertex in errors]:
+        elif not is_unreached and (known := [errors[vertex] for vertex in outer if vertex in errors]):
             found.append(Tried(edit, max(known)))
     return found
+
+
+def _only_folds_constants(edit: Edit, diff: Diff) -> bool:
+    """Then the comparison of the weights has shown that it is right, and no trial has to."""
+    removed, added = nodes_of(edit.changes)
+    if not edit.is_fold or added or not diff.pairing.followed.nodes.issuperset(removed):
+        return False
+    return all(diff.followed.values())
 
 
 def _has_unused_weights(edit: Edit, new: SideRun, pairs: Mapping[str, ValuePair], tolerance: float) -> bool:

@@ -83,6 +83,8 @@ class Frontier:
         self, side: _Side, region: set[Vertex], other: _Side, other_region: set[Vertex]
     ) -> tuple[list[Vertex], list[Vertex]]:
         nodes, others = side.open_nodes(region), other.open_nodes(other_region)
+        if lacking := self._lacking_bias(side, others, other):
+            return lacking
         unmet = (vertex for vertex in nodes if _should_have_partner(vertex, side, others, other))
         start = next((vertex for vertex in unmet if not self._is_inside_fusion(vertex, side, others, other)), None)
         if start is None:
@@ -103,6 +105,20 @@ class Frontier:
         if not is_whole or len(others) > _MOST_NODES:
             others = self._counterparts(start, side, others, other)
         return own[:_FEW_NODES], others
+
+    def _lacking_bias(
+        self, side: _Side, others: list[Vertex], other: _Side
+    ) -> tuple[list[Vertex], list[Vertex]] | None:
+        """A layer whose whole result equals the other side's bare product, to which that side then adds a bias."""
+        for node in others[:_FEW_NODES]:
+            for name in other.met.intersection(other.run.reads[node]) & other.run.maker.keys():
+                product, width = other.run.maker[name], other.values[name].shape[-1:]
+                has_bias = any(isinstance(each, Constant) and each.tensor.shape == width for each in node.inputs)
+                if has_bias and op_word(product) == "matmul":
+                    makers = [side.run.maker.get(twin) for twin in self._equals_of({name}, other)]
+                    if layers := [maker for maker in makers if maker and op_word(maker) == "addmm"]:
+                        return layers[:1], [product, node]
+        return None
 
     def _is_inside_fusion(self, vertex: Vertex, side: _Side, others: list[Vertex], other: _Side) -> bool:
         """Whether the other side has its result on the way through one node, so that the bug lies further on."""

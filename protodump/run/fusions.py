@@ -17,7 +17,9 @@ def is_before_bias(result: RunValue, operands: list[RunValue], fused: Vertex) ->
         if operand.count == result.count and biases:
             own = result.whole()
             product = operand.whole().reshape(own.shape)
-            if any((bias := tensor.values()) and _is_nearly(product + np.array(bias, np.float32), own) for tensor in biases):
+            if any(
+                (bias := tensor.values()) and _is_nearly(product + np.array(bias, np.float32), own) for tensor in biases
+            ):
                 return True
     return False
 

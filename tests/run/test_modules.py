@@ -125,6 +125,13 @@ def test_a_fused_activation_is_told_from_its_layer(made, torch, activation):
     assert [cause["layer"] for cause in run_of(module, "fused.onnx")["causes"]] == ["1"]
 
 
+def test_a_bias_that_only_the_export_has(made, torch):
+    module = made.Between(made.Scaled())
+    made.export(module)
+    module.first.bias.data.zero_()
+    assert blamed_lines(run_of(module, "model.onnx"))[0] == ("first", "hidden = self.first(x)")
+
+
 def test_nested_arguments_and_results(made):
     a, b, scale = (made.noise(2, 6, 8, seed=seed) for seed in range(3))
     made.export(made.Flattened(made.Nested()), sample=(a, b, scale), names=("a", "b", "scale"))

@@ -8,7 +8,7 @@ import pytest
 from onnx import TensorProto
 
 import protodump
-from tests.support.building import model, node, noise, value
+from tests.support.building import graph, model, node, noise, value
 from tests.support.run_models import X, Y, blamed, mlp, run_of, scaled
 from tests.support.running import cli
 
@@ -168,3 +168,25 @@ def test_the_tolerance_holds_in_every_trial():
     old, new = mlp(), mlp(w3=scaled(1.01))
     error = max(trial["relative_l2"] for trial in run_of(old, new)["trials"] if trial["summary"] != "large values")
     assert [gate(old, new, run_tolerance=error * by).verdict for by in (0.5, 1.1)] == ["different", "allowed"]
+
+
+def test_both_sample_rates():
+    def by_rate(op):
+        ops = {"then_branch": "Neg", "else_branch": op}
+        arms = {name: graph([node(own, "x", name)], [], [value(name, None)]) for name, own in ops.items()}
+        nodes = [node("Equal", "sr usual", "c"), node("If", "c", "y", **arms)]
+        return model(nodes, [*X, value("sr", (), TensorProto.INT64)], Y, usual=np.int64(16000))
+
+    assert differing(run_of(by_rate("Abs"), by_rate("Relu"))) == ["a sample rate of 8,000"]
+
+
+def test_constants_that_were_folded_into_equal_weights_need_no_trial():
+    def branching(weight, *folded):
+        rare = graph([*folded, node("MatMul", "x w", "rare")], [], [value("rare", None)], **weight)
+        usual = graph([node("Neg", "x", "usual")], [], [value("usual", None)])
+        nodes = [node("ReduceMax", "x", "top", keepdims=0), node("IsNaN", "top", "c")]
+        return model([*nodes, node("If", "c", "y", then_branch=rare, else_branch=usual)], X, Y)
+
+    old = branching({"stored": noise(8, 8)}, node("Transpose", "stored", "w"))
+    assert gate(old, branching({"w": noise(8, 8).T.copy()})).verdict == "allowed"
+    assert gate(old, branching({"w": noise(8, 8).T * 2})).verdict == "incomplete"

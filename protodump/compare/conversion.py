@@ -159,7 +159,9 @@ def _unseen(pairing: Pairing, policy: Policy, doubts: list[Doubt], checked: list
         parts += [Lost(word, name, reason) for name, reason in side.model.unread.items()]
     gates = policy.fail_on - policy.ignore
     are_all_checked = gates <= {Category.OTHER if part is Checked.SETTINGS else part for part in checked}
-    if policy.can_fail and not (policy.has_bounds or Category.WEIGHTS in gates or (gates and are_all_checked)):
+    if policy.can_fail and not (
+        policy.has_bounds or gates & {Category.WEIGHTS, Category.OUTPUTS} or (gates and are_all_checked)
+    ):
         reason = "the policy fails only on what two formats cannot be compared by; add weights to --fail-on"
         parts.append(Lost("new", "all but the weights", reason, Category.STRUCTURE))
     return Findings(not_compared=parts)

@@ -108,7 +108,7 @@ class Diff:
         is_stopped = any(map(self.policy.is_stopped_by, self.not_compared))
         passed_over = self.ignored or self.unexamined or self.tolerated or self.not_compared or self.across
         passed_over = passed_over or any(link.step is FACTORS_MOVED for link in self.followed)
-        is_same = not passed_over and all(change.category in COSMETIC for change in self.changes)
+        is_same = not (passed_over or self.has_module) and all(change.category in COSMETIC for change in self.changes)
         return verdict_of(fails, is_stopped, Verdict.SAME if is_same else Verdict.ALLOWED)
 
     @cached_property
@@ -123,6 +123,11 @@ class Diff:
     @cached_property
     def pattern_misses(self) -> PatternMisses:
         return pattern_misses(self.policy, [self.pairing.old, self.pairing.new])
+
+    @property
+    def has_module(self) -> bool:
+        """Then only the outputs were compared."""
+        return self.pairing.old.dialect.is_code or self.pairing.new.dialect.is_code
 
     @property
     def exit_code(self) -> int:

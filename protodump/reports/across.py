@@ -27,12 +27,16 @@ def verdict(diff: Diff, found: Across) -> str:
     elif changes and all(is_rounding(change.delta) for change in changes) and not diff.policy.has_bounds:
         what += ", which `--max-error rounding` allows"
     what = "; ".join(filter(None, [beside, what])) or _no_difference(diff, found)
+    if any(change.category == Category.OUTPUTS for change in diff.changes):
+        what = f"outputs; {what}"
     return f"{diff.verdict.capitalize()}: {what}. {_scope(diff, found)}"
 
 
 def _scope(diff: Diff, found: Across) -> str:
     sides = diff.pairing.old.model, diff.pairing.new.model
     formats = " against ".join(model.snapshot_of or model.format for model in sides)
+    if diff.run and diff.run.outputs:
+        return f"The {listed([*found.checked, 'outputs'])} were compared ({formats})."
     if not found.checked:
         return f"Nothing was compared ({formats})."
     start = "The" if len(found.checked) == len(Checked) else "Only the"

@@ -21,8 +21,7 @@ _LONE_TENSOR = Category.INTERFACE, Subject.TENSOR
 
 def footnotes(diff: Diff) -> list[str]:
     followed = across.agreement(diff, diff.across) if diff.across else "; ".join(_followed(diff))
-    has_module = diff.pairing.old.dialect.is_code or diff.pairing.new.dialect.is_code
-    totals = "" if diff.verdict == Verdict.SAME or has_module else _totals(diff)
+    totals = "" if diff.verdict == Verdict.SAME or diff.has_module else _totals(diff)
     sentences = ["; ".join(_passed_over(diff)), followed, totals]
     return [each[:1].upper() + each[1:] + "." for each in sentences if each]
 

@@ -57,7 +57,7 @@ def _verdict(diff: Diff) -> str:
         return f"Different: {changed}. {_consequence(diff, found)}".rstrip()
     if changed:
         return f"Allowed: {changed} changed, which does not fail. {_consequence(diff, found)}".rstrip()
-    if diff.pairing.old.dialect.is_code or diff.pairing.new.dialect.is_code:
+    if diff.has_module:
         return "Allowed: only the outputs were compared."
     return "Allowed: no change in what was compared" + (", beyond the tolerance." if diff.tolerated else ".")
 

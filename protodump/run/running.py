@@ -1,7 +1,7 @@
 """A comparison, with a run where the policy asks for one. This much is light enough to import always."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 from protodump.analysis.analysis import Analysis
 from protodump.base.errors import ProtodumpError
@@ -44,39 +44,24 @@ def _compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool)
     # A runtime takes as long to start as the graphs do to compare.
     with RunProcess([kind.loader for kind in dict.fromkeys(kinds) if kind.loader]) as process:
         found = found or (_with_nothing_compared if has_code else compare)(old, new, policy)
-        if found.across and Category.OUTPUTS in policy.fail_on:
-            found = replace(found, not_compared=[part for part in found.not_compared if not _is_idle_gate(part)])
         from protodump.run.runtimes.runtime import RunRequest
         from protodump.run.steps import with_run
 
-        requests = [RunRequest(word, found.pairing, policy, process) for word in ("old", "new")]
-        return with_run(
-            found, [partial(imported(k.runtime), request) for k, request in zip(kinds, requests, strict=True)]
-        )
-
-
-def _is_idle_gate(part: NotCompared) -> bool:
-    """Two formats stop a gate that does not cover their weights. With a run, it covers their outputs."""
-    return isinstance(part, Lost) and part.category == Category.STRUCTURE
-
-
-class _OnlyRun(Diff):
-    """Agreement on samples is no proof, so even with no change it is not the same."""
-
-    @cached_property
-    def verdict(self) -> Verdict:
-        verdict = super().verdict
-        return Verdict.ALLOWED if verdict == Verdict.SAME else verdict
+        starters = [
+            partial(imported(kind.runtime), RunRequest(word, found.pairing, policy, process))
+            for word, kind in zip(("old", "new"), kinds, strict=True)
+        ]
+        return with_run(found, starters)
 
 
 def _with_nothing_compared(old: Model, new: Model, policy: Policy) -> Diff:
     """A module has no graph until it runs, and what an export does to its weights is judged by the outputs."""
     pairing = Pairing(Analysis(old), Analysis(new), weights={}, removed_weights=[], added_weights=[])
     reason = "only a module's outputs can be compared; add outputs to --fail-on"
-    is_idle = policy.can_fail and Category.OUTPUTS not in policy.fail_on
-    return _OnlyRun(
-        [], [Lost("new", "all but the outputs", reason, Category.STRUCTURE)] if is_idle else [], [], policy, pairing
-    )
+    not_compared: list[NotCompared] = []
+    if policy.can_fail and Category.OUTPUTS not in policy.fail_on:
+        not_compared.append(Lost("new", "all but the outputs", reason, Category.STRUCTURE))
+    return Diff([], not_compared, [], policy, pairing)
 
 
 def compare_without_running(old: Model, new: Model, policy: Policy) -> Diff:

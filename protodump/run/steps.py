@@ -1,6 +1,6 @@
 """The run, step by step. docs/running.md gives the method."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from protodump.compare.changes.change import Change, Edit, Group
@@ -29,7 +29,7 @@ _MOST_NAMED = 3
 _UNREACHED = "no trial reached this edit; give inputs that do with --inputs"
 
 
-def with_run(diff: Diff, starters: list[Callable[[], Runtime]]) -> Diff:
+def with_run(diff: Diff, starters: Sequence[Callable[[], Runtime]]) -> Diff:
     """`starters` give the old model's runtime, and the new one's."""
     runtimes = []
     for word, start in zip(("old", "new"), starters, strict=True):

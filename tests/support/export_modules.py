@@ -116,6 +116,7 @@ SAMPLE = (noise(2, 6, 8),)
 
 def export(module, path="model.onnx", sample=SAMPLE, names=("x",), free=(0, 1), **options):
     axes = {name: {axis: f"size{axis}" for axis in free} for name in names}
+    options.setdefault("dynamic_axes", axes)
     with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(module, sample, path, dynamo=False, input_names=list(names), dynamic_axes=axes, **options)
+        torch.onnx.export(module, sample, path, dynamo=False, input_names=list(names), **options)
     return path

@@ -95,7 +95,12 @@ def _loaded(path: str, request: RunRequest) -> Any:
 
 class _FolderArguments(Arguments):
     def takes(self, name: str) -> bool:
-        return super().takes("past_key_values" if _CACHED.match(name) else name)
+        return super().takes(self._cache_keyword if _CACHED.match(name) else name)
+
+    @property
+    def _cache_keyword(self) -> str:
+        """It depends on the version of transformers."""
+        return "cache" if "cache" in self._parameters else "past_key_values"
 
     def _without_sample(self) -> tuple[list[Any], dict[str, Any]]:
         """It is given what the other side takes. Its main input may have another name there."""
@@ -138,7 +143,7 @@ class _FolderArguments(Arguments):
         arguments, keywords = super().call(feed, tensors)
         cached = {(int(found[1]), found[2]): keywords.pop(name) for name in tensors if (found := _CACHED.match(name))}
         if cached:
-            keywords["past_key_values"] = cache = transformers.DynamicCache()
+            keywords[self._cache_keyword] = cache = transformers.DynamicCache()
             for layer in sorted({layer for layer, _ in cached}):
                 cache.update(cached[layer, "key"], cached[layer, "value"], layer)
         return arguments, keywords

@@ -29,7 +29,7 @@ VERSIONED := batch/test_ci cli/test_cli readers/tensorflow/test_events \
 oldest:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --disable-pip-version-check -e '.[all]' \
-		pytest pytest-xdist hypothesis jsonschema markdown-it-py $$($(PYTHON) tests/oldest.py)
+		pytest pytest-xdist hypothesis jsonschema markdown-it-py safetensors $$($(PYTHON) tests/oldest.py)
 	.venv-oldest/bin/python -m pytest -n auto -m 'not external' $(VERSIONED:%=tests/%.py) $(ARGS)
 
 # One that misses a target does not keep the others from running.

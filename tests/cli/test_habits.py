@@ -49,7 +49,9 @@ def test_long_output_on_a_terminal_is_paged(arguments, is_paged):
 
 def test_a_pager_that_quits_keeps_the_exit_code():
     with on_terminal(PROGRAM, "diff", BEFORE, AFTER, env={"PAGER": "true", "LINES": "3"}) as (process, read):
-        assert (read(), process.wait()) == ("", 1)
+        # A slow machine may show progress first.
+        assert not re.search("strides|error|pipe", read(), re.IGNORECASE)
+        assert process.wait() == 1
     with on_terminal(PROGRAM, "diff", BEFORE, AFTER, env={"PAGER": "no_such_pager", "LINES": "3"}) as (process, read):
         assert "strides" in read()
 

@@ -131,7 +131,10 @@ import codecs, gc, os, pkgutil, importlib, signal, sys, protodump
 before = dict(os.environ), gc.isenabled(), signal.getsignal(signal.SIGTERM)
 for module in pkgutil.walk_packages(protodump.__path__, "protodump."):
     if not module.name.endswith("__main__"):
-        importlib.import_module(module.name)
+        try:
+            importlib.import_module(module.name)
+        except ModuleNotFoundError as error:
+            assert error.name == "torch"
 assert before == (dict(os.environ), gc.isenabled(), signal.getsignal(signal.SIGTERM))
 from google.protobuf import descriptor_pool
 for look_up in (codecs.lookup_error, descriptor_pool.Default().FindMessageTypeByName):

@@ -102,7 +102,7 @@ def contests(peers, folder):
     zero_one_attention(old, zeroed)
     for title, path, peers_code in (("fused MiniLM", old, 1), ("the same with a zeroed weight", zeroed, 1)):
         ours, theirs = [PROGRAM, "diff", minilm, path, "--run"], ["sh", "-fc", f"{both}{path}"]
-        yield Contest(f"`diff --run`, MiniLM against {title}", ours, theirs, (1, peers_code), 2 / 3, 1)
+        yield Contest(f"`diff --run`, MiniLM against {title}", ours, theirs, (1, peers_code), 0.5, 1)
     yield Contest("`diff` of the two voices", [PROGRAM, "diff", *voices], [*compare, *voices], (1, 0), 0.25, 0.5)
     diff = [PROGRAM, "diff", old, new]
     sides = [large.with_external_data(path, 4 * GIB, last) for path, last in ((old, 1), (new, 2))]

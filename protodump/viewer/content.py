@@ -68,6 +68,7 @@ def diff_content(diff: Diff, notes: Sequence[str] = ()) -> Json:
         "summary": summary.entries,
         "steps": summary.steps,
         "unmarked": "unchanged" if is_all_seen else NOTHING_REPORTED,
+        "isOneSided": drawing.old is None,
         "heatOf": "local error" if marks.has_causes else "weight error",
     } | content.data()
 

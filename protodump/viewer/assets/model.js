@@ -20,7 +20,7 @@ export class Model {
     this.steps = data.steps ?? [];
     this.unmarked = data.unmarked;
     this.heatOf = data.heatOf;
-    this.scenes = data.scenes.map((scene, index) => linkScene(scene, index, this.isDiff));
+    this.scenes = data.scenes.map((scene, index) => linkScene(scene, index, this.isDiff && !data.isOneSided));
     this.weights = /** @type {Weight[]} */ (data.weights);
     this.weights.forEach((row, index) => this.linkWeight(row, index));
     /** @param {(Item | Weight)[]} things */

@@ -44,6 +44,8 @@ export interface ModelData extends Header {
   steps?: Step[];
   unmarked?: string;
   heatOf?: string;
+  /** Of a run across formats, only the new model is drawn. */
+  isOneSided?: boolean;
 }
 
 export interface OpCount {

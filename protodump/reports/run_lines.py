@@ -112,9 +112,8 @@ def _ranking(diff: Diff, found: list[Cause], width: int) -> list[Line]:
         line = [Span(f"  {causes.figure(cause.error):>{_FIGURE}} "), bar(cause.error.size, most), Span(" ")]
         margin = sum(cells(each.text) for each in line)
         room = width - margin - max(map(cells, names)) - 2
-        what = (
-            shortened(cause.source.code if cause.source else causes.new_ops(cause), room) if room > 2 * _FIGURE else ""
-        )
+        what = cause.source.code if cause.source else causes.new_ops(cause)
+        what = shortened(what, room) if room > 2 * _FIGURE else ""
         lines.append([*line, Span(name, "bold"), Span(" " * (max(map(cells, names)) - cells(name) + 2) + what, "dim")])
         is_surprise = not at and not all(map(is_expected, cause.changes))
         is_miscalibrated = cause.quantizing and causes.calibration_fault(cause.quantizing)

@@ -31,7 +31,8 @@ class _Side:
         while pending:
             if (vertex := run.maker.get(pending.pop())) and vertex not in self.cleared:
                 self.cleared.add(vertex)
-                pending += [] if run.analysis.ops.reads_only_shape(vertex) else run.reads[vertex]
+                if not run.analysis.ops.reads_only_shape(vertex):
+                    pending += run.reads[vertex]
         self.varying = set[Vertex]()  # nodes that the values of the inputs reach
         for vertex in run.nodes:
             reads_input = any(name not in run.maker or run.maker[name] in self.varying for name in run.reads[vertex])

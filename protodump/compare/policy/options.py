@@ -83,8 +83,10 @@ def parse_seconds(value: int, option: str) -> int:
 def parse_samples(given: Any, option: str) -> tuple[GivenSample, ...]:
     """A list has several. In Python, one may also be values by name, a tuple of arguments, or the only argument."""
     are_paths = isinstance(given, tuple) and all(isinstance(each, str | os.PathLike) for each in given)
+    if not (isinstance(given, list) or are_paths):
+        given = [given]
     samples: list[GivenSample] = []
-    for sample in given if isinstance(given, list) or are_paths else [given]:
+    for sample in given:
         if isinstance(sample, str | os.PathLike):
             samples.append(os.fsdecode(sample))
         else:

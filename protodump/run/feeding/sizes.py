@@ -147,7 +147,8 @@ class TiedAxes:
             is_last_small = any(size <= 4 for size in self._stated((port, rank - 1)))
             if at == 1 and not is_last_small:
                 return Meaning.CHANNELS
-            return Meaning.WIDTH if at == (rank - 2 if is_last_small else rank - 1) else Meaning.HEIGHT
+            width_axis = rank - 2 if is_last_small else rank - 1
+            return Meaning.WIDTH if at == width_axis else Meaning.HEIGHT
         if not port.is_float or is_mask(port) or at < rank - 1:
             return Meaning.TOKENS
         return {2: Meaning.SAMPLES, 3: Meaning.FRAMES}.get(rank, Meaning.TOKENS)

@@ -131,7 +131,8 @@ class TorchRuntime(Runtime):
         for module in self._module.modules():
             if not type(module).__module__.startswith("torch."):
                 code = getattr(getattr(type(module), "forward", None), "__code__", None)
-                numbers += code.co_consts if code else ()
+                if code:
+                    numbers += code.co_consts
                 numbers += [value for name, value in vars(module).items() if _NAMES_A_LENGTH.search(name)]
         return {number for number in numbers if type(number) is int}
 

@@ -200,5 +200,5 @@ def test_positions_are_no_parameters_and_a_bias_of_zeros_is(dtype):
 def test_a_checkpoints_positions_are_no_parameters():
     from safetensors.numpy import save_file
 
-    save_file({"position_ids": np.arange(512), "qweight": np.ones(6, np.int32), "w": noise(4)}, "m.safetensors")
+    save_file({"position_ids": np.arange(512), "fc.qweight": np.ones(6, np.int32), "w": noise(4)}, "m.safetensors")
     assert protodump.info("m.safetensors")["parameters"] == 10

@@ -79,7 +79,12 @@ def test_each_option_is_a_flag_a_key_and_a_keyword(name):
     given = {"dims": "n=1", "frozen": "head"}.get(name, kinds.get(option.takes, "shape"))
     Path("protodump.toml").write_text(f"{key_of(name)} = {json.dumps(given)}")
     from_file = find_config().policy()
-    assert from_file == protodump.diff(BEFORE, BEFORE, **{name: given})._found.policy != Policy()
+    assert from_file != Policy()
+    if name == "adapter":
+        with pytest.raises(protodump.ProtodumpError, match="an adapter is applied to OLD"):
+            protodump.diff(BEFORE, BEFORE, adapter=given)
+    else:
+        assert from_file == protodump.diff(BEFORE, BEFORE, **{name: given})._found.policy
     assert name in inspect.signature(protodump.diff).parameters
 
 

@@ -138,7 +138,9 @@ class Left:
     def _has_part(self, pattern: re.Pattern[str]) -> bool:
         if pattern not in self._parts:
             tied = {weight for weights in self._taken_by_type.values() if len(weights) > 1 for weight in weights}
-            self._parts[pattern] = any(pattern.search(weight.name) for weight in self._taken if weight not in tied)
+            parts = (weight for weight in self._taken if weight not in tied and pattern.search(weight.name))
+            # A bias of zeros finds a partner in any other.
+            self._parts[pattern] = any(not what_computes(weight) for weight in parts)
         return self._parts[pattern]
 
 

@@ -126,6 +126,12 @@ def test_a_head_may_go_only_with_its_output(name, output, expected):
     assert outcome(checkpoint() | {name: noise(30, 16, seed=70)}, export)[0] == expected
 
 
+def test_a_fresh_pooler_may_go_though_its_zeros_are_found():
+    zeros = np.zeros(16, np.float32)
+    source = checkpoint() | {"last.bias": zeros, "pooler.dense.weight": noise(16, 16), "pooler.dense.bias": zeros}
+    assert outcome(source, exported([*checkpoint().values(), zeros]))[0] == "allowed"
+
+
 def test_a_fused_attention_wants_q_k_v():
     def attention(order):
         joined = np.concatenate([checkpoint(1)[named(0, role)[0]] for role in order]).T

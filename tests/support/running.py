@@ -25,7 +25,7 @@ def missing(reason):
 
 
 def need(program):
-    return shutil.which(program) or missing(f"{program} is not installed")
+    return shutil.which(program, path=environment()["PATH"]) or missing(f"{program} is not installed")
 
 
 def rows(name, key, keep=lambda row: True):

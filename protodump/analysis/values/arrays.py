@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from protodump.model import dtypes
 from protodump.model.tensor import Tensor
 from protodump.model.widening import Array, widen
@@ -29,3 +31,8 @@ def position(flat_index: int, shape: tuple[int, ...]) -> list[int]:
         flat_index, index = divmod(flat_index, size)
         indices.append(index)
     return indices[::-1]
+
+
+def sum_of_squares(values: Array) -> float:
+    """Of a flat array. BLAS would start threads for float64, which take ten times as long on a busy machine."""
+    return float(np.einsum("i,i->", values, values) if values.dtype == np.float64 else values @ values)

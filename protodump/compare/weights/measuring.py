@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from protodump.analysis.values.arrays import STEP, pieces, position, read_range
+from protodump.analysis.values.arrays import STEP, pieces, position, read_range, sum_of_squares
 from protodump.analysis.values.views import Box, Stored, Values, boxes_for
 from protodump.base.progress import progress
 from protodump.compare.deltas import NumbersMoved, relative_to
@@ -137,7 +137,7 @@ def _quick_norm(values: Array) -> float:
 
 def _norm(values: Array) -> float:
     """Of the finite values, even where their squares would overflow or vanish."""
-    squares = float(values @ values)
+    squares = sum_of_squares(values)
     if 1e-200 < squares < math.inf:
         return math.sqrt(squares)
     finite = values[np.isfinite(values)]

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from protodump.analysis.values.arrays import sum_of_squares
 from protodump.analysis.values.merging import leeway_of
 from protodump.analysis.values.rounding import has_last_place, last_places
 from protodump.analysis.values.views import Box, Values
@@ -76,8 +77,9 @@ class RoundingCheck:
         beyond = np.flatnonzero(gaps > _HALF * steps + _FLOAT16_TWICE * sizes)
         self._count += gaps.size
         if self._staged:
-            in_steps = np.nan_to_num(gaps / steps, nan=0, posinf=0)
-            self._squared_spread += float(in_steps @ in_steps)
+            in_steps = gaps / steps
+            in_steps[~np.isfinite(in_steps)] = 0
+            self._squared_spread += sum_of_squares(in_steps)
         self._beyond_half += beyond.size
         most = (2 if self._clips else 1) * _HALF * steps[beyond] + (_FLOAT16_TWICE + self._staged) * sizes[beyond]
         self._may_hold = bool((gaps[beyond] <= most).all())
@@ -86,7 +88,7 @@ class RoundingCheck:
         squared_steps = 0.0
         if self._steps:
             steps = np.nan_to_num(self._steps_in(box), posinf=0)
-            squared_steps = float(steps @ steps)
+            squared_steps = sum_of_squares(steps)
         self._squared_steps += squared_steps
         most = self._most_moved(float(np.linalg.norm(old)), squared_steps)
         self._may_hold = gaps.size < _FEWEST_IN_PART or float(np.linalg.norm(gaps)) <= _BAND_OF_A_PART * most

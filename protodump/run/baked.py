@@ -38,7 +38,9 @@ def baked_numbers(cause: Cause, old: SideRun, new: SideRun) -> list[Baked]:
     held = [baked for vertex in exported for baked in _held_by(vertex)] if used else []
     # An op that an export writes out as several has constants of its own.
     is_plain = all(op_word(vertex) in _PLAIN for vertex in (*lines, *exported))
-    return [baked for baked in held if (baked.name or is_plain) and not _is_among(baked.value, used)]
+    # And plain arithmetic in the module has nothing to do with the attributes of another op.
+    has_options = any(op_word(vertex) not in _PLAIN for vertex in lines)
+    return [baked for baked in held if (is_plain or (baked.name and has_options)) and not _is_among(baked.value, used)]
 
 
 def _used_by(vertex: Vertex, side: SideRun) -> Iterator[float]:

@@ -57,6 +57,15 @@ def test_the_length_from_which_they_differ():
     assert result.to_dict()["run"]["agrees_up_to"] == 300
 
 
+@pytest.mark.parametrize(("names", "axis"), [(("b", "n"), 1), ((1, "n"), 1), (("S", "N"), 0), (("steps", "batch"), 0)])
+def test_a_length_is_tried_whatever_its_name(names, axis):
+    def cut_at(end):
+        bounds = {"start": np.array([0]), "end": np.array([end]), "axis": np.array([axis])}
+        return model([node("Slice", "x start end axis", "y")], [value("x", (*names, 4))], Y, **bounds)
+
+    assert "They agree up to 20" in gate(cut_at(2**40), cut_at(20)).report()
+
+
 def test_the_end_of_a_table_of_positions():
     edited = noise(400, 4, seed=1)
     edited[390] = 0

@@ -34,11 +34,11 @@ GUESSES = [
 ]
 _TABLE_ROWS = 64  # rows of a table are cheap, and each takes only one way through a tree
 _BY_NAME = {
-    Meaning.BATCH: re.compile(r"batch|\A[nb]\Z"),
+    Meaning.BATCH: re.compile("batch"),
     Meaning.PAST: re.compile(r"\A(past|cache|kv)[^+]*\Z"),
     Meaning.CHANNELS: re.compile(r"channel"),
 }
-_SEQUENCE = re.compile(r"seq|len|time|token")
+_SEQUENCE = re.compile(r"seq|len|time|token|\A[lst]\Z")
 _STATE = re.compile(r"state|hidden|\b[hc]_?[0n]?\b")  # of a recurrent layer: [layers, batch, size]
 _UNNAMED = ("", "?", "None", "-1")
 
@@ -132,12 +132,24 @@ class TiedAxes:
     def _rank(self, port: Port) -> int:
         return len(next(iter(self._declared[port].values())))
 
+    def _batch_axis(self, port: Port) -> int | None:
+        """An input has one at most, or its length would be tried only at the sizes of a batch."""
+        rank = self._rank(port)
+        names = [self._names[port, at][0].lower() for at in range(rank)]
+        names = ["" if name.endswith("]") else name for name in names]
+        for at, name in enumerate(names):
+            if "batch" in name or name == "b":
+                return at
+        if names and _SEQUENCE.search(names[0]) and not is_length(port):
+            return names.index("n") if "n" in names else None
+        return 0 if rank > 1 or is_length(port) or names == ["n"] else None
+
     def _meaning(self, axis: Axis) -> Meaning:
         (port, at), words = axis, self._names[axis][0].lower()
         rank, is_named = self._rank(port), not words.endswith("]")
         if named := [meaning for meaning, pattern in _BY_NAME.items() if is_named and pattern.search(words)]:
             return named[0]
-        if at == 0 and (is_length(port) or (rank > 1 and not (is_named and _SEQUENCE.search(words)))):
+        if at == self._batch_axis(port):
             return Meaning.BATCH
         if (at, rank) == (1, 3) and _STATE.search(port.words) and self._stated((port, 0)):
             return Meaning.BATCH

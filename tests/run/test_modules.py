@@ -68,6 +68,12 @@ def test_a_baked_length_is_named_with_its_line_in_every_report(made):
     assert blamed_lines(run_of("model.onnx", module, inputs=made.SAMPLE)) == [("step", source["code"])]
 
 
+def test_another_ops_attribute_is_not_named_as_baked(made):
+    module = made.Between(made.VanishedScale())
+    (cause,) = run_of(module, made.export(module), inputs=[made.SAMPLE])["causes"]
+    assert cause["source"]["code"].startswith("scaled =") and "alpha" not in str(cause["details"])
+
+
 def test_an_export_that_cannot_run(made):
     module = made.Between(made.BakedRows())
     (cause,) = run_of(module, made.export(module), inputs=[made.SAMPLE])["causes"]

@@ -37,6 +37,14 @@ class BakedScale(nn.Module):
         return x / int(x.shape[1])
 
 
+class VanishedScale(nn.Module):
+    """On the sample it multiplies by 1, which the exporter leaves out."""
+
+    def forward(self, x):
+        scaled = x * (int(x.shape[1]) / 6)
+        return nn.functional.leaky_relu(scaled, 0.3)
+
+
 class BakedRows(nn.Module):
     def forward(self, x):
         rows = x.reshape(int(x.shape[0] * x.shape[1]), 8)

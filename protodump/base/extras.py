@@ -40,7 +40,7 @@ class Extra(NamedTuple):
 
 HTML = Extra("html", "fast_sugiyama", "fast-sugiyama>=0.5.3")
 RUN = Extra("run", "onnxruntime", "onnxruntime>=1.24.1")
-GGUF = Extra("gguf", "gguf", "gguf>=0.17")
+GGUF = Extra("gguf", "gguf", "gguf>=0.18")
 HUB = Extra("hub", "huggingface_hub", "huggingface_hub>=1.31")
 COREML = Extra("coreml", "coremltools", "coremltools>=9,<=9.0")
 TFLITE = Extra("tflite", "ai_edge_litert", "ai-edge-litert>=2.4.1,<=2.4.1")

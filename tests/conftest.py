@@ -76,3 +76,19 @@ def torch():
     except ImportError:
         missing("PyTorch is not installed")
     return torch
+
+
+@pytest.fixture
+def dvc(repo, tmp_path, monkeypatch):
+    program = need("dvc")
+    monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
+    monkeypatch.setenv("DVC_GLOBAL_CONFIG_DIR", str(tmp_path / "own"))
+
+    def call(*arguments):
+        done = run(program, *arguments)
+        assert done.returncode == 0, done.err
+
+    call("init")
+    call("config", "core.check_update", "false")
+    return call

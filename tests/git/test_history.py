@@ -193,25 +193,6 @@ def test_a_merge_conflict(repo, request, under_lfs):
     assert not under_lfs or "merge conflict" in refusal("info", "my m.onnx")
 
 
-@pytest.fixture
-def dvc(repo, tmp_path, monkeypatch):
-    program = need("dvc")
-    for name, setting in {
-        "NO_ANALYTICS": "1",
-        "SITE_CACHE_DIR": tmp_path / "site",
-        "GLOBAL_CONFIG_DIR": tmp_path / "own",
-    }.items():
-        monkeypatch.setenv(f"DVC_{name}", str(setting))
-
-    def call(*arguments):
-        done = run(program, *arguments)
-        assert done.returncode == 0, done.err
-
-    call("init")
-    call("config", "core.check_update", "false")
-    return call
-
-
 def test_dvc_files(dvc):
     dvc("cache", "dir", "../elsewhere")
     for source in (BEFORE, AFTER):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.building import noise, save_with_side_file, weighted
-from tests.support.running import AFTER, BEFORE, cli, need, run, strict_json
+from tests.support.running import AFTER, BEFORE, cli, run, strict_json
 
 PIPELINE = """
 vars: [more.json, {root: built}]
@@ -30,22 +30,6 @@ stages:
     outs: [m.onnx]
 """
 FOLDERS = ["built/de", "built/no", "first", "one", "small_0.001", "true-device0/cpu", "two"]
-
-
-@pytest.fixture
-def dvc(repo, tmp_path, monkeypatch):
-    program = need("dvc")
-    monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
-    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site"))
-    monkeypatch.setenv("DVC_GLOBAL_CONFIG_DIR", str(tmp_path / "own"))
-
-    def call(*arguments):
-        done = run(program, *arguments)
-        assert done.returncode == 0, done.err
-
-    call("init")
-    call("config", "core.check_update", "false")
-    return call
 
 
 def commit():

@@ -1,6 +1,6 @@
 """Dump, diff and check models and checkpoints. Only the names in `__all__` are public."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["Diff", "Model", "ProtodumpError", "assert_same", "check", "diff", "dump", "info", "load", "view"]
 
 # Not imported from `typing`: git starts this package twice for each revision that it shows.

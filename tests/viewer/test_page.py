@@ -8,132 +8,32 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-import protodump
-from benchmarks.page import PROGRAMS, launch
+from tests.support.browser import (
+    ZOOM,
+    assert_apart,
+    assert_legible,
+    both_browsers,
+    both_sizes,
+    close_sidebar,
+    everywhere,
+    lies_in,
+    named,
+    on,
+    once,
+    open_drawer,
+    rectangles,
+    search,
+    show,
+    write,
+)
 from tests.support.building import branching, model, node, noise, value, weighted
 from tests.support.layered import calling, chain, checkpoint, encoder, times
 from tests.support.run_models import mlp, scaled
-from tests.support.running import AFTER, BEFORE, cli, need
+from tests.support.running import AFTER, BEFORE, cli
 
 pytestmark = pytest.mark.external
-
-SIZES = {"desktop": (1400, 900), "tablet": (800, 800), "phone": (390, 800)}
-PATIENCE = 60_000
-expect.set_options(timeout=PATIENCE)
-
-
-def on(*screens):
-    return pytest.mark.parametrize("tab", screens, indirect=True)
-
-
-everywhere = on("chromium-desktop", "chromium-phone", "firefox-desktop", "firefox-phone")
-both_sizes = on("chromium-desktop", "chromium-phone")
-both_browsers = on("chromium-desktop", "firefox-desktop")
-once = on("chromium-desktop")
-
-
-@pytest.fixture(scope="module")
-def tabs():
-    """One tab of each browser serves all the tests, since a new one takes longer than most of them do."""
-    with sync_playwright() as playwright:
-        opened = {}
-
-        def tab_of(name):
-            if name not in opened:
-                need(PROGRAMS[name])
-                opened[name] = launch(playwright, name).new_page()
-                opened[name].set_default_timeout(PATIENCE)
-            return opened[name]
-
-        yield tab_of
-        for each in opened.values():
-            each.context.browser.close()
-
-
-@pytest.fixture
-def tab(request, tabs, tmp_path):
-    """Fails the test on any error, console message or request."""
-    name, size = request.param.split("-")
-    tab, trouble = tabs(name), []
-    listeners = {
-        "console": lambda message: trouble.append(message.text),
-        "pageerror": lambda error: trouble.append(str(error)),
-        "request": lambda each: each.url.startswith((tmp_path.as_uri(), "data:")) or trouble.append(each.url),
-    }
-    tab.set_viewport_size(dict(zip(("width", "height"), SIZES[size], strict=True)))
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-    yield tab
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert trouble == []
-
-
-def write(old, new=None, **options):
-    path = Path(f"page{len(list(Path().glob('*.html')))}.html").resolve()
-    if new is None:
-        protodump.view(old, path)
-    else:
-        path.write_text(protodump.diff(old, new, **options).report("html"), encoding="utf-8")
-    return path
-
-
-def show(tab, old, new=None, **options):
-    tab.goto(write(old, new, **options).as_uri())
-
-
-def is_narrow(tab):
-    return tab.viewport_size["width"] < 1100
-
-
-def open_drawer(tab, name):
-    if is_narrow(tab) and not tab.locator(f"#{name}").is_visible():
-        close_sidebar(tab)
-        tab.click(f"#open-{name}")
-
-
-def close_sidebar(tab):
-    if tab.locator("#close-sidebar").is_visible():
-        tab.click("#close-sidebar")
-
-
-def named(tab, selector, name):
-    return tab.locator(selector).filter(has=tab.locator(".name", has_text=re.compile(f"^{re.escape(name)}$")))
-
-
-def rectangles(tab, selector):
-    return tab.locator(selector).evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
-
-
-def lies_in(inner, outer):
-    return all(inner[side] >= outer[side] - 1 for side in ("left", "top")) and all(
-        inner[side] <= outer[side] + 1 for side in ("right", "bottom")
-    )
-
-
-def assert_apart(found):
-    for a, b in itertools.combinations(found, 2):
-        assert min(a["right"], b["right"]) <= max(a["left"], b["left"]) or min(a["bottom"], b["bottom"]) <= max(
-            a["top"], b["top"]
-        )
-
-
-ZOOM = "new DOMMatrix(document.getElementById('world').style.transform).a"
-
-
-def assert_legible(tab):
-    """All is in view, nothing overlaps, and a title is at least 11 pixels high."""
-    boxes, (canvas,) = rectangles(tab, ".box"), rectangles(tab, "#canvas")
-    assert 3 <= len(boxes) <= 36 and all(lies_in(each, canvas) for each in boxes)
-    assert_apart(boxes)
-    assert 14 * tab.evaluate(ZOOM) >= 11
-
-
-def search(tab, text):
-    tab.keyboard.press("/")
-    tab.fill("#search", text)
 
 
 # Layers
@@ -477,7 +377,7 @@ def test_several_models_are_one_page_with_a_list(tab, several):
     expect(tab.locator(".card")).to_have_text([re.compile(each) for each in says])
     tab.click("#model-2")
     expect(tab.locator(".box.added")).to_contain_text("layer.1")
-    expect(tab).to_have_url(re.compile("#model=2"))
+    expect(tab.page).to_have_url(re.compile("#model=2"))
     tab.click("#all-models")
     tab.click("#model-1")
     expect(tab.locator(".box.selected")).to_contain_text("Celu")
@@ -552,7 +452,7 @@ def test_a_change_has_a_link_and_a_reload_keeps_the_place_and_the_theme(tab):
     tab.goto(page.as_uri() + "#change=2")
     expect(tab.locator(".box.selected")).to_have_attribute("title", re.compile("layer.4/up"))
     tab.click("#previous")
-    expect(tab).to_have_url(re.compile("#change=1$"))
+    expect(tab.page).to_have_url(re.compile("#change=1$"))
     tab.click("#theme")
     tab.keyboard.press("-")
     tab.wait_for_function(f"() => {ZOOM} < 0.9 && Math.abs(history.state.camera.zoom - {ZOOM}) < 0.001")

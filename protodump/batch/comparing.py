@@ -70,7 +70,8 @@ class Batch(NamedTuple):
                 strays = (other for other, its in zip(jobs, outcomes, strict=True) if its.is_unknown_binary)
                 if not outcome.is_unchanged_pointer or any(self._may_have_changed_for(job, each) for each in strays):
                     entries.append(outcome.entry)
-        return BatchResult(Report(entries, self.options, is_batch=not self.is_one_pair), side_files)
+        sides = self.old.tree.title, self.new.tree.title
+        return BatchResult(Report(entries, self.options, is_batch=not self.is_one_pair, sides=sides), side_files)
 
     def _may_have_changed_for(self, model: Job, stray: Job) -> bool:
         if not (stray.new or stray.old or "").startswith(posixpath.dirname(model.new or "")):

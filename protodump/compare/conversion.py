@@ -17,7 +17,7 @@ from protodump.compare.differences.converted import compare_converted
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.left_over import Left, missing_partners
 from protodump.compare.differences.merges import judge_merges
-from protodump.compare.differences.prescribed import checked_by, compare_prescribed, with_own_reasons
+from protodump.compare.differences.prescribed import checked_by, compare_prescribed, compared_settings, with_own_reasons
 from protodump.compare.grouping.edits import Gathered
 from protodump.compare.judging import judge
 from protodump.compare.nodes.paired_nodes import Sides
@@ -73,6 +73,9 @@ def compare_across(old: Model, new: Model, policy: Policy) -> Diff:
     checked = [Checked.WEIGHTS, *_checked_in_folders(old, new)]
     if recipe:
         checked, found.left_over = checked_by(recipe), with_own_reasons(recipe, found.left_over)
+        found.settings = compared_settings(recipe)
+        if recipe.found.tokenizers:
+            found.tokenizers = recipe.in_order(*recipe.found.tokenizers)
     found.checked = [part for part in checked if part is not Checked.WEIGHTS or not is_ignored]
     findings += missing_partners(*sides, found.left_over) + _unseen(pairing, policy, partners.doubts, found.checked)
 

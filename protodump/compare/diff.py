@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import auto
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from protodump.analysis.graph.step import FACTORS_MOVED, Step
 from protodump.analysis.graph.weight import Weight
@@ -20,6 +20,7 @@ from protodump.compare.policy.unmatched import PatternMisses, pattern_misses
 from protodump.compare.weights.links import Link
 from protodump.compare.weights.pairing import Pairing
 from protodump.model.categories import COSMETIC
+from protodump.model.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from protodump.analysis.weights.form import Form
@@ -69,6 +70,15 @@ class Checked(Word):
     TOKENIZER = auto()
 
 
+class ComparedSetting(NamedTuple):
+    """One that two formats keep under keys of their own. Each pair is the old and the new."""
+
+    label: str
+    keys: tuple[str, str]
+    values: tuple[Any, Any]
+    omitted: str | None  # the key that its file lacks; the value is then the one that is taken in its place
+
+
 @dataclass
 class Across:
     """What a comparison of two formats found beside its changes."""
@@ -76,6 +86,9 @@ class Across:
     agreeing: Counter[Step]  # the weights that agree, by what was done to them
     left_over: list[LeftOver]
     checked: list[Checked] = field(default_factory=list)
+    # As a recipe set them against each other, old and new.
+    settings: list[ComparedSetting] = field(default_factory=list)
+    tokenizers: tuple[Tokenizer | None, Tokenizer | None] | None = None
 
     @property
     def are_unrelated(self) -> bool:
@@ -95,6 +108,9 @@ class Diff:
     unexamined: int = 0  # tensors whose values the policy left unread
     tolerated: int = 0  # tensors that moved within the tolerance
     within_bounds: list[Difference] = field(default_factory=list)  # those of them that a max-error let pass
+    within_tolerance: list[Difference] = field(default_factory=list)  # and those of the rest that were measured
+    past_bounds: list[Change] = field(default_factory=list)  # they broke one, even if the policy ignores them
+    equal_weights: list[tuple[Weight | None, Weight | None]] = field(default_factory=list)
     weights_compared: int = 0
     followed: "dict[Link[Form], bool]" = field(default_factory=dict)  # and whether each agrees
     warnings: list[str] = field(default_factory=list)

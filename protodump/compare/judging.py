@@ -48,6 +48,7 @@ def judge(
             if vertex in affected and not policy.skips_node(node_names(pairing, [(None, vertex)]))
         ]
     found, left = (sum(change.category not in COSMETIC for change in each) for each in (findings.differences, changes))
+    past_bounds = [change for edit in edits for change in edit.changes if change.broken_bound]
     return Diff(
         changes,
         not_compared,
@@ -58,10 +59,13 @@ def judge(
         unexamined=findings.unexamined + ignored_parts,
         tolerated=findings.tolerated,
         within_bounds=findings.within_bounds,
+        within_tolerance=findings.within_tolerance,
+        past_bounds=past_bounds,
+        equal_weights=findings.equal_weights,
         weights_compared=findings.weights_compared,
         followed=findings.followed,
         warnings=[*pairing.old.model.warnings, *pairing.new.model.warnings],
-        findings=broken_bounds([change for edit in edits for change in edit.changes]),
+        findings=broken_bounds(past_bounds),
     )
 
 
@@ -69,8 +73,8 @@ def broken_bounds(changes: list[Change]) -> list[Finding]:
     """One for each weight, though both its shape and its values may have changed."""
     found: dict[object, Finding] = {}
     for change in changes:
-        if (bound := change.broken_bound) is None:
-            continue
+        bound = change.broken_bound
+        assert bound is not None
         moved = change.delta.relative_l2 if isinstance(change.delta, NumbersMoved) else None
         # How far indices or a counter moved says nothing.
         moved = None if all(each and each.tensor.dtype == "int64" for each in change.weights) else moved

@@ -87,6 +87,7 @@ class Report(NamedTuple):
     options: ReportOptions
     is_batch: bool = False  # of folders or revisions, however many models they hold
     notes: Sequence[str] = ()  # for the top of the report
+    sides: Sequence[str] = ()  # the two folders or revisions of a batch
 
     @property
     def misses(self) -> dict[Pattern, Miss]:

@@ -103,6 +103,10 @@ class GitTree(Tree):
     def label(self, path: str) -> str:
         return f"{self._name}:{path}"
 
+    @property
+    def title(self) -> str:
+        return self._name or "the index"
+
     @cached_property
     def lfs_objects(self) -> str:
         common = git.output("rev-parse", "--git-common-dir", cwd=self.root)

@@ -104,6 +104,11 @@ class Tree:
     def label(self, path: str) -> str:
         return os.path.normpath(os.path.join(self.root, path))
 
+    @property
+    def title(self) -> str:
+        """What people call the whole of it."""
+        return self.label(".")
+
     def contents(self, paths: list[str]) -> list[bytes]:
         """Of small files. One that cannot be read is empty."""
         found = []

@@ -32,6 +32,10 @@ class WorkTree(DiskTree):
     def label(self, path: str) -> str:
         return path
 
+    @property
+    def title(self) -> str:
+        return "the work tree"
+
     def closed_folders(self) -> list[str]:
         return self._submodules
 

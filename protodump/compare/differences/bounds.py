@@ -50,7 +50,7 @@ def within_bound(
     """Compare one weight, under the policy that its bound calls for."""
     if bound is None:
         is_skipped = policy.has_patterns and policy.skips_tensor(*tensor_names(sides, target.weights, target.sites))
-        return Findings(unexamined=1) if is_skipped else compare(policy)
+        return Findings(unexamined=1) if is_skipped else _noting_if_equal(target, compare(policy))
     weights = [each for each in target.weights if each]
     # Against a digest, an error cannot be measured, and a tolerance has that said.
     needs_units = any(each.quantizations or (each.tensor.has_only_digest and bound != FROZEN) for each in weights)
@@ -61,6 +61,12 @@ def within_bound(
         found.not_compared.append(
             Needed("old", weights[0].name, "part of it was removed, so it has no error to measure")
         )
+    return _noting_if_equal(target, found)
+
+
+def _noting_if_equal(target: Target, found: Findings) -> Findings:
+    if not (found.differences or found.not_compared or found.tolerated or found.unexamined):
+        found.equal_weights.append(target.weights)
     return found
 
 

@@ -31,6 +31,8 @@ class Findings:
     unexamined: int = 0  # tensors whose values the policy left unread
     tolerated: int = 0  # tensors that moved within the tolerance
     within_bounds: list[Difference] = field(default_factory=list)  # those of them that a max-error let pass
+    within_tolerance: list[Difference] = field(default_factory=list)  # and those of the rest that were measured
+    equal_weights: list[tuple[Weight | None, Weight | None]] = field(default_factory=list)
     weights_compared: int = 0
     followed: "dict[Link[Form], bool]" = field(
         default_factory=dict
@@ -63,6 +65,8 @@ class Findings:
         self.unexamined += other.unexamined
         self.tolerated += other.tolerated
         self.within_bounds += other.within_bounds
+        self.within_tolerance += other.within_tolerance
+        self.equal_weights += other.equal_weights
         self.weights_compared += other.weights_compared
         self.followed |= other.followed
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from protodump.compare.changes.difference import Aspect, Kind, Target, Unquoted
+from protodump.compare.changes.difference import Aspect, Difference, Kind, Target, Unquoted
 from protodump.compare.deltas import NumbersMoved
 from protodump.compare.differences.findings import Findings
 from protodump.compare.weights.links import Link
@@ -49,6 +49,7 @@ def compare_numbers(target: Target, pair: LinedUp, tolerance: Tolerance) -> Find
         findings.add(Category.WEIGHTS, Kind.CHANGED, target, **details)
     elif pair.bytes_differ or delta.moved_l2:
         findings.tolerated = 1
+        findings.within_tolerance.append(Difference(Category.WEIGHTS, Kind.CHANGED, target, **details))
     if pair.link:
         findings.followed[pair.link] = not (findings.differences or findings.tolerated)
     return findings

@@ -8,7 +8,7 @@ from protodump.analysis.weights.prescription import SettingPair
 from protodump.compare.changes.difference import Aspect, Kind, Unquoted
 from protodump.compare.changes.not_compared import Lost, Needed, NotCompared
 from protodump.compare.deltas import KeysDiffer
-from protodump.compare.diff import Checked, LeftOver
+from protodump.compare.diff import Checked, ComparedSetting, LeftOver
 from protodump.compare.differences.findings import Findings, model_target, weight_target
 from protodump.compare.differences.tokenizers import compare_tokenizers
 from protodump.compare.weights.across_formats.by_recipe import ByRecipe
@@ -36,17 +36,25 @@ def compare_prescribed(pairing: Pairing, recipe: ByRecipe) -> Findings:
     return _of_weights(pairing, recipe) + _of_settings(recipe) + _of_tokenizers(pairing, recipe)
 
 
+def compared_settings(recipe: ByRecipe) -> list[ComparedSetting]:
+    return [_in_order(recipe, pair) for pair in recipe.found.settings]
+
+
+def _in_order(recipe: ByRecipe, pair: SettingPair) -> ComparedSetting:
+    keys, values = recipe.in_order(pair.source_key, pair.key), recipe.in_order(pair.source_value, pair.value)
+    return ComparedSetting(pair.label, keys, values, None if pair.is_stated else pair.key)
+
+
 def _of_settings(recipe: ByRecipe) -> Findings:
     findings = Findings(not_compared=_unseen(recipe, recipe.found.unseen_settings, Category.OTHER))
     for pair in recipe.found.settings:
         if not _agree(pair.source_value, pair.value, _ROUNDING):
-            keys = list(recipe.in_order(pair.source_key, pair.key))
-            delta = KeysDiffer(names=keys, omitted=None if pair.is_stated else pair.key)
+            label, keys, values, omitted = _in_order(recipe, pair)
+            delta = KeysDiffer(names=list(keys), omitted=omitted)
             # Patterns go by the field, so it is a key that one side has.
             field = pair.key if pair.key in recipe.converted.analysis.model.remainder else _field_of(pair)
-            values = recipe.in_order(pair.source_value, pair.value)
             findings.add(
-                Category.OTHER, Kind.CHANGED, model_target()._replace(label=pair.label), field, *values, delta=delta
+                Category.OTHER, Kind.CHANGED, model_target()._replace(label=label), field, *values, delta=delta
             )
     return findings
 

@@ -62,6 +62,10 @@ class DvcTree(Tree):
     def label(self, path: str) -> str:
         return self.inner.label(path)
 
+    @property
+    def title(self) -> str:
+        return self.inner.title
+
     def open(self, path: str) -> Blob | None:
         """None for a path that DVC does not track."""
         steps = path.split("/")

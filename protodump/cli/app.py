@@ -1,37 +1,56 @@
-"""The tree of commands. Only the one that is called is imported."""
+"""The tree of commands, as Typer parses it."""
 
+import inspect
 import os
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 from protodump import __version__
 from protodump.base.errors import ProtodumpError
-from protodump.base.registry import Registry
 from protodump.cli import terminal
-from protodump.cli.groups import for_typer
+from protodump.cli.commands.registry import COMMANDS
+from protodump.cli.groups import declaration_of, ungrouped
 from protodump.cli.hooks import HOOKS
-from protodump.cli.options import Help, switch
+from protodump.cli.options import Declared, switch
 
 _COMPLETING = "_PROTODUMP_COMPLETE"  # set by the shell
-_COMMANDS: Registry[Callable[..., Any]] = Registry(
-    "command",
-    {
-        "diff": "protodump.cli.commands.diff:diff",
-        "check": "protodump.cli.commands.check:check",
-        "dump": "protodump.cli.commands.dump:dump",
-        "info": "protodump.cli.commands.info:info",
-        "tensor": "protodump.cli.commands.tensor:tensor",
-        "view": "protodump.cli.commands.view:view",
-        "export": "protodump.cli.commands.export:export",
-        "git diff": "protodump.cli.commands.git_diff:git_diff",
-        "git log": "protodump.cli.commands.git_log:git_log",
-        "git install": "protodump.cli.commands.git_setup:install",
-        "git uninstall": "protodump.cli.commands.git_setup:uninstall",
-        "git status": "protodump.cli.commands.git_setup:status",
-    },
-)
+
+
+def _show_help(context: typer.Context, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
+        typer.echo(context.get_help())
+        raise typer.Exit
+
+
+_HELP = switch("--help", "-h", callback=_show_help, is_eager=True, help="Show this message and exit.")
+
+
+def _for_typer(command: Callable[..., Any]) -> Callable[..., Any]:
+    parameters, call = ungrouped(command)
+    show_help = inspect.Parameter(
+        "show_help", inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[bool, _HELP], default=False
+    )
+    parameters = [
+        parameter.replace(annotation=_in_typers_terms(parameter.annotation)) for parameter in (*parameters, show_help)
+    ]
+
+    def run(show_help: bool, **parsed: Any) -> Any:
+        return call(**parsed)
+
+    run.__doc__ = command.__doc__
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
+
+
+def _in_typers_terms(annotation: Any) -> Any:
+    declared = declaration_of(annotation)
+    if not isinstance(declared, Declared):
+        return annotation
+    declare = typer.Option if declared.flags else typer.Argument
+    return Annotated[get_args(annotation)[0], declare(*declared.flags, **declared.settings)]
 
 
 def _version(wanted: bool) -> None:
@@ -43,12 +62,11 @@ def _version(wanted: bool) -> None:
 def _root(
     version: Annotated[bool, switch("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
     no_pager: Annotated[bool, switch("--no-pager", help="Never send long output to a pager.")] = False,
-    show_help: Help = False,
 ) -> None:
     """Say what changed between two models or checkpoints, and whether the new one is still right."""
 
 
-def _git(show_help: Help = False) -> None:
+def _git() -> None:
     """Review models in git."""
 
 
@@ -57,14 +75,14 @@ def _called_by_git(arguments: list[str]) -> None:
 
 
 def _app(arguments: list[str]) -> typer.Typer:
-    called = [name for name in _COMMANDS if arguments[: len(name.split())] == name.split()]
+    called = [name for name in COMMANDS if arguments[: len(name.split())] == name.split()]
     app = typer.Typer(add_completion=not called and arguments != ["--version"])
     git = typer.Typer(add_completion=False)
-    app.callback()(_root)
-    git.callback()(_git)
+    app.callback()(_for_typer(_root))
+    git.callback()(_for_typer(_git))
     app.add_typer(git, name="git")
-    for name in called or ([] if arguments == ["--version"] else _COMMANDS):
-        (git if name.startswith("git ") else app).command(name.split()[-1])(for_typer(_COMMANDS[name]))
+    for name in called or ([] if arguments == ["--version"] else COMMANDS):
+        (git if name.startswith("git ") else app).command(name.split()[-1])(_for_typer(COMMANDS[name]))
     # Here only for --help: main.py runs these without Typer.
     if not called:
         for hook in HOOKS:

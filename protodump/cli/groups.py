@@ -8,43 +8,43 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from protodump.cli.options import Help
-
 
 @dataclass(frozen=True, eq=False)
 class OptionGroup:
-    options: dict[str, tuple[Any, Any]]  # by name: an annotation as Typer takes it, and a default
+    options: dict[str, tuple[Any, Any]]  # by name: an annotation that declares it, and a default
     build: Callable[..., Any]  # from the options, as keywords, to the command's argument
 
 
-def for_typer(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command, with each group's options in place of the group."""
+def declaration_of(annotation: Any) -> Any:
+    """What follows the type in an `Annotated`. None for any other annotation."""
+    return getattr(annotation, "__metadata__", [None])[0]
+
+
+def ungrouped(command: Callable[..., Any]) -> tuple[list[inspect.Parameter], Callable[..., Any]]:
+    """The command's parameters, with each group's options in place of the group, and a function that takes those."""
     groups: dict[str, OptionGroup] = {}
     parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
-        group = getattr(parameter.annotation, "__metadata__", [None])[0]
+        group = declaration_of(parameter.annotation)
         if isinstance(group, OptionGroup):
             groups[name] = group
         options = group.options if isinstance(group, OptionGroup) else {name: (parameter.annotation, parameter.default)}
         parameters += [
-            inspect.Parameter(each, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
-            for each, (annotation, default) in options.items()
+            inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+            for option, (annotation, default) in options.items()
         ]
 
-    parameters.append(inspect.Parameter("show_help", inspect.Parameter.KEYWORD_ONLY, annotation=Help, default=False))
-
-    def run(show_help: bool, **parsed: Any) -> Any:
+    def call(**parsed: Any) -> Any:
         given = {
             name: _list_or_none(value) if isinstance(value, list | tuple) else value for name, value in parsed.items()
         }
         built = {
-            name: group.build(**{each: given.pop(each) for each in group.options}) for name, group in groups.items()
+            name: group.build(**{option: given.pop(option) for option in group.options})
+            for name, group in groups.items()
         }
         return command(**given, **built)
 
-    run.__doc__, run.__annotations__ = command.__doc__, {each.name: each.annotation for each in parameters}
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return run
+    return parameters, call
 
 
 def _list_or_none(values: Sequence[Any]) -> list[Any] | None:

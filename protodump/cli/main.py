@@ -1,4 +1,4 @@
-"""The entry point: turns every failure into a line and an exit code, and keeps Typer off git's path."""
+"""The entry point: turns every failure into a line and an exit code, and keeps Typer off the usual paths."""
 
 import gc
 import os
@@ -52,10 +52,8 @@ def run(arguments: list[str], program: Callable[[list[str]], int] | None = None)
         if is_hook:
             run_hook(arguments[1], arguments[2:])
             return 0
-        from protodump.cli.app import run_app
-
         with terminal.progress_bar():
-            return run_app(arguments)
+            return _run_command(arguments)
     except KeyboardInterrupt:
         return _SIGNALLED + signal.SIGINT
     except _Terminated as stop:
@@ -73,3 +71,13 @@ def run(arguments: list[str], program: Callable[[list[str]], int] | None = None)
             raise
         terminal.complain(f"internal error, {error!r}; please report it, with the output under PROTODUMP_DEBUG=1")
     return 0 if is_hook else 2
+
+
+def _run_command(arguments: list[str]) -> int:
+    from protodump.cli.plain_calls import is_plain_call, run_plain_call
+
+    if is_plain_call(arguments):
+        return run_plain_call(arguments)
+    from protodump.cli.app import run_app
+
+    return run_app(arguments)

@@ -1,10 +1,25 @@
 """Options that several commands share."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Any
 
-from typer import Argument, Context, Exit, Option, echo
+
+@dataclass(frozen=True, eq=False)
+class Declared:
+    """What `typer.Option` or `typer.Argument` is to be given. A plain call never imports Typer."""
+
+    flags: tuple[str, ...]  # none for an argument
+    settings: dict[str, Any]
+
+
+def as_option(flag: str, *other_flags: str, **settings: Any) -> Declared:
+    return Declared((flag, *other_flags), settings)
+
+
+def as_argument(**settings: Any) -> Declared:
+    return Declared((), settings)
 
 
 def one_of(names: Iterable[str]) -> Any:
@@ -12,23 +27,15 @@ def one_of(names: Iterable[str]) -> Any:
     return StrEnum("Choice", {name: name for name in names})
 
 
-def switch(*flags: str, **settings: Any) -> Any:
+def switch(*flags: str, **settings: Any) -> Declared:
     """An option that takes no value. Without the empty metavar, Typer would write <bool> after it."""
-    return Option(*flags, metavar="", **settings)
+    return as_option(*flags, metavar="", **settings)
 
-
-def _show_help(context: Context, wanted: bool) -> None:
-    if wanted and not context.resilient_parsing:
-        echo(context.get_help())
-        raise Exit
-
-
-Help = Annotated[bool, switch("--help", "-h", callback=_show_help, is_eager=True, help="Show this message and exit.")]
 
 _FILE_HELP = "A file, a SavedModel or TensorBoard folder, REV:path, hf://ORG/NAME, or - for standard input."
 
-File = Annotated[str, Argument(metavar="FILE", help=_FILE_HELP, show_default=False)]
-Output = Annotated[str | None, Option("--output", "-o", metavar="OUT", help="Write to this file.")]
+File = Annotated[str, as_argument(metavar="FILE", help=_FILE_HELP, show_default=False)]
+Output = Annotated[str | None, as_option("--output", "-o", metavar="OUT", help="Write to this file.")]
 Full = Annotated[bool, switch("--full", help="Leave nothing out.")]
 Open = Annotated[bool, switch("--open", help="Open the HTML page in a browser.")]
 
@@ -39,4 +46,4 @@ class Colour(StrEnum):
     never = "never"
 
 
-Color = Annotated[Colour, Option("--color", help="When to use colour.")]
+Color = Annotated[Colour, as_option("--color", help="When to use colour.")]

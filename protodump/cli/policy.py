@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
-import typer
-
 from protodump.cli.groups import OptionGroup
+from protodump.cli.options import as_option
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.file_lookup import find_config
 from protodump.compare.policy.options import Option, Quantity
@@ -14,7 +13,7 @@ from protodump.compare.policy.rules import CHECK_OPTIONS, OPTIONS, RUN_OPTIONS, 
 
 
 def _flag(kind: Any, flag: str, metavar: str, text: str, panel: str = "Policy") -> Any:
-    return Annotated[kind, typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)]
+    return Annotated[kind, as_option(flag, metavar=metavar, help=text, rich_help_panel=panel)]
 
 
 def _flag_for(name: str, option: Option) -> Any:

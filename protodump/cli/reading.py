@@ -2,10 +2,9 @@
 
 from typing import Annotated, Any, NamedTuple
 
-from typer import Option
-
 from protodump.base.errors import ProtodumpError
 from protodump.cli.groups import OptionGroup
+from protodump.cli.options import as_option
 from protodump.readers.load import find_source
 from protodump.readers.request import Choices
 
@@ -34,7 +33,7 @@ class Reading(NamedTuple):
 def _option(choice: _Choice, per_side: bool = False) -> tuple[Any, None]:
     text = f"{choice.help} Give it twice for OLD, then NEW." if per_side else choice.help
     one = choice.type
-    option = Option(choice.flag, metavar=choice.metavar, help=text, rich_help_panel="Reading")
+    option = as_option(choice.flag, metavar=choice.metavar, help=text, rich_help_panel="Reading")
     return Annotated[(list[one] if per_side else one) | None, option], None  # type: ignore[valid-type]
 
 

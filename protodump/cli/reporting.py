@@ -4,11 +4,9 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-from typer import Option
-
 from protodump.cli import terminal
 from protodump.cli.groups import OptionGroup
-from protodump.cli.options import Color, Colour, Full, Open, Output, one_of, switch
+from protodump.cli.options import Color, Colour, Full, Open, Output, as_option, one_of, switch
 from protodump.cli.output import deliver, deliver_page, suffix_of
 from protodump.compare.policy.file import Config
 from protodump.compare.policy.unmatched import unmatched_overrides
@@ -28,7 +26,7 @@ _BY_SUFFIX = {
     ".html": "html",
     ".htm": "html",
 }
-_FORMAT = Option("--format", help="The kind of report. The default is text, or what the suffix of -o names.")
+_FORMAT = as_option("--format", help="The kind of report. The default is text, or what the suffix of -o names.")
 
 
 class Reporter(NamedTuple):

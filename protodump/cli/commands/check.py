@@ -2,15 +2,14 @@
 
 from typing import Annotated
 
-from typer import Argument
-
 from protodump.batch.checking import check_all
+from protodump.cli.options import as_argument
 from protodump.cli.policy import RULES, PolicyChoice
 from protodump.cli.reading import READING, Reading
 from protodump.cli.reporting import REPORTING_FINDINGS, Reporter
 from protodump.readers.load import find_source_or_revision
 
-_FILES = Argument(metavar="FILE", help="Files, folders, REV:path, or a revision such as HEAD.", show_default=False)
+_FILES = as_argument(metavar="FILE", help="Files, folders, REV:path, or a revision such as HEAD.", show_default=False)
 
 
 def check(

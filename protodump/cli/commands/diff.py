@@ -3,9 +3,8 @@
 from dataclasses import replace
 from typing import Annotated
 
-from typer import Argument
-
 from protodump.base.errors import ProtodumpError
+from protodump.cli.options import as_argument
 from protodump.cli.policy import POLICY, PolicyChoice
 from protodump.cli.reading import READING_TWO_SIDES, Reading
 from protodump.cli.reporting import REPORTING, Reporter
@@ -19,11 +18,11 @@ from protodump.run.running import compare_and_run
 def diff(
     old: Annotated[
         str,
-        Argument(
+        as_argument(
             metavar="OLD", help="A file, a folder, REV:path, hf://ORG/NAME, FILE.py:FUNCTION, or -.", show_default=False
         ),
     ],
-    new: Annotated[str, Argument(metavar="NEW", help="The same, for the newer side.", show_default=False)],
+    new: Annotated[str, as_argument(metavar="NEW", help="The same, for the newer side.", show_default=False)],
     reporter: Annotated[Reporter, REPORTING],
     policy: Annotated[PolicyChoice, POLICY],
     readings: Annotated[list[Reading], READING_TWO_SIDES],

@@ -3,18 +3,16 @@
 import os
 from typing import Annotated
 
-from typer import Option
-
 from protodump.cli import terminal
 from protodump.cli.highlighting import highlighted
-from protodump.cli.options import Color, Colour, File, Full, Output, one_of
+from protodump.cli.options import Color, Colour, File, Full, Output, as_option, one_of
 from protodump.cli.output import deliver, suffix_of, warn_about
 from protodump.cli.reading import READING_ANY_MESSAGE, Reading
 from protodump.printers.styles import STYLES, DumpOptions, SourceStyle, dump_pieces
 from protodump.readers.load import files_of, find_source, load
 
 _BY_SUFFIX = {".json": "json", ".pbtxt": "pbtxt", ".txtpb": "pbtxt", ".textproto": "pbtxt", ".prototxt": "pbtxt"}
-_STYLE = Option("--style", help="The layout. The default is cpp, or what the suffix of -o names.")
+_STYLE = as_option("--style", help="The layout. The default is cpp, or what the suffix of -o names.")
 
 
 def dump(

@@ -2,10 +2,8 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from protodump.cli import terminal
-from protodump.cli.options import File
+from protodump.cli.options import File, as_option
 from protodump.cli.output import warn_about
 from protodump.cli.reading import READING, Reading
 from protodump.model.text import escape
@@ -16,7 +14,7 @@ from protodump.readers.load import find_source, load
 def export(
     file: File,
     tensorboard: Annotated[
-        str, Option("--tensorboard", metavar="DIR", help="The run folder to write to.", show_default=False)
+        str, as_option("--tensorboard", metavar="DIR", help="The run folder to write to.", show_default=False)
     ],
     reading: Annotated[Reading, READING],
 ) -> None:

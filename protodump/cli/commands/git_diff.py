@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
-from typer import Argument, Context
+from typer import Context
 
 from protodump.cli.commands.diff import diff
-from protodump.cli.options import switch
+from protodump.cli.options import as_argument, switch
 from protodump.cli.policy import POLICY, PolicyChoice
 from protodump.cli.reading import READING_REVISIONS, Reading
 from protodump.cli.reporting import REPORTING, Reporter
@@ -17,7 +17,7 @@ from protodump.git.comparison import Revisions
 from protodump.git.policy import config_of
 from protodump.git.sides import are_two_files, empty_tree, sides_of, split_arguments, take_dvc_edits
 
-_WORDS = Argument(metavar="[REV [REV]] [-- PATH...]", help="As git diff takes them; A...B too.", show_default=False)
+_WORDS = as_argument(metavar="[REV [REV]] [-- PATH...]", help="As git diff takes them; A...B too.", show_default=False)
 _OLD_POLICY = switch("--old-policy", help="Read the policy file as the old side has it.", rich_help_panel="Policy")
 
 

@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterator
 from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Context
 
 from protodump.base.errors import ProtodumpError
 from protodump.base.json_text import json_text, portable
 from protodump.cli import terminal
-from protodump.cli.options import Color, Colour, switch
+from protodump.cli.options import Color, Colour, as_argument, as_option, switch
 from protodump.cli.reading import READING_REVISIONS, Reading
 from protodump.git.history import history
 from protodump.git.log import Log, LogEntry, log_data, log_lines
@@ -19,9 +19,9 @@ from protodump.sources import git
 from protodump.sources.revisions import SHALLOW_FIX, is_shallow
 from protodump.sources.work_tree import WorkTree
 
-_WORDS = Argument(metavar="[REV] -- PATH", help="A revision or a range, and one model.", show_default=False)
-_TENSOR = Option("--tensor", metavar="PATTERN", help="Only the commits that changed this tensor or layer.")
-_MOST = Option("--max-count", "-n", metavar="N", min=1, help="Stop after this many commits.")
+_WORDS = as_argument(metavar="[REV] -- PATH", help="A revision or a range, and one model.", show_default=False)
+_TENSOR = as_option("--tensor", metavar="PATTERN", help="Only the commits that changed this tensor or layer.")
+_MOST = as_option("--max-count", "-n", metavar="N", min=1, help="Stop after this many commits.")
 
 
 def git_log(

@@ -3,16 +3,14 @@
 from collections.abc import Iterable
 from typing import Annotated
 
-from typer import Option
-
 from protodump.cli import terminal
-from protodump.cli.options import switch
+from protodump.cli.options import as_option, switch
 from protodump.git import install as installing
 from protodump.model.text import escape
 
 Global = Annotated[bool, switch("--global", help="For all of this user's repositories.")]
 DryRun = Annotated[bool, switch("--dry-run", help="Say what would change, and change nothing.")]
-Patterns = Annotated[list[str] | None, Option("--pattern", metavar="GLOB", help="Further files to treat as models.")]
+Patterns = Annotated[list[str] | None, as_option("--pattern", metavar="GLOB", help="Further files to treat as models.")]
 
 
 def _say(lines: Iterable[str]) -> None:

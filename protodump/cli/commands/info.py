@@ -3,15 +3,13 @@
 from collections import Counter
 from typing import Annotated
 
-from typer import Option
-
 from protodump.analysis.analysis import Analysis
 from protodump.base import limits
 from protodump.base.errors import ProtodumpError
 from protodump.base.json_text import json_text, portable
 from protodump.cli import terminal
 from protodump.cli.highlighting import highlighted
-from protodump.cli.options import Color, Colour, File, Full, switch
+from protodump.cli.options import Color, Colour, File, Full, as_option, switch
 from protodump.cli.reading import READING, Reading
 from protodump.compare.checking import check
 from protodump.compare.policy.file_lookup import find_config
@@ -22,7 +20,7 @@ from protodump.printers.info import info_data, info_lines
 from protodump.readers.load import find_source, load
 from protodump.reports.findings import finding_data, texts
 
-_DIM = Option("--dim", metavar="NAME=N", help="The size of a named dimension, for multiply-adds. The default is 1.")
+_DIM = as_option("--dim", metavar="NAME=N", help="The size of a named dimension, for multiply-adds. The default is 1.")
 
 
 def info(

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from protodump.analysis.analysis import Analysis
 from protodump.base.errors import ProtodumpError, Unreadable
 from protodump.base.json_text import json_text, portable
 from protodump.base.saving import save
 from protodump.cli import terminal
 from protodump.cli.highlighting import highlighted
-from protodump.cli.options import Color, Colour, File, Full, switch
+from protodump.cli.options import Color, Colour, File, Full, as_argument, as_option, switch
 from protodump.cli.output import warn_about, warn_of_only_format
 from protodump.cli.reading import READING, Reading
 from protodump.model.packing import with_parts_of
@@ -19,7 +17,7 @@ from protodump.model.text import defuse
 from protodump.printers.tensor_list import all_tensors, brief_data, find_tensors, list_lines
 from protodump.readers.load import files_of, find_source, load
 
-_NAME = Argument(
+_NAME = as_argument(
     metavar="[NAME]", help="A name, part of one, a layer or a node. Without it, list all.", show_default=False
 )
 
@@ -29,7 +27,7 @@ def tensor(
     file: File,
     name: Annotated[str | None, _NAME] = None,
     output: Annotated[
-        str | None, Option("--output", "-o", metavar="OUT.npy", help="Save the values for NumPy.")
+        str | None, as_option("--output", "-o", metavar="OUT.npy", help="Save the values for NumPy.")
     ] = None,
     real: Annotated[bool, switch("--real", help="With -o, save what a quantized weight stands for.")] = False,
     as_json: Annotated[bool, switch("--json", help="Print JSON.")] = False,

@@ -9,6 +9,7 @@ from protodump.model.categories import Category
 from protodump.model.types import ValueType
 from protodump.run.causes import Causes
 from protodump.run.coverage import errors_by_node, hidden_nodes, tried_edits
+from protodump.run.depths import errors_by_depth
 from protodump.run.feeding.inputs import TrialInputs
 from protodump.run.feeding.ports import value_name
 from protodump.run.hints import folded_values, hints_of
@@ -70,6 +71,7 @@ class Examination:
             RunVerdict.DIFFER if differ and not is_rounding else RunVerdict.AGREE,
             outputs=outputs,
             causes=causes,
+            by_depth=errors_by_depth(self._new, pairs),
             tried=tried_edits(self._diff, sides, pairs, errors, causes, hidden, tolerance.outputs),
             reason=found.reason,
             is_amplified_rounding=is_rounding,

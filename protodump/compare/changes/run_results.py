@@ -121,6 +121,14 @@ class Trial(NamedTuple):
     is_shown: bool  # the run's outputs and causes are those of this one
 
 
+class Reached(NamedTuple):
+    """The error that has built up by one node of the new model."""
+
+    node: Vertex
+    layer: str  # the numbered layer that holds it, or else the outermost
+    error: Error
+
+
 class Boundary(NamedTuple):
     """The longest input on which the models agree, where longer ones differ."""
 
@@ -137,6 +145,7 @@ class Run:
     path: str = ""  # of the file that had them
     outputs: list[ComparedOutput] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)  # the worst first
+    by_depth: list[Reached] = field(default_factory=list)  # in dataflow order
     tried: list[Tried] = field(default_factory=list)
     reason: str = ""  # why it failed, or why the search for causes ended early
     is_amplified_rounding: bool = False  # the outputs lie apart, though every part agrees when fed the same values

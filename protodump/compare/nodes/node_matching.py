@@ -14,6 +14,8 @@ EDIT = 10_000
 # A rewiring that follows from an added or removed node is shown as part of that edit.
 _FOLLOWS = EDIT * 3 // 10
 _FURTHER_SLOT = EDIT // 20
+# Of two equal nodes, the one that is kept should be the one in its user's layer, even if that changes a name.
+_SPLITS_LAYER = 2
 
 
 class Matching:
@@ -79,4 +81,11 @@ class Matching:
         sharers = {tag: len(old.outs[source]) for tag, source in old.ins[a] if forward[source] == NONE}
         sharers |= {tag: len(new.outs[source]) for tag, source in gained if self.backward[source] == NONE}
         rewired = {tag for tag, _ in lost | gained} - sharers.keys()
-        return sum(_FOLLOWS // count for count in sharers.values()), len(rewired)
+        splits = sum(_share_layer(old, source, a) for _, source in old.ins[a] if forward[source] == NONE)
+        splits += sum(_share_layer(new, source, b) for _, source in gained if self.backward[source] == NONE)
+        return sum(_FOLLOWS // count for count in sharers.values()) + _SPLITS_LAYER * splits, len(rewired)
+
+
+def _share_layer(net: Net, first: int, second: int) -> bool:
+    layer = net.names[first].rpartition("/")[0]
+    return bool(layer) and layer == net.names[second].rpartition("/")[0]

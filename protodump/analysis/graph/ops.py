@@ -189,6 +189,10 @@ class Ops:
         """Whether the attribute only says how large a weight or a value is."""
         return False
 
+    def names_dtype(self, vertex: Vertex, attribute: Attribute) -> bool:
+        """Whether the attribute's value is the number of a dtype."""
+        return False
+
     def replaced_by(self, attribute: str) -> tuple[str, ...]:
         """The ops whose scalar a fused node takes as this attribute."""
         return ()

@@ -11,6 +11,7 @@ from protodump.analysis.graph.weight import Weight
 from protodump.base.words import Word
 from protodump.compare.deltas import Delta
 from protodump.compare.weights.links import Link
+from protodump.model import dtypes
 from protodump.model.categories import Category
 from protodump.model.types import ValueType
 
@@ -62,6 +63,15 @@ class Unquoted(str):
     """A name or a type, which reports show without the quotes that a string value gets."""
 
     __slots__ = ()
+
+
+class DtypeNumber(int):
+    """A dtype that the file gives as a number. JSON keeps the number, and people read the name."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return dtypes.from_number(int(self))
 
 
 # An old vertex and its new partner; either is None where there is none.

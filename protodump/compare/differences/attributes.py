@@ -1,12 +1,13 @@
 """Compare attributes, with defaults filled in."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from protodump.analysis.analysis import Analysis
 from protodump.analysis.graph.attributes import attribute_key, by_name, effective_value
 from protodump.analysis.graph.flow import Vertex
-from protodump.compare.changes.difference import Kind, Target, Unquoted
+from protodump.compare.changes.difference import DtypeNumber, Kind, Target, Unquoted
 from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.differences.findings import Findings
 from protodump.compare.differences.remainders import Scope, compare_extras, compare_plain, resolve_both
@@ -61,7 +62,14 @@ def compare_node_attributes(findings: Findings, target: LazyTarget, scope: Scope
             part = NotCompared(side, f"{name} of {vertex.name}", _NO_DEFAULT, Category.ATTRIBUTE)
             findings.add_unknown(part, target(), name)
             continue
+        before, after = _with_dtype_named(old_side, old, before), _with_dtype_named(new_side, new, after)
         compare_attribute(findings, target, scope, name, before, after)
+
+
+def _with_dtype_named(side: Analysis, vertex: Vertex, attribute: Attribute | None) -> Attribute | None:
+    if attribute and side.ops.names_dtype(vertex, attribute):
+        return replace(attribute, value=DtypeNumber(attribute.value))
+    return attribute
 
 
 def _may_be_default(pairing: Pairing, old: Vertex, new: Vertex, attribute: Attribute | None) -> bool:

@@ -23,6 +23,7 @@ from protodump.readers.onnx.ranks import Ranks
 if TYPE_CHECKING:
     from protodump.analysis.values.views import Values
 
+_DTYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "stash_type", "precision", "softmax_precision"}
 # Only inputs that may hold floats, or long lists of integers, need listing: the general rule covers the rest.
 _SETTING_SLOTS = {
     "Clip": (1, 2),
@@ -195,6 +196,11 @@ class OnnxOps(Ops):
 
     def is_commutative(self, vertex: Vertex) -> bool:
         return vertex.op in ("Add", "And", "Equal", "Max", "Min", "Mul", "Or", "Xor") and not vertex.stated("broadcast")
+
+    def names_dtype(self, vertex: Vertex, attribute: Attribute) -> bool:
+        # Zero stands for "as its input".
+        is_number = attribute.kind == AttributeKind.INT and bool(attribute.value)
+        return is_number and attribute.name in _DTYPE_ATTRIBUTES and "::" not in vertex.op
 
     def restates_size(self, vertex: Vertex, attribute: str) -> bool:
         if vertex.op.startswith("com.microsoft.nchwc::"):

@@ -22,6 +22,7 @@ from protodump.reports import weights
 from protodump.reports.body import change_spans
 from protodump.reports.headline import headline
 from protodump.viewer import layout
+from protodump.viewer.borders import Borders
 from protodump.viewer.groups import GroupKind, LayerGroup
 from protodump.viewer.levels import Level, levels_of
 from protodump.viewer.marks import Marks
@@ -97,7 +98,7 @@ class _Content:
     def data(self) -> Json:
         drawing = self._drawing
         progress.begin("Laying out")
-        roots = [tree_of(scene, self._paths, drawing.has_graph) for scene in drawing.scenes]
+        roots = [tree_of(drawing, scene, self._paths) for scene in drawing.scenes]
         levels = [list(levels_of(root)) for root in roots]
         flat = [level for own in levels for level in own] if drawing.has_graph else []
         layouts = dict(
@@ -112,10 +113,15 @@ class _Content:
             "hasGraph": drawing.has_graph,
             "totals": [totals_of(side)._asdict() for side in sides],
             "ops": _op_counts(sides) if drawing.has_graph else [],
-            "sections": [[self._panels.sections(box) for box in scene.boxes] for scene in drawing.scenes],
+            "sections": [self._sections(scene, own) for scene, own in zip(drawing.scenes, levels, strict=True)],
             "weights": [described[row] for row in self.table],
             "scenes": [self._scene(scene, own, layouts) for scene, own in zip(drawing.scenes, levels, strict=True)],
         }
+
+    def _sections(self, scene: Scene, levels: list[Level]) -> list[Json]:
+        """What the panel says of each item."""
+        borders = Borders(self._drawing, self._panels)
+        return [*map(self._panels.sections, scene.boxes), *(borders.sections(level.group) for level in levels)]
 
     def _scene(self, scene: Scene, levels: list[Level], layouts: dict[LayerGroup, layout.Layout]) -> Json:
         """Its items are its boxes and then its groups, the root first."""
@@ -132,7 +138,7 @@ class _Content:
             "items": [*map(self._box, scene.boxes), *groups],
             "root": len(scene.boxes),
             "arrows": [[each.source, each.user, *filter(None, [each.mark])] for each in scene.arrows],
-        } | _given(was=escape(old_title), caller=next(iter(scene.callers), None), isChanged=scene.is_changed)
+        } | _given(was=escape(old_title), callers=scene.callers, isChanged=scene.is_changed)
 
     def _box(self, box: SceneBox) -> Json:
         changes = [each for each in box.changes if not (each.is_added_or_removed or each in self._tabled_changes)]
@@ -156,6 +162,7 @@ class _Content:
             path=escape(text_of(group.path).replace(DISPLACED, "")),
             was=escape(text_of(old_path)) if old_path != group.path else "",
             repeats=group.repeats,
+            piece=group.piece,
             nodes=[sum(box.old is not None for box in nodes), sum(box.new is not None for box in nodes)],
             parameters=group.parameters,
             ops=self._main_ops(nodes) if group.kind == GroupKind.FOLD or len(nodes) == 1 else "",

@@ -4,6 +4,7 @@ import heapq
 import math
 
 from protodump.viewer.groups import Item, members_of, owners
+from protodump.viewer.loops import loop_numbers
 from protodump.viewer.scenes import Scene
 
 
@@ -11,7 +12,7 @@ class Dataflow:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._sources: list[list[int]] = [[] for _ in scene.boxes]
-        for arrow in scene.arrows:
+        for arrow in scene.drawn_arrows:
             self._sources[arrow.user].append(arrow.source)
         self._positions = self._walk()
 
@@ -32,6 +33,13 @@ class Dataflow:
                     stack.append((source, iter(self._sources[source])))
         return positions
 
+    def sources_off_loops(self) -> list[list[int]]:
+        """Those of each box, but for any that lies on one of the model's own loops with it."""
+        loops = loop_numbers(len(self._sources), (arrow[:2] for arrow in self._scene.drawn_arrows))
+        return [
+            [source for source in sources if loops[source] != loops[box]] for box, sources in enumerate(self._sources)
+        ]
+
     def links(self, children: list[Item]) -> set[tuple[int, int]]:
         """Which child feeds which, by their positions."""
         owner = owners(children)
@@ -49,7 +57,7 @@ class Dataflow:
         return middle, middle
 
     def ordered(self, children: list[Item]) -> list[Item]:
-        """Layers may feed each other in a circle. The earliest of them then goes first."""
+        """On a loop of the model's, the earliest child goes first."""
         children = sorted(children, key=self._priority)
         users: list[list[int]] = [[] for _ in children]
         awaited = [0] * len(children)

@@ -27,6 +27,7 @@ class LayerGroup:
     name: str = ""
     path: Path = ()  # of a layer
     repeats: int = 0  # of a stack
+    piece: tuple[int, int] | None = None  # of a layer that is drawn in pieces: which, and of how many
 
     @cached_property
     def members(self) -> list[int]:

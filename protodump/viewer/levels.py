@@ -55,7 +55,7 @@ class Level:
 
 
 def levels_of(root: LayerGroup) -> Iterator[Level]:
-    return _levels(root, root.scene.arrows, {}, {})
+    return _levels(root, root.scene.drawn_arrows, {}, {})
 
 
 def _levels(group: LayerGroup, inner: list[Arrow], entries: _Doors, exits: _Doors) -> Iterator[Level]:

@@ -6,12 +6,14 @@ is painted as a change only if it is one. What was renamed or ignored is shown b
 
 from typing import NamedTuple
 
-from protodump.analysis.graph.flow import Constant, Edge, Operand, Vertex
+from protodump.analysis.analysis import Analysis
+from protodump.analysis.graph.flow import CONTROL, Constant, Edge, Operand, Vertex
 from protodump.analysis.summary.value_types import Types, contradicts, map_dims
 from protodump.base.progress import progress
 from protodump.compare.changes.change import Change
 from protodump.compare.changes.difference import Aspect, Subject
 from protodump.compare.deltas import Measured
+from protodump.model import dtypes
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.graph import Node
 from protodump.model.tensor import Tensor
@@ -67,24 +69,28 @@ class Panels:
     def _contradict(self, old: ValueType | None, new: ValueType | None) -> bool:
         return contradicts(map_dims(old, lambda dim: self._new_dims.get(dim, dim)), new)
 
-    def _type_fact(self, old: ValueType | None, new: ValueType | None) -> Fact:
+    def type_fact(self, old: ValueType | None, new: ValueType | None) -> Fact:
         return fact(str(old) if old else None, str(new) if new else None, self._contradict(old, new))
 
     def edge_label(self, box: SceneBox) -> str:
         """The shape of what leaves the box; on both sides, if they differ."""
-        before, after = self._type_of(box.old), self._type_of(box.new)
-        if box.kind != "node" or not (before or after):
+        before, after = self._type_leaving(box.old), self._type_leaving(box.new)
+        shown = after if box.new else before
+        if box.kind != "node" or shown is None:
             return ""
-        if before and after and before.dtype and after.dtype and before.dtype != after.dtype:
-            return escape(f"{before.dtype} → {after}")
-        before = before if self._contradict(before, after) or after is None else None
-        shapes = []
-        for value_type in (before, after):
-            if value_type and value_type.element:
-                shapes.append(str(value_type))
-            elif value_type and value_type.shape is not None:
-                shapes.append(shape_text(value_type.shape))
-        return escape(" → ".join(dict.fromkeys(filter(None, shapes))))
+        if not (before and after and self._contradict(before, after)):
+            return escape(_shape_of(shown))
+        if before.dtype == after.dtype:
+            return escape(f"{_shape_of(before)} → {_shape_of(after)}")
+        has_same_shape = not self._contradict(before._replace(dtype=after.dtype), after)
+        return escape(f"{before.dtype if has_same_shape else before} → {after}")
+
+    def _type_leaving(self, vertex: Vertex | None) -> ValueType | None:
+        """None if the outputs that are read differ, since one label stands for them all."""
+        if vertex is None:
+            return None
+        types = {self.operand_type(user.operand(slot)) for user, slot in vertex.uses if slot != CONTROL}
+        return types.pop() if len(types) == 1 else None
 
     def face(self, box: SceneBox) -> list[str]:
         """A title, a name or a type, and what changed or else the constants that it holds."""
@@ -118,11 +124,13 @@ class Panels:
             is_renamed_function = all(each and each.calls for each in nodes)
             about.append(["op", fact(old.op if old else None, new.op if new else None, not is_renamed_function)])
         else:
-            about.append(["type", self._type_fact(self._type_of(old), self._type_of(new))])
+            about.append(["type", self.type_fact(self._type_of(old), self._type_of(new))])
         found = {
             # The page takes a name and an op from the face, if that says all.
             "": [] if about == [["name", either.name[:_LONGEST_LINE]], ["op", box.op]] else about,
-            "Attributes": _named_rows(_attributes(nodes[0]), _attributes(nodes[1]), box.changes),
+            "Attributes": _named_rows(
+                _attributes(self._drawing.old, old), _attributes(self._drawing.new, new), box.changes
+            ),
             "Inputs": self._input_rows(box),
             "Outputs": self._output_rows(old, new) if any(nodes) else [],
             "Other": _named_rows(_other_fields(nodes[0]), _other_fields(nodes[1]), box.changes),
@@ -156,8 +164,8 @@ class Panels:
         if old is None and new is None:
             return ["(omitted)"]
         if isinstance(old, Edge) or isinstance(new, Edge):
-            types = map(self._operand_type, (old, new))
-            return [fact(old.name if old else None, new.name if new else None), self._type_fact(*types)]
+            types = map(self.operand_type, (old, new))
+            return [fact(old.name if old else None, new.name if new else None), self.type_fact(*types)]
         return [
             fact(old.name if old else None, new.name if new else None),
             *self.tensor_facts(old.tensor if old else None, new.tensor if new else None),
@@ -170,11 +178,11 @@ class Panels:
         values = [self._reader.describe(each.tensor).text for each in (old, new) if isinstance(each, Constant)]
         return [
             fact(names[0], names[1], is_change=True),
-            self._type_fact(self._operand_type(old), self._operand_type(new)),
+            self.type_fact(self.operand_type(old), self.operand_type(new)),
             *([fact(values[0], values[-1], is_change=True)] if values else []),
         ]
 
-    def _operand_type(self, operand: Operand) -> ValueType | None:
+    def operand_type(self, operand: Operand) -> ValueType | None:
         if isinstance(operand, Edge):
             return self._type_of(operand.source, operand.value_name)
         return operand.tensor.type if operand else None
@@ -191,7 +199,7 @@ class Panels:
             names = [_output_name(each, port) if each else None for each in (old, new)]
             types = [self._type_of(each, name) if name else None for each, name in zip((old, new), names, strict=True)]
             before, after = ("(omitted)" if name == "" else name for name in names)
-            rows.append([str(port), fact(before, after, "" in names), self._type_fact(*types)])
+            rows.append([str(port), fact(before, after, "" in names), self.type_fact(*types)])
         return rows
 
 
@@ -199,10 +207,22 @@ def _output_name(vertex: Vertex, port: int) -> str:
     return vertex.outputs[port] if port < len(vertex.outputs) else ""
 
 
-def _attributes(node: Node | None) -> dict[str, str] | None:
-    if node is None:
+def _shape_of(value_type: ValueType) -> str:
+    if value_type.element:
+        return str(value_type)
+    return "" if value_type.shape is None else shape_text(value_type.shape)
+
+
+def _attributes(side: Analysis | None, vertex: Vertex | None) -> dict[str, str] | None:
+    if side is None or vertex is None or vertex.node is None:
         return None
-    return {each.name: attribute_text(each) for each in node.attributes if not (each.is_restated or each.graphs())}
+    texts = {}
+    for attribute in vertex.node.attributes:
+        if side.ops.names_dtype(vertex, attribute):
+            texts[attribute.name] = dtypes.from_number(attribute.value)
+        elif not (attribute.is_restated or attribute.graphs()):
+            texts[attribute.name] = attribute_text(attribute)
+    return texts
 
 
 def _other_fields(node: Node | None) -> dict[str, str] | None:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.flow import Constant, Vertex
 from protodump.analysis.graph.layers import Path, repeat_of, role_of, shared_path
 from protodump.analysis.graph.weight import Weight
 from protodump.compare.changes.change import Edit
@@ -31,9 +31,21 @@ class Paths:
             removed, added = _boxes_of(drawing, edit, Kind.REMOVED), _boxes_of(drawing, edit, Kind.ADDED)
             if removed or added:
                 self._gather(removed, added, edit.is_whole_layer)
+        for box in boxes:
+            if not self.of(box) and (vertex := box.new or box.old) and _reads_only_constants(vertex):
+                # One that only prepares a weight goes with the weight's users.
+                users = (drawing.box(drawing.place_of[user]) for user, _ in vertex.uses)
+                self._paths[box] = shared_path(map(self.of, users))
 
     def of(self, box: SceneBox) -> Path:
         return self._paths.get(box, ())
+
+    def is_guessed(self, box: SceneBox) -> bool:
+        """Whether its layer is only that of its neighbours or of its old partner, if it has one at all."""
+        side, vertex = (self._new, box.new) if box.new else (self._old, box.old)
+        if side is None or vertex is None or box.kind != "node":
+            return False
+        return not (side.layers.is_stated(vertex) or any(box.parameters))
 
     def _own_paths(self, box: SceneBox) -> tuple[Path, Path]:
         old = _path_in(self._old, box.old, box.weights[0])
@@ -70,6 +82,10 @@ class Paths:
         for box in added:
             if box.new and not self._new.layers.is_stated(box.new) and self.of(box)[: len(shared)] != shared:
                 self._paths[box] = shared
+
+
+def _reads_only_constants(vertex: Vertex) -> bool:
+    return bool(vertex.inputs) and all(isinstance(operand, Constant) for operand in vertex.inputs)
 
 
 def _is_numbered(path: Path) -> bool:

@@ -9,6 +9,8 @@ from protodump.analysis.graph.flow import Edge, Flow, Vertex
 from protodump.analysis.graph.weight import Weight
 from protodump.base.words import Word
 from protodump.compare.changes.change import Change
+from protodump.model.text import escape
+from protodump.viewer.loops import loop_numbers
 
 Spot = tuple[int, int]  # a scene, and a box in it
 WeightPair = tuple[Weight | None, Weight | None]
@@ -64,6 +66,7 @@ class Scene:
     new: Flow | None
     boxes: list[SceneBox] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
+    drawn_arrows: list[Arrow] = field(default_factory=list)  # all but those that `_crossed` finds
     callers: list[Spot] = field(default_factory=list)  # the boxes that hold it or call it
     is_changed: bool = False
 
@@ -137,6 +140,14 @@ class Drawing:
                     links[side][*ends, is_control] = None
         for link in links[1] | links[0]:
             scene.arrows.append(Arrow(link[0], link[1], self._mark(link in links[0], link in links[1]), link[2]))
+        crossed = _crossed(scene)
+        scene.drawn_arrows = [arrow for arrow in scene.arrows if arrow not in crossed]
+        for arrow in crossed:
+            former = scene.boxes[arrow.source].old
+            assert former is not None
+            scene.boxes[arrow.user].notes.append(
+                escape(f"In the old model it read {former.name}, which lies below it here. That line is not drawn.")
+            )
 
     def add_tensor(self, weights: WeightPair) -> Spot:
         """A box for a tensor that no drawn node uses."""
@@ -152,3 +163,25 @@ class Drawing:
             if side and vertex and vertex.node and box.kind == "node":
                 found += [self.scene_of[flow] for flow in (*vertex.subflows, *side.callees(vertex))]
         return list(dict.fromkeys(found))
+
+
+def _crossed(scene: Scene) -> dict[Arrow, None]:
+    """Where nodes traded places, some old arrows run against the new order. They close a loop that no model has."""
+    boxes = scene.boxes
+    if not any(arrow.mark == Mark.REMOVED for arrow in scene.arrows):
+        return {}
+    merged = loop_numbers(len(boxes), (arrow[:2] for arrow in scene.arrows))
+    old_only = loop_numbers(len(boxes), (arrow[:2] for arrow in scene.arrows if arrow.mark != Mark.ADDED))
+    suspects = [
+        arrow
+        for arrow in scene.arrows
+        if arrow.mark == Mark.REMOVED
+        and merged[arrow.source] == merged[arrow.user]
+        and old_only[arrow.source] != old_only[arrow.user]
+    ]
+    # A removed box lies as deep as the deepest of its sources.
+    depths = [box.new.index if box.new else -1 for box in boxes]
+    for arrow in sorted(suspects, key=lambda arrow: old_only[arrow.user]):
+        if boxes[arrow.user].new is None:
+            depths[arrow.user] = max(depths[arrow.user], depths[arrow.source])
+    return dict.fromkeys(arrow for arrow in suspects if depths[arrow.source] > depths[arrow.user])

@@ -1,24 +1,27 @@
-"""Stack the repeats of a layer. One that changed unlike the others stays out, so that it is seen.
+"""Stack the repeats of a layer. One that is built or changed unlike the others stays out, so that it is seen.
 
 layer.0  layer.1  layer.2  layer.3*  layer.4        layer.0–2 ×3   layer.3*   layer.4
 attn.0  ffn.0  attn.1  ffn.1  attn.2  ffn.2         attn.0 … ffn.2 ×3
 """
 
+import itertools
 import re
 from collections.abc import Hashable
 from statistics import median
 
 from protodump.viewer.groups import GroupKind, Item, LayerGroup
+from protodump.viewer.likeness import Likeness
 from protodump.viewer.scenes import Scene
 
-_NUMBERED = re.compile(r"(.*?)([0-9]+)\Z")
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,9})\Z")
 _LEAST_REPEATS, _LONGEST_PERIOD = 3, 12
 # A repeat stands out when its error is this many times the usual one.
 _OUTLIER = 3
+_MOST_RANGES = 4
 
 
-def stacked(scene: Scene, children: list[Item]) -> list[Item]:
-    keys = _keys(scene, children)
+def stacked(scene: Scene, likeness: Likeness, children: list[Item]) -> list[Item]:
+    keys = _keys(scene, likeness, children)
     found: list[Item] = []
     at = 0
     while at < len(children):
@@ -35,8 +38,10 @@ def _stem(item: Item) -> str | None:
     return match[1] if match else None
 
 
-def _keys(scene: Scene, children: list[Item]) -> list[Hashable]:
+def _keys(scene: Scene, likeness: Likeness, children: list[Item]) -> list[Hashable]:
     """Equal for children that may share a stack."""
+    if sum(_stem(child) is not None for child in children) < _LEAST_REPEATS:
+        return list(children)
     errors: dict[str | None, list[float]] = {}
     for child in children:
         if isinstance(child, LayerGroup) and child.heat:
@@ -45,12 +50,12 @@ def _keys(scene: Scene, children: list[Item]) -> list[Hashable]:
 
     def key(child: Item) -> Hashable:
         if isinstance(child, int):
-            return child if scene.boxes[child].mark else scene.boxes[child].op or child
+            box = scene.boxes[child]
+            return likeness.of([box]) if box.op and not box.mark else child
         stem = _stem(child)
-        if stem is None or (child.heat and child.heat.size > _OUTLIER * usual[stem]):
+        if stem is None or child.piece or (child.heat and child.heat.size > _OUTLIER * usual[stem]):
             return child
-        size = child.parameters if any(child.parameters) else len(child.members)
-        return stem, size, frozenset(child.marks.items()), child.heat is None
+        return stem, child.parameters, likeness.of(child.boxes), frozenset(child.marks.items()), child.heat is None
 
     return [key(child) for child in children]
 
@@ -79,5 +84,17 @@ def span_name(items: list[Item]) -> str:
         return f"{layers[0].name} …" if layers else ""
     stem = _stem(layers[0])
     if stem is not None and all(each.kind == GroupKind.LAYER and _stem(each) == stem for each in layers):
-        return f"{layers[0].name}–{layers[-1].name.removeprefix(stem)}"
+        return stem + _ranges([layer.name.removeprefix(stem) for layer in layers])
     return f"{layers[0].name} … {layers[-1].name}"
+
+
+def _ranges(numbers: list[str]) -> str:
+    """0–2, 5. The dataflow may visit them in any order, and leave some out."""
+    spelled = {int(number): number for number in numbers}
+    ranges = []
+    for _, places in itertools.groupby(enumerate(sorted(spelled)), lambda place: place[1] - place[0]):
+        run = [spelled[number] for _, number in places]
+        ranges.append(f"{run[0]}–{run[-1]}" if len(run) > 1 else run[0])
+    if len(ranges) > _MOST_RANGES:
+        ranges[2:-1] = ["…"]
+    return ", ".join(ranges)

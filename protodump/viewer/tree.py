@@ -1,34 +1,52 @@
 """The tree of a scene: its layers, with repeats stacked and crowds folded."""
 
 import re
+from collections import Counter
 
 from protodump.analysis.graph.layers import Path
 from protodump.viewer.dataflow import Dataflow
 from protodump.viewer.folds import Folds
 from protodump.viewer.groups import GroupKind, Item, LayerGroup
+from protodump.viewer.likeness import Likeness
 from protodump.viewer.paths import DISPLACED, Paths
-from protodump.viewer.scenes import Scene
+from protodump.viewer.scenes import Drawing, Scene
 from protodump.viewer.stacks import stacked
+from protodump.viewer.tangles import Cluster, Tangles
 
 
-def tree_of(scene: Scene, paths: Paths, is_drawn: bool) -> LayerGroup:
+def tree_of(drawing: Drawing, scene: Scene, paths: Paths) -> LayerGroup:
     """A file of weights is not drawn. Its tree is only an outline, which needs no folds."""
     dataflow = Dataflow(scene)
     folds = Folds(scene, dataflow)
+    likeness = Likeness(drawing)
+    tangles = Tangles(dataflow, lambda box: paths.is_guessed(scene.boxes[box]))
     path_of = [paths.of(box) for box in scene.boxes]
 
-    def children_of(members: list[int], path: Path) -> list[Item]:
+    def clusters_of(members: list[int], path: Path) -> list[Cluster]:
         inner: dict[str, list[int]] = {}
-        children: list[Item] = []
+        loose = []
         for box in members:
-            if len(path_of[box]) > len(path):
+            if len(path_of[box]) > len(path) and path_of[box][: len(path)] == path:
                 inner.setdefault(path_of[box][len(path)], []).append(box)
             else:
-                children.append(box)
-        children += [layer(inner[step], (*path, step)) for step in sorted(inner, key=_natural)]
-        if not is_drawn:
-            return stacked(scene, children)
-        children = stacked(scene, dataflow.ordered(children))
+                loose.append(Cluster(None, [box]))
+        return tangles.untangled(loose + [Cluster(step, inner[step]) for step in sorted(inner, key=_natural)])
+
+    def children_of(members: list[int], path: Path) -> list[Item]:
+        clusters = clusters_of(members, path)
+        pieces, seen = Counter(step for step, _ in clusters), Counter[str]()
+        children: list[Item] = []
+        for step, inner in clusters:
+            if step is None:
+                children += inner
+                continue
+            children.append(group := layer(inner, (*path, step)))
+            if pieces[step] > 1:
+                seen[step] += 1
+                group.piece = seen[step], pieces[step]
+        if not drawing.has_graph:
+            return stacked(scene, likeness, children)
+        children = stacked(scene, likeness, dataflow.ordered(children))
         for child in children:
             if isinstance(child, LayerGroup) and child.kind == GroupKind.STACK:
                 child.children = folds.in_parts(child.children)

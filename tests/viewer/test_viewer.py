@@ -56,7 +56,9 @@ def check_laws(data):
         if data["hasGraph"]:
             assert max(len(item["children"]) for item in all_items[root:]) <= folds.MOST_CHILDREN + 12
             reached = {source: set(_reached(all_items, parents, source)) for source, *_ in scene["arrows"]}
-            assert all(user in reached[source] for source, user, *_ in scene["arrows"] if source != user)
+            for source, user, *mark in scene["arrows"]:
+                is_left_out = mark == ["removed"] and "not drawn" in str(all_items[user].get("notes"))
+                assert source == user or user in reached[source] or is_left_out
 
 
 def _reached(all_items, parents, item, door=0):
@@ -158,8 +160,8 @@ def test_a_change_marks_every_caller_on_the_way_to_it():
 
 
 def facts(data, name):
-    boxes = zip(data["scenes"][0]["items"], data["sections"][0], strict=False)
-    (sections,) = (own for box, own in boxes if box["face"][1] == name)
+    boxes = zip(data["scenes"][0]["items"], data["sections"][0], strict=True)
+    (sections,) = (own for box, own in boxes if "face" in box and box["face"][1] == name)
     return {(title, row[0]): row[1:] for title, own in sections.items() for row in own}
 
 

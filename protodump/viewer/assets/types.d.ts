@@ -77,7 +77,7 @@ export interface SceneData {
   root: number;
   arrows: [source: number, user: number, mark?: Mark][];
   was?: string;
-  caller?: ItemPlace;
+  callers?: ItemPlace[];
   isChanged?: boolean;
 }
 
@@ -100,6 +100,8 @@ export interface ItemData {
   path?: string;
   was?: string;
   repeats?: number;
+  /** Of a layer that is drawn in pieces. */
+  piece?: [number: number, count: number];
   nodes?: number[];
   parameters?: number[];
   ops?: string;

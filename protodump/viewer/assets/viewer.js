@@ -323,7 +323,7 @@ export class Viewer {
   leave() {
     const { model, scene } = this;
     const trail = this.trail.slice(0, -1);
-    this.goTo(this.trail.at(-1) ?? (scene.caller ? model.item(scene.caller) : model.root));
+    this.goTo(this.trail.at(-1) ?? (scene.callers ? model.item(scene.callers[0]) : model.root));
     this.trail = trail;
   }
 }

@@ -40,7 +40,7 @@ def test_answer(shared, row):
 @pytest.mark.parametrize("row", rows("answers.tsv", name_of, lambda row: row["topic"] == "rewrite"))
 def test_a_rewrite_fits_one_screen(shared, row):
     lines = diff(shared, row, columns=120).out.splitlines()
-    assert len(lines) <= 40 and max(map(len, lines)) <= 120
+    assert len(lines) <= 30 and max(map(len, lines)) <= 120
 
 
 def test_no_two_twins_read_alike(shared):
@@ -48,5 +48,5 @@ def test_no_two_twins_read_alike(shared):
     for original in ("bert", "bert_op14", "llama", "resnet", "resnet_bn", "forest"):
         old, screens = shared / f"rewrites/{original}.onnx", {}
         for new in sorted(shared.glob(f"rewrites/{original.partition('_')[0]}*.onnx")):
-            screen = "\n".join(protodump.diff(old, new).report(width=120).splitlines()[1:40])
+            screen = "\n".join(protodump.diff(old, new).report(width=120).splitlines()[1:30])
             assert screens.setdefault(screen, new.name) == new.name, f"{old.name} against {new.name}"

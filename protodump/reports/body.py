@@ -1,7 +1,8 @@
 """All that follows the verdict: causes before their effects, each said once."""
 
+import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from protodump.compare.changes.change import Change, Group
 from protodump.compare.changes.difference import Aspect, Kind, Subject
@@ -11,10 +12,12 @@ from protodump.model import places
 from protodump.model.categories import COSMETIC, Category
 from protodump.model.text import and_more, count_of, first_few
 from protodump.reports import across, weights, wording
+from protodump.reports.detail import Detail
 from protodump.reports.findings import finding_lines
 from protodump.reports.footnotes import footnotes
+from protodump.reports.headline import nouns
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
-from protodump.reports.minor_lines import minor_line, summed_up
+from protodump.reports.minor_lines import left_out_line, minor_line, summed_up
 from protodump.reports.rewrites import has_odd_settings
 from protodump.reports.run_lines import run_lines
 from protodump.reports.values import transition
@@ -26,9 +29,10 @@ _TITLES = {
     Category.OTHER: "Other fields",
     Category.NAME: "Names",
 }
-_MOST_GROUPS, _PLACE_LINES, _MOST_REASONS = 10, 2, 5
+_MOST_GROUPS, _MOST_REASONS = 10, 5
+_ODD, _ALONE, _ORDINARY, _MINOR = range(4)
 _LEAST_REWRITES, _LEAST_GROUPS = 3, 4
-_LONGEST_PLACE = 200
+_LONGEST_PLACE, _MOST_PLACES = 200, 100
 # A section gets 18 lines of a wide terminal, and more of a narrow one.
 _WIDEST, _SECTION_CELLS = 120, 18 * 120
 
@@ -37,28 +41,41 @@ def title_of(category: Category) -> str:
     return _TITLES.get(category, category.capitalize())
 
 
-def body_lines(diff: Diff, width: int, full: bool) -> list[Line]:
+def body_lines(diff: Diff, width: int, detail: Detail) -> list[Line]:
+    full = detail.is_full
     lines = finding_lines(diff.findings, width, full)
     if diff.run:
-        lines += run_lines(diff, mark([each for each in diff.groups if each.category == Category.OUTPUTS]), width, full)
+        outputs = [group for group in diff.groups if group.category == Category.OUTPUTS]
+        lines += run_lines(diff, mark(outputs), width, detail)
     if lines and (diff.changes or diff.not_compared):
         lines.append([])
+    in_passing = [] if detail.describes_cosmetics else _harmless_cosmetics(diff)
     for category in by_risk(diff):
         groups = [group for group in diff.groups if group.category == category]
         if not groups or category == Category.OUTPUTS or (diff.across and category == Category.STRUCTURE):
+            continue
+        if category in in_passing:
             continue
         name = "Settings" if diff.across and category == Category.OTHER else title_of(category)
         title = [Span(name, "bold"), *(mark(groups) if diff.verdict != Verdict.SAME else [])]
         if category in COSMETIC and not full:
             lines += wrap([*title, Span(": "), *wording.describe(groups[0], full).title], width, "", "  ")
         elif category == Category.WEIGHTS:
-            lines += _weights(diff, title, groups, width, full)
+            lines += _weights(diff, title, groups, width, detail)
         else:
-            lines += [title, *_section(groups, width, full)]
+            lines += [title, *_section(groups, width, detail)]
+    if in_passing:
+        lines.append([Span(nouns(set(in_passing)).capitalize(), "bold"), *_mark([False]), Span(" changed too")])
     if diff.across:
         lines += across.left_over_lines(diff, diff.across, width, full)
     lines += not_compared_lines({part: diff.policy.is_stopped_by(part) for part in diff.not_compared}, width, full)
     return lines + [line for note in footnotes(diff) for line in wrap([Span(note, "dim")], width, "", "  ")]
+
+
+def _harmless_cosmetics(diff: Diff) -> list[Category]:
+    """Names and metadata, if both changed and neither fails. They can share a line."""
+    harmless = [group.category for group in diff.groups if group.category in COSMETIC and not group.first.fails]
+    return harmless if COSMETIC.issubset(harmless) else []
 
 
 def by_risk(diff: Diff) -> list[Category]:
@@ -82,27 +99,18 @@ def mark(groups: list[Group]) -> list[Span]:
     return _mark(edit.first.fails for group in groups for edit in group.edits)
 
 
-def _section(groups: list[Group], width: int, full: bool) -> list[Line]:
+def _section(groups: list[Group], width: int, detail: Detail) -> list[Line]:
     if groups[0].category in COSMETIC:
         return [line for change in groups[0].changes for line in wrap(change_spans(change), width, "  ", "    ")]
-    minor = {} if full else summed_up(groups)
+    minor = {} if detail.is_full else summed_up(groups)
     is_mixed = not mark(groups)
     rest = sorted((each for each in groups if each.minor not in minor), key=_risk)
     digits = max(len(f"{len(group.edits):,}") for group in rest) if any(len(g.edits) > 1 for g in rest) else 0
-    # The riskiest and then the largest stay, in their order.
-    candidates = (
-        rest if full else sorted(rest, key=lambda group: (_risk(group), -len(group.changes)))[: _MOST_GROUPS + 1]
-    )
-    said = {group: _group(group, digits, width, full, is_mixed) for group in candidates}
-    room = _SECTION_CELLS // min(width, _WIDEST)
-    if not full and (len(said) < len(rest) or sum(map(len, said.values())) > room):
-        used = itertools.accumulate(map(len, said.values()))
-        candidates = candidates[: min(_MOST_GROUPS, max(_LEAST_GROUPS, sum(each < room for each in used)))]
-    shown = sorted(candidates, key={group: at for at, group in enumerate(rest)}.__getitem__)
-    lines = [line for group in shown for line in said[group]]
-    if len(shown) < len(rest):
-        left = count_of(sum(len(group.edits) for group in rest if group not in shown), "more edit")
-        lines.append([Span(f"  and {left} of {len(rest) - len(shown):,} kinds; --full lists them", "dim")])
+    say = functools.cache(lambda group: _group(group, digits, width, detail, is_mixed))
+    shown = set(rest if detail.is_full else _that_fit(rest, say, width, detail))
+    lines = [line for group in rest if group in shown for line in say(group)]
+    if left_out := [group for group in rest if group not in shown]:
+        lines += wrap([Span(left_out_line(left_out, is_all=not shown), "dim")], width, "  ", "    ")
     for sort, own in minor.items():
         effects = [each for group in own for each in group.effects]
         after = [Span(f"; {count_of(len(effects), 'inner shape')} changed", "dim")] if effects else []
@@ -114,16 +122,43 @@ def _section(groups: list[Group], width: int, full: bool) -> list[Line]:
     return lines
 
 
+def _that_fit(groups: list[Group], say: Callable[[Group], list[Line]], width: int, detail: Detail) -> list[Group]:
+    """The riskiest and then the largest."""
+    ordinary = []
+    if detail.rewrite_lines is not None:
+        ordinary = [group for group in groups if group.edits[0].is_rewrite and _risk(group) == _ORDINARY]
+    set_aside = set(ordinary)
+    others = [group for group in groups if group not in set_aside]
+    others.sort(key=lambda group: (_risk(group), -len(group.changes)))
+    kept = others[: _MOST_GROUPS + 1]
+    room = _SECTION_CELLS // min(width, _WIDEST)
+    if len(kept) < len(others) or sum(len(say(group)) for group in kept) > room:
+        used = itertools.accumulate(len(say(group)) for group in kept)
+        kept = kept[: min(_MOST_GROUPS, max(_LEAST_GROUPS, sum(lines < room for lines in used)))]
+    return kept + _rewrites_that_fit(ordinary, say, detail.rewrite_lines or 0)
+
+
+def _rewrites_that_fit(groups: list[Group], say: Callable[[Group], list[Line]], room: int) -> list[Group]:
+    """Those that were made only once come first, and then the largest."""
+    kept = []
+    for group in sorted(groups, key=lambda group: (len(group.edits) > 1, -len(group.changes))):
+        if len(say(group)) <= room:
+            room -= len(say(group))
+            kept.append(group)
+    return kept
+
+
 def _risk(group: Group) -> int:
     """Lowest first. An edit that a tool makes everywhere is less likely a mistake than one that stands alone."""
     if group.minor:
-        return 3
+        return _MINOR
     if group.first.breaking or has_odd_settings(group):
-        return 0
-    return 1 if len(group.edits) == 1 and not group.edits[0].is_rewrite else 2
+        return _ODD
+    return _ALONE if len(group.edits) == 1 and not group.edits[0].is_rewrite else _ORDINARY
 
 
-def _group(group: Group, digits: int, width: int, full: bool, is_marked: bool) -> list[Line]:
+def _group(group: Group, digits: int, width: int, detail: Detail, is_marked: bool) -> list[Line]:
+    full = detail.is_full
     said = wording.describe(group, full)
     digits = 0 if said.has_count else digits
     lead = f"  {len(group.edits):>{digits},} × " if digits else "  "
@@ -134,29 +169,40 @@ def _group(group: Group, digits: int, width: int, full: bool, is_marked: bool) -
     elif said.places:
         folded = places.fold(said.places)
         one_line = [Span("  at " + ", ".join(folded), "cyan")]
-        if sum(cells(span.text) for span in (*lines[-1], *one_line)) <= width:
+        if _has_room(lines[-1], one_line, width):
             lines[-1] += one_line
         else:
-            lines += _places(folded, indent, width, full)
-    for detail in said.details:
-        lines += wrap(detail, width, indent, indent)
-    if effects := wording.effects(group):
-        lines += wrap(effects + effects_mark(group), width, indent + "↳ ", indent + "  ")
+            lines += _places(folded, indent, width, detail)
+    for spans in said.details:
+        lines += wrap(spans, width, indent, indent)
+    if effects := wording.effects(group, detail.shows_effects):
+        effects += effects_mark(group)
+        if not detail.shows_effects and _has_room(lines[-1], [Span("  ↳ "), *effects], width):
+            lines[-1] += [Span("  ↳ "), *effects]
+        else:
+            lines += wrap(effects, width, indent + "↳ ", indent + "  ")
     if full and (len(group.changes) > 1 or effects):
         listed = [*(group.changes if group.category != Category.WEIGHTS else ()), *group.effects]
         lines += [line for change in listed for line in wrap(change_spans(change), width, indent + "· ", indent + "  ")]
     return lines
 
 
+def _has_room(line: Line, more: list[Span], width: int) -> bool:
+    return sum(cells(span.text) for span in (*line, *more)) <= width
+
+
 def effects_mark(group: Group) -> list[Span]:
     return _mark([group.effects[0].fails]) if group.effects[0].fails != group.first.fails else []
 
 
-def _places(folded: list[str], indent: str, width: int, full: bool) -> list[Line]:
-    room, kept = _PLACE_LINES * (width - len(indent)) - 24, 0
+def _places(folded: list[str], indent: str, width: int, detail: Detail) -> list[Line]:
+    whole = wrap([Span("at " + ", ".join(folded[:_MOST_PLACES]), "cyan")], width, indent, indent + "   ")
+    if len(folded) <= _MOST_PLACES and len(whole) <= detail.place_lines:
+        return whole
+    room, kept = detail.place_lines * (width - len(indent)) - 24, 0
     for place in folded:
         room -= cells(place) + 2
-        if full or room > 0:
+        if detail.is_full or room > 0:
             kept += 1
     shown = folded[:kept] or [shortened(folded[0], _LONGEST_PLACE)]
     more = [Span(f" {and_more(len(folded) - len(shown))}", "dim")] if len(shown) < len(folded) else []
@@ -178,19 +224,19 @@ def change_spans(change: Change, full: bool = True) -> list[Span]:
     return [Span(f"{what} {change.field}: "), *transition(before, after, full)]
 
 
-def _weights(diff: Diff, title: Line, groups: list[Group], width: int, full: bool) -> list[Line]:
+def _weights(diff: Diff, title: Line, groups: list[Group], width: int, detail: Detail) -> list[Line]:
     learned = [group for group in groups if group.first.subject == Subject.NODE]
     changes = [change for group in groups if group not in learned for change in group.changes]
     if not changes:
-        return [title, *_section(learned, width, full)]
+        return [title, *_section(learned, width, detail)]
     total = max(diff.weights_compared, len(changes))
     said_once = [group for group in groups if group not in learned and weights.is_said_once(group, len(changes))]
-    listed = [each for each in changes if full or len(changes) == 1 or not weights.needs_no_row(each)]
+    listed = [each for each in changes if detail.is_full or len(changes) == 1 or not weights.needs_no_row(each)]
     ranking = ", by relative change" if len(listed) > 1 and any(weights.is_ranked(each) for each in listed) else ""
     lines = wrap([*title, Span(f": {len(changes):,} of {count_of(total, 'tensor')} changed{ranking}")], width, "", "  ")
     if said_once or learned:
-        lines += _section(learned + said_once, width, full)
-    return lines + weights.weight_lines(listed, width, full)
+        lines += _section(learned + said_once, width, detail)
+    return lines + weights.weight_lines(listed, width, detail)
 
 
 def not_compared_lines(parts: dict[NotCompared, bool], width: int, full: bool, has_sides: bool = True) -> list[Line]:

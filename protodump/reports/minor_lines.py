@@ -1,14 +1,16 @@
-"""One line for all the minor edits of a sort."""
+"""One line for many edits: the minor ones of a sort, or those for which a report has no room."""
 
 from collections import Counter
 
 from protodump.compare.changes.change import Change, Group, Minor
 from protodump.compare.changes.difference import Kind, Subject
-from protodump.model.text import count_of
+from protodump.model.text import count_of, first_few
+from protodump.reports.rewrites import shared_settings, without_domains
 from protodump.reports.values import listed
 
 # Fewer than this are no longer than their summary, and may be the very edit that somebody made.
 _LEAST_SUMMED_UP = {Minor.PLUMBING: 4, Minor.CASTS: 1, Minor.OPERANDS: 2, Minor.OPSETS: 2}
+_MOST_OPS = _MOST_SETTINGS = 16
 
 
 def summed_up(groups: list[Group]) -> dict[Minor, list[Group]]:
@@ -48,3 +50,27 @@ def minor_line(sort: Minor, groups: list[Group]) -> str:
     verbs_of_settings = (Kind.CHANGED, Kind.REMOVED, Kind.ADDED)
     parts += [f"{count_of(others[kind], 'setting')} {kind}" for kind in verbs_of_settings if others[kind]]
     return f"{sort}: {', '.join(parts)}"
+
+
+def left_out_line(groups: list[Group], is_all: bool) -> str:
+    """and 36 more edits of 4 kinds, in all 36 MatMul removed; 72 Mul and 36 MatMulInteger added"""
+    edits = [edit for group in groups for edit in group.edits]
+    start = count_of(len(edits), "edit") if is_all else f"and {count_of(len(edits), 'more edit')}"
+    removed, added = ([op for edit in edits for op in edit.ops(kind)] for kind in (Kind.REMOVED, Kind.ADDED))
+    old, new = Counter(without_domains(removed, added)), Counter(without_domains(added, removed))
+    text = f"{start} of {count_of(len(groups), 'kind')}"
+    # With these sums and settings, a wrong op or number in one layer still shows.
+    sums = [f"{_ops(ops)} {verb}" for verb, ops in (("removed", old - new), ("added", new - old)) if ops]
+    rewrites = [group for group in groups if group.edits[0].is_rewrite]
+    settings = list(dict.fromkeys(setting for group in rewrites for setting in shared_settings(group)))
+    if not (sums or settings):
+        return f"{text}; --full lists them"
+    if sums:
+        text += f", in all {'; '.join(sums)}"
+    return f"{text}, with {first_few(settings, _MOST_SETTINGS)}" if settings else text
+
+
+def _ops(counts: Counter[str]) -> str:
+    commonest = [f"{count:,} {op}" for op, count in counts.most_common(_MOST_OPS)]
+    others = sum(count for _, count in counts.most_common()[_MOST_OPS:])
+    return listed([*commonest, count_of(others, "other")] if others else commonest)

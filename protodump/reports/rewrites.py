@@ -88,6 +88,10 @@ def _place(edit: Edit) -> str:
     return in_graph(own[-1], edit.layer or own[-1].place.label or own[-1].name)
 
 
+def shared_settings(group: Group) -> list[str]:
+    return _settings(group)[0]
+
+
 def has_odd_settings(group: Group) -> bool:
     return bool(_settings(group)[1])
 

@@ -7,11 +7,12 @@ from protodump.model import places
 from protodump.model.text import and_more, count_of, first_few
 from protodump.reports import causes
 from protodump.reports.causes import amount
+from protodump.reports.detail import Detail
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.values import listed
 from protodump.reports.weights import bar, is_expected
 
-_DETAILED, _RANKED, _MOST_DETAILS, _MOST_NAMED = 4, 10, 3, 4
+_DETAILED, _MOST_DETAILS, _MOST_NAMED = 4, 3, 4
 _STANDS_OUT = 4  # times the median
 _FIGURE = 8
 
@@ -65,13 +66,13 @@ def output_text(output: ComparedOutput) -> str:
     return f"{name} {_extent(error)}" + ("" if error.mismatch or error.unequal else f", at most {error.max_abs:.2g}")
 
 
-def run_lines(diff: Diff, mark: list[Span], width: int, full: bool) -> list[Line]:
-    run = diff.run
+def run_lines(diff: Diff, mark: list[Span], width: int, detail: Detail) -> list[Line]:
+    run, full = diff.run, detail.is_full
     assert run is not None
     lines: list[Line] = []
     if len(run.causes) > _DETAILED and not full:
         lines += [[Span("Causes", "bold"), *mark, Span(", by the error that each layer adds itself")]]
-        lines += _ranking(diff, run.causes, width)
+        lines += _ranking(diff, run.causes, width, detail.rows)
     elif run.causes:
         lines += [[Span("Cause" if len(run.causes) == 1 else "Causes", "bold"), *mark]]
         lines += [line for each in run.causes for line in _detailed(diff, each, width, full)]
@@ -97,13 +98,13 @@ def _details(diff: Diff, cause: Cause, indent: str, width: int, full: bool) -> l
     return [line for each in details for line in wrap(each, width, indent, indent + "  ")]
 
 
-def _ranking(diff: Diff, found: list[Cause], width: int) -> list[Line]:
+def _ranking(diff: Diff, found: list[Cause], width: int, rows: int) -> list[Line]:
     import statistics
 
     worst: dict[str, Cause] = {}
     for cause in found:
         worst.setdefault(causes.place(cause), cause)
-    shown, rest = list(worst.values())[:_RANKED], list(worst.values())[_RANKED:]
+    shown, rest = list(worst.values())[:rows], list(worst.values())[rows:]
     most = max((each.error.size for each in found if not each.error.mismatch), default=1.0)
     usual = statistics.median(each.error.size for each in found)
     names = [shortened(causes.place(each), max(20, width // 2)) for each in shown]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from protodump.compare.diff import Diff, Verdict
 from protodump.reports.body import body_lines, not_compared_lines
+from protodump.reports.detail import FULL, LEVELS, screen_lines
 from protodump.reports.entries import PAGE_WIDTH, Entry, Report, ReportOptions, Status, bare_entry
 from protodump.reports.findings import finding_lines
 from protodump.reports.footnotes import stat
@@ -16,8 +17,27 @@ _VERDICT_STYLES[Verdict.PASSED] = "bold green"
 
 
 def entry_with_body(diff: Diff, options: ReportOptions) -> Entry:
-    body = wrap([Span(stat(diff))], options.width) if options.stat else body_lines(diff, options.width, options.full)
-    return replace(bare_entry(diff), body=body)
+    entry, width = bare_entry(diff), options.width
+    if options.stat:
+        body = wrap([Span(stat(diff))], width)
+    elif options.full:
+        body = body_lines(diff, width, FULL)
+    else:
+        body = _fitting_body(diff, width, screen_lines(width) - len(_head(entry, width)) - 1)
+    return replace(entry, body=body)
+
+
+def _fitting_body(diff: Diff, width: int, room: int) -> list[Line]:
+    """With as much detail as `room` lines hold, or else with the least."""
+    usual = body_lines(diff, width, LEVELS[0])
+    if len(usual) <= room:
+        return usual
+    hint = wrap([Span("Shortened to fit a screen; --full lists everything.", "dim")], width)
+    for detail in LEVELS[1:]:
+        shortened = body_lines(diff, width, detail) + hint
+        if len(shortened) <= room:
+            break
+    return min(usual, shortened, key=len)
 
 
 def body_of(entry: Entry, width: int = PAGE_WIDTH, full: bool = False) -> list[Line]:
@@ -32,14 +52,17 @@ def _verdict_lines(verdict: Verdict, headline: str, width: int) -> list[Line]:
     return wrap([Span(first_word, _VERDICT_STYLES.get(verdict, "bold red")), Span(rest)], width)
 
 
-def _entry_lines(entry: Entry, options: ReportOptions) -> list[Line]:
-    width = options.width
+def _head(entry: Entry, width: int) -> list[Line]:
     # Paths are left whole, for copying.
     title = wrap([Span(entry.title, "bold")], max(width, cells(entry.title) * 6))
-    head = title + _verdict_lines(entry.verdict, entry.headline, width)
+    return title + _verdict_lines(entry.verdict, entry.headline, width)
+
+
+def _entry_lines(entry: Entry, options: ReportOptions) -> list[Line]:
+    head = _head(entry, options.width)
     if options.stat:
         return head + entry.body
-    body = body_of(entry, width, options.full)
+    body = body_of(entry, options.width, options.full)
     return [*head, [], *body] if body else head
 
 

@@ -37,12 +37,20 @@ def transition(before: Any, after: Any, full: bool = False) -> list[Span]:
             return [count, *transition(before[at], after[at])]
     old, new = shown(before), shown(after)
     if old == new:
-        cause = "a NaN in it has another bit pattern" if "nan" in old else "it now stands for something else"
-        return [Span(f"still {old}, but {cause}")]
+        return [Span(_hidden_difference(before, old))]
     if not full and max(len(old), len(new)) > _SHORT_TEXT:
         start = max(0, len(shared_start([old, new])) - _SHORT_TEXT // 4)
         old, new = (_window(text, start) for text in (old, new))
     return arrow(old, new)
+
+
+def _hidden_difference(value: Any, text: str) -> str:
+    """For two values that differ, and are written alike."""
+    if value is None:
+        return "null on one side, and left out on the other"
+    if "nan" in text:
+        return f"{text} on both sides, but a NaN in it has other bits"
+    return f"both sides call it {text}, but they mean different things"
 
 
 def _window(text: str, start: int) -> str:

@@ -20,13 +20,14 @@ from protodump.compare.deltas import (
 from protodump.model import places
 from protodump.model.text import and_more, count_of, escape
 from protodump.model.types import shape_text
+from protodump.reports.detail import Detail
 from protodump.reports.explanations import explained
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.values import listed, percent, transition
 
 _BAR = 10
 _EIGHTHS = " ▏▎▍▌▋▊▉"
-_DETAILED, _RANKED, _MOST_LAYERS = 4, 8, 14
+_DETAILED, _MOST_LAYERS = 4, 14
 _MARGIN = _BAR + 12
 _LONGEST_LIST, _DEEPEST = 80, 16
 _NARROW, _NARROW_MARGIN = 72, 9  # below this width there are no bars, so that names stay whole
@@ -73,7 +74,10 @@ def needs_no_row(change: Change) -> bool:
 
 def is_expected(change: Change) -> bool:
     """Whether it is what converting a model does to every weight."""
-    return needs_no_row(change) or (change.field is Aspect.DTYPE and not change.explanation)
+    if needs_no_row(change):
+        return True
+    is_beyond_rounding = isinstance(change.delta, NumbersMoved) and not change.delta.rounding
+    return change.field is Aspect.DTYPE and not (change.explanation or is_beyond_rounding)
 
 
 def is_said_once(group: Group, changed: int) -> bool:
@@ -123,7 +127,7 @@ def user_of(change: Change) -> str:
     says_the_same = "/" in name and change.layer and change.layer.replace("/", ".") + "." in _own_name(change)
     if name == change.name or says_the_same:
         return ""
-    return name if op in name else f"{name} ({op})"
+    return name if op.rpartition("::")[2] in name else f"{name} ({op})"
 
 
 def _flags(change: Change) -> list[Span]:
@@ -156,25 +160,24 @@ def movement(change: Change) -> list[Span]:
     return [Span(f"{text}, {amount}{where}".rstrip() + ": "), *transition(*delta.max_values)]
 
 
-def weight_lines(changes: list[Change], width: int, full: bool) -> list[Line]:
+def weight_lines(changes: list[Change], width: int, detail: Detail) -> list[Line]:
     order = ranked(changes)
     most = _scale([relative(change) for change in order if is_ranked(change)])
-    if full or len(order) <= _DETAILED:
-        return [line for change in order for line in _detailed(change, most, width, full)]
+    if detail.is_full or len(order) <= _DETAILED:
+        return [line for change in order for line in _detailed(change, most, width, detail)]
     if width < _NARROW:
-        rows = [(figure(each), [Span(name_of(each), "bold"), *_flags(each)]) for each in order[:_RANKED]]
+        rows = [(figure(each), [Span(name_of(each), "bold"), *_flags(each)]) for each in order[: detail.rows]]
         lines = [line for amount, spans in rows for line in _narrow_row(amount, spans, width)]
     else:
-        lines = _table(order[:_RANKED], most, width)
-    if len(order) > _RANKED:
-        rest = order[_RANKED:]
-        spoiled = sum(map(is_spoiled, rest))
-        bound = f", {spoiled} with new NaN or Inf" if spoiled else f", each by at most {percent(relative(rest[0]))}"
-        is_bounded = is_ranked(rest[0]) and relative(rest[0]) < math.inf and not any(map(_is_counter, rest))
+        lines = _table(order[: detail.rows], most, width)
+    if rest := order[detail.rows :]:
+        spoiled, largest = sum(map(is_spoiled, rest)), max(map(relative, rest))
+        bound = f", {spoiled} with new NaN or Inf" if spoiled else f", each by at most {percent(largest)}"
+        is_bounded = all(map(is_ranked, rest)) and largest < math.inf and not any(map(_is_counter, rest))
         lines += wrap(
             [Span(and_more(len(rest)) + (bound if spoiled or is_bounded else ""), "dim")], width, "  ", "    "
         )
-    return lines + _by_layer(order, width)
+    return lines + (_by_layer(order, width, detail.layers) if detail.layers else [])
 
 
 def _narrow_row(amount: str, spans: list[Span], width: int) -> list[Line]:
@@ -189,15 +192,18 @@ def _own_name(change: Change) -> str:
     return str((change.old or change.thing)["name"])
 
 
-def _detailed(change: Change, most: float, width: int, full: bool) -> list[Line]:
+def _detailed(change: Change, most: float, width: int, detail: Detail) -> list[Line]:
     user, indent = user_of(change), " " * _MARGIN
-    stored = f" ({_own_name(change)})" if full and name_of(change) != _own_name(change) else ""
+    stored = f" ({_own_name(change)})" if detail.is_full and name_of(change) != _own_name(change) else ""
     title = [Span(name_of(change), "bold"), Span(stored + (f", used by {user}" if user else "")), *_flags(change)]
     if width < _NARROW:
         return _narrow_row(figure(change), title, width) + _narrow_row("", movement(change), width)
-    lines = wrap(title, width, indent, indent)
+    if change.explanation and not detail.shows_values:
+        lines = wrap([*title, Span(f": {explained(change)}")], width, indent, indent)
+    else:
+        lines = wrap(title, width, indent, indent) + wrap(movement(change), width, indent, indent)
     lines[0][:1] = [Span("  " + figure(change)), _own_bar(change, most), Span(" ")]
-    return lines + wrap(movement(change), width, indent, indent)
+    return lines
 
 
 def _table(changes: list[Change], most: float, width: int) -> list[Line]:
@@ -244,7 +250,7 @@ def _layers(paths: list[Path]) -> list[str]:
     return []
 
 
-def _by_layer(changes: list[Change], width: int) -> list[Line]:
+def _by_layer(changes: list[Change], width: int, rows: int) -> list[Line]:
     changes = [each for each in changes if not _is_counter(each)]
     measured = {each: each.delta for each in changes if isinstance(each.delta, NumbersMoved) and is_ranked(each)}
     layers = _layers([change.place.paths[0] if change.place.paths else () for change in measured])
@@ -257,9 +263,9 @@ def _by_layer(changes: list[Change], width: int) -> list[Line]:
         return []
     ratios = {layer: relative_to(size, moved) for layer, (moved, size, _) in totals.items()}
     most = _scale(list(ratios.values()))
-    lines = [[Span("  By layer:")]]
+    lines = [[Span("  By layer:" if len(ratios) <= rows else f"  By layer, the first {rows} of {len(ratios)}:")]]
     labels = {layer: shortened(layer, max(10, width - _MARGIN - 16)) for layer in ratios}
-    for layer in sorted(ratios, key=lambda each: -ratios[each]):
+    for layer in sorted(ratios, key=lambda each: -ratios[each])[:rows]:
         if width < _NARROW:
             lines += _narrow_row(percent(ratios[layer]), [Span(layer)], width)
             continue

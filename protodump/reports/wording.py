@@ -294,13 +294,15 @@ def _metadata_words(sort: str, count: int) -> str:
     return words.format(count_of(count, unit))
 
 
-def effects(group: Group) -> list[Span] | None:
+def effects(group: Group, shows_first: bool = True) -> list[Span] | None:
     """5 inner shapes follow, from float32[1,8] → float32[1,4] at conv2_out"""
     found = group.effects
     if not found:
         return None
     are_retyped = all(each.types and _element(each.types[0]) != _element(each.types[1]) for each in found)
     count = count_of(len(found), "inner dtype" if are_retyped else "inner shape")
+    if not shows_first:
+        return [Span(f"{count} {'follows' if len(found) == 1 else 'follow'}")]
     lead = f"{count} follows: " if len(found) == 1 else f"{count} follow, from "
     return [Span(lead), *transition(found[0].before, found[0].after), Span(f" at {found[0].name}")]
 

@@ -17,7 +17,7 @@ from protodump.model.tensor import SMALL_COUNT, Tensor
 _SETTING_DTYPES = ("int32", "int64", "bool", "string")
 _MAX_PASSING_STEPS = 16
 # Every format calls them so, in its own letter case.
-_ROOTS = {"sqrt", "rsqrt"}
+_ROOTS, _CHOICES = {"sqrt", "rsqrt"}, {"where", "select", "selectv2", "select_v2"}
 
 
 class Roles:
@@ -32,7 +32,7 @@ class Roles:
             return True
         if Role.LEARNED not in by_use and self.ops.model.dialect.has_settings and _has_size_of_setting(constant.tensor):
             return True
-        if Role.LEARNED not in by_use and self._is_epsilon(constant):
+        if Role.LEARNED not in by_use and (self._is_epsilon(constant) or _is_fill(constant)):
             return True
         return constant.tensor.count <= SMALL_COUNT and self._reaches(constant, self._is_setting_input)
 
@@ -74,6 +74,12 @@ class Roles:
         if vertex.node and vertex.node.calls and vertex.node.calls in self._functions:
             return self._functions[vertex.node.calls].inputs[slot : slot + 1]
         return [vertex] if self.ops.passes_on(vertex, slot) else []
+
+
+def _is_fill(constant: Constant) -> bool:
+    """One number, of any rank, that is only chosen by a condition, as the minus infinity of an attention's mask is."""
+    users = {user.op.lower() for user, _ in constant.uses}
+    return constant.tensor.count == 1 and bool(users) and users <= _CHOICES
 
 
 def _has_size_of_setting(tensor: Tensor) -> bool:

@@ -38,7 +38,7 @@ def assert_fits(old, new, most):
     assert len(result.report(width=120).splitlines()) <= most
     for width in (80, 120):
         assert max(map(len, result.report(width=width).splitlines()[1:])) <= width
-        assert "--full lists" not in result.report(width=width)
+    assert "more edit" not in result.report(width=120)
 
 
 def test_renames_are_one_line(encoder):
@@ -203,7 +203,7 @@ def test_minilm_one_weight(hub):
 def test_minilm_quantized(hub):
     changes = found(hub("minilm"), hub("minilm-int8"))
     assert ops(changes, "removed") == ["MatMul"] * 36 and len(weights(changes)) == 39
-    assert_fits(hub("minilm"), hub("minilm-int8"), 60)
+    assert_fits(hub("minilm"), hub("minilm-int8"), 30)
 
 
 @pytest.mark.external

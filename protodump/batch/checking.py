@@ -62,7 +62,7 @@ def check_all(given: list[Source | Model], choices: Choices, config: Config) -> 
             raise ProtodumpError(f"{place.label.removesuffix(':.')} holds no model; check the path")
     entries = list({entry.path: entry for _, entry in kept}.values())
     data = [job.label for job, outcome in done if outcome.may_be_data]
-    notes = [f"Taken for data, and not checked: {_first_few(data)}."] if data else []
+    notes = [f"Not checked, since they look like data: {_first_few(data)}."] if data else []
     return CheckResult(entries, [path for outcome in outcomes for path in outcome.files], notes)
 
 

@@ -165,6 +165,6 @@ def _unseen(pairing: Pairing, policy: Policy, doubts: list[Doubt], checked: list
     if policy.can_fail and not (
         policy.has_bounds or gates & {Category.WEIGHTS, Category.OUTPUTS} or (gates and are_all_checked)
     ):
-        reason = "the policy fails only on what two formats cannot be compared by; add weights to --fail-on"
+        reason = "nothing in --fail-on can be compared between two formats; add weights to it"
         parts.append(Lost("new", "all but the weights", reason, Category.STRUCTURE))
     return Findings(not_compared=parts)

@@ -148,5 +148,5 @@ def difftool(arguments: list[str], options: ReportOptions) -> Iterator[str]:
     if result.report.entries or not strays:
         yield text_report(result.report)
     for stray in strays:
-        yield _line(f"{stray}: not compared, as git lent no model with it; run `protodump git diff`", options)
+        yield _line(f"{stray}: not compared, since git passed it without its model; run `protodump git diff`", options)
     yield from (_line(warning, options, "dim") for warning in warnings)

@@ -70,7 +70,7 @@ class Log:
         problem = next((f"{each.name} was not compared: {each.reason}" for each in found.not_compared), "")
         if problem:
             parts.append(f"{count_of(len({part.name for part in found.not_compared}), 'part')} not compared")
-        summary = "; ".join(parts) or ("" if pattern else "the same model, stored anew")
+        summary = "; ".join(parts) or ("" if pattern else "the same model, saved again")
         return summary, [each for each in Category if any(c.category == each for c in changes)], problem
 
     def _pattern_for(self, pattern: str, models: list[Model]) -> str | None:

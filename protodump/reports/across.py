@@ -77,7 +77,7 @@ def _no_difference(diff: Diff, found: Across) -> str:
     if Category.WEIGHTS in diff.policy.ignore and not diff.policy.has_bounds:
         return "the weights were ignored"
     if not found.checked:
-        return "no recipe says how the one should have been converted to the other"
+        return "the rules for converting this architecture are not known"
     if diff.verdict == Verdict.INCOMPLETE:
         is_asked_for = Category.WEIGHTS in diff.policy.fail_on or diff.policy.has_bounds
         return "no weight differs, but not all could be compared" if is_asked_for else "no weight differs"

@@ -6,7 +6,7 @@ from protodump.compare.deltas import Explanation, Happening
 _MOST_STRETCHES = 4
 _WORDS = {
     Happening.ROUNDING: "only rounding",
-    Happening.TRANSPOSED: "transposed, though it is read as before",
+    Happening.TRANSPOSED: "transposed, though its node still expects the old layout",
     Happening.ZEROED: "zeroed in part or whole",
     Happening.PERMUTED: "permuted",
     Happening.TRADED: "traded places with another",

@@ -98,8 +98,11 @@ def _unchecked(diff: Diff) -> list[str]:
     """Steps that only the values vouch for, since nothing is known of the node that needs them."""
     notes = []
     for words, links in (
-        ("joined in another order than they are used", [each for each in diff.followed if each.is_out_of_order]),
-        ("transposed for a node of which nothing is known", [each for each in diff.followed if each.is_guessed]),
+        (
+            "joined in an order other than that of their old nodes",
+            [each for each in diff.followed if each.is_out_of_order],
+        ),
+        ("transposed for an op whose layout is not known", [each for each in diff.followed if each.is_guessed]),
     ):
         users = list(dict.fromkeys((link.old if link.old.whole else link.new).users[0].name for link in links))
         if links:

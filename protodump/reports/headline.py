@@ -73,7 +73,7 @@ def _consequence(diff: Diff, found: set[Category]) -> str:
     if breaking:
         return "Old loaders may break." if diff.pairing.old.dialect.is_weight_file else "Old callers may break."
     if Category.INTERFACE in found:
-        return "" if diff.pairing.old.dialect.is_weight_file else "Old callers still fit."
+        return "" if diff.pairing.old.dialect.is_weight_file else "Old callers still work."
     if diff.run or diff.pairing.old.model.graph is None or Category.INTERFACE in diff.policy.ignore:
         return ""
     nothing_is_hidden = not (diff.ignored or diff.policy.ignore - COSMETIC)

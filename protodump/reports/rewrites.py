@@ -108,7 +108,7 @@ def what_sets_apart(group: Group, edit: Edit) -> list[str]:
         if own.replaced is not None:
             found.append(f"{own.name} is {shown(own.value)}, in place of {shown(own.replaced)}")
         elif is_odd and own.name == WIRING:
-            found.append(f"it is wired otherwise than {others} of its kind")
+            found.append(f"it is wired differently from {others} of its kind")
         elif is_odd and own.name != ACTIVATION_SCALE:
             found.append(
                 f"{own.name} is {shown(own.value)}, and {shown(usual.value) if usual else 'as usual'} in {others}"
@@ -177,7 +177,7 @@ def _where(edits: list[Edit]) -> str:
 def _apart(name: str, variants: list[Variant], total: int) -> str:
     """4 × epsilon 1e-12; 1 × 0.01 at layer.1/output, in place of 1e-12"""
     if name == WIRING:
-        return f"wired otherwise than the rest at {_where([edit for _, edits in variants[1:] for edit in edits])}"
+        return f"wired differently from the rest at {_where([edit for _, edits in variants[1:] for edit in edits])}"
     # The odd ones are last, and it is they that must stay.
     kept = variants if len(variants) <= _MOST_VARIANTS else [variants[0], *variants[1 - _MOST_VARIANTS :]]
     parts = []

@@ -131,4 +131,8 @@ def behind_new_arithmetic(pairing: Pairing, policy: Policy, target: Target) -> l
     users = [each for each in users if not (side.ops.only_casts(each) or side.ops.reads_only_shape(each))]
     if not users or bound_of(pairing, policy, target.weights, target.sites) is None:
         return []
-    return [Needed("new", new.name, "new nodes work on it before it is used, and their result cannot be worked out")]
+    return [
+        Needed(
+            "new", new.name, "new nodes change it before it is used, and their result cannot be computed without a run"
+        )
+    ]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from protodump.analysis.weights.form import Form
 
 _UNKNOWN_SCALE = "it is stored as integers whose scale is not known"
-_HIDDEN = "it is frozen, and was folded into a weight that changed in ways of its own"
+_HIDDEN = "it is frozen, but it was folded into a weight that changed, so it cannot be checked by itself"
 
 
 def lined_up(link: Link[Form]) -> LinedUp:

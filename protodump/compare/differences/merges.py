@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from protodump.compare.weights.adapter_shares import Slope
 
 NOT_APPLIED = "not applied"
-_UNSEEN = "the adapter changes it by too little to be seen under its quantization; compare the merge before that"
+_UNSEEN = "the adapter changes it by less than its quantization does; compare the merged model before it is quantized"
 
 
 class _Measured(NamedTuple):

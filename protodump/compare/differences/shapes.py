@@ -158,7 +158,7 @@ def _compare_value(
     # Where inference gives both a dtype and no rank, the shape is decided only when the model runs.
     elif new.uses and (before is None or after is None or (before.shape is None) != (after.shape is None)):
         side, name = ("new", names[1]) if after is None or after.shape is None else ("old", names[0])
-        reason = "this shape may follow from a change, and is neither declared nor inferred"
+        reason = "a change may have affected this shape, which is not declared and cannot be inferred"
         found.unknown.append((new, NotCompared(side, name, reason, Category.SHAPE)))
 
 

@@ -76,7 +76,7 @@ def _compare(findings: Findings, place: str, old: Tokenizer, new: Tokenizer, new
                 in_file = part._replace(label=f"{part.label} in {name}")
                 findings.differences.append(_difference(place, old, new, in_file))
     if old.notation != new.notation and old.tokens and new.tokens:
-        reason = "the two sides keep them in different terms; save both with one library"
+        reason = "the two sides describe them in different formats; save both with one library"
         name = f"the steps of the {path_of(place)}"
         findings.not_compared.append(NotCompared("new", name, reason, Category.TOKENIZER))
 

@@ -41,9 +41,11 @@ _FAIL_ON = Option("--fail-on", "LIST", f"What fails: {', '.join(Category)}; or b
 _IGNORE = Option("--ignore", "LIST", "Categories to leave out of the report and the work.", parse_categories)
 
 _RUN = Option("--run", "", "Run both models, and find what makes their outputs differ.", parse_switch, bool)
-_INPUTS = Option("--inputs", "FILE.npz", "Inputs to run them on, in place of made ones; repeatable.", parse_samples)
-_DIMS = Option("--dim", "NAME=N", "The size of a named dimension of the made inputs.", parse_sizes)
-_SEED = Option("--seed", "N", "For the made inputs, and for random ops. The default is 0.", parse_whole, int)
+_INPUTS = Option(
+    "--inputs", "FILE.npz", "Inputs to run them on, in place of generated ones; repeatable.", parse_samples
+)
+_DIMS = Option("--dim", "NAME=N", "The size of a named dimension of the generated inputs.", parse_sizes)
+_SEED = Option("--seed", "N", "For the generated inputs, and for random ops. The default is 0.", parse_whole, int)
 _TIMEOUT = Option("--run-timeout", "SECONDS", "How long one run may take.", parse_seconds, int)
 
 _MAX_ERROR = Option(
@@ -51,9 +53,13 @@ _MAX_ERROR = Option(
 )
 _ADAPTER = Option("--adapter", "DIR", "A PEFT LoRA adapter to apply to OLD: was it merged right?", parse_path, str)
 _FROZEN = Option("--frozen", "PATTERN", "Tensors that must not change, whatever else is allowed.", parse_frozen)
-_CHECK = Option("--check", "", "Also hold a changed model to the rules of `protodump check`.", parse_switch, bool)
-_MAX_SIZE = Option("--max-size", "SIZE", "Of a model with its side files, such as 50MB.", parse_bytes, Quantity)
-_MAX_PARAMETERS = Option("--max-parameters", "N", "Such as 30M.", parse_count, Quantity)
+_CHECK = Option("--check", "", "Also check a changed model by the rules of `protodump check`.", parse_switch, bool)
+_MAX_SIZE = Option(
+    "--max-size", "SIZE", "The most that a model and its side files may take, such as 50MB.", parse_bytes, Quantity
+)
+_MAX_PARAMETERS = Option(
+    "--max-parameters", "N", "The most parameters that a model may have, such as 30M.", parse_count, Quantity
+)
 _MAX_OPSET = Option("--max-opset", "N", "The newest ONNX opset that a model may use.", parse_whole, int)
 _ALLOW_OPS = Option("--allow-ops", "LIST", "The only ops that a model may use.", parse_ops)
 _DENY_OPS = Option("--deny-ops", "LIST", "Ops that a model may not use.", parse_ops)
@@ -76,8 +82,8 @@ def _patterns(flag: str, text: str) -> Option:
 class Policy:
     fail_on: Annotated[frozenset[str], _FAIL_ON] = EVERYTHING - COSMETIC
     ignore: Annotated[frozenset[str], _IGNORE] = frozenset()
-    atol: Annotated[float | None, _amount("--atol", "How far a weight may move.")] = None
-    rtol: Annotated[float | None, _amount("--rtol", "How far a weight may move, relative to its old value.")] = None
+    atol: Annotated[float | None, _amount("--atol", "How far each value of a weight may move.")] = None
+    rtol: Annotated[float | None, _amount("--rtol", "The same, relative to the old value.")] = None
     max_error: Annotated[tuple[tuple[str, float | str], ...], _MAX_ERROR] = ()
     frozen: Annotated[tuple[str, ...], _FROZEN] = ()
     adapter: Annotated[str | None, _ADAPTER] = None

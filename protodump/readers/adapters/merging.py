@@ -91,7 +91,7 @@ class Merger(NamedTuple):
         if self.settings.uses_dora != (parts.magnitudes is not None):
             raise Malformed(f"disagrees with its use_dora on whether {parts.module} has magnitudes; save it again")
         if parts.magnitudes and parts.magnitudes.count != parts.up.shape[0]:
-            raise Malformed(f"has not one magnitude for each output of {parts.module}; save it again")
+            raise Malformed(f"does not have one magnitude for each output of {parts.module}; save it again")
         return Stored(parts.magnitudes) if parts.magnitudes else None
 
     def _shift(self, base: Tensor, parts: AdapterParts) -> Values:

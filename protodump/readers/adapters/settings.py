@@ -70,7 +70,9 @@ class LoraSettings:
 
 def _matches(pattern: str, module: str) -> bool:
     if _REPEATED_GROUP.search(pattern):
-        raise Malformed(f"has the pattern {pattern[:80]!r}, whose repeated group could take for ever; spell it out")
+        raise Malformed(
+            f"has the pattern {pattern[:80]!r}, which could take too long to match; list the modules by name"
+        )
     try:
         return re.match(rf"(.*\.)?({pattern})$", module) is not None
     except (re.error, RecursionError, OverflowError):

@@ -102,7 +102,7 @@ def _add_tensors(model: Model, blob: Blob, header: Header) -> None:
     for at, (name, shape, number, offset) in reversed(ordered):
         block = blocks.block_of(number)
         if block and (shape[-1] if shape else 1) % block.values:
-            raise Malformed(f"the rows of {name!r} are no whole blocks of {block.name}")
+            raise Malformed(f"the rows of {name!r} do not divide into blocks of {block.name}")
         size = math.prod(shape) // block.values * block.size if block else max(0, limit - offset)
         if offset + size > limit:
             cause = (

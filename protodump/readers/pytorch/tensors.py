@@ -54,7 +54,7 @@ def is_storage(record: Record) -> bool:
 
 def _size(value: Any) -> int:
     if type(value) is not int or not 0 <= value < 1 << 63:
-        raise Malformed("a tensor of its pickle has a size, stride or offset that is no count")
+        raise Malformed("a tensor of its pickle has a size, stride or offset that is not a whole number of 0 or more")
     return value
 
 
@@ -164,7 +164,7 @@ class TensorMaker:
         scales, zeros = self._numbers(scales, depth), self._numbers(zeros, depth)
         is_inside = type(axis) is int and 0 <= axis < len(tensor.shape)
         if not len(scales) == len(zeros) == (tensor.shape[axis] if is_inside else 1):
-            raise Malformed(f"{tensor.name!r} has not one scale for each channel")
+            raise Malformed(f"{tensor.name!r} does not have one scale for each channel")
         run = math.prod(tensor.shape[axis + 1 :]) if is_inside else 1
         parameters = (MemoryBlob(struct.pack(f"<q{2 * len(scales)}d", run, *scales, *zeros)),)
         lists = (tensor_of("", "float64", (len(numbers),), numbers) for numbers in (scales, zeros))

@@ -43,7 +43,7 @@ def _read_file(blob: Blob) -> Model:
     header, data = _header(blob)
     metadata = header.pop("__metadata__", None) or {}
     if not isinstance(metadata, dict) or not all(isinstance(each, str) for each in metadata.values()):
-        raise Malformed("its metadata is not text by key")
+        raise Malformed("its metadata is not a map from strings to strings")
     # This only names the framework that saved it.
     model.notes = {"format": metadata.pop("format")} if "format" in metadata else {}
     model.remainder = {PROPERTY_PREFIX + key: each for key, each in metadata.items()}

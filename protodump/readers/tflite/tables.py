@@ -128,7 +128,9 @@ class Flatbuffer:
     def _spend(self, cost: int) -> None:
         self._allowance -= cost
         if self._allowance < 0:
-            raise Malformed("its tables, with all that they share spelled out, are far larger than a model's")
+            raise Malformed(
+                "its tables refer to the same data so often that they would expand far beyond any real model's"
+            )
 
     def _number(self, code: str, at: int) -> Any:
         return struct.unpack(f"<{code}", self.read(at, struct.calcsize(code)))[0]

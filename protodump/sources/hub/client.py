@@ -131,7 +131,7 @@ class Repository:
         if hub.is_offline_mode():
             return "is not in the cache, and HF_HUB_OFFLINE is set; unset it to fetch the model"
         if isinstance(error, httpx.LocalProtocolError | UnicodeEncodeError):
-            return f"cannot be asked for: the token has characters that no token has; {_LOG_IN}"
+            return f"cannot be asked for: the token has characters that are not allowed; {_LOG_IN}"
         if not self._is_reached or _is_unreachable(error):
             return "is not in the cache, and the hub cannot be reached; check the connection, or try again later"
         if isinstance(error, errors.HfHubHTTPError):

@@ -133,7 +133,7 @@ def test_an_update_far_below_the_quantization_is_still_seen(words):
 def test_an_update_that_quantization_drowns_is_not_passed():
     new = quantized(Tuning(1e-5).merged(), gguf_library.GGMLQuantizationType.Q4_0)
     found = protodump.diff("base", new, adapter="lora")
-    assert found.verdict == "incomplete" and sum("too little" in part.reason for part in found.not_compared) == 4
+    assert found.verdict == "incomplete" and sum("by less than" in part.reason for part in found.not_compared) == 4
 
 
 @pytest.mark.parametrize("words", ["merged right, into 4 weights", "not applied to v_proj", "applied twice"])

@@ -287,7 +287,7 @@ def test_an_unknown_op_is_followed_by_its_values():
 
     old = built([node("MatMul", "x w", "p"), node("Add", "p b", "y")], w=W, b=B)
     assert weight_changes(old, fused(W)) == weight_changes(old, fused(W.T)) == []
-    assert "of which nothing is known" in protodump.diff(old, fused(W.T)).report(width=200)
+    assert "whose layout is not known" in protodump.diff(old, fused(W.T)).report(width=200)
     assert [each["old"]["name"] for each in weight_changes(old, fused(K))] == ["w"]
 
 

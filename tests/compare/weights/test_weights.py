@@ -73,7 +73,9 @@ def test_only_transposed(shape, order):
     assert [change["delta"]["transposed"] for change in found(*models) if change["subject"] == "tensor"] == [
         list(order)
     ]
-    assert re.search("only transposed|transposed, though it is read as before", str(protodump.diff(*models)))
+    assert re.search(
+        "only transposed|transposed, though its node still expects the old layout", str(protodump.diff(*models))
+    )
     nearly = weighted(with_value(old, (-1,) * len(shape), 9).transpose(order))
     assert "only transposed" not in str(protodump.diff(models[0], nearly))
 

@@ -273,7 +273,7 @@ def test_tables_that_share_their_parts_without_end():
     subgraphs = many(schema.SubGraphEnd(builder))
     schema.ModelStart(builder), schema.ModelAddSubgraphs(builder, subgraphs)
     builder.Finish(schema.ModelEnd(builder), b"TFL3")
-    with pytest.raises(protodump.ProtodumpError, match="far larger than a model's"):
+    with pytest.raises(protodump.ProtodumpError, match="far beyond any real model's"):
         protodump.load(bytes(builder.Output()))
 
 

@@ -39,7 +39,9 @@ def in_join_order(old: Inventory, new: Inventory, links: list[Link[Form]]) -> Se
                 settled.links.append(link if part is right else with_form(link, not is_whole_old, right, mistake))
         else:
             settled.links.extend(own)
-            reason = f"it is joined in the order {names}, and nothing says that its users expect that; --run can tell"
+            reason = (
+                f"it is joined in the order {names}, and it is not known which order its nodes expect; --run can tell"
+            )
             settled.doubts.append(Doubt(whole_side.word, whole.weight, reason))
     return settled
 

@@ -17,7 +17,7 @@ from protodump.compare.weights.lining_up import in_order, order_of
 from protodump.compare.weights.links import RELATED, Link
 from protodump.model.types import Sizes
 
-_UNKNOWN = "it is stored with its axes in another order, and nothing says whether that is right; --run can tell"
+_UNKNOWN = "it is stored with its axes in another order, and it is not known whether that is right; --run can tell"
 
 
 class _Undecided(NamedTuple):

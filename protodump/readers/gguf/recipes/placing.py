@@ -70,7 +70,7 @@ class Placing:
         for source in sources:
             name = names.source_name(source.name, own_layers)
             if name.is_of_predictor and not predictors:
-                self.found.excused[source.weight] = "it only predicts further tokens, which the file does not"
+                self.found.excused[source.weight] = "a layer for multi-token prediction, which the file leaves out"
             elif name.stem in self._recipe.rules:
                 for rule in self._recipe.rules[name.stem]:
                     read = source._replace(leaving_axis=None) if rule.target in _TABLES else source

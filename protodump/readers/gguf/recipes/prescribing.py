@@ -84,7 +84,7 @@ def _add_settings(
     except (ValueError, Unreadable) as error:
         found.unseen_settings = {"the settings": str(error)}
     except (TypeError, LookupError, AttributeError, ArithmeticError):
-        found.unseen_settings = {"the settings": "one of them is missing, or is not of the sort that its key needs"}
+        found.unseen_settings = {"the settings": "one of them is missing, or has the wrong type"}
     found.settings = sheet.pairs
     return sheet.wanted
 

@@ -107,7 +107,7 @@ def _enter_yarn(sheet: Sheet, rope: ModelConfig, factor: float) -> None:
 def _enter_factors(sheet: Sheet, rope: ModelConfig, size: int, tensors: Mapping[str, Tensor]) -> None:
     """Each frequency is divided by its factor."""
     if not 0 <= size <= _MOST_FACTORS:
-        raise ValueError("its heads are of no likely size")
+        raise ValueError("its head size is missing or out of range")
     ones = [1.0] * (size // 2)
     wanted = dict.fromkeys(ROPE_TENSORS, Stated("what the rope's settings give", ones))
     if rope["rope_type"] == "llama3":

@@ -51,7 +51,7 @@ def enter_config(sheet: Sheet, source: Model, tensors: Mapping[str, Tensor]) -> 
     """A configuration whose values are not of the sorts that transformers takes raises what Python does for those."""
     architecture = sheet.architecture
     if not 0 <= sheet.value("num_hidden_layers") <= _MOST_LAYERS:
-        raise ValueError("it has no likely number of layers")
+        raise ValueError("its number of layers is missing or out of range")
     _enter_sizes(sheet)
     _enter_arithmetic(sheet)
     _enter_pooling(sheet, source)
@@ -135,7 +135,7 @@ def _enter_pooling(sheet: Sheet, source: Model) -> None:
                 mode = Stated("pooling_mode", with_newest_pooling(pooling).get("pooling_mode"))
                 sheet.enter("pooling", mode, "pooling_type", _POOLINGS.get(own, own))
         elif module["type"].endswith("Dense"):
-            raise ValueError(f"its module {module['path']} has no counterpart that is known")
+            raise ValueError(f"its module {module['path']} has no known counterpart in llama.cpp")
 
 
 def _enter_output(sheet: Sheet, tensors: Mapping[str, Tensor]) -> None:

@@ -29,7 +29,7 @@ class Treatment(NamedTuple):
 def _size(settings: Settings, key: str) -> int:
     found = settings.get(key)
     if type(found) is not int or found < 1:
-        raise ValueError(f"its {key} is missing, or is no count")
+        raise ValueError(f"its {key} is missing, or is not a whole number")
     return found
 
 
@@ -42,7 +42,7 @@ def _length(values: Values, axis: int) -> int:
 def _regrouped(length: int, *sizes: int) -> Array:
     """The places of an axis, with an axis for each size and a last one for the rest."""
     if length % int(np.prod(sizes, dtype=object)):
-        raise ValueError(f"its {length:,} rows cannot be shared out among its heads")
+        raise ValueError(f"its {length:,} rows cannot be divided among its heads")
     return np.arange(length).reshape(*sizes, -1)
 
 

@@ -141,6 +141,21 @@ export class Camera {
   }
 
   /**
+   * Along one axis, leave no more of the view empty than an area must. One that fits is centred.
+   * @param {Area} area
+   * @param {"x" | "y"} axis
+   */
+  fill(area, axis) {
+    const start = axis === "x" ? "left" : "top";
+    const size = axis === "x" ? "width" : "height";
+    const view = this.area;
+    const margin = VIEW_MARGIN / this.zoom;
+    const first = area[start] - margin;
+    const last = area[start] + area[size] + margin - view[size];
+    this[axis] += (last < first ? (first + last) / 2 : clamp(view[start], first, last)) - view[start];
+  }
+
+  /**
    * Move as little as will bring an area into view. Of one that is too large, that is the top and the left.
    * @param {Area} area
    */

@@ -3,7 +3,7 @@
 import { contains, overlap } from "./camera.js";
 import { byId, clamp, classes, html, setChildren, svg } from "./elements.js";
 import { PADDING, faceElements, sizeOf, titleElement, titleOf, titleWidth } from "./faces.js";
-import { edgeLabels, traceLink } from "./links.js";
+import { traceLink } from "./links.js";
 import { heatShare } from "./model.js";
 import { SIGNS } from "./words.js";
 
@@ -16,6 +16,7 @@ import { SIGNS } from "./words.js";
 const FAR_ZOOM = 0.45;
 const LEAST_PIXELS = 4;
 const SIGNPOST_HEIGHT = 18;
+const LABEL_DROP = 17;
 
 export class Drawing {
   /** @type {Map<Item, HTMLElement>} */
@@ -149,9 +150,11 @@ export class Drawing {
       link.element = svg("g", { class: classes("link", link.style) }, paths);
       return link.element;
     });
-    const labels = edgeLabels(group).map(({ x, y, text, differs }) =>
-      svg("text", { class: classes("edge-label", differs && "differs"), x, y }, text),
-    );
+    const labels = group.labels.map(({ x, row, text, whole, differs }) => {
+      const y = group.bands[row].bottom + LABEL_DROP;
+      const tip = text !== whole && svg("title", {}, whole);
+      return svg("text", { class: classes("edge-label", differs && "differs"), x, y }, text, tip);
+    });
     return html(
       "div",
       { class: classes("frame", group.kind, group.mark) },

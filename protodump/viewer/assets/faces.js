@@ -1,9 +1,10 @@
 // What an item says while it is closed, and how much room that takes.
 
 import { byId, clamp, classes, html, largest, sum, tail, textWidth } from "./elements.js";
+import { shortLabel } from "./labels.js";
 import { ancestorsOf, heatShare } from "./model.js";
 import { BOX_GAP } from "./spacing.js";
-import { MARKS, MARK_WORDS, SIGNS, countOf, countsOf, exact, rounded, shortType } from "./words.js";
+import { MARKS, MARK_WORDS, SIGNS, countOf, countsOf, exact, rounded } from "./words.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Item, Mark, Weight } from "./types.js" */
@@ -53,7 +54,7 @@ function tallyOf(group, isBrief = false) {
   if (["added", "removed"].includes(group.mark))
     return [[group.mark, isBrief ? SIGNS[group.mark] + exact(group.size) : group.mark]];
   const detail = group.size === 1 && group.mark && group.children[0].face?.[2];
-  if (detail && !isBrief) return [[group.mark, group.heat ? "weights changed" : detail]];
+  if (detail && !isBrief) return [[group.mark, detail.startsWith("weights: ") ? "weights changed" : detail]];
   const isTerse = isBrief || marks.length > 2;
   /** @param {Mark} mark @param {string} count */
   const say = (mark, count) => (isTerse ? SIGNS[mark] + count : `${count} ${MARK_WORDS[mark]}`);
@@ -71,8 +72,12 @@ export const heatFigure = (item) => (item.heat ? item.heat[1] : "");
 function linesOf(item, model) {
   if (!item.children) {
     const [, name, detail] = item.face;
+    const room = widthLimit(item) - 2 * PADDING - 6;
+    const isTypeChange = detail.endsWith(` → ${name}`);
     if (item.kind !== "node")
-      return [shortType(name, widthLimit(item) - 2 * PADDING - 6, LINE_FONT), detail].filter(Boolean);
+      return [shortLabel(name, room, LINE_FONT), isTypeChange ? shortLabel(detail, room, LINE_FONT) : detail].filter(
+        Boolean,
+      );
     // Inside a layer, the path that its nodes share is already on the frame.
     const isInLayer = ancestorsOf(item).some((group) => group.kind === "layer");
     const shortName = isInLayer ? name.replace(/^.*\/(?=.)/, "") : name;
@@ -91,20 +96,24 @@ function cornerOf(item) {
 }
 
 /**
- * The old name of a layer that got another number.
+ * Which piece of its layer it is, or the old name of a layer that got another number.
  * @param {Item} item
  */
-function formerNameOf(item) {
+function remarkOf(item) {
+  if (item.piece) return pieceOf(item);
   const name = item.kind === "layer" && !item.heat && item.was?.split("/").at(-1);
   return name && /\d$/.test(name) && name !== item.name ? `was ${name}` : "";
 }
+
+/** @param {Item} item */
+export const pieceOf = ({ piece }) => (piece ? `piece ${piece[0]} of ${piece[1]}` : "");
 
 /** @param {Item} item */
 export const repeatsOf = (item) => (item.repeats ? `×${item.repeats}` : "");
 
 /** @param {Item} item */
 export function titleWidth(item) {
-  const extras = [repeatsOf(item), formerNameOf(item), cornerOf(item)]
+  const extras = [repeatsOf(item), remarkOf(item), cornerOf(item)]
     .filter(Boolean)
     .map((text) => textWidth(text, TITLE_FONT) + 10);
   const own = textWidth(titleOf(item), TITLE_FONT);
@@ -159,7 +168,7 @@ export function titleElement(item) {
       : tail(titleOf(item), "name"),
     item.enters && html("span", { class: "enters" }, "▸"),
     item.repeats && html("span", { class: "repeats" }, repeatsOf(item)),
-    formerNameOf(item) && html("span", { class: "former" }, formerNameOf(item)),
+    remarkOf(item) && html("span", { class: "former" }, remarkOf(item)),
     cornerOf(item) && html("span", { class: "figure" }, cornerOf(item)),
   );
 }

@@ -2,6 +2,7 @@
 
 import { largest, smallest } from "./elements.js";
 import { MOST_GROUP_WIDTH, PADDING, closedSize, titleWidth } from "./faces.js";
+import { edgeLabels } from "./labels.js";
 import { BOX_GAP, space } from "./spacing.js";
 
 /** @import { Model } from "./model.js" */
@@ -101,7 +102,8 @@ export const isBackward = (link, points) => points[link.route[0]].row > points[l
 export function offsetsOf(link, points) {
   const source = points[link.route[0]].item;
   const user = points[link.route.at(-1)].item;
-  if (isBackward(link, points)) return [source.width / 3, user.width / 3];
+  if (isBackward(link, points))
+    return [source, user].map((item) => (item.isOpen ? item.width / 2 + BOX_GAP / 3 : item.width / 3));
   return [source?.isOpen ? source.exits[link.exit ?? 0] : 0, user?.isOpen ? user.entries[link.entry ?? 0] : 0];
 }
 
@@ -117,18 +119,30 @@ function stepsOf(link, points) {
   });
 }
 
-/** @param {Item} group @param {Point[]} points */
+/**
+ * Around its points, and the labels that show a change.
+ * @param {Item} group
+ * @param {Point[]} points
+ */
 function fitFrame(group, points) {
   /** @param {Point} point */
   const reach = (point) => (point.item ? point.item.width / 2 : 0);
-  const left = points.length ? smallest(points.map((point) => point.x - reach(point))) : 0;
-  const right = largest(
+  const inner = points.length ? smallest(points.map((point) => point.x - reach(point))) : 0;
+  const outer = largest(
     points.map((point) => point.x + reach(point)),
-    left,
+    inner,
+  );
+  group.labels = edgeLabels(group, points, { left: inner - FRAME_PADDING, right: outer + FRAME_PADDING });
+  const changed = group.labels.filter((label) => label.differs);
+  const left = smallest([inner, ...changed.map((label) => label.x)]);
+  const right = largest(
+    changed.map((label) => label.x + label.width),
+    outer,
   );
   const header = group.parent ? Math.min(titleWidth(group), MOST_GROUP_WIDTH) + 2 * PADDING + 6 : 0;
   group.width = Math.ceil(Math.max(right - left + 2 * FRAME_PADDING, header, group.closedSize?.width ?? 0));
-  for (const point of points) point.x = Math.round(point.x + (group.width - left - right) / 2);
+  const shift = (group.width - left - right) / 2;
+  for (const spot of [...points, ...group.labels]) spot.x = Math.round(spot.x + shift);
 }
 
 /**

@@ -1,10 +1,11 @@
 // The graph of one scene: which groups are open, what is in view, and which box has the keyboard.
 
-import { Camera, LEAST_ZOOM, READING_ZOOM, boundsOf } from "./camera.js";
+import { Camera, LEAST_ZOOM, READING_ZOOM, boundsOf, contains, overlap } from "./camera.js";
 import { Drawing } from "./drawing.js";
 import { byId } from "./elements.js";
 import { ROW_GAP, layOut } from "./geometry.js";
-import { byChange, shownFor } from "./model.js";
+import { mostChanged, openDownToChange } from "./hottest.js";
+import { shownFor } from "./model.js";
 import { openTopOfGraph } from "./overview.js";
 
 /** @import { Viewer } from "./viewer.js" */
@@ -86,10 +87,41 @@ export class Graph {
     const { scene, model } = this.viewer;
     const { root } = scene;
     openTopOfGraph(root, model, this.camera);
+    openDownToChange(root, model);
     this.update();
     this.camera.frame(root, READING_ZOOM);
-    const marked = this.shown.filter((item) => item.mark && !item.isOpen);
-    if (root.children.length) this.camera.include(marked.sort(byChange)[0] ?? root.children[0]);
+    const first = mostChanged(this.shown) ?? root.children[0];
+    if (!first) return;
+    if (!contains(this.camera.area, first)) this.camera.y = first.top - (this.camera.area.height - first.height) / 2;
+    this.settle(first);
+  }
+
+  /**
+   * Fill the view with the drawing, and keep an item in it.
+   * @param {Item} item
+   */
+  settle(item) {
+    const { camera } = this;
+    const { root } = this.viewer.scene;
+    camera.fill(root, "y");
+    camera.include(item);
+    const view = camera.area;
+    const band = { ...view, left: root.left, width: root.width };
+    const beside = this.shown.filter((other) => !other.isOpen && overlap(other, band));
+    camera.fill(root.width > view.width && beside.length ? boundsOf(beside) : root, "x");
+    // The title of a frame that is too wide slides into view by itself.
+    if (!item.isOpen || item.width < view.width) camera.include(item);
+  }
+
+  /**
+   * After a group was closed. The change comes into view with it, if there is room for both.
+   * @param {Item} group
+   */
+  settleAround(group) {
+    this.settle(group);
+    const { area } = this.camera;
+    const both = boundsOf([group, mostChanged(this.shown) ?? group]);
+    if (both.width < area.width && both.height < area.height) this.camera.include(both);
   }
 
   fit() {
@@ -103,7 +135,7 @@ export class Graph {
    */
   frame(items) {
     this.camera.frame(boundsOf(items), READING_ZOOM);
-    this.camera.include(items[0]);
+    this.settle(items[0]);
   }
 
   /** @param {Item} item */

@@ -25,9 +25,15 @@ export function onKey(viewer, event) {
 
 /** @param {Viewer} viewer @param {Element} target */
 function pageKeys(viewer, target) {
-  const next = () => viewer.stepBy(1);
-  const previous = () => viewer.stepBy(-1);
   const { graph } = viewer;
+  /** @param {number} by */
+  const step = (by) => {
+    viewer.stepBy(by);
+    // So that Enter and the arrows go on from the change.
+    if (viewer.view === "graph" && viewer.selected) graph.focus();
+  };
+  const next = () => step(1);
+  const previous = () => step(-1);
   const search = () => {
     viewer.drawers.openSidebar();
     fieldById("search").select();
@@ -55,7 +61,13 @@ function graphKeys(viewer, event) {
   const arrows = Object.entries(DIRECTIONS).map(
     ([key, direction]) => /** @type {const} */ ([key, () => move(direction)]),
   );
-  return { ...Object.fromEntries(arrows), Home: () => viewer.showOverview() };
+  const enter = () => {
+    graph.focus();
+    if (viewer.selected) viewer.activate(graph.cursor, 0);
+  };
+  // A button that has the focus takes Enter itself.
+  const isUnfocused = event.target === document.body;
+  return { ...Object.fromEntries(arrows), Home: () => viewer.showOverview(), ...(isUnfocused && { Enter: enter }) };
 }
 
 /**

@@ -63,7 +63,14 @@ function navigate(link) {
 
 startTheme();
 addEventListener("keydown", (event) => onKey(viewer, event));
-addEventListener("popstate", showAddress);
+addEventListener("popstate", () => {
+  const link = address.read();
+  const saved = address.view();
+  const isSameModel = viewer.model && link.model === viewer.place.modelNumber && saved;
+  if (!isSameModel) return showAddress();
+  viewer.place.goTo(link, saved);
+  return viewer.draw();
+});
 addEventListener("pagehide", () => viewer.place.saveNow());
 onClick("all-models", async () => {
   await navigate({});

@@ -21,6 +21,7 @@ export class Model {
     this.unmarked = data.unmarked;
     this.heatOf = data.heatOf;
     this.scenes = data.scenes.map((scene, index) => linkScene(scene, index, this.isDiff && !data.isOneSided));
+    this.groups = this.scenes.flatMap((scene) => scene.items.filter((item) => item.children));
     this.weights = /** @type {Weight[]} */ (data.weights);
     this.weights.forEach((row, index) => this.linkWeight(row, index));
     /** @param {(Item | Weight)[]} things */
@@ -47,27 +48,25 @@ export class Model {
   }
 
   /**
-   * What the panel says of a box, by title. It is parsed when first needed.
-   * @param {Item} box
+   * What the panel says of an item, by title. It is parsed when first needed.
+   * @param {Item} item
    * @returns {Sections}
    */
-  sectionsOf(box) {
+  sectionsOf(item) {
     this.sections ??= JSON.parse(byId("sections").textContent);
-    const [op, name] = box.face;
+    const sections = this.sections[item.scene.index][item.index];
+    if (item.children) return sections;
+    const [op, name] = item.face;
     /** @type {FactRow[]} */
     const fromFace = [
       ["name", name],
       ["op", op],
     ];
-    return { "": fromFace, ...this.sections[box.scene.index][box.index] };
+    return { "": fromFace, ...sections };
   }
 
   get root() {
     return this.scenes[0].root;
-  }
-
-  get groups() {
-    return this.scenes.flatMap((scene) => scene.items.filter((item) => item.children));
   }
 }
 
@@ -132,7 +131,8 @@ export function setOpen(group, isOpen) {
 }
 
 /**
- * The boxes outside an item that it reads, and those that read it. Each comes with the mark of its arrow.
+ * The boxes outside an item that it reads, and those that read it. One has a mark only if all its arrows
+ * have that mark: with an old arrow and a new one, it is a neighbour in both models.
  * @param {Item} item
  */
 export function neighboursOf(item) {
@@ -141,10 +141,15 @@ export function neighboursOf(item) {
   const sources = new Map();
   /** @type {Map<Item, Mark | undefined>} */
   const users = new Map();
+  /** @param {Map<Item, Mark | undefined>} found @param {number} index @param {Mark} [mark] */
+  const add = (found, index, mark) => {
+    const box = item.scene.items[index];
+    found.set(box, found.has(box) && found.get(box) !== mark ? undefined : mark);
+  };
   for (const [source, user, mark] of item.scene.arrows) {
     if (item.children && inside.has(source) && inside.has(user)) continue;
-    if (inside.has(user)) sources.set(item.scene.items[source], mark);
-    if (inside.has(source)) users.set(item.scene.items[user], mark);
+    if (inside.has(user)) add(sources, source, mark);
+    if (inside.has(source)) add(users, user, mark);
   }
   return { sources, users };
 }

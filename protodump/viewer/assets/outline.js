@@ -1,7 +1,7 @@
 // The tree of groups beside the graph. What is open in one is open in the other.
 
 import { byId, classes, html } from "./elements.js";
-import { heatFigure, repeatsOf, sizeOf, tallyElements, titleOf } from "./faces.js";
+import { heatFigure, pieceOf, repeatsOf, sizeOf, tallyElements, titleOf } from "./faces.js";
 import { List } from "./list.js";
 import { ancestorsOf, heatShare, innerGroups, shownFor } from "./model.js";
 import { rounded } from "./words.js";
@@ -13,6 +13,8 @@ const OUTLINE_ROW_HEIGHT = 26;
 const INDENT = 14;
 
 export class Outline {
+  openBeforeClick = 0;
+
   /** @param {Viewer} viewer */
   constructor(viewer) {
     this.viewer = viewer;
@@ -24,6 +26,17 @@ export class Outline {
       (group, isClick) => viewer.pickLayer(group, isClick),
     );
     byId("outline").addEventListener("keydown", (event) => this.onKey(event));
+    byId("outline").addEventListener("click", (event) => this.onClick(event), true);
+  }
+
+  /**
+   * A double click opens or closes a layer once, whichever of its clicks does that.
+   * @param {MouseEvent} event
+   */
+  onClick(event) {
+    const open = this.list.entries.filter((group) => group.isOpen).length;
+    if (event.detail < 2) this.openBeforeClick = open;
+    else if (open !== this.openBeforeClick) event.stopPropagation();
   }
 
   draw() {
@@ -67,6 +80,7 @@ export class Outline {
         ? html("span", { class: "twisty", click: toggle }, html("i", { class: "chevron" }))
         : html("span", { class: "twisty" }),
       html("span", { class: "name" }, titleOf(group)),
+      group.piece && html("span", { class: "second" }, pieceOf(group)),
       group.repeats && html("span", { class: "repeats" }, repeatsOf(group)),
       html("span", { class: "aside" }, model.isDiff ? this.changeOf(group) : parameters > 0 && rounded(parameters)),
     );

@@ -1,7 +1,8 @@
 // The details of what is selected: a box, a group, a weight or, with nothing selected, the whole model.
 
 import { breakable, byId, classes, html, setChildren, tail } from "./elements.js";
-import { heatFigure, titleOf } from "./faces.js";
+import { heatFigure, pieceOf, titleOf } from "./faces.js";
+import { heldWeightElements } from "./held.js";
 import { address } from "./memory.js";
 import { byChange, isWithin, neighboursOf } from "./model.js";
 import { heatMapFigure, histogramFigure } from "./plots.js";
@@ -33,7 +34,12 @@ function factElement(fact) {
 const factTable = (rows) =>
   html(
     "table",
-    { class: rows.every(([label]) => label.length < 4 && label !== "op") ? "slots" : undefined },
+    {
+      class: classes(
+        rows.every(([label]) => label.length < 4 && label !== "op") && "slots",
+        rows.every(([label]) => !label) && "unlabelled",
+      ),
+    },
     rows.map(([label, ...facts]) =>
       html("tr", {}, html("th", {}, breakable(label)), html("td", {}, facts.map(factElement))),
     ),
@@ -131,13 +137,19 @@ export class Panel {
       box.enters?.map((index) => enter(viewer.model.scenes[index])),
       noteElements(box.notes),
       moved.slice(0, TOP_WEIGHTS).map((row) => [this.weightLink(row), this.movement(row)]),
-      Object.entries(viewer.model.sectionsOf(box)).map(([title, facts]) => section(title, factTable(facts))),
-      this.weightLinks(
-        "Weights",
-        rows.filter((row) => !moved.slice(0, TOP_WEIGHTS).includes(row)),
-      ),
+      this.sections(box),
+      rows.length > 0 &&
+        section(
+          "Weights",
+          heldWeightElements(box, rows, (row) => viewer.showWeight(row)),
+        ),
       this.neighbours(box),
     ];
+  }
+
+  /** @param {Item} item */
+  sections(item) {
+    return Object.entries(this.viewer.model.sectionsOf(item)).map(([title, facts]) => section(title, factTable(facts)));
   }
 
   /** @param {Weight} row */
@@ -190,6 +202,7 @@ export class Panel {
     const rows = model.weights.filter((row) => isModel || row.items.some((item) => isWithin(item, group)));
     const facts = knownFacts([
       ["name", nameFact(group)],
+      ["drawn here", pieceOf(group)],
       ["repeats", group.repeats && exact(group.repeats)],
       ["parameters", beforeAndAfter(parameters, exact)],
       ["nodes", model.hasGraph && beforeAndAfter(nodes, exact)],
@@ -213,8 +226,23 @@ export class Panel {
       view === "graph" &&
         rows.length > 0 &&
         html("button", { class: "action", click: showAll }, `Show ${countOf(rows.length, "weight")} in the table`),
-      isModel ? this.ops(model) : this.neighbours(group),
+      group.parent && model.hasGraph && [this.sections(group), this.neighbours(group)],
+      isModel && this.ops(model),
+      !group.parent && this.callers(group.scene),
     ];
+  }
+
+  /**
+   * The nodes that call a function or hold a subgraph, each with the graph that it lies in.
+   * @param {Scene} scene
+   */
+  callers({ callers = [] }) {
+    const boxes = callers.map((place) => this.viewer.model.item(place));
+    const links = boxes.map((box, at) => [
+      box.scene !== boxes[at - 1]?.scene && html("div", { class: "faint" }, "In ", breakable(box.scene.title)),
+      this.boxLink(box),
+    ]);
+    return boxes.length > 0 && section(`Callers (${exact(boxes.length)})`, html("div", { class: "callers" }, links));
   }
 
   /** @param {Model} model */

@@ -1,4 +1,5 @@
-// Where the reader is. A link names the change, item or weight; a reload also gets back all the rest of the view.
+// Where the reader is. A link names the change, item or weight; a reload, and the browser's Back, also get
+// back all the rest of the view.
 
 import { address } from "./memory.js";
 import { placeOf, setOpen } from "./model.js";
@@ -15,10 +16,19 @@ export class Place {
   timer = 0;
   /** @type {string | undefined} */
   modelNumber;
+  /** @type {{ link: PageLink, view: SavedView } | null} What the history's current entry should hold. */
+  entry = null;
+  // A key that is held, or an arrow, passes too many places for each to get an entry.
+  isPassing = false;
 
   /** @param {Viewer} viewer */
   constructor(viewer) {
     this.viewer = viewer;
+    /** @param {{ repeat?: boolean, key?: string } & Event} event */
+    const onInput = ({ repeat, key = "" }) => {
+      this.isPassing = repeat || /^(Arrow|Page)/.test(key);
+    };
+    for (const type of ["keydown", "pointerdown"]) addEventListener(type, onInput, true);
   }
 
   /**
@@ -28,8 +38,16 @@ export class Place {
    */
   goTo(link, saved) {
     this.modelNumber = link.model;
+    this.forget();
     if (saved?.shape === this.shape) this.restore(saved);
     else this.follow(link);
+    this.forget();
+  }
+
+  // The history is at another entry now, which must not get what was meant for the last.
+  forget() {
+    clearTimeout(this.timer);
+    this.entry = null;
   }
 
   // Tells a view of this page from one of a page that the same file held before.
@@ -73,31 +91,57 @@ export class Place {
     else if (isOneSmallChange) viewer.goToStep(0);
   }
 
+  // After an action. One that led to another place gets an entry of its own in the history.
+  arrive() {
+    const { entry, link, view } = this;
+    const isElsewhere =
+      entry && (JSON.stringify(entry.link) !== JSON.stringify(link) || entry.view.scene !== view.scene);
+    if (isElsewhere && !this.isPassing) {
+      if (this.timer) this.write();
+      address.write(link, view, "pushState");
+    }
+    this.save();
+  }
+
   save() {
+    if (!this.viewer.model) return;
+    this.entry = { link: this.link, view: this.view };
     clearTimeout(this.timer);
     const wait = this.savedAt + SAVE_INTERVAL - performance.now();
-    if (wait > 0) this.timer = setTimeout(() => this.saveNow(), wait);
-    else this.saveNow();
+    if (wait > 0) this.timer = setTimeout(() => this.write(), wait);
+    else this.write();
   }
 
   saveNow() {
-    const { model, scene, started, selected, related, weight, step, isAtStep, view, graph, table } = this.viewer;
-    if (!model) return;
+    this.savedAt = -Infinity;
+    this.save();
+  }
+
+  write() {
+    clearTimeout(this.timer);
+    this.timer = 0;
     this.savedAt = performance.now();
-    address.write(this.link, {
+    if (this.entry) address.write(this.entry.link, this.entry.view);
+  }
+
+  /** @returns {SavedView} */
+  get view() {
+    const { model, scene, started, selected, related, trail, weight, step, isAtStep, view, graph, table } = this.viewer;
+    return {
       shape: this.shape,
       open: model.groups.filter((group) => group.isOpen).map(placeOf),
       started: [...started].map(({ index }) => index),
       scene: scene.index,
       selected: selected && placeOf(selected),
       related: related.map(placeOf),
+      trail: trail.map(placeOf),
       weight: weight?.index,
       camera: { x: graph.camera.x, y: graph.camera.y, zoom: graph.camera.zoom },
       table: table.state,
       step,
       isAtStep,
       view,
-    });
+    };
   }
 
   /** @param {SavedView} saved */
@@ -109,9 +153,12 @@ export class Place {
     const open = new Set(saved.open.map(item));
     for (const group of model.groups) setOpen(group, open.has(group));
     viewer.started = new Set(saved.started.map((index) => model.scenes[index]));
+    viewer.setView(model.hasGraph ? "graph" : saved.view);
     viewer.setScene(model.scenes[saved.scene]);
     viewer.relayOut();
     viewer.select(saved.selected && item(saved.selected), saved.related.map(item), model.weights[saved.weight]);
+    viewer.trail = (saved.trail ?? []).map(item);
+    viewer.revealed.clear();
     viewer.step = saved.step;
     viewer.isAtStep = saved.isAtStep;
     const { camera } = viewer.graph;

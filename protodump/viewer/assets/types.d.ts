@@ -7,7 +7,7 @@ export type Mark = "added" | "removed" | "changed" | "unseen";
 export type Heat = [size: number | null, figure: string];
 export type Fact = string | [before: string, after: string, isChange?: boolean];
 export type FactRow = [label: string, ...facts: Fact[]];
-/** What the panel says of a box, by title. */
+/** What the panel says of an item, by title. */
 export type Sections = Record<string, FactRow[]>;
 export type ItemPlace = [scene: number, item: number];
 
@@ -172,6 +172,7 @@ export interface Item extends Omit<ItemData, "children">, Area {
   titleWidth?: number;
   widthLimit?: number;
   points?: Point[];
+  labels?: Label[];
   bands?: { top: number; bottom: number }[];
   entries?: number[];
   exits?: number[];
@@ -215,6 +216,16 @@ export interface Point {
   below: Lead[];
 }
 
+/** The shape beside a line, under a row. `text` is as much of `whole` as there is room for. */
+export interface Label {
+  row: number;
+  x: number;
+  width: number;
+  text: string;
+  whole: string;
+  differs: boolean;
+}
+
 export type Lead = [point: Point, shift: number];
 
 // Where the reader is
@@ -239,6 +250,7 @@ export interface SavedView {
   scene: number;
   selected: ItemPlace | null;
   related: ItemPlace[];
+  trail: ItemPlace[];
   weight?: number;
   camera: Spot & { zoom: number };
   table: TableState;

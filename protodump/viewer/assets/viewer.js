@@ -2,9 +2,10 @@
 
 import { READING_ZOOM } from "./camera.js";
 import { Drawers } from "./drawers.js";
-import { byId } from "./elements.js";
+import { byId, onClick } from "./elements.js";
 import { HEADER_HEIGHT } from "./geometry.js";
 import { Graph } from "./graph.js";
+import { mostChanged } from "./hottest.js";
 import { ancestorsOf, coverOf, descendantsOf, innerGroups, isWithin, setOpen } from "./model.js";
 import { Outline } from "./outline.js";
 import { openTopOfOutline } from "./overview.js";
@@ -55,6 +56,7 @@ export class Viewer {
     this.table = new Table(this);
     this.panel = new Panel(this);
     this.toolbar = new Toolbar(this);
+    onClick("skip", () => this.graph.focus());
   }
 
   /** @param {Model} model @param {PageLink} link @param {SavedView | null} saved */
@@ -76,8 +78,10 @@ export class Viewer {
   }
 
   unload() {
+    this.place.forget();
     this.model = null;
     this.graph.shown = null;
+    byId("skip").hidden = true;
   }
 
   draw() {
@@ -87,7 +91,7 @@ export class Viewer {
     this.panel.draw();
     if (this.view === "graph") this.graph.draw();
     else this.table.draw();
-    this.place.save();
+    this.place.arrive();
   }
 
   // Steps that leave the drawing to their caller
@@ -96,6 +100,7 @@ export class Viewer {
   setView(view) {
     this.view = view;
     byId("graph").hidden = view !== "graph";
+    byId("skip").hidden = view !== "graph";
     byId("weights").hidden = view !== "weights";
   }
 
@@ -172,6 +177,11 @@ export class Viewer {
       this.enter(this.model.scenes[item.enters[0]]);
       return;
     }
+    if (!clicks && item === this.selected && !item.children) {
+      this.drawers.openPanel();
+      byId("details").focus();
+      return;
+    }
     this.select(item);
     if (item.children) {
       this.toggle(item);
@@ -187,7 +197,8 @@ export class Viewer {
     setOpen(group, !group.isOpen);
     this.revealed.clear();
     this.relayOut(group);
-    if (this.view === "graph") this.graph.camera.include(group);
+    if (this.view === "graph" && group.isOpen) this.graph.camera.include(group);
+    else if (this.view === "graph") this.graph.settleAround(group);
     this.draw();
   }
 
@@ -290,14 +301,15 @@ export class Viewer {
     byId("search").focus();
   }
 
-  // Open everything in the selected group, or else in the scene.
+  // Open everything in the selected group, or else in the scene. The selected box stays in view, or else the change.
   openAll() {
     const group = this.selected?.children ? this.selected : this.scene.root;
     for (const item of [group, ...descendantsOf(group)]) if (item.children) setOpen(item, true);
     this.revealed.clear();
     this.relayOut();
-    const first = descendantsOf(group).find((item) => !item.children);
-    this.graph.frame([this.selected?.children ? group : (this.selected ?? first ?? group)]);
+    const boxes = descendantsOf(group).filter((item) => !item.children);
+    const picked = [this.selected, ...this.related].find((item) => boxes.includes(item));
+    this.graph.frame([picked ?? mostChanged(boxes) ?? boxes[0] ?? group]);
     this.draw();
   }
 

@@ -71,6 +71,14 @@ export const searchText = (facts) =>
     .toLowerCase();
 
 /**
+ * The name of a dimension, cut. A size stays whole.
+ * @param {string} name
+ * @param {number} letters
+ */
+export const shortName = (name, letters) =>
+  /^[A-Za-z_]/.test(name) && name.length > letters + 1 ? name.slice(0, letters) + "…" : name;
+
+/**
  * The sizes of a shape say more than the long names of its dimensions, so those are cut first.
  * @param {string} whole
  * @param {number} room
@@ -81,10 +89,7 @@ export function shortType(whole, room, font) {
   const fits = (text) => textWidth(text, font) <= room;
   if (fits(whole)) return whole;
   /** @param {number} letters */
-  const cutTo = (letters) =>
-    whole.replace(/(?<=[[,])[A-Za-z_]\w+/g, (name) =>
-      name.length > letters + 1 ? name.slice(0, letters) + "…" : name,
-    );
+  const cutTo = (letters) => whole.replace(/(?<=[[,])\w+/g, (name) => shortName(name, letters));
   const fitting = [5, 3, 1].map(cutTo).find(fits);
   if (fitting) return fitting;
   let text = cutTo(1).slice(0, 80);

@@ -30,12 +30,12 @@ def _gap(one: Any, other: Any) -> float:
 def _said(key: str, value: Any, is_omitted: bool) -> str:
     if value is None:
         return f"{key} is {'missing' if is_omitted else 'not set'}"
-    return f"{key} is missing, which means {_text(value)}" if is_omitted else f"{key} is {_text(value)}"
+    return f"{key} is missing, which means {setting_text(value)}" if is_omitted else f"{key} is {setting_text(value)}"
 
 
-def _text(value: Any) -> str:
+def setting_text(value: Any) -> str:
     if isinstance(value, list):
-        return "[" + ", ".join(map(_text, value)) + "]"
+        return "[" + ", ".join(map(setting_text, value)) + "]"
     if type(value) is int or (type(value) is float and value.is_integer()):
         return f"{int(value):,}"
     return f"{value:.7g}" if type(value) is float else shown(value)

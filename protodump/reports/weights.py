@@ -52,14 +52,14 @@ def is_ranked(change: Change) -> bool:
     return isinstance(change.delta, Measured) and _cause(change) != Happening.UNRELATED
 
 
-def _is_counter(change: Change) -> bool:
+def is_counter(change: Change) -> bool:
     """Such as the batches that a norm has seen. It grows fast, and says little."""
     return any(each and not each.tensor.shape and each.tensor.dtype == "int64" for each in change.weights)
 
 
 def ranked(changes: list[Change]) -> list[Change]:
     def size(change: Change) -> float:
-        if _is_counter(change):
+        if is_counter(change):
             return -1
         return _UNRELATED if _cause(change) == Happening.UNRELATED else relative(change)
 
@@ -173,7 +173,7 @@ def weight_lines(changes: list[Change], width: int, detail: Detail) -> list[Line
     if rest := order[detail.rows :]:
         spoiled, largest = sum(map(is_spoiled, rest)), max(map(relative, rest))
         bound = f", {spoiled} with new NaN or Inf" if spoiled else f", each by at most {percent(largest)}"
-        is_bounded = all(map(is_ranked, rest)) and largest < math.inf and not any(map(_is_counter, rest))
+        is_bounded = all(map(is_ranked, rest)) and largest < math.inf and not any(map(is_counter, rest))
         lines += wrap(
             [Span(and_more(len(rest)) + (bound if spoiled or is_bounded else ""), "dim")], width, "  ", "    "
         )
@@ -251,7 +251,7 @@ def _layers(paths: list[Path]) -> list[str]:
 
 
 def _by_layer(changes: list[Change], width: int, rows: int) -> list[Line]:
-    changes = [each for each in changes if not _is_counter(each)]
+    changes = [each for each in changes if not is_counter(each)]
     measured = {each: each.delta for each in changes if isinstance(each.delta, NumbersMoved) and is_ranked(each)}
     layers = _layers([change.place.paths[0] if change.place.paths else () for change in measured])
     totals: dict[str, list[float]] = {}

@@ -1,24 +1,20 @@
 """All that the page knows of one model or one diff, as JSON."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.graph.layers import is_generated, text_of
-from protodump.analysis.summary.totals import parameters_in, totals_of
+from protodump.analysis.graph.layers import text_of
+from protodump.analysis.summary.totals import totals_of
 from protodump.analysis.summary.value_types import value_types
 from protodump.base.errors import ProtodumpError
 from protodump.base.json_text import Json
 from protodump.base.progress import progress
-from protodump.compare.changes.difference import Subject
 from protodump.compare.diff import Diff
 from protodump.model.categories import Category
 from protodump.model.graph import Model
 from protodump.model.text import and_more, escape, summary_of
-from protodump.reports import weights
 from protodump.reports.body import change_spans
 from protodump.reports.headline import headline
 from protodump.viewer import layout
@@ -26,12 +22,17 @@ from protodump.viewer.borders import Borders
 from protodump.viewer.groups import GroupKind, LayerGroup
 from protodump.viewer.levels import Level, levels_of
 from protodump.viewer.marks import Marks
-from protodump.viewer.panels import Panels, fact, words
+from protodump.viewer.page_data import given, heat_data
+from protodump.viewer.panels import Panels, words
 from protodump.viewer.paths import DISPLACED, Paths
-from protodump.viewer.scenes import Drawing, Heat, Scene, SceneBox
+from protodump.viewer.run_view import run_view
+from protodump.viewer.scenes import Drawing, Scene, SceneBox
+from protodump.viewer.side_by_side import side_by_side
 from protodump.viewer.summary import Summary
+from protodump.viewer.table import WeightTable
 from protodump.viewer.tensors import TensorSampler
 from protodump.viewer.tree import tree_of
+from protodump.viewer.weight_map import weight_map
 from protodump.viewer.weight_rows import NOTHING_REPORTED, WeightRow, diff_rows, model_rows, place_rows
 
 MOST_BOXES = 50_000
@@ -62,7 +63,12 @@ def diff_content(diff: Diff, notes: Sequence[str] = ()) -> Json:
     summary = Summary(diff, drawing, marks, content.table)
     summary.fill(notes)
     is_all_seen = not (diff.ignored or diff.unexamined or diff.tolerated or diff.not_compared or diff.across)
-    return {
+    views: Json = {}
+    if (diff.across or not drawing.has_graph) and not diff.has_module:
+        views |= {"map": weight_map(diff, content.table), "sideBySide": side_by_side(diff)}
+    if diff.run:
+        views["run"] = run_view(diff, diff.run, drawing, summary.steps_of_causes)
+    return views | {
         "names": [escape(each) for each in diff.labels],
         "headline": headline(diff),
         "verdict": diff.verdict,
@@ -71,7 +77,8 @@ def diff_content(diff: Diff, notes: Sequence[str] = ()) -> Json:
         "unmarked": "unchanged" if is_all_seen else NOTHING_REPORTED,
         "isOneSided": drawing.old is None,
         "heatOf": "local error" if marks.has_causes else "weight error",
-    } | content.data()
+        **content.data(),
+    }
 
 
 class _Content:
@@ -92,8 +99,9 @@ class _Content:
         self._paths = Paths(drawing, sides, (edit for group in groups for edit in group.edits))
         progress.begin("Inferring shapes")
         types = value_types([side for side in (drawing.old, drawing.new) if side])
-        self._reader = TensorSampler(may_read=not (diff and Category.WEIGHTS in diff.policy.ignore))
-        self._panels = Panels(drawing, types, self._reader, diff.changes if diff else [])
+        sampler = TensorSampler(may_read=not (diff and Category.WEIGHTS in diff.policy.ignore))
+        self._panels = Panels(drawing, types, sampler, diff.changes if diff else [])
+        self._weights = WeightTable(sides[1], diff, self._panels, sampler)
 
     def data(self) -> Json:
         drawing = self._drawing
@@ -105,16 +113,14 @@ class _Content:
             zip((each.group for each in flat), layout.lay_out([each.problem() for each in flat]), strict=True)
         )
         progress.begin("Describing nodes", sum(len(scene.boxes) for scene in drawing.scenes) + len(self.table))
-        # The worst first, since plots stop when enough has been read.
-        by_error = sorted(self.table, key=lambda row: row.heat or Heat(0, ""), reverse=True)
-        described = {row: self._row(row) for row in by_error}
+        rows = self._weights.data(self.table)
         sides = [side for side in self._sides if side]
         return {
             "hasGraph": drawing.has_graph,
             "totals": [totals_of(side)._asdict() for side in sides],
             "ops": _op_counts(sides) if drawing.has_graph else [],
             "sections": [self._sections(scene, own) for scene, own in zip(drawing.scenes, levels, strict=True)],
-            "weights": [described[row] for row in self.table],
+            "weights": rows,
             "scenes": [self._scene(scene, own, layouts) for scene, own in zip(drawing.scenes, levels, strict=True)],
         }
 
@@ -138,7 +144,7 @@ class _Content:
             "items": [*map(self._box, scene.boxes), *groups],
             "root": len(scene.boxes),
             "arrows": [[each.source, each.user, *filter(None, [each.mark])] for each in scene.arrows],
-        } | _given(was=escape(old_title), callers=scene.callers, isChanged=scene.is_changed)
+        } | given(was=escape(old_title), callers=scene.callers, isChanged=scene.is_changed)
 
     def _box(self, box: SceneBox) -> Json:
         changes = [each for each in box.changes if not (each.is_added_or_removed or each in self._tabled_changes)]
@@ -146,9 +152,9 @@ class _Content:
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES:] = [and_more(len(notes) - _MOST_NOTES)]
         old_op = box.old.node.op if box.old and box.old.node and box.kind == "node" else box.op
-        return {"kind": box.kind, "face": self._panels.face(box)} | _given(
+        return {"kind": box.kind, "face": self._panels.face(box)} | given(
             mark=box.mark,
-            heat=_heat(box.heat),
+            heat=heat_data(box.heat),
             edge=self._panels.edge_label(box),
             enters=self._drawing.scenes_in(box),
             notes=notes,
@@ -158,7 +164,7 @@ class _Content:
     def _group(self, group: LayerGroup) -> Json:
         old_path = self._paths.old_names.get(group.path, group.path) if group.kind == GroupKind.LAYER else ()
         nodes = [box for box in group.boxes if box.op]
-        return {"kind": group.kind, "name": escape(group.name), "size": len(group.members)} | _given(
+        return {"kind": group.kind, "name": escape(group.name), "size": len(group.members)} | given(
             path=escape(text_of(group.path).replace(DISPLACED, "")),
             was=escape(text_of(old_path)) if old_path != group.path else "",
             repeats=group.repeats,
@@ -168,7 +174,7 @@ class _Content:
             ops=self._main_ops(nodes) if group.kind == GroupKind.FOLD or len(nodes) == 1 else "",
             mark=group.mark,
             marks=dict(group.marks),
-            heat=_heat(group.heat),
+            heat=heat_data(group.heat),
         )
 
     def _main_ops(self, nodes: list[SceneBox]) -> str:
@@ -185,43 +191,11 @@ class _Content:
             ops[_MOST_OPS:] = ["…"]
         return escape(", ".join(ops))
 
-    def _row(self, row: WeightRow) -> Json:
-        old, new, weight = row.old, row.new, row.weight
-        moved = [each for each in row.changes if (each.category, each.subject) == (Category.WEIGHTS, Subject.TENSOR)]
-        others = [each for each in row.changes if each not in moved and not each.is_added_or_removed]
-        notes = [words(weights.movement(each)) for each in moved]
-        notes += [words(change_spans(each, full=False)) for each in others]
-        side = self._sides[1] if new or not self._sides[0] else self._sides[0]
-        written = next((each.name for each in (new, old) if each and not is_generated(each.name)), weight.name)
-        types, values = self._panels.tensor_facts(old.tensor if old else None, new.tensor if new else None)
-        deviation = self._reader.describe(weight.tensor).deviation
-        plots = next(filter(None, map(self._reader.plots, row.changes)), {})
-        progress.advance()
-        return {
-            "label": escape(weights.name_of(moved[0]) if moved else written),
-            "name": fact(old.name if old else None, new.name if new else None),
-            "type": types,
-            "values": values,
-            "parameters": parameters_in(side, weight),
-            "deviation": float(f"{deviation:.3g}") if deviation is not None and math.isfinite(deviation) else None,
-            "boxes": row.places,
-        } | _given(mark=row.mark, outcome=row.outcome, heat=_heat(row.heat), notes=notes, **plots)
-
-
-def _given(**values: Any) -> Json:
-    """Leaving out what is empty keeps the page small."""
-    return {name: value for name, value in values.items() if value}
-
-
-def _heat(heat: Heat | None) -> tuple[float | None, str] | None:
-    """JSON has no infinity, so that is null."""
-    return heat and (float(f"{heat.size:.4g}") if math.isfinite(heat.size) else None, heat.figure)
-
 
 def _level(level: Level, placed: layout.Layout) -> Json:
     links = [
         {"route": route}
-        | _given(style=bundle.style)
+        | given(style=bundle.style)
         | {name: door for name, door in (("exit", bundle.exit), ("entry", bundle.entry)) if door}
         | ({"origin": min(bundle.origins)} if bundle.exit is not None and len(bundle.origins) == 1 else {})
         for bundle, route in zip(level.bundles, placed.routes, strict=True)

@@ -14,6 +14,7 @@ from protodump.analysis.graph.weight import Weight
 from protodump.compare.changes.change import Edit
 from protodump.compare.changes.difference import Kind, Subject
 from protodump.viewer.scenes import Drawing, SceneBox
+from protodump.viewer.weight_rows import is_new_side_source
 
 # Starts the name of an old layer whose name another has taken.
 DISPLACED = "\0"
@@ -51,7 +52,8 @@ class Paths:
         old = _path_in(self._old, box.old, box.weights[0])
         new = _path_in(self._new, box.new, box.weights[1])
         # Between formats, it is the checkpoint that has the names that people wrote.
-        if old and new and self._old and self._old.dialect.is_weight_file and not self._new.dialect.is_weight_file:
+        is_across = self._old and self._old.dialect.name != self._new.dialect.name
+        if old and new and self._old and is_across and not is_new_side_source(self._old, self._new):
             return old, old
         return old, new
 

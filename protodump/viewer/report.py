@@ -15,6 +15,7 @@ from protodump.reports.text import body_of, entry_with_body
 from protodump.viewer import layout
 from protodump.viewer.content import diff_content
 from protodump.viewer.page import as_json, diff_page, document
+from protodump.viewer.page_data import given
 
 # Once the drawings fill this much of a page, further models get their text report.
 MOST_DRAWN_BYTES = 8_000_000
@@ -39,9 +40,10 @@ def _write(report: Report) -> str:
         models[at] = _listed(entries[at], report.options, room)
         room -= len(models[at].get("packed", ""))
     is_alone = len(entries) == 1
+    names = [entries[0].title] if is_alone else report.sides or [count_of(len(entries), "model")]
     return document(
         {
-            "names": [escape(entries[0].title) if is_alone else count_of(len(entries), "model")],
+            "names": [escape(name) for name in names],
             "headline": escape(entries[0].headline if is_alone else report.headline),
             "verdict": report.verdict,
             "notes": [escape(each) for each in report.notes],
@@ -51,7 +53,11 @@ def _write(report: Report) -> str:
 
 
 def _listed(entry: Entry, options: ReportOptions, room: int) -> Json:
-    listed: Json = {"title": escape(entry.title), "verdict": entry.verdict, "headline": escape(entry.headline)}
+    # A checkpoint that is the folder itself has no path within it.
+    is_folder_itself = "." in (entry.path, entry.old_path)
+    title = " → ".join(entry.diff.labels) if entry.diff and is_folder_itself else entry.title
+    listed: Json = {"title": escape(title), "verdict": entry.verdict, "headline": escape(entry.headline)}
+    listed |= given(fails=entry.fails, isNews=entry.is_news)
     if entry.diff and entry.verdict != Verdict.SAME:
         layout.require_engine()
         if room <= 0:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from protodump.base.json_text import Json
-from protodump.compare.changes.change import Group
+from protodump.compare.changes.change import Change, Group
 from protodump.compare.changes.difference import Subject
-from protodump.compare.changes.run_results import Run
+from protodump.compare.changes.run_results import Cause, Run
 from protodump.compare.diff import Diff, Verdict
 from protodump.model import places
 from protodump.model.categories import COSMETIC, Category
@@ -15,9 +15,11 @@ from protodump.reports import across, causes, findings, run_lines, weights, word
 from protodump.reports.body import by_risk, effects_mark, mark, title_of
 from protodump.reports.footnotes import footnotes
 from protodump.viewer.marks import Marks
+from protodump.viewer.page_data import given
 from protodump.viewer.panels import words
+from protodump.viewer.run_view import source_data
 from protodump.viewer.scenes import Drawing, Spot
-from protodump.viewer.weight_rows import WeightRow, heat_of
+from protodump.viewer.weight_rows import WeightRow, heat_of, worst_first
 
 _MOST_NOTES, _MOST_PLACES, _FEW_CAUSES = 12, 4, 4
 
@@ -26,10 +28,12 @@ class Summary:
     def __init__(self, diff: Diff, drawing: Drawing, marks: Marks, table: list[WeightRow]) -> None:
         self._diff, self._marks = diff, marks
         self._row_numbers = {change: at for at, row in enumerate(table) for change in row.changes}
+        self._ranks = {change: at for at, row in enumerate(worst_first(table)) for change in row.changes}
         pairs = [(each.old.path, each.new.path) for each in drawing.scenes if each.old and each.new]
         self._new_paths = {old: new for old, new in pairs if old != new}
         self.entries: list[Json] = []
         self.steps: list[Json] = []
+        self.steps_of_causes: dict[Cause, list[int]] = {}
 
     def fill(self, notes: Sequence[str]) -> None:
         """The sections, in their order on the page."""
@@ -74,9 +78,15 @@ class Summary:
         entries: list[Json] = []
         for cause in found.causes:
             figure, label = causes.figure(cause.error), causes.place(cause)
-            notes = [words(each) for each in (causes.title(cause), *causes.details(self._diff, cause)[:_MOST_NOTES])]
+            notes = [words(each) for each in causes.details(self._diff, cause)[:_MOST_NOTES]]
+            if not cause.source:
+                notes.insert(0, words(causes.title(cause)))
             steps = self._add_step(label, self._marks.places_of_cause(cause), figure=figure, isCause=True)
-            entries.append({"section": section, "text": f"{figure} at {escape(label)}", "notes": notes, "steps": steps})
+            if steps and cause.source:
+                self.steps[-1]["source"] = source_data(cause)
+            self.steps_of_causes[cause] = steps
+            entry = {"section": section, "text": f"{figure} at {escape(label)}", "notes": notes, "steps": steps}
+            entries.append(entry | given(source=source_data(cause)))
         if len(entries) > _FEW_CAUSES:
             steps = [step for entry in entries for step in entry["steps"]]
             entries = [{"section": section, "text": "the error that each adds itself", "notes": [], "steps": steps}]
@@ -102,11 +112,15 @@ class Summary:
     def _weight_steps(self, group: Group) -> list[int]:
         edits = {edit.first: edit for edit in group.edits}
         steps = []
-        for change in weights.ranked(list(edits)):
+        # In the table's order, so that both name the same weight as the worst.
+        for change in sorted(weights.ranked(list(edits)), key=self._order_in_table):
             heat, boxes = heat_of(change), self._marks.places_of_edit(edits[change])
             figure = heat.figure if heat else ""
             steps += self._add_step(weights.name_of(change), boxes, figure=figure, row=self._row_numbers.get(change))
         return steps
+
+    def _order_in_table(self, change: Change) -> int:
+        return self._ranks.get(change, len(self._ranks))
 
     def _edit_steps(self, group: Group, labels: list[str]) -> list[int]:
         steps = []

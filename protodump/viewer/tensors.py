@@ -2,10 +2,13 @@
 
 from typing import Any, NamedTuple
 
+from protodump.analysis.graph.weight import Weight
 from protodump.base.errors import Unreadable
 from protodump.base.limits import GIB
 from protodump.compare.changes.change import Change
 from protodump.compare.deltas import NumbersMoved, is_dequantized
+from protodump.model import dtypes
+from protodump.model.blob import Lazy
 from protodump.model.tensor import Tensor
 from protodump.model.text import escape, small_values, value_text
 
@@ -35,6 +38,7 @@ class TensorSampler:
         most_bytes = _MOST_BYTES_READ if may_read else 0
         self._for_statistics, self._for_plots = _ReadingAllowance(most_bytes), _ReadingAllowance(most_bytes)
         self._described: dict[Tensor, Described] = {}
+        self._real: dict[Weight, Tensor] = {}
 
     def describe(self, tensor: Tensor) -> Described:
         if tensor not in self._described:
@@ -42,6 +46,22 @@ class TensorSampler:
             found = self._statistics(tensor) if values is None else Described(value_text(values)[:_LONGEST_VALUE])
             self._described[tensor] = found
         return self._described[tensor]
+
+    def describe_real(self, weight: Weight) -> Described:
+        """Of the numbers that the model computes with. Integers whose scale is not known have no deviation in those."""
+        if not weight.quantizations:
+            found = self.describe(weight.tensor)
+            is_real = dtypes.facts(weight.tensor.real.dtype).kind in ("float", "complex")
+            return found if is_real else Described(found.text)
+        try:
+            if not (weight.has_real_units() and weight.has_numbers()):
+                return Described("")
+        except Unreadable:
+            return Described("")
+        if weight not in self._real:
+            data = Lazy(lambda: weight.real_values().as_float32())
+            self._real[weight] = Tensor(weight.name, "float32", weight.real_shape, data)
+        return self.describe(self._real[weight])
 
     def _statistics(self, tensor: Tensor) -> Described:
         try:
@@ -67,6 +87,7 @@ class TensorSampler:
         from protodump.viewer.plots import heat_map, histograms
 
         if change.values:
-            return {"map": heat_map(*change.values), "histograms": histograms(*change.values)}
+            are_codes = bool(old.quantizations) and not change.values[0].is_dequantized
+            return {"map": heat_map(*change.values), "histograms": histograms(*change.values), "areCodes": are_codes}
         before, after = (each.real_values() if is_dequantized(delta) else each.stored_values() for each in (old, new))
         return {"histograms": histograms(before, after)} if before.count == after.count else {}

@@ -30,7 +30,7 @@ def tree_of(drawing: Drawing, scene: Scene, paths: Paths) -> LayerGroup:
                 inner.setdefault(path_of[box][len(path)], []).append(box)
             else:
                 loose.append(Cluster(None, [box]))
-        return tangles.untangled(loose + [Cluster(step, inner[step]) for step in sorted(inner, key=_natural)])
+        return tangles.untangled(loose + [Cluster(step, inner[step]) for step in sorted(inner, key=natural)])
 
     def children_of(members: list[int], path: Path) -> list[Item]:
         clusters = clusters_of(members, path)
@@ -68,6 +68,6 @@ def tree_of(drawing: Drawing, scene: Scene, paths: Paths) -> LayerGroup:
     return LayerGroup(GroupKind.ROOT, scene, children_of(list(range(len(scene.boxes))), ()))
 
 
-def _natural(name: str) -> list[str]:
+def natural(name: str) -> list[str]:
     """Sorts layer.2 before layer.10."""
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"([0-9]+)", name.removeprefix(DISPLACED))]

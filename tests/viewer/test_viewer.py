@@ -204,12 +204,10 @@ def test_a_nan_is_a_move_only_where_it_is_new():
     old = np.float32([np.nan, np.inf, 1, 2, 3, 4, 5, 6, 7])
     new = np.float32([np.nan, np.inf, 1, np.nan, 3, 4, 5, 6, 7])
     (row,) = drawn(weighted(old), weighted(new))["weights"]
-    assert (row["map"]["rows"], row["heat"]) == (["000900000"], [None, "NaN"])
+    assert (row["map"]["rows"], row["heat"]) == (["000x00000"], [None, "NaN"])
 
 
-@pytest.mark.parametrize(
-    ("option", "outcome"), [({"atol": 1}, "no change reported"), ({"ignore": "weights"}, "ignored")]
-)
+@pytest.mark.parametrize(("option", "outcome"), [({"atol": 1}, "within tolerance"), ({"ignore": "weights"}, "ignored")])
 def test_a_weight_that_was_passed_over_is_not_called_equal(option, outcome):
     data = drawn(weighted(noise(9, 9)), weighted(noise(9, 9) + 0.1), **option)
     assert (data["weights"][0]["outcome"], data["unmarked"]) == (outcome, "no change reported")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from protodump.base import process
+from protodump.base.cores import core_count
 from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
 
@@ -23,7 +24,7 @@ def map_in_turn(work: Callable[[JobT], OutcomeT], items: list[JobT]) -> list[Out
 
 
 def map_on_all_cores(work: Callable[[JobT], OutcomeT], items: list[JobT]) -> list[OutcomeT]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = core_count()
     if min(cores, len(items)) < 2 or not process.may_fork():
         return map_in_turn(work, items)
     import multiprocessing

@@ -1,8 +1,8 @@
 """Bytes that are read on demand, so that a model larger than memory can be opened."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cached_property
 
+from protodump.base.cores import computed_once
 from protodump.base.errors import Unreadable
 
 # Small enough to stay in the processor's cache, and a multiple of every element's size.
@@ -83,7 +83,7 @@ class Lazy(Blob):
     def __init__(self, opener: Callable[[], Blob]) -> None:
         self._opener = opener
 
-    @cached_property
+    @computed_once
     def _blob(self) -> Blob:
         return self._opener()
 

@@ -43,8 +43,13 @@ class Unpacked(Blob):
         """The usual widths, at which no element lies across two bytes."""
         import numpy as np
 
-        shifts = range(0, 8, self._bits)
         octets = np.frombuffer(stored, np.uint8)
+        if self._bits == 4:
+            # As two bytes of one number, since writing every other byte is slow.
+            pairs = octets.astype("<u2")
+            pairs = pairs << 8 | pairs >> 4 if self._high_bits_first else pairs << 4 | pairs
+            return bytes((pairs & 0x0F0F).astype("<u2", copy=False).tobytes())
+        shifts = range(0, 8, self._bits)
         elements = np.empty((len(octets), len(shifts)), np.uint8)
         for at, shift in enumerate(reversed(shifts) if self._high_bits_first else shifts):
             elements[:, at] = octets >> shift & (1 << self._bits) - 1

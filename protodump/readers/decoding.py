@@ -1,9 +1,9 @@
 """Turn stored bytes into a tensor's plain data when they are read, whatever the format."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 
 from protodump.base import limits
+from protodump.base.cores import computed_once
 from protodump.base.errors import Malformed
 from protodump.model.blob import CHUNK, Blob, rechunk
 from protodump.sources.streams import Scratch
@@ -45,11 +45,11 @@ class Streamed(Blob):
     def __init__(self, produce: Callable[[], Iterable[bytes]], size: Callable[[], int], scratch: Scratch) -> None:
         self._produce, self._measure, self._scratch = produce, size, scratch
 
-    @cached_property
+    @computed_once
     def _size(self) -> int:
         return self._measure()
 
-    @cached_property
+    @computed_once
     def _spilled(self) -> Blob:
         return self._scratch.keep(self._produce())
 

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterator
 from typing import IO
 
+from protodump.base.cores import one_thread_at_a_time
 from protodump.base.errors import Unreadable
 from protodump.model.blob import Blob
 
@@ -59,8 +60,9 @@ def _read_at(file: IO[bytes], offset: int, length: int) -> bytes:
         if hasattr(os, "pread"):
             piece = os.pread(file.fileno(), length, offset)
         else:
-            file.seek(offset)
-            piece = file.read(length)
+            with one_thread_at_a_time:
+                file.seek(offset)
+                piece = file.read(length)
         if not piece:
             break
         pieces.append(piece)

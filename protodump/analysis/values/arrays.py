@@ -10,6 +10,8 @@ from protodump.model.widening import Array, widen
 
 # Elements handled at a time. As float64, a few such arrays fit in the processor's cache.
 STEP = 1 << 16
+# A longer sum in float32 would lose digits that reports show.
+_SHORT_SUM = 1 << 13
 
 
 def pieces(tensor: Tensor) -> Iterator[Array]:
@@ -34,5 +36,12 @@ def position(flat_index: int, shape: tuple[int, ...]) -> list[int]:
 
 
 def sum_of_squares(values: Array) -> float:
-    """Of a flat array. BLAS would start threads for float64, which take ten times as long on a busy machine."""
-    return float(np.einsum("i,i->", values, values) if values.dtype == np.float64 else values @ values)
+    """Of a flat array of floats."""
+    if values.dtype == np.float64:
+        # BLAS would start threads, which take ten times as long on a busy machine.
+        return float(np.einsum("i,i->", values, values))
+    if values.size <= _SHORT_SUM:
+        return float(values @ values)
+    whole = values.size - values.size % _SHORT_SUM
+    runs, rest = values[:whole].reshape(-1, _SHORT_SUM), values[whole:]
+    return sum(np.vecdot(runs, runs).tolist(), float(rest @ rest) if rest.size else 0.0)

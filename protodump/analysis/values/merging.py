@@ -1,13 +1,14 @@
 """A weight with an adapter applied, worked out a box at a time. Importing this module imports NumPy."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from protodump.analysis.values.derived_views import Computed
 from protodump.analysis.values.rounding import last_places
 from protodump.analysis.values.views import Box, Values, View, boxes_for, slices
+from protodump.base.cores import computed_once
 from protodump.model.widening import Array
 
 _MOST_KEPT, _BAND_COUNT = 1 << 21, 1 << 20
@@ -54,7 +55,7 @@ class Product(Values):
         right = _part_of(self._right, [rank, box[1]])
         return np.asarray(np.abs(left) @ np.abs(right) if self._takes_sizes else left @ right)
 
-    @cached_property
+    @computed_once
     def _terms(self) -> Values:
         return Product(self._left, self._right, self._scale, takes_sizes=True)
 
@@ -118,7 +119,7 @@ class Merged(View):
                 total = total + self.share * update.read(box)
         return total.astype(np.float32, copy=False)
 
-    @cached_property
+    @computed_once
     def _factors(self) -> Array:
         assert self.magnitudes is not None
         squares = np.zeros(self.shape[self.out_axis])

@@ -26,6 +26,12 @@ def has_last_place(dtype: str) -> bool:
     return dtype in _FLOATS
 
 
+def finest_step(dtype: str) -> float:
+    """Between its smallest numbers."""
+    bits, smallest = _FLOATS[dtype]
+    return smallest * 2.0**-bits
+
+
 @np.errstate(all="ignore")
 def last_places(values: Array, dtype: str) -> Array:
     """At each value, the step from one number of this dtype to the next."""

@@ -6,8 +6,9 @@ import numpy as np
 
 from protodump.analysis.values.arrays import sum_of_squares
 from protodump.analysis.values.merging import leeway_of
-from protodump.analysis.values.rounding import has_last_place, last_places
+from protodump.analysis.values.rounding import finest_step, has_last_place, last_places
 from protodump.analysis.values.views import Box, Values
+from protodump.compare.weights.portion import Portion
 from protodump.model import dtypes
 from protodump.model.widening import Array
 
@@ -23,7 +24,7 @@ _BAND_OF_A_PART, _FEWEST_IN_PART = 1.5, 4096
 
 
 class RoundingCheck:
-    """It is shown the values that measuring reads, a box at a time."""
+    """It is shown the values that measuring reads, a portion at a time."""
 
     def __init__(self, source: Values, target: Values, is_direction_known: bool) -> None:
         roundings = list(filter(None, (source.rounding(), target.rounding())))
@@ -37,61 +38,83 @@ class RoundingCheck:
         self._staged = _BFLOAT16 if "float32" in (source.dtype, target.dtype) else 0.0
         is_repeated = source.dtype == target.dtype and any(rounding.is_repeatable for rounding in roundings)
         self._may_hold = bool(self._cast or (roundings and not is_repeated))
-        self._count = self._beyond_half = 0
-        self._squared_steps = self._squared_spread = 0.0
+        # An entry for each portion, since threads add them side by side. Sorted, they give the same sum on every run.
+        self._counts: list[int] = []
+        self._beyond_half: list[int] = []
+        self._squared_steps: list[float] = []
+        self._squared_spreads: list[float] = []
 
-    @np.errstate(all="ignore")
-    def add(self, box: Box | None, old: Array, new: Array, slack: Array | float = 0.0) -> None:
+    def add(self, portion: Portion, slack: Array | None = None) -> None:
         """`slack` is what arithmetic on the way may have added. Only values that are not quantized need no box."""
-        if not self._may_hold:
-            return
-        gaps = np.abs(np.subtract(new, old, dtype=np.result_type(old, new, np.float32)))
-        if not math.isfinite(gaps.max(initial=0)):
-            gaps[(old == new) | (np.isnan(old) & np.isnan(new))] = 0
-        if not math.isfinite(gaps.max(initial=0)):
+        if self._may_hold and not self._explains(portion, slack):
             self._may_hold = False
-        elif self._cast:
-            self._add_cast(box, old, gaps - slack)
-        elif self._band:
-            self._add_searched(box, old, gaps)
-        else:
-            self._add_nearest(self._steps_in(box), np.abs(old), gaps - slack - self._leeway_in(box))
+
+    def _explains(self, portion: Portion, slack: Array | None) -> bool:
+        old, new = portion.old, portion.new
+        gaps, widest = portion.gaps()
+        if not math.isfinite(widest):
+            gaps = np.where((old == new) | (np.isnan(old) & np.isnan(new)), 0, gaps)
+            if not math.isfinite(widest := gaps.max()):
+                return False
+        if self._band and not self._cast:
+            return self._is_within_band(portion, gaps)
+        if self._cast and widest <= _HALF * finest_step(self._cast):
+            return True
+        if slack is not None:
+            gaps = gaps - slack
+        if self._cast:
+            return self._is_within_cast(portion, gaps)
+        if self._leeway:
+            gaps = gaps - self._leeway_in(portion.box)
+        return self._is_nearest(self._steps_in(portion.box), np.abs(old), gaps)
 
     def _leeway_in(self, box: Box | None) -> Array | float:
         """What the merging of an adapter may have added."""
         return 0.0 if self._leeway is None or box is None else self._leeway.read(box).ravel()
 
-    def _add_cast(self, box: Box | None, old: Array, gaps: Array) -> None:
-        beyond = gaps - _HALF * last_places(old, self._cast)
+    def _is_within_cast(self, portion: Portion, gaps: Array) -> bool:
+        beyond = gaps - _HALF * last_places(portion.old, self._cast)
+        if not self._leeway:
+            return bool((beyond <= 0).all())
         # Most merges are worked out in float32, and then the leeway, which is slow to find, is not needed.
-        negligible = _FLOAT32_SUM * np.abs(old).max(initial=0) if self._leeway else 0
-        is_plainly_within = (beyond <= negligible).all() and math.isfinite(negligible)
-        self._may_hold = bool(is_plainly_within or (beyond <= self._leeway_in(box)).all())
+        doubtful = [
+            part
+            for part in portion.parts()
+            if not beyond[part].max() <= _FLOAT32_SUM * np.abs(portion.old[part]).max() < math.inf
+        ]
+        if doubtful:
+            beyond = beyond - self._leeway_in(portion.box)
+        return all(beyond[part].max() <= 0 for part in doubtful)
 
     def _steps_in(self, box: Box | None) -> Array:
         assert box is not None
         first, *others = (steps.read(box).ravel() for steps in self._steps)
         return np.where(first == others[0], 0, first + others[0]) if others else first
 
-    def _add_nearest(self, steps: Array, sizes: Array, gaps: Array) -> None:
-        beyond = np.flatnonzero(gaps > _HALF * steps + _FLOAT16_TWICE * sizes)
-        self._count += gaps.size
+    def _is_nearest(self, steps: Array, sizes: Array, gaps: Array) -> bool:
+        self._counts.append(gaps.size)
         if self._staged:
             in_steps = gaps / steps
             in_steps[~np.isfinite(in_steps)] = 0
-            self._squared_spread += sum_of_squares(in_steps)
-        self._beyond_half += beyond.size
+            self._squared_spreads.append(sum_of_squares(in_steps))
+        beyond = np.flatnonzero(gaps > _HALF * steps + _FLOAT16_TWICE * sizes)
+        if not beyond.size:
+            return True
+        self._beyond_half.append(beyond.size)
         most = (2 if self._clips else 1) * _HALF * steps[beyond] + (_FLOAT16_TWICE + self._staged) * sizes[beyond]
-        self._may_hold = bool((gaps[beyond] <= most).all())
+        return bool((gaps[beyond] <= most).all())
 
-    def _add_searched(self, box: Box | None, old: Array, gaps: Array) -> None:
-        squared_steps = 0.0
-        if self._steps:
-            steps = np.nan_to_num(self._steps_in(box), posinf=0)
-            squared_steps = sum_of_squares(steps)
-        self._squared_steps += squared_steps
-        most = self._most_moved(float(np.linalg.norm(old)), squared_steps)
-        self._may_hold = gaps.size < _FEWEST_IN_PART or float(np.linalg.norm(gaps)) <= _BAND_OF_A_PART * most
+    def _is_within_band(self, portion: Portion, gaps: Array) -> bool:
+        steps = self._steps_in(portion.box) if self._steps else None
+        old = portion.old if portion.old.dtype.kind == "f" else np.abs(portion.old).astype(np.float64)
+        for part in portion.parts():
+            squared_steps = 0.0 if steps is None else _finite_squares(steps[part])
+            self._squared_steps.append(squared_steps)
+            most = self._most_moved(math.sqrt(sum_of_squares(old[part])), squared_steps)
+            is_within = math.sqrt(sum_of_squares(gaps[part])) <= _BAND_OF_A_PART * most
+            if not is_within and gaps[part].size >= _FEWEST_IN_PART:
+                return False
+        return True
 
     def _most_moved(self, size: float, squared_steps: float) -> float:
         return math.hypot(self._band * size, _MOST_SPREAD * math.sqrt(squared_steps))
@@ -101,12 +124,18 @@ class RoundingCheck:
         if not self._may_hold:
             return False
         if self._band:
-            return moved_l2 <= self._most_moved(old_l2, self._squared_steps)
+            return moved_l2 <= self._most_moved(old_l2, sum(sorted(self._squared_steps)))
         if not self._beyond_half:
             return True
         # A few values lie further off, which clipping or a cast before quantizing may explain.
-        is_spread_evenly = self._squared_spread <= _MOST_SPREAD**2 * self._count + math.sqrt(self._count)
-        return self._beyond_half <= _MOST_CLIPPED * self._count + 1 and (self._clips or is_spread_evenly)
+        count = sum(self._counts)
+        is_spread_evenly = sum(sorted(self._squared_spreads)) <= _MOST_SPREAD**2 * count + math.sqrt(count)
+        return sum(self._beyond_half) <= _MOST_CLIPPED * count + 1 and (self._clips or is_spread_evenly)
+
+
+def _finite_squares(steps: Array) -> float:
+    squares = sum_of_squares(steps)
+    return squares if math.isfinite(squares) else sum_of_squares(np.nan_to_num(steps, posinf=0))
 
 
 def _cast_between(source: Values, target: Values, is_direction_known: bool) -> str:

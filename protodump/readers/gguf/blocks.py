@@ -1,12 +1,11 @@
-"""GGUF's tensor types. Quantized ones store a row in blocks, which the `gguf` package turns into real numbers."""
+"""GGUF's tensor types. Quantized ones store a row in blocks, each with its own scales."""
 
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from protodump.base import extras
 from protodump.base.errors import Unreadable
 from protodump.model import dtypes
-from protodump.model.blob import Blob, Lazy, Missing
+from protodump.model.blob import Blob
 from protodump.model.tensor import Coding, Tensor
 from protodump.readers import codings
 from protodump.readers.decoding import Converted, byte_swapped
@@ -69,19 +68,14 @@ def tensor_of(
     if block and number in _PLAIN:
         return Tensor(name, block.name, shape, byte_swapped(data, block.size) if is_big_endian else data)
     dtype = block.name if block else _OF_UNKNOWN_SIZE.get(number, f"GGML type {number}")
-    reason = f"{'big-endian ' if is_big_endian else ''}{dtype} cannot be turned into real numbers"
-    real: Blob = Missing(reason)
-    if block and (not is_big_endian or block.halves is not None):
-        data = Converted(data, (block.size, block.size), partial(_little_endian, block)) if is_big_endian else data
-        real = Lazy(partial(_real, data, number, block))
+    is_decodable = block is not None and (not is_big_endian or block.halves is not None)
+    if block and is_decodable and is_big_endian:
+        data = Converted(data, (block.size, block.size), partial(_little_endian, block))
 
     def decode() -> "Values":
-        from protodump.analysis.values.rounding import WithRounding
-        from protodump.readers.gguf.rounding import rounding_of
-
-        values = codings.values_of(Tensor(name, "float32", shape, real))
-        rounding = block and rounding_of(block.name, data, shape, block.values, block.size, is_searched)
-        return WithRounding(values, rounding) if rounding else values
+        if block is None or not is_decodable:
+            raise Unreadable(f"{'big-endian ' if is_big_endian else ''}{dtype} cannot be turned into real numbers")
+        return _real(data, shape, number, block, is_searched)
 
     return Tensor(name, dtype, shape, data, coding=Coding(decode, data.size))
 
@@ -96,27 +90,15 @@ def _little_endian(block: Block, content: bytes, _: int) -> bytes:
     return bytes(swapped)
 
 
-def _real(data: Blob, number: int, block: Block) -> Blob:
-    if reason := _why_not(number, block):
-        raise Unreadable(reason)
-    return Converted(data, (block.size, 4 * block.values), lambda content, _: _dequantized(content, number))
+def _real(data: Blob, shape: tuple[int, ...], number: int, block: Block, is_searched: bool) -> "Values":
+    from protodump.analysis.values.rounding import WithRounding
+    from protodump.readers.gguf.block_values import FromBlocks, decoder_of
+    from protodump.readers.gguf.rounding import rounding_of
 
-
-@cache
-def _why_not(number: int, block: Block) -> str:
-    if not extras.GGUF.is_installed:
-        return f"quantized GGUF {extras.GGUF.advice}"
-    try:
-        _dequantized(bytes(block.size), number)
-    except (NotImplementedError, ValueError):
-        return f"the gguf package cannot turn {block.name} into real numbers"
-    return ""
-
-
-def _dequantized(content: bytes, number: int) -> bytes:
-    import gguf
-    import numpy as np
-
-    with np.errstate(all="ignore"):
-        real = gguf.dequantize(np.frombuffer(content, np.uint8)[None], gguf.GGMLQuantizationType(number))
-    return bytes(real.astype("<f4", copy=False).tobytes())
+    decoder = decoder_of(block.name, number, block.size)
+    if not shape or shape[-1] % block.values:
+        raise Unreadable(f"its rows are not made of whole blocks of {block.values} values")
+    stored = codings.values_of(Tensor("", "uint8", (*shape[:-1], shape[-1] // block.values * block.size), data))
+    values = FromBlocks(stored, block.size, block.values, decoder)
+    rounding = rounding_of(block.name, stored, block.values, block.size, is_searched)
+    return WithRounding(values, rounding) if rounding else values

@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from protodump.analysis.values.codings.blocks import ByBlock, Spread
-from protodump.analysis.values.views import Rounding, Stored
-from protodump.model.blob import Blob
-from protodump.model.tensor import Tensor
-from protodump.model.types import Sizes
-from protodump.readers.decoding import Converted
+from protodump.analysis.values.views import Rounding, Values
+from protodump.model.widening import Array
+from protodump.readers.gguf.block_values import FromBlocks
+from protodump.readers.gguf.dequantizers import float16_at
 
 
 class _Nearest(NamedTuple):
@@ -38,23 +36,20 @@ _BANDS |= {"IQ3_XXS": 0.265, "IQ3_S": 0.212, "IQ4_NL": 0.098, "IQ4_XS": 0.098}
 _SMALLEST_FLOAT16 = 2.0**-24
 
 
-def rounding_of(
-    name: str, data: Blob, shape: Sizes, block_values: int, block_size: int, is_searched: bool
-) -> Rounding | None:
+def rounding_of(name: str, stored: Values, block_values: int, block_size: int, is_searched: bool) -> Rounding | None:
+    """`stored` has the bytes of each row."""
     if name in _BANDS and (is_searched or name not in _NEAREST):
         return Rounding(band=_BANDS[name], is_repeatable=True)
-    if name not in _NEAREST or not shape:
+    if name not in _NEAREST:
         return None
-    nearest, grid = _NEAREST[name], (*shape[:-1], shape[-1] // block_values)
-    steps = Tensor("", "float32", grid, Converted(data, (block_size, 4), partial(_steps, nearest, block_size)))
-    by_block = ByBlock(Stored(steps), shape, (*[1] * (len(shape) - 1), block_values))
-    return Rounding(Spread(by_block, shape), clips=nearest.clips, is_repeatable=True)
+    steps = FromBlocks(stored, block_size, block_values, partial(_steps, _NEAREST[name], block_values))
+    return Rounding(steps, clips=_NEAREST[name].clips, is_repeatable=True)
 
 
-def _steps(nearest: _Nearest, block_size: int, content: bytes, _: int) -> bytes:
-    scales = np.ndarray((len(content) // block_size,), "<f2", content, nearest.scale_at, (block_size,))
+def _steps(nearest: _Nearest, block_values: int, blocks: Array) -> Array:
+    scales = float16_at(blocks, nearest.scale_at)
     # A small scale has few digits left in float16, and each level multiplies what it lost.
-    steps = np.abs(scales.astype("<f4")) + np.float32(nearest.levels * _SMALLEST_FLOAT16)
+    steps = np.abs(scales) + np.float32(nearest.levels * _SMALLEST_FLOAT16)
     if nearest.has_minimum:
         steps *= 1 + nearest.levels * 2.0**-9
-    return bytes(steps.tobytes())
+    return np.repeat(steps, block_values)

@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from protodump.base.cores import one_thread_at_a_time
 from protodump.base.errors import Unreadable, Unresolved
 from protodump.base.progress import progress
 from protodump.model.blob import Blob
@@ -46,16 +47,19 @@ class HubBlob(Blob):
             return b""
         if self._twin:
             return self._twin.read(offset, length)
-        if self._local is None and (self._holds(offset, end) or self._fetch_part(offset, end)):
-            return self._part[offset - self._part_start : end - self._part_start]
-        return self._whole().read(offset, length)
+        with one_thread_at_a_time:
+            if self._local is None and (self._holds(offset, end) or self._fetch_part(offset, end)):
+                return self._part[offset - self._part_start : end - self._part_start]
+            whole = self._whole()
+        return whole.read(offset, length)
 
     def chunks_between(self, start: int, end: int, step: int) -> Iterator[bytes]:
         if self._twin:
             return self._twin.chunks_between(start, end, step)
-        if self._local is None and end - start <= _MOST_SHARE * self.size:
-            return super().chunks_between(start, end, step)
-        return self._whole().chunks_between(start, end, step)
+        with one_thread_at_a_time:
+            if self._local is None and end - start <= _MOST_SHARE * self.size:
+                return super().chunks_between(start, end, step)
+            return self._whole().chunks_between(start, end, step)
 
     def pair_with(self, other: "HubBlob") -> None:
         """Of two files with one digest, only one is read: that in the cache, if either is."""

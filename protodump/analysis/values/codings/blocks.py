@@ -5,7 +5,7 @@ import numpy as np
 from protodump.analysis.values.views import Box, Values, View
 from protodump.base.errors import Unreadable
 from protodump.model.types import Sizes
-from protodump.model.widening import Array
+from protodump.model.widening import Array, without_float16
 
 
 class ByBlock(View):
@@ -24,9 +24,13 @@ class ByBlock(View):
     def read(self, box: Box) -> Array:
         """In a shape that broadcasts to the box."""
         spans = blocks_in(box, self._blocks)
-        found = self.inner.read(spans)
+        found = without_float16(self.inner.read(spans))
         for axis, (span, block) in enumerate(zip(box, self._blocks, strict=True)):
-            if block > 1 and len(spans[axis]) > 1:
+            if block == 1 or len(spans[axis]) < 2:
+                continue
+            if len(span) == block * len(spans[axis]):
+                found = found.repeat(block, axis)
+            else:
                 lengths = np.full(len(spans[axis]), block)
                 lengths[0] -= span.start % block
                 lengths[-1] -= -span.stop % block
@@ -43,10 +47,3 @@ def blocks_of(shape: Sizes, grid: Sizes) -> Sizes:
 def blocks_in(box: Box, blocks: Sizes) -> Box:
     """Those that the box meets."""
     return [range(span.start // block, -(-span.stop // block)) for span, block in zip(box, blocks, strict=True)]
-
-
-class Spread(View):
-    """What broadcasts to a box, as an array of the box's own shape."""
-
-    def read(self, box: Box) -> Array:
-        return np.broadcast_to(self.inner.read(box), [len(span) for span in box])

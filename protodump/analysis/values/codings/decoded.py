@@ -1,11 +1,11 @@
 """The real numbers that a coded or quantized tensor stands for."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from protodump.analysis.values.views import Box, Rounding, StoredValue, Values
+from protodump.base.cores import computed_once
 from protodump.model.tensor import Tensor
 from protodump.model.types import Sizes
 from protodump.model.widening import Array
@@ -20,7 +20,7 @@ class Decoded(Values):
         self._tensor, self._decode = tensor, decode
         self.shape, self.dtype = shape, tensor.dtype
 
-    @cached_property
+    @computed_once
     def _real(self) -> Values:
         return self._decode()
 

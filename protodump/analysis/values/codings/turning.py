@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from protodump.analysis.values.views import Box, StoredValue, Values, View
+from protodump.base.cores import one_thread_at_a_time
 from protodump.model.widening import Array
 
 # Two weights are read at a time, and each has its values, scales and zeros.
@@ -34,7 +35,9 @@ class Turned(View):
         for matrix in itertools.product(*leading):
             for start in range(rows.start - rows.start % self.rows_in_band, rows.stop, self.rows_in_band):
                 own_rows = slice(max(0, rows.start - start), rows.stop - start)
-                pieces.append(_band(self, matrix, start)[own_rows, columns.start : columns.stop].copy())
+                with one_thread_at_a_time:
+                    band = _band(self, matrix, start)
+                pieces.append(band[own_rows, columns.start : columns.stop].copy())
         return (np.concatenate(pieces) if len(pieces) > 1 else pieces[0]).reshape([len(span) for span in box])
 
 

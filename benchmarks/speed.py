@@ -2,7 +2,7 @@
 
 import argparse
 import compileall
-import itertools
+import os
 import shutil
 import statistics
 import subprocess
@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 import onnx
 
-from benchmarks import large, weight_files
+from benchmarks import language_models, large, scaling, weight_files
 from benchmarks.inputs import ROOT, SHARED, hub_model
 from benchmarks.optimizing import fuse_minilm, zero_one_attention
 
 GIB = 1 << 30
 RELEASE = "70d739b"
+SETS = ["onnx", "weights", "mobile", "release", "growth", "language"]
 PROGRAM = Path(sys.executable).with_name("protodump")
 # A child's peak memory starts from its parent's, so a bare Python stands in between.
 _LAUNCHER = """import os, sys, time
@@ -41,9 +42,7 @@ class Contest(NamedTuple):
     exit_codes: tuple[int, int]
     time_target: float
     memory_target: float | None  # a ratio; without one, the cap in megabytes applies
-
-
-MEMORY_CAP = 200
+    memory_cap: int = 200
 
 
 def measure(command):
@@ -59,7 +58,7 @@ def hold(contest, rounds):
         sys.exit(f"{contest.title}: the exit codes were {pairs[0][0].code} and {pairs[0][1].code}")
     time_ratio, memory_ratio = (statistics.median(ours[at] / theirs[at] for ours, theirs in pairs) for at in (0, 1))
     ours, theirs = ([statistics.median(pair[side][at] for pair in pairs) for at in (0, 1)] for side in (0, 1))
-    memory, met = f"{ours[1]:.0f} MB (at most {MEMORY_CAP} MB)", ours[1] <= MEMORY_CAP
+    memory, met = f"{ours[1]:.0f} MB (at most {contest.memory_cap} MB)", ours[1] <= contest.memory_cap
     if contest.memory_target:
         memory, met = (
             f"{memory_ratio:.2f} (at most {contest.memory_target:.2g})",
@@ -72,12 +71,12 @@ def hold(contest, rounds):
     return met
 
 
-def contests(peers, folder):
+def onnx_contests(peers, folder):
     minilm, voices = hub_model("minilm"), [hub_model("ljspeech"), hub_model("john")]
     inspect = [peers / "bin/polygraphy", "inspect", "model", minilm, "--show", "layers", "attrs"]
     compare = [peers / "bin/python", "-m", "onnx_diagnostic", "compare"]
     yield Contest("`git textconv` of MiniLM", [PROGRAM, "git", "textconv", "--", minilm], inspect, (0, 0), 0.25, 0.5)
-    yield Contest("`dump` of MiniLM", [PROGRAM, "dump", minilm], inspect, (0, 0), 0.33, 0.5)
+    yield Contest("`dump` of MiniLM", [PROGRAM, "dump", minilm], inspect, (0, 0), 0.3, 0.5)
     old, new = folder / "old.onnx", folder / "new.onnx"
     edited = onnx.load(minilm)
     next(node for node in edited.graph.node if node.op_type == "Softmax").attribute[0].i = 2
@@ -129,6 +128,55 @@ def weight_file_contests(folder):
     yield Contest("`info`, a GGUF checkpoint with 150,000 tokens", [PROGRAM, "info", path], reader, (0, 0), 0.1, 1)
 
 
+def language_contests(folder, quantizer):
+    """The peer of a quantized copy only turns a file into real numbers, in C and on two threads."""
+    if quantizer is None:
+        sys.exit("the 1B model needs llama.cpp's llama-quantize; put it on PATH, or give --llama-quantize")
+    language_models.write_all(folder, language_models.Llama(), quantizer)
+
+    def contest(title, copy, theirs, time_target):
+        ours = [PROGRAM, "diff", folder / "source", folder / copy]
+        return Contest(f"`diff`, a 1B model against {title}", ours, theirs, (1, 0), time_target, None, 300)
+
+    def dequantizing(kind):
+        return [quantizer, "--allow-requantize", folder / f"{kind}.gguf", os.devnull, "F32", 2]
+
+    for kind in language_models.GGUF_TYPES:
+        yield contest(f"its {kind} file", f"{kind}.gguf", dequantizing(kind), 1)
+    yield contest("a GPTQ copy", "gptq", dequantizing("Q4_K_M"), 1)
+    equal_files = folder / "source/model.safetensors", folder / "equal.safetensors"
+    yield contest("a fine-tuned copy", "fine-tuned", ["cmp", *equal_files], 3)
+
+
+def growth_contests(folder):
+    """Each against itself at a tenth of the size."""
+
+    def writing(make):
+        def write(old, new, count):
+            old.write_bytes(make(count, False))
+            new.write_bytes(make(count, True))
+
+        return write
+
+    def write_tokens(old, new, count):
+        llama = language_models.Llama(layers=1, width=32, inner_width=32, heads=1, key_heads=1, tokens=count)
+        language_models.write_fine_tuned(old, llama)
+        language_models.write_gguf(new, llama)
+
+    for things, write, count, suffixes in (
+        ("tensors", writing(scaling.a_checkpoint_renamed), 20_000, (".safetensors", ".safetensors")),
+        ("experts", writing(scaling.experts_against_their_stacks), 19_200, (".safetensors", ".gguf")),
+        ("tokens", write_tokens, 500_000, ("", ".gguf")),
+        ("nodes", large.deep_pair, 100_000, (".onnx", ".onnx")),
+    ):
+        commands = []
+        for size in (count, count // 10):
+            pair = folder / f"old-{size}-{things}{suffixes[0]}", folder / f"new-{size}-{things}{suffixes[1]}"
+            write(*pair, size)
+            commands.append([PROGRAM, "diff", *pair])
+        yield Contest(f"`diff`, {count:,} {things} against {count // 10:,}", *commands, (1, 1), 11, 11)
+
+
 def release_contests(folder):
     """Against the first release, which comes from this repository's history."""
     (source := folder / "release").mkdir()
@@ -168,23 +216,36 @@ def mobile_contests():
             yield Contest(title, ours, theirs, (1, 1), 1.3, None)
 
 
+def contests_of(name, folder, arguments):
+    """Each set makes its files only as its contests are drawn."""
+    return {
+        "onnx": onnx_contests(arguments.peers.resolve(), folder),
+        "weights": weight_file_contests(folder),
+        "mobile": mobile_contests(),
+        "release": release_contests(folder),
+        "growth": growth_contests(folder),
+        "language": language_contests((arguments.keep or folder) / "llama", arguments.llama_quantize),
+    }[name]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a virtual environment with the peers")
+    parser.add_argument("--llama-quantize", default=shutil.which("llama-quantize"), help="that program of llama.cpp")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the 1B model's files for the next run")
+    parser.add_argument("--sets", nargs="+", default=SETS, choices=SETS, help="which sets of contests to prepare")
     parser.add_argument("--only", default="", help="a part of the titles of the contests to hold")
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     # pip compiled the peers. An editable install may have no bytecode, and would compile on every run.
     compileall.compile_dir(ROOT / "protodump", quiet=1)
     print("| Work | Time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        all_of_them = itertools.chain(
-            mobile_contests(),
-            release_contests(Path(folder)),
-            weight_file_contests(Path(folder)),
-            contests(arguments.peers.resolve(), Path(folder)),
-        )
-        met = [hold(each, arguments.rounds) for each in all_of_them if arguments.only in each.title]
+    met = []
+    for name in arguments.sets:
+        with tempfile.TemporaryDirectory() as folder:
+            for contest in contests_of(name, Path(folder), arguments):
+                if arguments.only in contest.title:
+                    met.append(hold(contest, arguments.rounds))
     sys.exit(0 if all(met) else 1)
 
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from protodump.analysis.weights.norm_kinds import is_shifted
 from protodump.model.types import Sizes
 
 _ATTENTION = ("self_attn", "self_attention", "attention", "attn", "linear_attn")
@@ -37,8 +38,6 @@ _IN_TURN = {"v_proj": "o_proj", "qkv_proj": "o_proj", "wv": "wo", "up_proj": "do
 _IN_TURN |= {"w3": "w2", "q_a_layernorm": "q_b_proj", "kv_a_layernorm": "kv_b_proj"}
 _IN_TURN_IN_OPT = {"v_proj": "out_proj", "fc1": "fc2"}
 _FUSED, _VALUES = ("qkv_proj", "gate_up_proj"), ("v_proj", "wv")
-# Their norms multiply by one more than they store.
-_SHIFTED_NORMS = re.compile(r"(pali|recurrent_|vault|t5)?gemma[23]?(_text)?|qwen3_(next|5.*)|nemotron")
 
 
 class Neighbours(NamedTuple):
@@ -49,11 +48,11 @@ class Neighbours(NamedTuple):
     head_size: int = 0  # if several heads of a taker read one of the giver's
 
 
-def norm_shifts(config: Mapping[str, Any]) -> tuple[float, ...]:
-    """What a norm may add to its weight."""
+def norm_shifts(config: Mapping[str, Any], name: str) -> tuple[float, ...]:
+    """What the norm of this name may add to its weight."""
     if "model_type" not in config:
         return 0.0, 1.0
-    return (1.0,) if _SHIFTED_NORMS.fullmatch(str(config["model_type"])) else (0.0,)
+    return (1.0,) if is_shifted(config["model_type"], name.split(".")) else (0.0,)
 
 
 def neighbours_in(shapes: Mapping[str, Sizes], config: Mapping[str, Any]) -> Iterator[Neighbours]:

@@ -33,7 +33,7 @@ def with_factors_moved(sides: Sides, pairs: Iterable[WeightPair]) -> dict[Weight
     source, _ = (sides.new, sides.old) if is_old_converted else (sides.old, sides.new)
     by_name = {pair[is_old_converted].name: pair for pair in pairs if pair[0].real_shape == pair[1].real_shape}
     config = _config(sides)
-    search = _Search(by_name, is_old_converted, norm_shifts(config))
+    search = _Search(by_name, is_old_converted, config)
     for neighbours in neighbours_in({weight.name: weight.real_shape for weight in source.weights}, config):
         # Their own comparison says why.
         with contextlib.suppress(Unreadable):
@@ -61,8 +61,8 @@ def _config(sides: Sides) -> Mapping[str, Any]:
 
 
 class _Search:
-    def __init__(self, pairs: dict[str, WeightPair], is_old_converted: bool, shifts: tuple[float, ...]) -> None:
-        self._pairs, self._is_old_converted, self._shifts = pairs, is_old_converted, shifts
+    def __init__(self, pairs: dict[str, WeightPair], is_old_converted: bool, config: Mapping[str, Any]) -> None:
+        self._pairs, self._is_old_converted, self._config = pairs, is_old_converted, config
         self._moved: dict[str, Values] = {}  # the source's values, with the factors that were found so far
 
     def _values(self, name: str) -> tuple[Values, Values]:
@@ -82,7 +82,7 @@ class _Search:
 
         matrices = [self._values(name) for name in takers if len(self._pairs[name][0].real_shape) == 2]
         biases = self._values(bias) if bias else None
-        found = moved_factors(neighbours, self._values(giver), biases, matrices, self._shifts)
+        found = moved_factors(neighbours, self._values(giver), biases, matrices, norm_shifts(self._config, giver))
         if found is None:
             return
         factors, shift = found

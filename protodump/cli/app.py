@@ -20,7 +20,10 @@ _COMPLETING = "_PROTODUMP_COMPLETE"  # set by the shell
 
 def _show_help(context: typer.Context, wanted: bool) -> None:
     if wanted and not context.resilient_parsing:
+        from protodump.cli.examples import examples_of
+
         typer.echo(context.get_help())
+        typer.echo(examples_of(context.command_path.partition(" ")[2]))
         raise typer.Exit
 
 
@@ -63,15 +66,18 @@ def _root(
     version: Annotated[bool, switch("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
     no_pager: Annotated[bool, switch("--no-pager", help="Never send long output to a pager.")] = False,
 ) -> None:
-    """Say what changed between two models or checkpoints, and whether the new one is still right."""
+    """Say what changed between two models or checkpoints, and whether the new one is still right.
+
+    It reads ONNX, TensorFlow, TensorBoard, TFLite, Core ML, SMAUG, safetensors, PyTorch and GGUF files.
+    """
 
 
 def _git() -> None:
-    """Review models in git."""
+    """Review models in git, and gate pull requests."""
 
 
 def _called_by_git(arguments: list[str]) -> None:
-    """Called by git, as `protodump git install` sets up. See docs/git.md."""
+    """Called by git, as `protodump git install` sets up. See docs/ci.md."""
 
 
 def _app(arguments: list[str]) -> typer.Typer:

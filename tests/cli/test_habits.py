@@ -10,15 +10,15 @@ import onnx
 import pytest
 
 import protodump
-from protodump.cli.app import _COMMANDS
+from protodump.cli.commands.registry import COMMANDS
 from tests.support.building import model, node, noise
 from tests.support.running import AFTER, BEFORE, PROGRAM, cli, need, on_terminal, run, strict_json
 
 
-@pytest.mark.parametrize("command", list(_COMMANDS))
-def test_help_has_an_example_and_no_types_of_switches(command):
+@pytest.mark.parametrize("command", list(COMMANDS))
+def test_help_ends_with_an_example_and_has_no_types_of_switches(command):
     shown = cli(*command.split(), "--help", env={"COLUMNS": "120"}).out
-    assert re.search(rf"Examples?: *\n +protodump {command}", shown) and "bool" not in shown
+    assert re.search(rf"\nExamples:\n(  # .*\?\n(  protodump {command}\b.*\n)+)+\Z", shown) and "bool" not in shown
 
 
 @pytest.mark.parametrize(("line", "expected"), [("di", "diff"), ("git l", "log"), ("diff --fro", "--frozen")])

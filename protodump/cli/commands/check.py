@@ -18,14 +18,9 @@ def check(
     policy: Annotated[PolicyChoice, RULES],
     reading: Annotated[Reading, READING],
 ) -> int:
-    """Judge models on their own: weights that are present and finite, a sound graph, and your budgets.
+    """Check that a model is whole, has finite weights, and fits your budgets.
 
     Exits with 0 if all pass, 1 if one breaks a rule, and 2 if one could not be checked.
-
-    \b
-    Examples:
-      protodump check model.onnx
-      protodump check models/ --max-size 50MB --deny-ops Loop,If
     """
     config = policy.config()
     result = check_all([find_source_or_revision(each) for each in files], reading.choices, config)

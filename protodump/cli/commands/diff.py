@@ -27,16 +27,9 @@ def diff(
     policy: Annotated[PolicyChoice, POLICY],
     readings: Annotated[list[Reading], READING_TWO_SIDES],
 ) -> int:
-    """Say what changed between two models, or two folders of them.
+    """Say what changed between two models or two folders, and whether the new one is still right.
 
-    Exits with 0 if nothing fails, 1 if something does, and 2 if something could not be read.
-
-    \b
-    Examples:
-      protodump diff old.onnx new.onnx
-      protodump diff model.onnx int8.onnx --fail-on breaking --max-error 2%
-      protodump diff hf://ORG/NAME fine-tuned/
-      protodump diff model.py:build model.onnx
+    Exits with 0 if nothing fails, 1 if something does, and 2 if something could not be compared.
     """
     if old == new == "-":
         raise ProtodumpError("only one side can be standard input; name a file for the other")

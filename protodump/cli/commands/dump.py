@@ -24,13 +24,7 @@ def dump(
     color: Color = Colour.auto,
     reading: Annotated[Reading, READING_ANY_MESSAGE],
 ) -> None:
-    """Print a model as text.
-
-    \b
-    Examples:
-      protodump dump model.onnx --style listing
-      protodump dump model.onnx -o model.snapshot.json
-    """
+    """Print a model as text."""
     source, chosen = find_source(file), STYLES[style or _BY_SUFFIX.get(suffix_of(output), "cpp")]
     colour = terminal.wants_colour(color, output)
     options = DumpOptions(full, for_terminal=colour or (output in (None, "-") and terminal.is_terminal()))

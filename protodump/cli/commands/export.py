@@ -18,12 +18,7 @@ def export(
     ],
     reading: Annotated[Reading, READING],
 ) -> None:
-    """Write a model's graph as a TensorBoard event file.
-
-    \b
-    Example:
-      protodump export model.onnx --tensorboard runs/model
-    """
+    """Write a model's graph as a TensorBoard event file."""
     model = load(find_source(file), reading.choices)
     terminal.show([escape(write_event_file(model, tensorboard)) + "\n"])
     warn_about(model)

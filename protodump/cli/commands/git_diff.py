@@ -36,10 +36,7 @@ def git_diff(
 ) -> int:
     """Compare the models that changed between revisions, with their side files, LFS and DVC.
 
-    \b
-    Examples:
-      protodump git diff main...HEAD --fail-on breaking
-      protodump git diff HEAD^! -- models/
+    Exits with 0 if nothing fails, 1 if something does, and 2 if something could not be compared.
     """
     names, paths = ([_hook_range()], list(words or ())) if pre_commit else split_arguments(list(words or ()))
     paths += context.obj

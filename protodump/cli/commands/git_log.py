@@ -34,13 +34,7 @@ def git_log(
     color: Color = Colour.auto,
     reading: Annotated[Reading, READING_REVISIONS],
 ) -> int:
-    """List the commits that changed a model, with what each changed.
-
-    \b
-    Examples:
-      protodump git log -- model.onnx
-      protodump git log v1..HEAD -- model.onnx --tensor layer.3
-    """
+    """List the commits that changed a model, with what each changed."""
     *revisions, name = [*(words or ()), *context.obj] or [""]
     if not name or len(revisions) > 1:
         raise ProtodumpError("give one model, after at most one revision: `protodump git log [REV] -- PATH`")

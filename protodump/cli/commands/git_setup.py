@@ -18,13 +18,7 @@ def _say(lines: Iterable[str]) -> None:
 
 
 def install(is_global: Global = False, dry_run: DryRun = False, pattern: Patterns = None) -> None:
-    """Make git diff, log -p, show and difftool show model changes.
-
-    \b
-    Examples:
-      protodump git install
-      protodump git install --pattern '*.model'
-    """
+    """Make git diff, log -p, show and difftool show model changes."""
     _say(list(installing.Setup(is_global, dry_run).install(pattern or [])) or ["already installed"])
     if not dry_run and installing.in_repository():
         if problem := installing.overruled():
@@ -34,20 +28,10 @@ def install(is_global: Global = False, dry_run: DryRun = False, pattern: Pattern
 
 
 def uninstall(is_global: Global = False, dry_run: DryRun = False) -> None:
-    """Remove what install added.
-
-    \b
-    Example:
-      protodump git uninstall --dry-run
-    """
+    """Remove what install added."""
     _say(list(installing.Setup(is_global, dry_run).uninstall()) or ["not installed, so nothing was removed"])
 
 
 def status() -> None:
-    """Say what is installed, and whether git uses it here.
-
-    \b
-    Example:
-      protodump git status
-    """
+    """Say what is installed, and whether git uses it here."""
     _say(installing.status())

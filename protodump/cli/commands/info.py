@@ -32,12 +32,9 @@ def info(
     color: Color = Colour.auto,
     reading: Annotated[Reading, READING],
 ) -> None:
-    """Summarise a model: its interface, ops, and parameters by layer. Warn of what `check` would find.
+    """Say what is in a model: its inputs, outputs, ops, and parameters by layer.
 
-    \b
-    Examples:
-      protodump info model.onnx
-      protodump info model.onnx --dim sequence_length=128
+    It also warns of what `check` would find.
     """
     model, dims = load(find_source(file), reading.choices), dict(parse_sizes(dim or [], "--dim"))
     side, warnings = Analysis(model), list(model.warnings)

@@ -35,13 +35,7 @@ def tensor(
     color: Color = Colour.auto,
     reading: Annotated[Reading, READING],
 ) -> None:
-    """Show one tensor's statistics and values, or save it.
-
-    \b
-    Examples:
-      protodump tensor model.onnx layer.0/attention
-      protodump tensor model.onnx head.weight -o head.npy
-    """
+    """List a model's tensors, show one's statistics and values, or save it."""
     model = load(find_source(file), reading.choices)
     # The parts of a packed weight can be had by their own names, and are saved as they are stored.
     if (output is not None and not real) or name not in {weight.name for weight in model.variables}:

@@ -10,12 +10,7 @@ from protodump.viewer.page import model_page
 
 
 def view(*, file: File, output: Output = None, open_it: Open = False, reading: Annotated[Reading, READING]) -> None:
-    """Draw a model as one offline HTML page.
-
-    \b
-    Example:
-      protodump view model.onnx --open
-    """
+    """Draw a model as one offline HTML page."""
     model = load(find_source(file), reading.choices)
     warn_of_only_format(output, "html")
     deliver_page(model_page(model), output, [file, *files_of(model), *reading.files], open_it)

@@ -69,7 +69,8 @@ def body_lines(diff: Diff, width: int, detail: Detail) -> list[Line]:
     if diff.across:
         lines += across.left_over_lines(diff, diff.across, width, full)
     lines += not_compared_lines({part: diff.policy.is_stopped_by(part) for part in diff.not_compared}, width, full)
-    return lines + [line for note in footnotes(diff) for line in wrap([Span(note, "dim")], width, "", "  ")]
+    lines += [line for note in footnotes(diff) for line in wrap([Span(note, "dim")], width, "", "  ")]
+    return lines[:-1] if lines and not lines[-1] else lines
 
 
 def _harmless_cosmetics(diff: Diff) -> list[Category]:

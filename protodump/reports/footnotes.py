@@ -87,10 +87,11 @@ def _followed(diff: Diff) -> list[str]:
 
 
 def _outcome(total: int, differing: int, equal: str) -> str:
+    """Of those that differ, the report has already said by how much."""
     if total == 1:
         return "not equal" if differing else equal
     if differing == total:
-        return "none equal"
+        return "and compared in that form"
     return f"all but {differing:,} {equal}" if differing else f"all {equal}"
 
 

@@ -15,7 +15,7 @@ from protodump.viewer import layout
 from protodump.viewer.content import diff_content, model_content
 from protodump.viewer.scripts import inline_script
 
-_STYLES = ("page", "lists", "graph", "panel")
+_STYLES = ("page", "lists", "graph", "panel", "views")
 
 
 def model_page(model: Model) -> str:

@@ -281,6 +281,7 @@ def test_esc_and_the_arrows_act_where_the_focus_is(tab):
 @everywhere
 def test_the_table_of_a_checkpoint_scrolls_sorts_and_filters(tab):
     show(tab, checkpoint(), checkpoint(moved=True))
+    tab.click("#show-weights")
     first = tab.locator(".weight").first
     expect(tab.locator("#graph")).to_be_hidden()
     expect(tab.locator("#meaning")).to_contain_text("‖new − old‖ / ‖old‖")

@@ -90,6 +90,7 @@ function stepOut(viewer, target) {
   }
   if (drawers.close()) return;
   if (viewer.view === "weights") byId("rows").focus();
+  else if (viewer.view !== "graph") byId(`show-${viewer.view}`).focus();
   else if (target.closest("#sidebar, #panel")) graph.focus();
   else stepOutInGraph(viewer);
 }

@@ -48,7 +48,7 @@ async function show(link, saved) {
   byId("viewer").hidden = !data;
   byId("models").hidden = Boolean(data);
   byId("all-models").hidden = !(data && entry);
-  showHeader(data && entry ? { ...data, names: entry.title.split(" → ", 2) } : report);
+  showHeader(data ?? report);
   if (data) viewer.load(new Model(data), link, saved);
 }
 

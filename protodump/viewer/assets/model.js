@@ -5,7 +5,11 @@
 
 import { byId, largest } from "./elements.js";
 
-/** @import { FactRow, Heat, Item, ItemPlace, Mark, ModelData, Scene, SceneData, Sections, Weight } from "./types.js" */
+/** @import { FactRow, Heat, Item, ItemPlace, Mark, ModelData } from "./types.js" */
+/** @import { Scene, SceneData, Sections, View, Weight } from "./types.js" */
+
+/** @type {View[]} The page opens on the first that it has. */
+export const VIEWS = ["graph", "run", "map", "weights"];
 
 export class Model {
   /** @param {ModelData} data */
@@ -20,6 +24,9 @@ export class Model {
     this.steps = data.steps ?? [];
     this.unmarked = data.unmarked;
     this.heatOf = data.heatOf;
+    this.map = data.map;
+    this.sideBySide = data.sideBySide;
+    this.run = data.run;
     this.scenes = data.scenes.map((scene, index) => linkScene(scene, index, this.isDiff && !data.isOneSided));
     this.groups = this.scenes.flatMap((scene) => scene.items.filter((item) => item.children));
     this.weights = /** @type {Weight[]} */ (data.weights);
@@ -29,6 +36,9 @@ export class Model {
       things.filter((thing) => thing.heat?.[0]).sort((a, b) => b.heat[0] - a.heat[0])[0]?.heat;
     this.topHeat = hottest(this.scenes.flatMap((scene) => scene.items));
     this.topWeightHeat = hottest(this.weights);
+    const hasMap = this.map && this.weights.length + this.sideBySide.length > 0;
+    const has = { graph: this.hasGraph, run: this.run, map: hasMap, weights: this.weights.length || !this.hasGraph };
+    this.views = VIEWS.filter((view) => has[view]);
   }
 
   /** @param {Weight} row @param {number} index */
@@ -183,5 +193,8 @@ export function heatShare([size], top) {
 /** @param {{ heat?: Heat }} thing */
 export const heatSize = (thing) => (thing.heat ? (thing.heat[0] ?? Number.MAX_VALUE) : -1);
 
-/** @param {{ heat?: Heat, size?: number }} a @param {{ heat?: Heat, size?: number }} b */
-export const byChange = (a, b) => heatSize(b) - heatSize(a) || (b.size ?? 1) - (a.size ?? 1);
+/** @typedef {{ heat?: Heat, size?: number, rank?: number }} Changed */
+
+/** @param {Changed} a @param {Changed} b */
+export const byChange = (a, b) =>
+  heatSize(b) - heatSize(a) || (a.rank ?? 0) - (b.rank ?? 0) || (b.size ?? 1) - (a.size ?? 1);

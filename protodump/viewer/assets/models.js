@@ -1,8 +1,9 @@
-// The list of a report's models. One that is drawn comes packed, and the others come as lines of text.
+// The list of a report's models, with those that fail first. One that is drawn comes packed.
+// The others come as lines of text.
 
 import { breakable, byId, classes, html, setChildren } from "./elements.js";
 import { noteElements } from "./panel.js";
-import { headlineParts, toneOf } from "./words.js";
+import { countOf, headlineParts, toneOf } from "./words.js";
 
 /** @import { ListData, ListedModel, ModelData } from "./types.js" */
 
@@ -33,5 +34,12 @@ export function listModels({ models, notes }, open) {
     if (!entry.packed) return html("div", { class: className }, content, lines);
     return html("button", { class: className, id: `model-${index + 1}`, click: () => open(index) }, content);
   };
-  setChildren(byId("models"), noteElements(notes), models.map(card));
+  const cards = models.map((entry, index) => ({ entry, element: card(entry, index) }));
+  /** @param {(entry: ListedModel) => boolean} isWanted */
+  const those = (isWanted) => cards.filter(({ entry }) => isWanted(entry)).map(({ element }) => element);
+  const news = [...those(({ fails }) => fails), ...those(({ fails, isNews }) => isNews && !fails)];
+  const same = those(({ isNews }) => !isNews);
+  const summary = html("summary", {}, `${countOf(same.length, "model")} ${same.length === 1 ? "is" : "are"} the same`);
+  const folded = news.length > 0 && same.length > 0 ? html("details", {}, summary, same) : same;
+  setChildren(byId("models"), noteElements(notes), news, folded);
 }

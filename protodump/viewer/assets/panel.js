@@ -6,7 +6,7 @@ import { heldWeightElements } from "./held.js";
 import { address } from "./memory.js";
 import { byChange, isWithin, neighboursOf } from "./model.js";
 import { heatMapFigure, histogramFigure } from "./plots.js";
-import { MARK_WORDS, SIGNS, beforeAndAfter, countOf, exact, latest } from "./words.js";
+import { MARK_WORDS, SIGNS, beforeAndAfter, countOf, exact, latest, outcomeOf, sourceElement } from "./words.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Viewer } from "./viewer.js" */
@@ -15,7 +15,12 @@ import { MARK_WORDS, SIGNS, beforeAndAfter, countOf, exact, latest } from "./wor
 const TOP_WEIGHTS = 5;
 const GRAPH_HELP =
   "Click a layer to open it, and a node to inspect it. Drag or scroll to pan; pinch or Ctrl+scroll to zoom.";
-const TABLE_HELP = "Click a layer to see only its weights, and a weight to inspect it.";
+const HELP = {
+  graph: GRAPH_HELP,
+  weights: "Click a layer to see only its weights, and a weight to inspect it.",
+  map: "Click a cell to inspect its weight, and a kind or a layer's number to see those weights in the table.",
+  run: "Both models were run on the same inputs.",
+};
 /** @type {Partial<Record<Item["kind"], string>>} */
 const KIND_WORDS = { layer: "Layer", stack: "Repeats of a layer", fold: "Neighbours, folded together", root: "Graph" };
 
@@ -129,6 +134,9 @@ export class Panel {
       );
     /** @param {Weight} row */
     const isOfStep = (row) => row.index === viewer.model.steps[viewer.step]?.row;
+    const causes = viewer.model.steps.filter(
+      ({ source, boxes }) => source && boxes.some((place) => viewer.model.item(place) === box),
+    );
     const moved = rows
       .filter((row) => row.notes)
       .sort((a, b) => Number(isOfStep(b)) - Number(isOfStep(a)) || byChange(a, b));
@@ -136,6 +144,7 @@ export class Panel {
       this.heading(box.face[0], box.mark),
       box.enters?.map((index) => enter(viewer.model.scenes[index])),
       noteElements(box.notes),
+      causes.map(({ source }) => sourceElement(source)),
       moved.slice(0, TOP_WEIGHTS).map((row) => [this.weightLink(row), this.movement(row)]),
       this.sections(box),
       rows.length > 0 &&
@@ -158,8 +167,10 @@ export class Panel {
       ["name", row.name],
       ["layer", row.layer?.path],
       ["type", row.type],
-      ["as stored", row.values],
-      ["outcome", !row.heat && row.outcome],
+      ["values", row.values],
+      ["as stored", row.codes],
+      ["compared", row.step && (row.step.startsWith("with") ? row.step : `as ${row.step}`)],
+      ["outcome", outcomeOf(row)],
     ]);
     const users = row.items.filter((item) => item.kind !== "tensor");
     return [
@@ -185,8 +196,8 @@ export class Panel {
   movement(row) {
     return [
       noteElements(row.notes),
-      row.map && heatMapFigure(row.map),
-      row.histograms && histogramFigure(row.histograms),
+      row.map && heatMapFigure(row),
+      row.histograms && histogramFigure(row),
       row.isUnplotted &&
         html("p", { class: "faint" }, "Not plotted: the weights that changed more took all that a page reads."),
     ];
@@ -208,13 +219,12 @@ export class Panel {
       ["nodes", model.hasGraph && beforeAndAfter(nodes, exact)],
       [model.heatOf, group.heat && `${heatFigure(group)} at the worst`],
     ]);
-    const help = view === "graph" ? GRAPH_HELP : TABLE_HELP;
     const marks = /** @type {[Mark, number][]} */ (Object.entries(group.marks ?? {}));
     const changed = rows.filter((row) => row.heat).sort(byChange);
     const showAll = () => this.viewer.showWeightsOf(group);
     return [
       this.heading(titleOf(group), group.parent ? group.mark : undefined),
-      html("p", { class: "faint" }, isModel ? help : KIND_WORDS[group.kind]),
+      html("p", { class: "faint" }, isModel ? HELP[view] : KIND_WORDS[group.kind]),
       group.mark === "changed" &&
         html(
           "p",
@@ -268,7 +278,7 @@ export class Panel {
     return html(
       "button",
       { class: "step", title: row.label, click: () => this.viewer.showWeight(row) },
-      tail(row.label),
+      html("span", {}, breakable(row.label)),
       aside,
     );
   }

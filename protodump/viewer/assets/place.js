@@ -66,7 +66,7 @@ export class Place {
     /** @type {PageLink} */
     const link = {};
     if (this.modelNumber) link.model = this.modelNumber;
-    if (model.hasGraph && view === "weights") link.view = view;
+    if (view !== model.views[0]) link.view = view;
     if (isAtStep) link.change = String(step + 1);
     else if (weight) link.weight = String(weight.index + 1);
     else if (selected) link.item = placeOf(selected).join(".");
@@ -82,13 +82,15 @@ export class Place {
     const weight = model.weights[Number(link.weight) - 1];
     const item = link.item && model.item(link.item.split(".").map(Number));
     const isOneSmallChange = model.steps.length === 1 && model.steps[0].boxes.length <= FEW_BOXES;
-    if (link.view === "weights") viewer.setView("weights");
+    const view = model.views.find((name) => name === link.view);
+    if (view) viewer.setView(view);
     if (step || weight || item) viewer.drawers.openPanel();
     if (step) viewer.goToStep(stepNumber);
+    else if (weight && viewer.view === "map") viewer.pickWeight(weight, false);
     else if (weight) viewer.showWeight(weight);
-    else if (item && link.view) viewer.showWeightsOf(item.children ? item : item.parent);
+    else if (item && view === "weights") viewer.showWeightsOf(item.children ? item : item.parent);
     else if (item) viewer.goTo(item);
-    else if (isOneSmallChange) viewer.goToStep(0);
+    else if (isOneSmallChange && viewer.view !== "run") viewer.goToStep(0);
   }
 
   // After an action. One that led to another place gets an entry of its own in the history.

@@ -3,18 +3,23 @@
 import { classes, html, largest, svg } from "./elements.js";
 import { countOf, exact } from "./words.js";
 
-/** @import { HeatMap, Histograms } from "./types.js" */
+/** @import { HeatMap, Histograms, Weight } from "./types.js" */
 
 const PLOT_WIDTH = 300;
 const PLOT_HEIGHT = 48;
 const SHADES = 9;
+const NOT_FINITE = "x";
+
+/** @param {number} shade */
+const opacityOf = (shade) => 0.12 + 0.88 * ((shade - 1) / (SHADES - 1)) ** 1.5;
 
 /**
  * One path for each shade. A block in which nothing moved stays blank.
  * @param {HeatMap} map
  * @param {string} [className]
  */
-export function heatMap({ rows }, className) {
+export function heatMap({ rows, isEven }, className) {
+  if (isEven) return html("span", { class: classes("heat-map even", className) }, "evenly");
   /** @type {Map<string, string>} */
   const paths = new Map();
   rows.forEach((row, y) =>
@@ -31,12 +36,27 @@ export function heatMap({ rows }, className) {
   return svg(
     "svg",
     attributes,
-    [...paths].map(([shade, d]) => svg("path", { d, "fill-opacity": 0.12 + 0.88 * (Number(shade) / SHADES) ** 2 })),
+    [...paths].map(([shade, d]) =>
+      svg("path", shade === NOT_FINITE ? { d, class: "not-finite" } : { d, "fill-opacity": opacityOf(Number(shade)) }),
+    ),
   );
 }
 
 /** @param {HeatMap} map */
-export function heatMapFigure(map) {
+function heatScale({ scale, rows, isEven }) {
+  const shades = new Set(rows.join(""));
+  const steps = Array.from({ length: SHADES }, (_, at) => html("i", { style: `opacity: ${opacityOf(at + 1)}` }));
+  const ramp = shades.has("1") ? html("span", { class: "ramp" }, steps) : " to ";
+  return html(
+    "div",
+    { class: "heat-scale" },
+    scale && html("span", {}, scale[0] !== scale[1] && [scale[0], ramp], scale[1], isEven && " in every block"),
+    shades.has(NOT_FINITE) && html("span", {}, html("i", { class: "not-finite" }), "NaN or Inf"),
+  );
+}
+
+/** @param {Weight} row */
+export function heatMapFigure({ map, areCodes }) {
   const [height, width] = map.shape;
   const extent =
     height > 1
@@ -46,7 +66,12 @@ export function heatMapFigure(map) {
     "figure",
     {},
     heatMap(map),
-    html("figcaption", {}, `Where it changed: ${extent}. The stronger the colour, the larger the move; blank is none.`),
+    heatScale(map),
+    html(
+      "figcaption",
+      {},
+      `The largest move in each block${areCodes ? ", in stored integers" : ""}: ${extent}. Blank is none.`,
+    ),
   );
 }
 
@@ -59,20 +84,27 @@ function staircase(counts, most) {
   return `M0 ${PLOT_HEIGHT}${stairs.join("")}V${PLOT_HEIGHT}`;
 }
 
-/** @param {Histograms} data */
-export function histogramFigure(data) {
+/** @param {Histograms["outliers"]} outliers */
+const outliersText = ({ counts, range }) =>
+  `Not drawn: ${exact(counts[0])} old and ${exact(counts[1])} new outliers. All lie from ${range.join(" to ")}.`;
+
+/** @param {Weight} row */
+export function histogramFigure({ histograms: data, areCodes }) {
   const most = largest([...data.old, ...data.new]);
   const paths = [
     svg("path", { class: "old", d: staircase(data.old, most) }),
     svg("path", { class: "new", d: staircase(data.new, most) }),
   ];
-  const caption = [data.range[0], "values: old filled, new outlined", data.range[1]].map((text) =>
-    html("span", {}, text),
-  );
+  const caption = [
+    data.range[0],
+    `${areCodes ? "stored integers" : "values"}: old filled, new outlined`,
+    data.range[1],
+  ].map((text) => html("span", {}, text));
   return html(
     "figure",
     {},
     svg("svg", { class: "histogram", viewBox: `0 0 ${PLOT_WIDTH} ${PLOT_HEIGHT}`, preserveAspectRatio: "none" }, paths),
-    html("figcaption", { class: "axis" }, caption),
+    html("div", { class: "axis" }, caption),
+    data.outliers && html("figcaption", {}, outliersText(data.outliers)),
   );
 }

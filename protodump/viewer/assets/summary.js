@@ -1,7 +1,7 @@
 // The list of a diff's changes. An entry is one kind of change, and its steps are the places where that happened.
 
 import { breakable, byId, clamp, html, setChildren, tail } from "./elements.js";
-import { exact } from "./words.js";
+import { exact, sourceElement } from "./words.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Viewer } from "./viewer.js" */
@@ -47,6 +47,7 @@ export class Summary {
   heading(entry) {
     const content = [
       breakable(entry.text.replace(/(\d) (?=[A-Z])/g, "$1\u00a0")),
+      sourceElement(entry.source),
       entry.notes.map((note) => html("small", {}, breakable(note))),
     ];
     if (!entry.steps.length) return html("p", { class: "remark" }, content);
@@ -94,7 +95,7 @@ export class Summary {
       return html(
         "button",
         { class: "step", title: label, click: () => viewer.pickStep(step) },
-        tail(label),
+        entry.areWeights ? html("span", {}, breakable(label)) : tail(label),
         html("span", { class: "aside" }, figure),
       );
     };
@@ -103,11 +104,12 @@ export class Summary {
       stepButton(entry, listed.length).focus();
       this.draw();
     };
+    const rows = [...new Set(entry.steps.map((step) => viewer.model.weights[viewer.model.steps[step].row]))];
     const more = entry.areWeights
       ? html(
           "button",
-          { class: "step more", click: () => viewer.showChangedWeights() },
-          `All ${exact(count)} in the table`,
+          { class: "step more", click: () => viewer.showRows(rows, entry.text) },
+          `All ${exact(rows.length)} in the table`,
         )
       : html("button", { class: "step more", click: listAll }, `and ${exact(count - listed.length)} more`);
     setChildren(entry.list, listed.map(row), listed.length > 0 && listed.length < count && more);

@@ -1,17 +1,23 @@
 // The table of weights, which sorts by any column and filters by text, by layer and by change.
 
-import { byId, classes, fieldById, html, onClick, setChildren, tail } from "./elements.js";
+import { byId, classes, fieldById, html, onClick, setChildren, tail, textWidth } from "./elements.js";
 import { heatFigure, titleOf } from "./faces.js";
+import { Filter } from "./filter.js";
 import { List } from "./list.js";
-import { descendantsOf, heatShare, heatSize, isWithin, placeOf } from "./model.js";
+import { descendantsOf, heatShare, isWithin, placeOf } from "./model.js";
+import { ShortNames } from "./names.js";
 import { heatMap } from "./plots.js";
-import { countOf, exact, latest, searchText } from "./words.js";
+import { countOf, exact, latest, outcomeOf } from "./words.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Viewer } from "./viewer.js" */
 /** @import { Column, Item, TableState, Weight } from "./types.js" */
 
 const WEIGHT_ROW_HEIGHT = 44;
+const LOW_ROW_HEIGHT = 36;
+// As in the style sheet.
+const LOW_WINDOW = matchMedia("(max-height: 500px)");
+const NAME_FONT = "13px";
 const MEANING =
   "Change is ‖new − old‖ / ‖old‖: how far the weight moved, against its own size, in real values. " +
   "At 100% it moved as far as it is large; two unrelated weights lie about 141% apart.";
@@ -27,7 +33,7 @@ const natural = (text) => text.toLowerCase().replace(/\d+/g, (digits) => digits.
  * @param {Weight} row
  */
 const changeRank = (row) =>
-  row.heat ? heatSize(row) : ({ unseen: -1, changed: -2, removed: -3, added: -4 }[row.mark] ?? -5);
+  row.heat ? 1 / (1 + row.rank) : ({ unseen: -1, changed: -2, removed: -3, added: -4 }[row.mark] ?? -5);
 
 // Numbers sort with the largest first.
 /** @type {Record<Column, { title: string, key: (row: Weight) => string | number, descends?: boolean }>} */
@@ -52,7 +58,12 @@ export class Table {
   isReversed = false;
   /** @type {Item | null} */
   layer = null;
+  /** @type {{ title: string, rows: Set<Weight> } | null} The rows that a link asked for. */
+  subset = null;
+  /** @type {Weight | null} The row that was selected when the reader last saw the table. */
+  lastSelected = null;
   isNumbered = false;
+  nameRoom = 0;
 
   /** @param {Viewer} viewer */
   constructor(viewer) {
@@ -66,18 +77,31 @@ export class Table {
     );
     for (const id of ["filter", "only-changed"]) byId(id).addEventListener("input", () => this.refill());
     onClick("layer-filter", () => viewer.pickLayer(viewer.model.root, false));
+    onClick("subset-filter", () => {
+      this.subset = null;
+      this.refill();
+      byId("filter").focus();
+    });
+    new ResizeObserver(() => {
+      if (viewer.model && viewer.view === "weights") this.draw();
+    }).observe(byId("weights"));
   }
 
   /** @param {Model} model */
   load(model) {
     this.isNumbered = false;
+    this.lastSelected = null;
+    this.filter = new Filter(model.weights);
+    this.shortNames = null;
     this.setState({
       column: model.isDiff ? "change" : "layer",
       isReversed: false,
       text: "",
       isOnlyChanged: false,
       layer: null,
+      subset: null,
     });
+    fieldById("filter").placeholder = `Filter: words, *${model.isDiff ? ", or a kind such as removed" : " or a type"}`;
     byId("only-changed-label").hidden = !model.isDiff;
     byId("meaning").hidden = !model.isDiff;
     byId("meaning").textContent = MEANING;
@@ -86,35 +110,63 @@ export class Table {
 
   /** @returns {TableState} */
   get state() {
-    const { column, isReversed, layer } = this;
+    const { column, isReversed, layer, subset } = this;
     return {
       column,
       isReversed,
       layer: layer && placeOf(layer),
+      subset: subset && { title: subset.title, rows: [...subset.rows].map(({ index }) => index) },
       text: fieldById("filter").value,
       isOnlyChanged: fieldById("only-changed").checked,
     };
   }
 
   /** @param {TableState} state */
-  setState({ column, isReversed, layer, text, isOnlyChanged }) {
+  setState({ column, isReversed, layer, subset, text, isOnlyChanged }) {
+    const { model } = this.viewer;
     this.column = column;
     this.isReversed = isReversed;
-    this.layer = layer && this.viewer.model.item(layer);
+    this.layer = layer && model.item(layer);
+    this.subset = subset && { title: subset.title, rows: new Set(subset.rows.map((index) => model.weights[index])) };
     fieldById("filter").value = text;
     fieldById("only-changed").checked = isOnlyChanged;
   }
 
   clearFilters() {
-    this.setState({ ...this.state, text: "", isOnlyChanged: false, layer: null });
+    this.setState({ ...this.state, text: "", isOnlyChanged: false, layer: null, subset: null });
+  }
+
+  get isFiltered() {
+    return Boolean(this.layer || this.subset || fieldById("filter").value.trim() || fieldById("only-changed").checked);
+  }
+
+  /**
+   * Just these rows, the worst first.
+   * @param {Weight[]} rows
+   * @param {string} title
+   */
+  showOnly(rows, title) {
+    this.clearFilters();
+    this.subset = { title, rows: new Set(rows) };
+    this.column = "change";
+    this.isReversed = false;
+  }
+
+  /**
+   * The row to select on coming from the graph: the one that was left, unless the reader has moved on from its node.
+   * @param {Item | null} item
+   */
+  rowFor(item) {
+    if (!item || this.lastSelected?.items.includes(item)) return this.lastSelected;
+    return item.weights?.find((row) => this.passes(row)) ?? null;
   }
 
   /** @param {Weight} row */
   passes(row) {
-    const wanted = fieldById("filter").value.trim().toLowerCase();
-    row.text ??= searchText([row.label, row.name, row.type, row.layer?.path]);
-    const isInLayer = !this.layer || row.items.some((item) => isWithin(item, this.layer));
-    return isInLayer && row.text.includes(wanted) && Boolean(row.mark || !fieldById("only-changed").checked);
+    if (this.subset && !this.subset.rows.has(row)) return false;
+    if (this.layer && !row.items.some((item) => isWithin(item, this.layer))) return false;
+    if (fieldById("only-changed").checked && !row.mark && !row.heat) return false;
+    return this.filter.matches(row, fieldById("filter").value);
   }
 
   /** @param {Column} column */
@@ -128,8 +180,7 @@ export class Table {
 
   refill() {
     byId("rows").scrollTop = 0;
-    this.draw();
-    this.viewer.place.save();
+    this.viewer.draw();
   }
 
   /**
@@ -171,9 +222,26 @@ export class Table {
     );
     byId("layer-filter").hidden = !this.layer;
     if (this.layer) setChildren(byId("layer-filter"), tail(this.layer.path ?? titleOf(this.layer)), " ✕");
+    byId("subset-filter").hidden = !this.subset;
+    if (this.subset) setChildren(byId("subset-filter"), html("span", {}, this.subset.title), " ✕");
     const total = countOf(model.weights.length, "weight");
     byId("weight-count").textContent = rows.length < model.weights.length ? `${exact(rows.length)} of ${total}` : total;
+    this.nameRoom = byId("columns").firstElementChild.clientWidth - 1;
+    this.lastSelected = weight;
+    this.list.rowHeight = LOW_WINDOW.matches ? LOW_ROW_HEIGHT : WEIGHT_ROW_HEIGHT;
     this.list.show(rows, weight);
+  }
+
+  /**
+   * Below the name stands what the other side calls it, or else its layer. A name that cannot fit takes both lines.
+   * @param {Weight} row
+   */
+  names(row) {
+    this.shortNames ??= new ShortNames(this.viewer.model.weights.map(({ label }) => label));
+    const name = this.shortNames.fitted(row.label, this.nameRoom, NAME_FONT);
+    if (textWidth(name, NAME_FONT) > this.nameRoom) return html("span", { class: "first wrapped" }, name);
+    const step = row.step && html("span", { class: "done", title: row.step }, row.step.replace(/^with /, ""));
+    return [tail(name, "first"), html("span", { class: "second" }, tail(row.alias ?? row.layer?.path ?? ""), step)];
   }
 
   /** @param {Weight} row */
@@ -184,8 +252,8 @@ export class Table {
       : html("span", {}, row.type);
     return html(
       "div",
-      { class: classes("row weight", row.mark), role: "option", title: row.label },
-      html("span", { class: "names" }, tail(row.label, "first"), tail(row.layer?.path ?? "", "second")),
+      { class: classes("row weight", row.mark, row.breaks && "breaks"), role: "option", title: row.label },
+      html("span", { class: "names" }, this.names(row)),
       html("span", { class: "type" }, types),
       html("span", { class: "parameters" }, row.parameters ? exact(row.parameters) : ""),
       model.isDiff
@@ -196,12 +264,19 @@ export class Table {
 
   /** @param {Weight} row */
   change(row) {
-    if (!row.heat) return html("span", { class: classes("change", row.mark ?? "faint") }, row.outcome);
+    if (!row.heat) return html("span", { class: classes("change", row.mark ?? "faint") }, outcomeOf(row));
     const bar = html(
       "span",
-      { class: "heat" },
+      { class: classes("heat", (row.isRounding || !row.mark) && "mild") },
       html("i", { style: `--share: ${heatShare(row.heat, this.viewer.model.topWeightHeat)}` }),
     );
-    return html("span", { class: "change" }, html("b", {}, heatFigure(row)), bar);
+    const outcome = outcomeOf(row);
+    return html(
+      "span",
+      { class: "change measured" },
+      html("b", {}, heatFigure(row)),
+      bar,
+      outcome && html("small", {}, outcome),
+    );
   }
 }

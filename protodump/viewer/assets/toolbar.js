@@ -2,8 +2,8 @@
 
 import { ZOOM_STEP } from "./camera.js";
 import { byId, html, onClick, setChildren } from "./elements.js";
-import { innerGroups } from "./model.js";
-import { MARKS, MARK_WORDS, SIGNS, countOf, exact } from "./words.js";
+import { VIEWS, innerGroups } from "./model.js";
+import { MARKS, MARK_WORDS, SIGNS, exact } from "./words.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Viewer } from "./viewer.js" */
@@ -16,8 +16,6 @@ export class Toolbar {
     this.sceneMenu = /** @type {HTMLSelectElement} */ (byId("scene"));
     const { graph } = viewer;
     const actions = {
-      "show-graph": () => viewer.show("graph"),
-      "show-weights": () => viewer.show("weights"),
       previous: () => viewer.stepBy(-1),
       next: () => viewer.stepBy(1),
       leave: () => viewer.leave(),
@@ -28,6 +26,7 @@ export class Toolbar {
       fit: () => graph.fit(),
     };
     for (const [id, action] of Object.entries(actions)) onClick(id, action);
+    for (const view of VIEWS) onClick(`show-${view}`, () => viewer.show(view));
     this.sceneMenu.addEventListener("change", () => viewer.enter(viewer.model.scenes[Number(this.sceneMenu.value)]));
   }
 
@@ -38,8 +37,7 @@ export class Toolbar {
       html("option", { value: index }, isChanged && `${SIGNS.changed} `, title, was && ` (was ${was})`);
     setChildren(this.sceneMenu, model.scenes.map(option));
     byId("scenes").hidden = model.scenes.length < 2;
-    byId("show-graph").hidden = !model.hasGraph;
-    byId("show-weights").hidden = model.hasGraph && !model.weights.length;
+    for (const view of VIEWS) byId(`show-${view}`).hidden = !model.views.includes(view);
     byId("stepper").hidden = !model.steps.length;
     const marks = new Set(
       model.isDiff ? model.scenes.flatMap((scene) => scene.items.map((item) => item.parent && item.mark)) : [],
@@ -55,13 +53,16 @@ export class Toolbar {
   draw() {
     const { model, scene, step, view } = this.viewer;
     const count = model.steps.length;
-    for (const name of ["graph", "weights"]) byId(`show-${name}`).setAttribute("aria-pressed", String(name === view));
+    const noun = count === 1 ? " change" : " changes";
+    for (const name of VIEWS) byId(`show-${name}`).setAttribute("aria-pressed", String(name === view));
     setChildren(
       byId("position"),
       step < 0
-        ? countOf(count, "change")
+        ? [exact(count), html("span", { class: "wide" }, noun)]
         : [html("span", { class: "roomy" }, "Change "), `${exact(step + 1)} of ${exact(count)}`],
     );
+    const isStuck = !this.viewer.reachableSteps().length;
+    for (const id of ["previous", "next"]) byId(id).toggleAttribute("disabled", isStuck);
     this.sceneMenu.value = String(scene.index);
     byId("leave").hidden = scene.index === 0;
     for (const id of ["open-all", "overview"]) byId(id).hidden = !innerGroups(scene.root).length;

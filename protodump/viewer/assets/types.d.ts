@@ -27,6 +27,8 @@ export interface ListData extends Header {
 
 export interface ListedModel extends Headline {
   title: string;
+  fails?: boolean;
+  isNews?: boolean;
   packed?: string;
   undrawn?: string;
   lines?: string[];
@@ -46,6 +48,69 @@ export interface ModelData extends Header {
   heatOf?: string;
   /** Of a run across formats, only the new model is drawn. */
   isOneSided?: boolean;
+  map?: { grids: Grid[]; others: number[] };
+  sideBySide?: SideBySide[];
+  run?: RunData;
+}
+
+/** Each kind has a cell for each layer, with the numbers of its weights. */
+export interface Grid {
+  name: string;
+  layers: string[];
+  kinds: { name: string; cells: number[][] }[];
+}
+
+export interface SideBySide {
+  title: string;
+  lines: SideBySideLine[];
+  count: number;
+  changed: number;
+  unseen: string[];
+}
+
+export interface SideBySideLine {
+  label: string;
+  values: [before: string, after: string];
+  keys?: [before: string, after: string];
+  isChange?: boolean;
+  notes?: string[];
+}
+
+export type Source = [place: string, code: string];
+
+export interface RunData {
+  sentence: string;
+  tolerance: Heat;
+  trials: TrialData[];
+  causes: CauseData[];
+  depths: Depth[];
+  reason?: string;
+}
+
+export interface TrialData {
+  words: string;
+  inputs: string[];
+  verdict: string;
+  heat: Heat;
+  reason?: string;
+  isShown?: boolean;
+  hasLargeValues?: boolean;
+}
+
+export interface CauseData {
+  place: string;
+  heat: Heat;
+  notes: string[];
+  source?: Source;
+  steps?: number[];
+}
+
+export interface Depth {
+  name: string;
+  heat: Heat;
+  layer?: string;
+  box?: ItemPlace;
+  isCause?: boolean;
 }
 
 export interface OpCount {
@@ -60,6 +125,7 @@ export interface EntryData {
   notes: string[];
   steps: number[];
   areWeights?: boolean;
+  source?: Source;
 }
 
 export interface Step {
@@ -67,6 +133,7 @@ export interface Step {
   boxes: ItemPlace[];
   figure?: string;
   row?: number | null;
+  source?: Source;
   isCause?: boolean;
 }
 
@@ -124,28 +191,41 @@ export interface WeightData {
   label: string;
   name: Fact;
   type: Fact;
+  /** In real units. `codes` has the integers that a quantized weight is stored as. */
   values: Fact;
+  codes?: Fact;
+  /** What the other side calls it. */
+  alias?: string;
+  /** Its place among all weights, the worst first. */
+  rank: number;
   parameters: number;
   deviation: number | null;
   boxes: ItemPlace[];
   mark?: Mark;
   outcome?: string;
+  step?: string;
+  breaks?: string;
+  isRounding?: boolean;
   heat?: Heat;
   notes?: string[];
   map?: HeatMap;
   histograms?: Histograms;
+  areCodes?: boolean;
   isUnplotted?: boolean;
 }
 
 export interface HeatMap {
   shape: [height: number, width: number];
   rows: string[];
+  scale?: [least: string, most: string];
+  isEven?: boolean;
 }
 
 export interface Histograms {
   range: [low: string, high: string];
   old: number[];
   new: number[];
+  outliers?: { counts: [before: number, after: number]; range: [low: string, high: string] };
 }
 
 // The same, once model.js has turned numbers into references, and with what the page adds.
@@ -183,9 +263,8 @@ export interface Weight extends WeightData {
   items: Item[];
   layer?: Item;
 
-  // Set by the table, to sort and to filter.
+  // Set by the table, to sort.
   position?: number;
-  text?: string;
 }
 
 // Geometry
@@ -230,7 +309,7 @@ export type Lead = [point: Point, shift: number];
 
 // Where the reader is
 
-export type View = "graph" | "weights";
+export type View = "graph" | "run" | "map" | "weights";
 export type Column = "name" | "layer" | "type" | "parameters" | "deviation" | "change";
 /** What follows the # of an address. */
 export type PageLink = Partial<Record<"model" | "view" | "change" | "weight" | "item", string>>;
@@ -239,6 +318,7 @@ export interface TableState {
   column: Column;
   isReversed: boolean;
   layer: ItemPlace | null;
+  subset: { title: string; rows: number[] } | null;
   text: string;
   isOnlyChanged: boolean;
 }

@@ -6,15 +6,17 @@ import { byId, onClick } from "./elements.js";
 import { HEADER_HEIGHT } from "./geometry.js";
 import { Graph } from "./graph.js";
 import { mostChanged } from "./hottest.js";
-import { ancestorsOf, coverOf, descendantsOf, innerGroups, isWithin, setOpen } from "./model.js";
+import { VIEWS, ancestorsOf, coverOf, descendantsOf, innerGroups, isWithin, setOpen } from "./model.js";
 import { Outline } from "./outline.js";
 import { openTopOfOutline } from "./overview.js";
 import { Panel } from "./panel.js";
 import { Place } from "./place.js";
+import { RunView } from "./run_view.js";
 import { OP_PREFIX, Search } from "./search.js";
 import { Summary } from "./summary.js";
 import { Table } from "./table.js";
 import { Toolbar } from "./toolbar.js";
+import { WeightMap } from "./weight_map.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Item, PageLink, SavedView, Scene, View, Weight } from "./types.js" */
@@ -54,6 +56,8 @@ export class Viewer {
     this.summary = new Summary(this);
     this.search = new Search(this);
     this.table = new Table(this);
+    this.map = new WeightMap(this);
+    this.run = new RunView(this);
     this.panel = new Panel(this);
     this.toolbar = new Toolbar(this);
     onClick("skip", () => this.graph.focus());
@@ -69,8 +73,8 @@ export class Viewer {
     this.revealed = new Set();
     this.started = new Set();
     this.drawers.close();
-    for (const part of [this.toolbar, this.summary, this.search, this.table]) part.load(model);
-    this.setView(model.hasGraph ? "graph" : "weights");
+    for (const part of [this.toolbar, this.summary, this.search, this.table, this.map, this.run]) part.load(model);
+    this.setView(model.views[0]);
     this.setScene(model.scenes[0]);
     if (!model.hasGraph) openTopOfOutline(model.root);
     this.place.goTo(link, saved);
@@ -89,8 +93,8 @@ export class Viewer {
     this.summary.draw();
     this.outline.draw();
     this.panel.draw();
-    if (this.view === "graph") this.graph.draw();
-    else this.table.draw();
+    const parts = { graph: this.graph, run: this.run, map: this.map, weights: this.table };
+    parts[this.view].draw();
     this.place.arrive();
   }
 
@@ -99,9 +103,8 @@ export class Viewer {
   /** @param {View} view */
   setView(view) {
     this.view = view;
-    byId("graph").hidden = view !== "graph";
+    for (const name of VIEWS) byId(name).hidden = name !== view;
     byId("skip").hidden = view !== "graph";
-    byId("weights").hidden = view !== "weights";
   }
 
   /**
@@ -151,16 +154,38 @@ export class Viewer {
 
   /** @param {Weight} row @param {Item} item */
   selectWeight(row, item = null) {
-    if (!this.table.passes(row)) this.table.clearFilters();
+    if (this.view === "weights" && !this.table.passes(row)) this.table.clearFilters();
     this.select(item, [], row);
+  }
+
+  // What was selected in the graph: a layer's weights, or a node's.
+  selectInTable() {
+    const { selected, table } = this;
+    if (selected?.children) {
+      table.layer = selected;
+      return;
+    }
+    if (!table.lastSelected?.items.includes(selected)) table.layer = null;
+    const row = table.rowFor(selected);
+    if (row) this.select(table.layer, [], row);
+  }
+
+  // While the table is filtered, the arrows keep to the rows that it shows.
+  reachableSteps() {
+    const { model, table } = this;
+    const all = [...model.steps.keys()];
+    if (this.view !== "weights" || !table.isFiltered) return all;
+    const rows = model.steps.map(({ row }) => model.weights[row]);
+    return all.filter((step) => rows[step] && table.passes(rows[step]));
   }
 
   // Actions
 
   /** @param {View} view */
   show(view) {
+    const isFromGraph = this.view === "graph";
     this.setView(view);
-    if (view === "weights") this.table.layer = this.selected?.children ? this.selected : null;
+    if (view === "weights" && isFromGraph) this.selectInTable();
     if (view === "graph" && this.weight) this.goTo(this.weight.items[0]);
     else this.draw();
   }
@@ -211,9 +236,11 @@ export class Viewer {
 
   /** @param {Item} item */
   goTo(item) {
-    if (this.model.hasGraph) this.setView("graph");
-    else if (!item.parent) this.table.layer = null;
-    else this.table.layer = item.children ? item : item.parent;
+    this.setView(this.model.hasGraph ? "graph" : "weights");
+    if (!this.model.hasGraph) {
+      const group = item.children ? item : item.parent;
+      this.table.layer = group.parent ? group : null;
+    }
     this.reveal([item]);
     this.select(item);
     this.draw();
@@ -227,6 +254,7 @@ export class Viewer {
   pickLayer(group, isClick) {
     const toggles = isClick && this.outline.canOpen(group) && (!group.isOpen || group === this.selected);
     this.select(group);
+    if (["map", "run"].includes(this.view)) this.setView(this.model.hasGraph ? "graph" : "weights");
     if (this.view === "weights") this.table.layer = group === this.model.root ? null : group;
     else this.graph.frame([group]);
     byId("rows").scrollTop = 0;
@@ -243,8 +271,10 @@ export class Viewer {
 
   /** @param {number} by */
   stepBy(by) {
-    const count = this.model.steps.length;
-    if (count) this.goToStep(this.step < 0 && by < 0 ? count - 1 : (this.step + by + count) % count);
+    const steps = this.reachableSteps();
+    if (!steps.length) return;
+    if (by > 0) this.goToStep(steps.find((step) => step > this.step) ?? steps[0]);
+    else this.goToStep(steps.findLast((step) => step < this.step) ?? steps.at(-1));
   }
 
   /** @param {number} step */
@@ -253,7 +283,8 @@ export class Viewer {
     const { boxes, row, isCause } = model.steps[step];
     const weight = model.weights[row];
     const own = boxes.filter(([scene]) => scene === boxes[0][0]).map((place) => model.item(place));
-    if (weight && this.view === "weights") {
+    if (weight && this.view === "run" && !model.hasGraph) this.setView("map");
+    if (weight && ["weights", "map"].includes(this.view)) {
       this.selectWeight(weight);
     } else {
       if (model.hasGraph) this.setView("graph");
@@ -288,10 +319,13 @@ export class Viewer {
     this.pickLayer(group, false);
   }
 
-  showChangedWeights() {
-    this.showWeightsOf(this.model.root);
-    this.table.setState({ ...this.table.state, column: "change", isReversed: false, isOnlyChanged: true });
-    this.draw();
+  /** @param {Weight[]} rows @param {string} title */
+  showRows(rows, title) {
+    this.drawers.close();
+    this.setView("weights");
+    this.select(null);
+    this.table.showOnly(rows, title);
+    this.table.refill();
   }
 
   /** @param {string} op */

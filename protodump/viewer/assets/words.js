@@ -2,7 +2,7 @@
 
 import { html, largest, textWidth } from "./elements.js";
 
-/** @import { Fact, Headline, Mark } from "./types.js" */
+/** @import { Fact, Headline, Mark, Weight } from "./types.js" */
 
 /** @type {Mark[]} */
 export const MARKS = ["added", "removed", "changed", "unseen"];
@@ -98,11 +98,28 @@ export function shortType(whole, room, font) {
 }
 
 /**
+ * What there is to say of a weight beside its figure.
+ * @param {Weight} row
+ */
+export function outcomeOf({ breaks, outcome, heat }) {
+  if (breaks) return `breaks ${breaks}`;
+  return heat && outcome === "changed" ? "" : outcome;
+}
+
+/** @param {string[]} [source] A file with the number of a line, and that line. */
+export const sourceElement = (source) =>
+  source && html("code", { class: "source" }, html("span", {}, source[0]), source[1]);
+
+/**
  * The verdict is a headline's first word.
  * @param {Headline} subject
  */
 export function headlineParts({ headline, verdict }) {
   if (!verdict) return headline;
   const [word] = headline.match(/^\w*/);
-  return [html("b", { class: toneOf(verdict) }, word), headline.slice(word.length)];
+  const parts = headline.slice(word.length).split(/`([^`]+)`/);
+  return [
+    html("b", { class: toneOf(verdict) }, word),
+    parts.map((part, at) => (at % 2 ? html("code", {}, part) : part)),
+  ];
 }

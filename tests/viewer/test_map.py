@@ -80,6 +80,7 @@ def test_a_conversion_has_its_settings_and_tokenizer_side_by_side(tab, tmp_path)
         ["1,000,000rope_theta", "10,000llama.rope.freq_base", "<|end|> (1)", "<|start|> (0)"]
     )
     expect(line(tab, "Tokenizer", "BOS").locator("td")).to_have_text(["<|start|> (0)"] * 2)
+    expect(tab.locator(".concern")).to_have_text(["Settings:1 change below", "Tokenizer:1 change below"])
     (cells,), (settings, tokenizer) = rectangles(tab, "#cells"), rectangles(tab, "#side-by-side section")
     assert cells["bottom"] <= settings["top"] == tokenizer["top"] and settings["right"] < tokenizer["left"]
 

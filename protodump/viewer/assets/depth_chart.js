@@ -115,7 +115,7 @@ export function depthChart(points, { width, limit, describe }) {
     layerLabels(points, x, width),
     limit?.[0] && [
       svg("path", { class: "limit", d: `M${MARGIN.left} ${y(limit[0])}H${right}` }),
-      svg("text", { x: MARGIN.left + 4, y: y(limit[0]) + 13 }, `tolerance, ${limit[1]}`),
+      svg("text", { class: "tick", x: right, y: Math.max(y(limit[0]) - 4, 10) }, `tolerance, ${limit[1]}`),
     ],
     points.length <= FEW_POINTS && svg("path", { class: "trace", d: `M${spots.join("L")}` }),
     dots(spots, "dots"),

@@ -31,15 +31,26 @@ function abbreviated(step, rivals) {
   return `${word.slice(0, length)}…${step.slice(word.length).replace(/^[._]/, "")}`;
 }
 
+/** @param {string} step */
+const isNumbered = (step) => /\.\d+[./]*$/.test(step);
+
 export class ShortNames {
   /** @type {Map<string, Set<string>>} The steps that follow each start of a name. */
   following = new Map();
+  /** @type {Map<string, Set<string>>} The starts that lead to each list of layers, by its name. */
+  leading = new Map();
 
   /** @param {string[]} names */
   constructor(names) {
     for (const name of names) {
+      const steps = stepsOf(name);
+      const first = steps.findIndex(isNumbered);
+      if (first >= 0) {
+        const list = wordOf(steps[first]);
+        this.leading.set(list, (this.leading.get(list) ?? new Set()).add(steps.slice(0, first).join("")));
+      }
       let start = "";
-      for (const step of stepsOf(name)) {
+      for (const step of steps) {
         if (!this.following.has(start)) this.following.set(start, new Set());
         this.following.get(start).add(step);
         start += step;
@@ -57,8 +68,11 @@ export class ShortNames {
     const steps = stepsOf(name);
     const rivals = steps.map((_, at) => this.following.get(steps.slice(0, at).join("")));
     const places = steps.map((_, at) => at);
-    const shared = places.filter((at) => rivals[at].size === 1);
-    const telling = places.filter((at) => rivals[at].size > 1);
+    // If the model has one list of that name, the list says where it lies.
+    const first = steps.findIndex(isNumbered);
+    const implied = first >= 0 && this.leading.get(wordOf(steps[first])).size === 1 ? first : 0;
+    const shared = places.filter((at) => at < implied || rivals[at].size === 1);
+    const telling = places.filter((at) => !shared.includes(at));
     // The last two steps say what kind of weight it is.
     const early = shared.filter((at) => at < steps.length - 2);
     let text = name;

@@ -7,7 +7,7 @@ import { exact, sourceElement } from "./words.js";
 /** @import { Viewer } from "./viewer.js" */
 /** @import { CauseData, Child, Depth, RunData, TrialData } from "./types.js" */
 
-const FIRST_CAUSES = 4;
+const FIRST_CAUSES = 3;
 
 /** @param {string} title @param {string} meaning @param {...Child} content */
 const section = (title, meaning, ...content) =>

@@ -7,7 +7,7 @@ import { SIGNS, countOf, exact, outcomeOf } from "./words.js";
 
 /** @import { Model } from "./model.js" */
 /** @import { Viewer } from "./viewer.js" */
-/** @import { Grid, Heat, Weight } from "./types.js" */
+/** @import { Grid, Heat, SideBySide, Weight } from "./types.js" */
 
 /** @typedef {{ rows: Weight[], element: HTMLElement }} Cell Its rows have the one that matters most first. */
 
@@ -50,6 +50,20 @@ const figureOf = (row) => row.heat?.[1] ?? row.outcome;
 /** @param {Weight} row */
 const wordsFor = (row) => `${row.label}: ${[row.heat?.[1], outcomeOf(row)].filter(Boolean).join(", ")}`;
 
+/**
+ * A change in the settings lies below the map, and may be out of sight.
+ * @param {SideBySide} table
+ * @param {number} at
+ */
+function pointerTo({ title, changed }, at) {
+  const click = () => {
+    const { top } = byId("side-by-side").children[at].getBoundingClientRect();
+    byId("map").scrollTop += top - byId("map").getBoundingClientRect().top;
+  };
+  const link = html("button", { class: "link", click }, `${countOf(changed, "change")} below`);
+  return changed > 0 && html("p", { class: "concern" }, html("b", {}, `${title}:`), link);
+}
+
 export class WeightMap {
   /** @type {Cell[][]} */
   lines = [];
@@ -91,7 +105,7 @@ export class WeightMap {
     for (const tone of ["moved", "rounding"])
       this.tops[tone] = weights.filter((row) => toneOf(row) === tone && row.heat[0]).sort(byChange)[0]?.heat;
     const others = map.others.map((index) => weights[index]);
-    setChildren(byId("map-lead"), this.concerns(weights), this.legend(weights));
+    setChildren(byId("map-lead"), this.concerns(weights), tables.map(pointerTo), this.legend(weights));
     setChildren(
       byId("cells"),
       map.grids.map((grid) => this.grid(grid)),
@@ -219,7 +233,7 @@ export class WeightMap {
       "aria-label": title,
       click: () => this.viewer.pickWeight(row, true),
     };
-    return { rows, element: html("i", attributes, row.breaks ? "!" : GLYPHS[tone]) };
+    return { rows, element: html("i", attributes, row.breaks ? html("b", {}, "!") : GLYPHS[tone]) };
   }
 
   /** @param {KeyboardEvent} event */

@@ -150,6 +150,8 @@ class TokenizerPair:
             held = self._stated(f"{key}_token_id", _USUAL_IDS.get(self._kind, {}).get(role))
             if right and held not in (*right, None, fixed.get(role)) and right[0] in source.tokens:
                 self._add_role(role, key, right[0], held)
+            elif held in right and held in tokens and source.tokens.get(held) == tokens[held]:
+                self._add_role(role, key, held, held)
         for role in ("eot", "eom"):
             held = self._stated(f"{role}_token_id")
             # It ends a text, which no ordinary token may.

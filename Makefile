@@ -6,8 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 .PHONY: demo test lint oldest bench fuzz
 
 demo: $(VENV)/.demo
-	$(BIN)/protodump dump fixtures/before.onnx
-	$(BIN)/protodump diff fixtures/guide/model.onnx fixtures/guide/buggy.onnx || test $$? -eq 1
+	PATH="$(abspath $(BIN)):$$PATH" sh fixtures/demo.sh
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -n auto $(ARGS)
@@ -46,7 +45,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.demo: pyproject.toml | $(BIN)/python
-	$(INSTALL) -e .
+	$(INSTALL) -e '.[gguf,run]'
 	$(BIN)/python -m compileall -q protodump
 	touch $@
 

@@ -1,5 +1,6 @@
-"""The examples in the README and the docs do what they show."""
+"""Every command in the README, the docs and --help runs, and does what its page shows."""
 
+import importlib.util
 import re
 import shutil
 from pathlib import Path
@@ -8,46 +9,91 @@ import onnx
 import pytest
 
 from benchmarks.inputs import ROOT
+from protodump.cli.commands.registry import COMMANDS
+from protodump.cli.examples import EXAMPLES
 from protodump.compare.policy.file_lookup import find_config
-from tests.support.manual import PAGES, blocks
+from tests.support.manual import GUIDE, PAGES, Example, blocks, examples
+from tests.support.manual_files import write_manual_files
+from tests.support.mock_hub import running_hub
 from tests.support.repositories import commit, git
 from tests.support.running import AFTER, BEFORE, RENAMED, cli, need, run
-from tests.support.weight_files import safetensors
 
-SESSIONS = [
-    (ROOT / "fixtures/guide" if page.name == "guide.md" else ROOT, *step.partition("\n")[::2])
-    for page in PAGES
-    if "```console" in page.read_text()
-    for block in blocks("console", [page])
-    for step in re.split(r"(?m)^\$ ", block)[1:]
+IN_HELP = [
+    Example(f"protodump {arguments}")
+    for questions in EXAMPLES.values()
+    for answers in questions.values()
+    for arguments in answers
 ]
+ALL = list(dict.fromkeys([*(example for page in PAGES for example in examples(page)), *IN_HELP]))
 
 
-@pytest.mark.parametrize(("folder", "command", "shown"), SESSIONS, ids=[command for _, command, _ in SESSIONS])
-def test_console_examples(folder, command, shown):
-    done = run("sh", "-c", command, cwd=folder)
-    assert (done.out, done.err) == (shown, "")
+def starting_with(*programs):
+    found = [example for example in ALL if example.command.startswith(programs)]
+    return [pytest.param(example, id=example.command.partition("#")[0].strip()) for example in found]
+
+
+def test_no_command_is_left_untested():
+    """test_packaging.py runs those of pip."""
+    assert len(starting_with("protodump ", "make ", "python -m benchmarks.", "pip install ")) == len(ALL)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    need("git")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path_factory.mktemp("home") / "gitconfig"))
+        return write_manual_files(tmp_path_factory.mktemp("manual") / "files")
 
 
 @pytest.mark.external
-def test_the_readmes_other_commands():
-    need("git")
-    commit = "git add -A && git -c user.name=Test -c user.email=test@example.com commit -qm Change"
-    for source, name in ((BEFORE, "old.onnx"), (AFTER, "new.onnx")):
-        shutil.copyfile(source, name)
-    shutil.copyfile(BEFORE, "model.onnx")
-    weights = {each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(BEFORE).graph.initializer}
-    Path("model.safetensors").write_bytes(safetensors(weights))
-    setup = f"git init -qb main && cp old.onnx m.onnx && {commit}"
-    setup += f" && git checkout -qb topic && cp new.onnx m.onnx && {commit}"
-    assert run("sh", "-c", setup).returncode == 0
-    commands = [
-        line for block in blocks("sh", PAGES[:1]) for line in block.splitlines() if line.startswith("protodump")
-    ]
-    assert [run("sh", "-c", command).returncode for command in commands] == [0, 0, 1, 0, 1]
-    with open("protodump.toml", "w") as policy:
-        policy.write(blocks("toml", [ROOT / "docs/ci.md"])[0])
-    assert run("sh", "-c", blocks("sh", [ROOT / "docs/ci.md"])[0]).returncode == 1
+@pytest.mark.parametrize("example", starting_with("protodump "))
+def test_command(example, files, tmp_path, request):
+    if ".py:" in example.command:
+        request.getfixturevalue("torch")
+    folder = ROOT if "fixtures/" in example.command else shutil.copytree(files, tmp_path / "files")
+    if "hf://" not in example.command:
+        example.check(folder, BROWSER="true")
+        return
+    with running_hub() as hub:
+        for name, path in re.findall(r"hf://([^/]+/[^/ ]+)/?(\S*)", example.command):
+            file = path or "model.safetensors"
+            hub.publish(name, {file: (files / Path(file).name).read_bytes()})
+        example.check(folder, HF_ENDPOINT=hub.url, HF_HOME=str(tmp_path / "hf"), HF_TOKEN="", no_proxy="127.0.0.1")
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("example", starting_with("make "))
+def test_make_knows_each_target(example):
+    """Most run the tests or the benchmarks. test_packaging.py runs `make demo`."""
+    assert run(need("make"), "--dry-run", *example.command.split()[1:2], cwd=ROOT).returncode == 0
+
+
+@pytest.mark.parametrize("example", starting_with("python -m "))
+def test_each_benchmark_exists(example):
+    assert importlib.util.find_spec(example.command.split()[2])
+
+
+def test_the_readme_and_help_ask_the_questions_of_the_guide():
+    questions = re.findall(r"(?m)^## (.*)", GUIDE.read_text())
+    assert questions == list(EXAMPLES[""]) == re.findall(r"(?m)^\| \[(.*\?)\]", PAGES[0].read_text())
+    assert questions == re.findall(r'(?m)^ask "(.*)"', (ROOT / "fixtures/demo.sh").read_text())
+
+
+@pytest.mark.parametrize("command", list(COMMANDS))
+def test_each_option_is_in_the_docs(command):
+    flags = set(re.findall(r"--[a-z][a-z-]+", cli(*command.split(), "--help", env={"COLUMNS": "200"}).out))
+    documented = set(re.findall(r"--[a-z][a-z-]+", "".join(page.read_text() for page in PAGES[2:])))
+    assert flags <= documented
+
+
+def test_the_readme_lists_every_page():
+    assert all(f"]({page.relative_to(ROOT).as_posix()})" in PAGES[0].read_text() for page in PAGES[1:])
+
+
+def test_the_pages_that_the_code_names_exist():
+    sources = [*ROOT.glob("protodump/**/*.py"), *ROOT.glob("fixtures/*.py"), *ROOT.glob("benchmarks/*.py")]
+    named = {name for source in sources for name in re.findall(r"docs/\w+\.md", source.read_text())}
+    assert named and all((ROOT / name).exists() for name in named)
 
 
 @pytest.mark.parametrize("source", blocks("python"))
@@ -69,7 +115,7 @@ def test_links(page):
         assert target.exists(), path
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
-            assert anchor in [title.lower().replace(" ", "-") for title in titles]
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], anchor
 
 
 def edited(name, change):

@@ -1,12 +1,19 @@
 """Installed as a user would install it, outside the checkout."""
 
+import importlib.util
+import os
+import re
+import shlex
 import sys
 from pathlib import Path
 
 import pytest
 
+import protodump
 from benchmarks.inputs import ROOT
-from tests.support.running import AFTER, BEFORE, RENAMED, run
+from tests.support.manual import GUIDE, PAGES, examples
+from tests.support.manual_files import write_manual_files
+from tests.support.running import AFTER, BEFORE, RENAMED, missing, need, run
 
 pytestmark = pytest.mark.external
 
@@ -41,20 +48,60 @@ def lists_of_a_policy_file_hold(program):
         assert denied.returncode == 1 and "deny-ops" in denied.out
 
 
+def answers_the_guide(program, folder, torch_folder):
+    """`torch_folder` is where the tests' own PyTorch is, if anywhere. It is too large to install again."""
+    write_manual_files(folder)
+    path = {"PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"}
+    assert succeed("sh", "-c", "command -v protodump", env=path).strip() == str(program)
+    (borrowed,) = (packages / "borrowed.pth" for packages in program.parent.parent.glob("lib/*/site-packages"))
+    for example in examples(GUIDE):
+        if ".py:" not in example.command:
+            example.check(folder, **path)
+        elif torch_folder:
+            borrowed.write_text(f"{torch_folder}\n")
+            example.check(folder, **path)
+            borrowed.unlink()
+
+
 def test_from_a_wheel_and_from_a_git_url(tmp_path, checkout, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    torch = importlib.util.find_spec("torch")
+    torch_folder = Path(torch.origin).parent.parent if torch else None
     succeed(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", checkout)
     succeed(sys.executable, "-m", "venv", "env")
     pip, program = tmp_path / "env/bin/pip", tmp_path / "env/bin/protodump"
-    for requirements in ([next(tmp_path.glob("dist/*.whl"))], [f"git+{checkout.as_uri()}", "fast-sugiyama"]):
-        succeed(pip, "install", "--quiet", "--no-compile", *requirements)
-        assert succeed(program, "dump", BEFORE).startswith("ModelProto {")
-        diff_gives_each_exit_code(program)
-        check_judges_a_model(program)
-        lists_of_a_policy_file_hold(program)
-        drawn = run(program, "view", BEFORE, "-o", "page.html")
-        assert drawn.returncode == 0 if "fast-sugiyama" in requirements else "pip install '.[html]'" in drawn.err
+    (wheel,) = tmp_path.glob(f"dist/protodump_ml-{protodump.__version__}-*.whl")
+
+    succeed(pip, "install", "--quiet", "--no-compile", wheel)
+    assert succeed(program, "--version") == f"protodump {protodump.__version__}\n"
+    assert succeed(program, "dump", BEFORE).startswith("ModelProto {")
+    diff_gives_each_exit_code(program)
+    check_judges_a_model(program)
+    lists_of_a_policy_file_hold(program)
+    assert "pip install '.[html]'" in run(program, "view", BEFORE, "-o", "page.html").err
+
+    in_clone, from_url = installing_commands()
+    for name, requirement in (("wheel", f"{wheel}[all]"), ("url", from_url.replace("URL", checkout.as_uri()))):
         succeed(pip, "uninstall", "--quiet", "--yes", "protodump-ml")
+        succeed(pip, "install", "--quiet", "--no-compile", requirement)
+        answers_the_guide(program, tmp_path / name, torch_folder)
+
+    succeed(pip, "install", "--quiet", "--no-compile", in_clone, cwd=checkout)
+    demo = succeed(need("make"), "demo", f"VENV={tmp_path / 'env'}", cwd=checkout)
+    assert all(example.shown in demo for example in examples(PAGES[0]) if example.shown)
+    if not torch:
+        missing("all else passed, but PyTorch is not installed, so the guide's module was not run")
+
+
+def installing_commands():
+    """What the manual gives to pip: in a clone, and for a git URL."""
+    commands = [example.command for page in PAGES for example in examples(page)]
+    given = {shlex.split(command, comments=True)[2] for command in commands if command.startswith("pip install")}
+    return sorted(given)
+
+
+def test_the_changelog_starts_with_this_release():
+    assert re.search(r"(?m)^## (.*)", (ROOT / "CHANGELOG.md").read_text())[1] == protodump.__version__
 
 
 def test_the_fixtures_are_what_their_script_writes(tmp_path):

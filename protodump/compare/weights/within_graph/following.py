@@ -1,4 +1,4 @@
-"""Follow the weights that no paired node holds unchanged. docs/rewrites.md gives the rules."""
+"""Follow the weights that no paired node holds unchanged. docs/changes.md gives the rules."""
 
 from __future__ import annotations
 

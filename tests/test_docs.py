@@ -11,6 +11,7 @@ import pytest
 from benchmarks.inputs import ROOT
 from protodump.cli.commands.registry import COMMANDS
 from protodump.cli.examples import EXAMPLES
+from protodump.cli.groups import declaration_of, ungrouped
 from protodump.compare.policy.file_lookup import find_config
 from tests.support.manual import GUIDE, PAGES, Example, blocks, examples
 from tests.support.manual_files import write_manual_files
@@ -81,8 +82,9 @@ def test_the_readme_and_help_ask_the_questions_of_the_guide():
 
 @pytest.mark.parametrize("command", list(COMMANDS))
 def test_each_option_is_in_the_docs(command):
-    flags = set(re.findall(r"--[a-z][a-z-]+", cli(*command.split(), "--help", env={"COLUMNS": "200"}).out))
-    documented = set(re.findall(r"--[a-z][a-z-]+", "".join(page.read_text() for page in PAGES[2:])))
+    declared = [declaration_of(parameter.annotation) for parameter in ungrouped(COMMANDS[command])[0]]
+    flags = {flag for option in declared if option and not option.settings.get("hidden") for flag in option.flags}
+    documented = set(re.findall(r"--?[a-z][a-z-]*", "".join(page.read_text() for page in PAGES[2:])))
     assert flags <= documented
 
 

@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 
+import protodump
 from benchmarks.inputs import ROOT
 from tests.support.building import noise
 from tests.support.packed_files import GPTQ, as_gptq, folder_of
@@ -35,6 +36,7 @@ def write_manual_files(folder):
     weights = {"model.layers.0.self_attn.q_proj.weight": noise(32, 64)}
     folder_of(folder / "source", weights)
     folder_of(folder / "gptq", as_gptq(weights), GPTQ)
+    (folder / "model.snapshot.json").write_text(protodump.dump(folder / "model.onnx", "json"))
     _write_adapter(folder)
     _write_other_protos(folder)
     _write_history(folder)

@@ -81,7 +81,9 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path, checkout, monkeypatch):
     assert "pip install '.[html]'" in run(program, "view", BEFORE, "-o", "page.html").err
 
     in_clone, from_url = installing_commands()
-    for name, requirement in (("wheel", f"{wheel}[all]"), ("url", from_url.replace("URL", checkout.as_uri()))):
+    # Older releases of pip take no URL without a host.
+    from_url = from_url.replace("URL", f"file://localhost{checkout}")
+    for name, requirement in (("wheel", f"{wheel}[all]"), ("url", from_url)):
         succeed(pip, "uninstall", "--quiet", "--yes", "protodump-ml")
         succeed(pip, "install", "--quiet", "--no-compile", requirement)
         answers_the_guide(program, tmp_path / name, torch_folder)

@@ -47,7 +47,7 @@ def body_lines(diff: Diff, width: int, detail: Detail) -> list[Line]:
     if diff.run:
         outputs = [group for group in diff.groups if group.category == Category.OUTPUTS]
         lines += run_lines(diff, mark(outputs), width, detail)
-    if lines and (diff.changes or diff.not_compared):
+    if lines and (diff.changes or diff.not_compared or diff.across):
         lines.append([])
     in_passing = [] if detail.describes_cosmetics else _harmless_cosmetics(diff)
     for category in by_risk(diff):

@@ -28,12 +28,13 @@ class _Extent(NamedTuple):
 
 def _reals(values: Values, box: Box) -> Array:
     read = values.read(box)
-    return (np.abs(read) if read.dtype.kind == "c" else read).astype(np.float64)
+    return np.abs(read) if read.dtype.kind == "c" else read
 
 
 def _finite_halves(values: Values) -> Iterator[Array]:
     for box in boxes_for(values):
-        halves = _reals(values, box).ravel() / 2
+        reals = _reals(values, box).ravel()
+        halves = np.divide(reals, 2, dtype=np.float32 if reals.dtype == np.float32 else np.float64)
         is_finite = np.isfinite(halves)
         yield halves if is_finite.all() else halves[is_finite]
 
@@ -49,8 +50,8 @@ def _extent(values: Values) -> _Extent | None:
             samples.append(halves if is_small else random.choice(halves, 1 + halves.size * _SAMPLE // values.count))
     if not ends:
         return None
-    least, most = min(ends), max(ends)
-    low, high = np.quantile(np.concatenate(samples), _BULK)
+    least, most = float(min(ends)), float(max(ends))
+    low, high = np.quantile(np.concatenate(samples), _BULK).tolist()
     # Where nearly all are one value, as after pruning, the rest are what there is to see.
     if low == high:
         return _Extent(least, most, least, most)
@@ -126,7 +127,7 @@ def _largest_moves(old: Values, new: Values) -> Array:
 
 def _distances(before: Array, after: Array) -> Array:
     """A value that became NaN or infinite moved further than any other."""
-    distances: Array = np.abs(after - before)
+    distances: Array = np.abs(np.subtract(after, before, dtype=np.float64))
     if not np.isfinite(distances).all():
         is_same = (before == after) | (np.isnan(before) & np.isnan(after))
         distances[np.isnan(distances)] = np.inf

@@ -98,9 +98,10 @@ def _setting_line(setting: ComparedSetting) -> _Line:
 
 
 def _own_settings(model: Model, only_of_files: bool) -> dict[str, Any]:
-    """Two formats have only the files of their folders in common."""
+    """Without the keys of a tokenizer. Two formats have only the files of their folders in common."""
     if not only_of_files:
-        return model.remainder
+        of_tokenizers = {key for tokenizer in model.tokenizers.values() for key in tokenizer.keys.values()}
+        return {key: value for key, value in model.remainder.items() if key not in of_tokenizers}
     keys = set(map(data_key, model.files or ()))
     return {key: value for key, value in model.remainder.items() if key in keys}
 

@@ -12,7 +12,7 @@ from protodump.analysis.summary.totals import parameters_in
 from protodump.compare.changes.change import Change
 from protodump.compare.changes.difference import Aspect, Subject
 from protodump.compare.deltas import AlsoTransposed, Measured, NumbersMoved, is_only_transposed, is_rounding
-from protodump.compare.diff import Diff
+from protodump.compare.diff import Checked, Diff
 from protodump.compare.judging import broken_bounds
 from protodump.compare.policy.names import tensor_names
 from protodump.model.categories import COSMETIC, Category
@@ -200,7 +200,16 @@ class _DiffRows:
         forms = (form for link in self._diff.followed for form in (link.old, link.new))
         absorbed = pairing.followed.absorbed | {weight for form in forms for weight in form.weights}
         for row in rest:
-            row.outcome = "part of another weight" if row.weight in absorbed else NOTHING_REPORTED
+            row.outcome = "part of another weight" if row.weight in absorbed else self._word_for_unpaired()
+
+    def _word_for_unpaired(self) -> str:
+        diff = self._diff
+        if Category.WEIGHTS in diff.policy.ignore:
+            return "ignored"
+        if diff.has_module or (diff.across and Checked.WEIGHTS not in diff.across.checked):
+            return "not compared"
+        # Such as a table of rope factors, which is held to the settings.
+        return "not compared as a weight" if diff.across else NOTHING_REPORTED
 
     def add_broken_bounds(self) -> None:
         by_weight = {weight: row for pair, row in self.by_pair.items() for weight in pair if weight}
@@ -227,7 +236,7 @@ def _word_for(change: Change) -> str:
 
 def _say_if_rounding(rows: list[WeightRow], is_conversion: bool) -> None:
     """Of a model that was only trained further, nobody asks."""
-    moved = [row for row in rows if row.outcome == "changed" and any(map(_has_moved, row.changes))]
+    moved = [row for row in rows if any(map(_has_moved, row.changes))]
     is_retyped = any(change.field is Aspect.DTYPE for row in moved for change in row.changes)
     if is_conversion or is_retyped or any(row.is_rounding for row in rows):
         for row in moved:

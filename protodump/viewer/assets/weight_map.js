@@ -17,15 +17,6 @@ const MOST_NAMED = 3;
 const TONES = ["moved", "removed", "added", "changed", "unseen", "rounding", "unknown", "equal"];
 /** @type {Record<string, string>} */
 const GLYPHS = { ...SIGNS, unknown: "·" };
-/** @type {Record<string, string>} */
-const TONE_WORDS = {
-  removed: "only in the old",
-  added: "only in the new",
-  changed: "changed otherwise",
-  unseen: "not compared",
-  unknown: "ignored, or no change reported",
-  equal: "equal",
-};
 /** @type {Record<string, number[]>} */
 const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
@@ -154,9 +145,10 @@ export class WeightMap {
     /** @param {string} tone */
     const key = (tone) => {
       const limit = this.tops[tone] ? `, up to ${this.tops[tone][1]}` : "";
-      const moved = areBeyond ? "beyond rounding" : "moved";
-      const words = TONE_WORDS[tone] ?? (tone === "rounding" ? "only rounding" : moved) + limit;
-      const className = classes("cell", tone, !TONE_WORDS[tone] && "ramp", tone === "moved" && areBeyond && "beyond");
+      const ramp = { moved: areBeyond ? "beyond rounding" : "moved", rounding: "only rounding" }[tone];
+      const outcomes = new Set(weights.filter((row) => toneOf(row) === tone).map(({ outcome }) => outcome));
+      const words = ramp ? ramp + limit : [...outcomes].join(", or ");
+      const className = classes("cell", tone, ramp && "ramp", tone === "moved" && areBeyond && "beyond");
       return html("span", {}, html("i", { class: className }, GLYPHS[tone]), words);
     };
     const broken = html("span", {}, html("i", { class: "cell equal" }, "!"), "breaks a rule");

@@ -22,6 +22,8 @@ NATIVE_BYTES = 2 * GIB
 # For one run of a model, unless --run-timeout says otherwise.
 RUN_SECONDS, RUN_SECONDS_A_GIB = 60, 30
 MAX_INPUT_BYTES = 1 * GIB  # of the inputs that are made for it
+MAX_FED_TEXT_BYTES = 16 * MIB
+MAX_STORED_LOGITS_BYTES = 1 * GIB  # of one language model, before the other takes its turn
 
 # A weight file's header, index, configuration or pickle.
 MAX_HEADER_BYTES = 100 * MIB

@@ -73,6 +73,8 @@ def details(diff: Diff, cause: Cause) -> list[list[Span]]:
     found = [_ops_title(cause)] if cause.source else []
     if cause.rejection:
         found.append([Span(f"It cannot run: {cause.rejection}.")])
+    if cause.explained is not None:
+        found.append([Span(f"Rounding explains at most {amount(cause.explained)} here.")])
     found += [[Span(_baked_text(baked), "bold yellow")] for baked in cause.baked]
     if cause.error.mismatch == Mismatch.SHAPE and len(set(cause.types)) > 1:
         found.append(arrow(*map(str, cause.types)))

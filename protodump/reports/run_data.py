@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from protodump.compare.changes.language_results import LanguageRun
 from protodump.compare.changes.run_results import Cause, ComparedOutput, Error, Run, Trial
 from protodump.compare.diff import Diff
 from protodump.model.types import ValueType
 from protodump.reports import causes
+from protodump.reports.language_lines import difference_spans, ranked_layers
 from protodump.reports.lines import plain
 from protodump.reports.run_lines import sentence
 
@@ -35,7 +37,25 @@ def run_data(diff: Diff, run: Run) -> dict[str, Any]:
     }
     optional |= {"arithmetic": run.arithmetic, "left_out": run.left_out, "notes": run.notes}
     optional |= {"agrees_up_to": run.boundary and run.boundary.length}
+    optional |= {"language": run.language and _language_data(run.language)}
     return data | {key: value for key, value in optional.items() if value}
+
+
+def _language_data(language: LanguageRun) -> dict[str, Any]:
+    data: dict[str, Any] = {
+        "differences": [
+            {"part": found.part, "summary": plain(difference_spans(found))} for found in language.differences
+        ],
+        "layers": [
+            {"layer": layer.layer, "storage": layer.storage, "relative_l2": layer.error, "explained": layer.explained}
+            for layer in ranked_layers(language)
+        ],
+    }
+    if found := language.predictions:
+        data |= {"tokens": found.tokens, "longest": language.longest, "kl_mean": found.kl_mean, "kl_p99": found.kl_p99}
+        data["top1_agreement"] = found.top1_agreement
+        data["perplexity"] = dict(zip(("old", "new"), found.perplexities, strict=True))
+    return data
 
 
 def _shapes(inputs: dict[str, ValueType]) -> dict[str, Any]:
@@ -59,10 +79,12 @@ def _output_data(output: ComparedOutput) -> dict[str, Any]:
 
 
 def _cause_data(diff: Diff, cause: Cause) -> dict[str, Any]:
-    source = {"source": cause.source._asdict()} if cause.source else {}
+    optional: dict[str, Any] = {"source": cause.source._asdict()} if cause.source else {}
+    if cause.explained is not None:
+        optional["explained"] = cause.explained
     return (
         _error_data(cause.error)
-        | source
+        | optional
         | {
             "layer": cause.layer,
             "old": [each.name for each in cause.old],

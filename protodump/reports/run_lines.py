@@ -8,6 +8,13 @@ from protodump.model.text import and_more, count_of, first_few
 from protodump.reports import causes
 from protodump.reports.causes import amount
 from protodump.reports.detail import Detail
+from protodump.reports.language_lines import (
+    difference_lines,
+    fed_note,
+    predictions_sentence,
+    ranking_lines,
+    tokens_sentence,
+)
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.values import listed
 from protodump.reports.weights import bar, is_expected
@@ -21,11 +28,23 @@ def sentence(run: Run) -> str:
     """Outputs differ by 1.3%, from one cause."""
     if run.verdict == RunVerdict.FAILED:
         return "The run failed."
+    if run.language is None:
+        return _of_outputs(run)
+    predictions = run.language.predictions
+    said = [tokens_sentence(run.language), predictions_sentence(predictions) if predictions else "", _of_outputs(run)]
+    return " ".join(filter(None, said))
+
+
+def _of_outputs(run: Run) -> str:
     output, worst = run.worst, run.worst.judged_error
-    if run.verdict == RunVerdict.AGREE:
+    if not any(own.differs for own in run.outputs):
         return _agreement(run)
     if worst.mismatch == Mismatch.REJECTED:
+        if run.language and not run.inputs and not run.trials:
+            return "The new model cannot run."
         return f"The new model cannot run{_with_what(run) or ' on inputs that the old one takes'}."
+    if run.causes and run.causes[0].explained is not None:
+        return f"Outputs differ {_extent(worst)}, which rounding does not explain."
     count = {0: "", 1: ", from one cause"}.get(len(run.causes), f", from {len(run.causes):,} causes")
     if output.is_joined:
         what = "Parts of the outputs"
@@ -39,6 +58,8 @@ def sentence(run: Run) -> str:
 def _agreement(run: Run) -> str:
     errors = [trial.error for trial in run.trials if not trial.has_large_values]
     worst = max(errors, key=lambda error: error.size)
+    if run.language and run.language.is_quantized and not run.causes:
+        return f"Outputs differ {_extent(worst)}, and rounding explains all of it."
     if worst.size > run.tolerance:
         return f"Outputs agree but for rounding, which the model amplifies until they differ {_extent(worst)}."
     explained = f", which {run.arithmetic} explains" if run.arithmetic and worst.size else ""
@@ -69,13 +90,15 @@ def output_text(output: ComparedOutput) -> str:
 def run_lines(diff: Diff, mark: list[Span], width: int, detail: Detail) -> list[Line]:
     run, full = diff.run, detail.is_full
     assert run is not None
-    lines: list[Line] = []
+    lines = difference_lines(run.language, mark, width) if run.language else []
     if len(run.causes) > _DETAILED and not full:
         lines += [[Span("Causes", "bold"), *mark, Span(", by the error that each layer adds itself")]]
         lines += _ranking(diff, run.causes, width, detail.rows)
     elif run.causes:
         lines += [[Span("Cause" if len(run.causes) == 1 else "Causes", "bold"), *mark]]
         lines += [line for each in run.causes for line in _detailed(diff, each, width, full)]
+    elif run.language and run.language.is_quantized and run.language.layers:
+        lines += ranking_lines(run.language, width, detail)
     lines += [line for note in notes(diff, full) for line in wrap([Span(note, "dim")], width, "", "  ")]
     if full:
         for text in (*map(_trial, run.trials), *map(_tried, run.tried)):
@@ -85,7 +108,9 @@ def run_lines(diff: Diff, mark: list[Span], width: int, detail: Detail) -> list[
 
 def _detailed(diff: Diff, cause: Cause, width: int, full: bool) -> list[Line]:
     indent = " " * (_FIGURE + 4)
-    title = [Span(causes.place(cause), "cyan"), Span(": "), *causes.title(cause)]
+    title = [Span(causes.place(cause), "cyan")]
+    if cause.old or cause.new:
+        title += [Span(": "), *causes.title(cause)]
     lines = wrap(title, width, indent, indent + "  ")
     lines[0][0] = Span(f"  {causes.figure(cause.error):>{_FIGURE}}  ", "bold")
     return lines + _details(diff, cause, indent, width, full)
@@ -137,7 +162,8 @@ def notes(diff: Diff, full: bool) -> list[str]:
     is_converted |= any(cause.quantizing for cause in run.causes)
     if len(run.causes) > _DETAILED and is_converted and diff.policy.run_tolerance is None:
         found.append("If errors of this size are expected, as after quantizing, allow them with --run-tolerance.")
-    return [each for each in (*found, _fed(diff, run, full), _other_trials(run)) if each]
+    found += [_fed(diff, run, full), _other_trials(run), fed_note(run.language) if run.language else ""]
+    return list(filter(None, found))
 
 
 def _some(texts: list[str], full: bool) -> str:
@@ -191,7 +217,7 @@ def _trial(trial: Trial) -> str:
 
 def _outputs(run: Run, full: bool) -> str:
     """Of one output, the verdict has said all but its shapes."""
-    differing = [each for each in run.outputs if each.judged_error.size > run.tolerance]
+    differing = [each for each in run.outputs if each.differs]
     if run.verdict != RunVerdict.DIFFER or run.worst.error.mismatch == Mismatch.REJECTED:
         return ""
     if not differing or (len(run.outputs) == 1 and not differing[0].error.mismatch):

@@ -34,13 +34,13 @@ class _Shelf:
         return [names[at] for at in order], samples[order], norms[order]
 
     @np.errstate(all="ignore")
-    def nearest(self, sample: Array) -> Nearest:
+    def nearest(self, sample: Array, margin: float) -> Nearest:
         names, samples, norms = self._sorted
         start = max(0, int(np.searchsorted(norms, norms_of(sample))) - _MOST_COMPARED // 2)
         span = slice(start, start + _MOST_COMPARED)
         distances = np.nan_to_num(norms_of(samples[span] - sample) / np.maximum(norms[span], 1e-300), nan=math.inf)
         best = float(distances.min())
-        return Nearest(best, [names[start + at] for at in np.flatnonzero(distances <= best * 1.001 + EQUAL)])
+        return Nearest(best, [names[start + at] for at in np.flatnonzero(distances <= best * margin + EQUAL)])
 
 
 def norms_of(samples: Array) -> Array:
@@ -64,6 +64,10 @@ class Shelves:
 
     def nearest(self, value: RunValue) -> Nearest:
         if value not in self._nearest:
-            shelf = self._shelves.get(_sort_of(value))
-            self._nearest[value] = shelf.nearest(value.sample) if shelf else Nearest(math.inf, [])
+            self._nearest[value] = self.about_as_near(value, 1.001)
         return self._nearest[value]
+
+    def about_as_near(self, value: RunValue, margin: float) -> Nearest:
+        """Its twins are all that lie within `margin` times the least distance."""
+        shelf = self._shelves.get(_sort_of(value))
+        return shelf.nearest(value.sample, margin) if shelf else Nearest(math.inf, [])

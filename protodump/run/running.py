@@ -1,11 +1,9 @@
 """A comparison, with a run where the policy asks for one. This much is light enough to import always."""
 
 from dataclasses import replace
-from functools import partial
 
 from protodump.analysis.analysis import Analysis
 from protodump.base.errors import ProtodumpError
-from protodump.base.registry import imported
 from protodump.compare.changes.not_compared import Lost, NotCompared
 from protodump.compare.comparison import compare
 from protodump.compare.diff import Diff, Verdict
@@ -44,14 +42,10 @@ def _compare_and_run(old: Model, new: Model, policy: Policy, even_if_same: bool)
     # A runtime takes as long to start as the graphs do to compare.
     with RunProcess([kind.loader for kind in dict.fromkeys(kinds) if kind.loader]) as process:
         found = found or (_with_nothing_compared if has_code else compare)(old, new, policy)
+        from protodump.run.evidence import with_run
         from protodump.run.runtimes.runtime import RunRequest
-        from protodump.run.steps import with_run
 
-        starters = [
-            partial(imported(kind.runtime), RunRequest(word, found.pairing, policy, process))
-            for word, kind in zip(("old", "new"), kinds, strict=True)
-        ]
-        return with_run(found, starters)
+        return with_run(found, [RunRequest(word, found.pairing, policy, process) for word in ("old", "new")])
 
 
 def _with_nothing_compared(old: Model, new: Model, policy: Policy) -> Diff:

@@ -1,14 +1,10 @@
-"""The run, step by step. docs/running.md gives the method."""
+"""The trials of two models that take tensors, step by step. docs/running.md gives the method."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 
-from protodump.compare.changes.change import Change, Edit, Group
-from protodump.compare.changes.difference import Aspect, Difference, Kind
 from protodump.compare.changes.not_compared import Lost, NotCompared
 from protodump.compare.changes.run_results import CANNOT_RUN, Run, RunVerdict, Trial
 from protodump.compare.diff import Diff
-from protodump.compare.differences.findings import vertex_target
 from protodump.compare.policy.rules import RUN_TOLERANCE
 from protodump.model.categories import Category
 from protodump.model.text import first_few
@@ -26,39 +22,18 @@ from protodump.run.trying import Attempt, Trier, magnitude
 # Rounding that a model amplifies in one trial explains this many times as much in another.
 _AS_AMPLIFIED = 3
 _MOST_NAMED = 3
-_UNREACHED = "no trial reached this edit; give inputs that do with --inputs"
 
 
-def with_run(diff: Diff, starters: Sequence[Callable[[], Runtime]]) -> Diff:
-    """`starters` give the old model's runtime, and the new one's."""
+def run_trials(diff: Diff, start: Callable[[int], Runtime]) -> tuple[Run, list[NotCompared]]:
+    """`start` gives the old model's runtime for 0, and the new one's for 1."""
     runtimes = []
-    for word, start in zip(("old", "new"), starters, strict=True):
+    for side, word in enumerate(("old", "new")):
         try:
-            runtimes.append(start())
+            runtimes.append(start(side))
         except RunFailed as error:
-            lost = Lost(word, "outputs", str(error), Category.OUTPUTS)
-            return replace(diff, run=Run(RunVerdict.FAILED, reason=str(error)), not_compared=[lost, *diff.not_compared])
+            return Run(RunVerdict.FAILED, reason=str(error)), [Lost(word, "outputs", str(error), Category.OUTPUTS)]
     steps = _Steps(diff, *runtimes)
-    run = steps.carry_out()
-    changes = []
-    if run.verdict == RunVerdict.DIFFER:
-        for output in run.outputs:
-            if output.judged_error.size > run.tolerance:
-                target, (before, after) = vertex_target(output.old, output.new), map(str, output.types)
-                difference = Difference(Category.OUTPUTS, Kind.CHANGED, target, Aspect.VALUE, before, after)
-                changes.append(Change.of(difference, fails=diff.policy.fails(difference)))
-    groups = [Group(Category.OUTPUTS, [Edit([change]) for change in changes])] if changes else []
-    unreached = [
-        NotCompared("new", each.place, _UNREACHED, Category.OUTPUTS) for each in run.tried if each.error is None
-    ]
-    return replace(
-        diff,
-        run=run,
-        changes=changes + diff.changes,
-        groups=groups + diff.groups,
-        not_compared=steps.not_compared + list(dict.fromkeys(unreached)) + diff.not_compared,
-        warnings=diff.warnings + run.warnings,
-    )
+    return steps.carry_out(), steps.not_compared
 
 
 class _Steps:
@@ -86,6 +61,8 @@ class _Steps:
             run.inputs, run.flags, run.given, run.path = shown.types, shown.flags, shown.given, shown.path
         run.trials = [_trial_of(attempt, attempt.inputs is shown) for attempt in self._attempts]
         run.tolerance, run.arithmetic = self._tolerance.outputs, self._tolerance.arithmetic
+        if run.verdict == RunVerdict.DIFFER:
+            run.outputs = [output._replace(differs=output.judged_error.size > run.tolerance) for output in run.outputs]
         run.left_out, run.notes = self._outputs.left_out, self._old.notes + self._new.notes
         if inputs:
             run.notes, run.warnings = run.notes + inputs.notes, inputs.warnings

@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 from protodump.compare.policy.rules import RUN_TOLERANCE
+from protodump.run.roundings import NARROW_FLOATS, narrowest_of
 from protodump.run.side_run import SideRun
 
-# About five times the relative error of rounding once, and three times for the floats of 8 bits.
-_BY_DTYPE = {"float16": 2e-3, "bfloat16": 1.6e-2, "float8_e4m3fn": 0.08, "float8_e4m3fnuz": 0.08}
-_BY_DTYPE |= {"float8_e5m2": 0.15, "float8_e5m2fnuz": 0.15}
 # Large values amplify rounding, and a bug that only they show is no small one.
 _FOR_LARGE_VALUES, _LEAST_FOR_LARGE_VALUES = 10, 1e-3
 
@@ -28,8 +26,8 @@ def tolerance_of(asked: float | None, old: SideRun, new: SideRun) -> RunToleranc
     computed = {value.dtype for side in (old, new) for value in side.values.values()}
     # Weights that are narrow on both sides have not been rounded again.
     stored = _weight_dtypes(old) ^ _weight_dtypes(new)
-    narrowest = max((computed | stored) & _BY_DTYPE.keys(), key=_BY_DTYPE.__getitem__, default="")
-    step = _BY_DTYPE.get(narrowest, RUN_TOLERANCE)
+    narrowest = narrowest_of(computed | stored)
+    step = NARROW_FLOATS.get(narrowest, RUN_TOLERANCE)
     if asked is None:
         return RunTolerance(step, step, narrowest)
     # A limit that the user sets holds for the outputs, whatever explains their error.

@@ -1,7 +1,7 @@
 """What flowed along an edge. Large values wait in a file, and only a sample of each is kept at hand."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import IO, Any, NamedTuple
@@ -85,6 +85,11 @@ class RunValue:
     def whole(self) -> Array:
         return self._read(0, self.count).astype(numpy_dtype(self.dtype), copy=False).reshape(self.shape)
 
+    def rows(self, start: int, stop: int) -> Array:
+        """Some of them, if all axes but the last are taken for one."""
+        width = self.shape[-1]
+        return self._read(start * width, (stop - start) * width).reshape(-1, width)
+
     def _read(self, start: int, count: int) -> Array:
         if self.held is not None:
             return self.held[start : start + count]
@@ -157,6 +162,20 @@ def value_of(output: Any, file: IO[bytes] | None = None) -> RunValue:
     file.write(np.ascontiguousarray(flat).data)
     file.flush()
     return RunValue(dtype, output.shape, sample, place=(file.name, offset), stored_dtype=flat.dtype.name)
+
+
+def stored_rows(parts: Iterable[Array], path: str) -> RunValue:
+    """One value of all these rows, in a file of its own."""
+    count = width = 0
+    with open(path, "wb") as file:
+        for part in parts:
+            file.write(np.ascontiguousarray(part, np.float32).data)
+            count, width = count + len(part), part.shape[1]
+    return rows_in_file(path, count, width)
+
+
+def rows_in_file(path: str, count: int, width: int) -> RunValue:
+    return RunValue("float32", (count, width), np.zeros(0), place=(path, 0), stored_dtype="float32")
 
 
 def _arrays_in(output: Any) -> Iterator[Array]:

@@ -1,3 +1,3 @@
 """The reference corpus's table of right answers."""
 
-TOPICS = ("defaults", "gate", "rewrite", "checkpoint", "mobile", "conversion", "trial", "adapter")
+TOPICS = ("defaults", "gate", "rewrite", "checkpoint", "mobile", "conversion", "trial", "adapter", "language")

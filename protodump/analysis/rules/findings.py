@@ -19,6 +19,7 @@ class Rule(Word):
     KNOWN_OPS = "known-ops"
     FROZEN = auto()
     MAX_ERROR = "max-error"
+    MAX_KL = "max-kl"
     MAX_SIZE = "max-size"
     MAX_PARAMETERS = "max-parameters"
     MAX_OPSET = "max-opset"

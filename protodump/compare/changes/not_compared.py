@@ -18,6 +18,12 @@ class Lost(NotCompared):
     __slots__ = ()
 
 
+class NoRecipe(Lost):
+    """A conversion that no recipe describes. Only a run can vouch for it."""
+
+    __slots__ = ()
+
+
 class Unpaired(NotCompared):
     """A weight that was not found in its place in the other format, nor shown to be missing or misplaced."""
 

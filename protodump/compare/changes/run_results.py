@@ -8,6 +8,7 @@ from typing import NamedTuple
 from protodump.analysis.graph.flow import Vertex
 from protodump.base.words import Word
 from protodump.compare.changes.change import Change, Edit
+from protodump.compare.changes.language_results import LanguageRun
 from protodump.model.types import ValueType
 
 
@@ -46,6 +47,7 @@ class ComparedOutput(NamedTuple):
     error: Error
     stand_in: Error | None = None  # if it barely varies: that of the last values before it that do
     is_joined: bool = False  # then the stand-in is a small part of it, whose error the rest drowns
+    differs: bool = False
 
     @property
     def judged_error(self) -> Error:
@@ -92,6 +94,7 @@ class Cause:
     source: SourceLine | None = None  # where a side is a module
     baked: list[Baked] = field(default_factory=list)
     rejection: str = ""  # the runtime's words, where the new model cannot run
+    explained: float | None = None  # the most that the rounding of its weights explains, where that is known
     changes: list[Change] = field(default_factory=list)  # of its weights, settings and wiring
     edits: list[Edit] = field(default_factory=list)  # the rewrites that it is part of
 
@@ -154,6 +157,7 @@ class Run:
     tolerance: float = 0.0
     arithmetic: str = ""  # the narrow dtype that the tolerance follows, if any
     left_out: list[str] = field(default_factory=list)  # outputs of a module that its export does not give
+    language: LanguageRun | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from protodump.analysis.weights.prescription import SettingPair
 from protodump.compare.changes.difference import Aspect, Kind, Unquoted
-from protodump.compare.changes.not_compared import Lost, Needed, NotCompared
+from protodump.compare.changes.not_compared import Needed, NoRecipe, NotCompared
 from protodump.compare.deltas import KeysDiffer
 from protodump.compare.diff import Checked, ComparedSetting, LeftOver
 from protodump.compare.differences.findings import Findings, model_target, weight_target
@@ -91,7 +91,7 @@ def _of_weights(pairing: Pairing, recipe: ByRecipe) -> Findings:
     if found.unknown:
         reason = f"{found.unknown}; --run compares what the two compute"
         category = Category.WEIGHTS if recipe.source.weights else Category.OTHER
-        findings.not_compared.append(Lost(recipe.converted.word, "the conversion", reason, category))
+        findings.not_compared.append(NoRecipe(recipe.converted.word, "the conversion", reason, category))
     for weight, reason in found.unseen.items():
         side = recipe.source if weight in recipe.source.forms else recipe.converted
         findings.not_compared.append(Needed(side.word, weight.name, reason))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from protodump.base.errors import ProtodumpError
@@ -48,7 +49,9 @@ class Config:
     def may_run(self) -> bool:
         """For any model."""
         layers = [self.base, *(each.settings for each in self.overrides), self.flags]
-        return any(each.get("run") or Category.OUTPUTS in each.get("fail_on", ()) for each in layers)
+        return any(
+            layer.get("run") or "max_kl" in layer or Category.OUTPUTS in layer.get("fail_on", ()) for layer in layers
+        )
 
     @property
     def idle_flags(self) -> list[str]:
@@ -75,11 +78,22 @@ class Config:
     def _beside(self, name: str) -> str:
         return os.path.join(self.folder, name.replace("\\", "/"))
 
+    def _text_inside(self, name: str) -> str:
+        """A report quotes the text, so a policy file from a pull request must not name just any file."""
+        path, folder = Path(self._beside(name)).resolve(), Path(self.folder).resolve()
+        if not path.is_relative_to(folder) or any(part.startswith(".") for part in path.relative_to(folder).parts):
+            raise ProtodumpError(
+                f"text is {name!r}, which is hidden or outside the policy's folder; move it, or use --text"
+            )
+        return relative_path(self._beside(name))
+
     def policy(self, *paths: str) -> Policy:
         """Later overrides win over earlier ones, and flags over all. `paths` are names for the one model."""
         settings = self._in_file(paths)
         if "inputs" in settings:
             settings["inputs"] = tuple(relative_path(self._beside(name)) for name in settings["inputs"])
+        if "text" in settings:
+            settings["text"] = self._text_inside(settings["text"])
         if "adapter" in settings:
             settings["adapter"] = relative_path(self._beside(settings["adapter"]))
         if self.flags_are_stored and is_address(self.flags.get("adapter", "")):

@@ -46,6 +46,7 @@ _INPUTS = Option(
 )
 _DIMS = Option("--dim", "NAME=N", "The size of a named dimension of the generated inputs.", parse_sizes)
 _SEED = Option("--seed", "N", "For the generated inputs, and for random ops. The default is 0.", parse_whole, int)
+_TEXT = Option("--text", "FILE", "The text to feed language models, in place of the built-in one.", parse_path, str)
 _TIMEOUT = Option("--run-timeout", "SECONDS", "How long one run may take.", parse_seconds, int)
 
 _MAX_ERROR = Option(
@@ -67,7 +68,7 @@ _DENY_OPS = Option("--deny-ops", "LIST", "Ops that a model may not use.", parse_
 CHECK_OPTIONS = ("max_size", "max_parameters", "max_opset", "allow_ops", "deny_ops")
 _ROUNDED = ("*", ROUNDING)
 RUN_TOLERANCE = 1e-5
-RUN_OPTIONS = ("inputs", "dims", "seed", "run_tolerance", "run_timeout")
+RUN_OPTIONS = ("inputs", "text", "dims", "seed", "run_tolerance", "run_timeout")
 
 
 def _amount(flag: str, text: str) -> Option:
@@ -103,14 +104,21 @@ class Policy:
     deny_ops: Annotated[tuple[str, ...], _DENY_OPS] = ()
     run: Annotated[bool, _RUN] = False
     inputs: Annotated[tuple[GivenSample, ...], _INPUTS] = ()
+    text: Annotated[str | None, _TEXT] = None
     dims: Annotated[tuple[tuple[str, int], ...], _DIMS] = ()
     seed: Annotated[int, _SEED] = 0
     run_tolerance: Annotated[
         float | None, _amount("--run-tolerance", "The relative error that an output may have: 1e-5, for float32.")
     ] = None
+    max_kl: Annotated[
+        float | None, _amount("--max-kl", "Run language models, and fail if their mean KL divergence is larger.")
+    ] = None
     run_timeout: Annotated[int | None, _TIMEOUT] = None
 
     def __post_init__(self) -> None:
+        if self.max_kl is not None:
+            object.__setattr__(self, "run", True)
+            object.__setattr__(self, "ignore", self.ignore - {Category.OUTPUTS})
         if OUTPUTS_IF_RUN in self.fail_on:
             outputs = {Category.OUTPUTS} if self.run else set()
             object.__setattr__(self, "fail_on", self.fail_on - {OUTPUTS_IF_RUN} | outputs)
@@ -128,7 +136,7 @@ class Policy:
 
     @property
     def can_fail(self) -> bool:
-        return bool(self.fail_on - self.ignore) or self.has_bounds or self.check
+        return bool(self.fail_on - self.ignore) or self.has_bounds or self.check or self.max_kl is not None
 
     @property
     def has_bounds(self) -> bool:

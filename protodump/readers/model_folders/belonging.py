@@ -52,6 +52,10 @@ def is_tokenizer_file(path: str) -> bool:
     return is_template or _TOKENIZER_NAME.match(name) is not None
 
 
+def is_sure_tokenizer_file(name: str) -> bool:
+    return _SURE_TOKENIZER_NAME.match(name) is not None
+
+
 def tokenizer_folder(path: str) -> str:
     """That of the tokenizer which a file is part of."""
     folder = posixpath.dirname(path)
@@ -85,7 +89,7 @@ def reach_of(names: list[str], has_model: bool) -> Reach | None:
     """From the names in a folder, and whether a model lies in it or just below. None if it is no model's folder."""
     if layout.has_weights(names) or "model_index.json" in names:
         return Reach.ALL
-    has_tokenizer = any(map(_SURE_TOKENIZER_NAME.match, names))
+    has_tokenizer = any(map(is_sure_tokenizer_file, names))
     if "config.json" in names and (has_tokenizer or "preprocessor_config.json" in names):
         return Reach.ALL
     has_known_file = any(is_tokenizer_file(name) or is_config(name) for name in names)

@@ -7,6 +7,7 @@ import numpy as np
 
 from protodump.base.errors import ProtodumpError
 from protodump.base.spelling import suggestion
+from protodump.compare.policy.options import GivenSample
 from protodump.model import dtypes
 from protodump.model.widening import Array
 from protodump.run.feeding.ports import Port, moved_channels, tensor_type_of, type_of
@@ -20,9 +21,8 @@ class Sample(NamedTuple):
     path: str = ""  # of its file
 
 
-def given_samples(ports: list[Port], old: Runtime, new: Runtime) -> list[Sample]:
+def given_samples(given: tuple[GivenSample, ...], ports: list[Port], old: Runtime, new: Runtime) -> list[Sample]:
     """A module has read them already, since they may hold more than arrays."""
-    given = old.request.policy.inputs
     paths = [source if isinstance(source, str) else "" for source in given]
     for side, runtime in enumerate((old, new)):
         if runtime.samples:

@@ -50,7 +50,7 @@ class Inputs:
     def __init__(self, diff: Diff, old: Runtime, new: Runtime) -> None:
         self._diff, self._runtimes = diff, (old, new)
         self._all_ports = input_ports(old, new)
-        self._samples = given_samples(self._all_ports, old, new)
+        self._samples = given_samples(diff.policy.inputs, self._all_ports, old, new)
         # Real inputs take the place of made ones, but a module's samples are only where its trials start.
         self._like = self._samples[0] if self._samples and (old.is_code or new.is_code) else _NO_SAMPLE
         self._first_axes = self._axes(self._samples[0] if self._samples else _NO_SAMPLE)

@@ -16,8 +16,9 @@ class RuntimeKind(NamedTuple):
     what: str  # it runs
     takes: Callable[[Model], bool]
     extra: Extra
-    runtime: str  # the `module:class`
+    runtime: str  # the `module:class`, if it takes tensors
     loader: str = ""  # the `module:function` that imports its library in the process for native runtimes
+    for_text: str = f"{_HERE}.decoders:Decoder"  # the `module:class` that feeds it text
 
 
 def _is_transformers_folder(model: Model) -> bool:
@@ -40,6 +41,14 @@ KINDS = (
         extras.TFLITE,
         f"{_HERE}.tflite:TfliteRuntime",
         f"{_HERE}.tflite_session:load",
+    ),
+    RuntimeKind(
+        "GGUF files",
+        lambda model: model.format == "gguf",
+        extras.LLAMA,
+        "",
+        f"{_HERE}.gguf_session:load",
+        f"{_HERE}.gguf:GgufRuntime",
     ),
     RuntimeKind("PyTorch modules", lambda model: model.dialect.is_code, extras.TORCH, f"{_HERE}.pytorch:TorchRuntime"),
     RuntimeKind(

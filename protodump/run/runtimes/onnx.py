@@ -8,6 +8,7 @@ from functools import cached_property
 from protodump.analysis.graph.flow import Vertex
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
+from protodump.model.graph import Node
 from protodump.run.runtimes import onnx_noise, onnx_session
 from protodump.run.runtimes.failures import RunFailed
 from protodump.run.runtimes.onnx_parts import Runnable, Subgraph
@@ -39,10 +40,10 @@ class OnnxRuntime(Runtime):
             raise RunFailed(f"no room for a copy of the weights ({error.strerror}); set TMPDIR") from None
 
     def outputs(self, trials: list[list[Feed]]) -> list[Ran | Refusal]:
-        return self._run_whole(self._runnable.whole(with_inner_values=False), trials, "outputs")
+        return self._run_whole(self._runnable.whole(()), trials, "outputs")
 
     def trace(self, choices: list[Feed]) -> Ran | Refusal:
-        return self._run_whole(self._runnable.whole(with_inner_values=True), [choices], "all")[0]
+        return self._run_whole(self._runnable.whole(self._runnable.varying), [choices], "all")[0]
 
     def trace_part(self, feed: Feed, wanted: Iterable[str], fed: Mapping[str, RunValue]) -> Ran | Refusal:
         dtypes = {name: scale.dtype for name, scale in self.scales.items()}
@@ -53,6 +54,9 @@ class OnnxRuntime(Runtime):
         outcomes = self._execute(part, [[Feed({**fed, **feed.values})]], f"part{next(self._parts) % 2}")
         # A part that cannot be loaded was cut where it should not have been.
         return Refusal(outcomes.reason) if isinstance(outcomes, NotLoaded) else outcomes[0]
+
+    def trace_only(self, feed: Feed, wanted: Mapping[str, Node]) -> Ran | Refusal:
+        return self._run_whole(self._runnable.whole(wanted), [[feed]], "all")[0]
 
     def rounding_of(self, vertex: Vertex) -> ActivationScale | None:
         return rounding_of(vertex) or super().rounding_of(vertex)

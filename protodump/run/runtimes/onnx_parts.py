@@ -57,7 +57,7 @@ class Runnable:
         self.outputs = frozenset(each.name for each in graph.output)
         starts = [name for node in self._nodes if onnx_noise.draws(node) for name in node.output]
         # What constants alone give can be as large as the weights, and is not asked for.
-        self._varying = self._downstream([*starts, *(each.name for each in self._inputs)]) & self._makers.keys()
+        self.varying = self._downstream([*starts, *(each.name for each in self._inputs)]) & self._makers.keys()
         starts = [node.output[0] for node in self._nodes if node.domain == _BLOCKED_DOMAIN and node.output]
         ends = {name for node in self._nodes if node.op_type == "ReorderOutput" for name in node.output}
         self.blocked = frozenset(self._downstream(starts, ends) if starts else ())
@@ -74,15 +74,14 @@ class Runnable:
                 pending += [output for at in users.get(name, ()) for output in self._nodes[at].output if output]
         return found.difference(ends)
 
-    def whole(self, with_inner_values: bool) -> Subgraph:
+    def whole(self, inner_values: Iterable[str]) -> Subgraph:
         message = self._message()
         graph = message.graph
         graph.CopyFrom(self._graph)
         graph.ClearField("input")
         graph.input.extend(self._inputs)
-        if with_inner_values:
-            for name in sorted(self._varying - self.outputs):
-                graph.output.add(name=name)
+        for name in sorted(set(inner_values) - self.outputs):
+            graph.output.add(name=name)
         names = {each.name: each.name for each in graph.output}
         return Subgraph(message.SerializeToString(), names, {each.name for each in graph.input})
 
@@ -101,7 +100,7 @@ class Runnable:
             graph.node.append(self._nodes[at])
             for port, name in enumerate(self._nodes[at].output):
                 own = graph.node[-1].output[port] = f"{name} (own)" if name in fed else name
-                if name in self._varying or name in self.outputs:
+                if name in self.varying or name in self.outputs:
                     graph.output.add(name=own)
                     names[own] = name
         graph.initializer.extend(each for each in self._graph.initializer if each.name in read)

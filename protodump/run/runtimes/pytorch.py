@@ -11,7 +11,7 @@ from protodump.analysis.analysis import Analysis
 from protodump.analysis.graph.flow import Vertex
 from protodump.base.progress import progress
 from protodump.compare.changes.run_results import SourceLine
-from protodump.model.graph import Graph, Model, Value
+from protodump.model.graph import Graph, Model, Node, Value
 from protodump.run.modules import MODULE_DIALECT, error_text
 from protodump.run.runtimes.failures import Rejected
 from protodump.run.runtimes.outcomes import Feed, Ran, Refusal, first_taken
@@ -79,6 +79,27 @@ class TorchRuntime(Runtime):
         with self._file(f"part{next(self._parts) % 2}") as file:
             return first_taken([feed], run)
 
+    def trace_only(self, feed: Feed, wanted: Mapping[str, Node]) -> Ran | Refusal:
+        earlier = {node.notes["turn"]: node for node in wanted.values()}
+
+        def run(feed: Feed) -> dict[str, RunValue]:
+            recorder = Recorder(self._module, file, {}, only=earlier)
+            self._call(feed, recorder, self._for_few_outputs([0]))
+            return {
+                name: recorder.values[own]
+                for node in recorder.nodes
+                if node.notes["turn"] in earlier
+                for own, name in zip(node.outputs, earlier[node.notes["turn"]].outputs, strict=False)
+                if own in recorder.values
+            }
+
+        with self._file("all") as file:
+            return first_taken([feed], run)
+
+    def _for_few_outputs(self, kept: list[int]) -> dict[str, Any]:
+        """The keywords, if there are any, that make it give the outputs of these positions alone."""
+        return {}
+
     def trace_to_failure(self, feed: Feed) -> tuple[Vertex | None, dict[str, RunValue]]:
         self.trace([feed])
         assert self._recorder is not None
@@ -90,7 +111,7 @@ class TorchRuntime(Runtime):
         results = self._call(feed, recorder)
         return [Value(name, binds=recorder.name_of_result(tensor)) for name, tensor in results.items()]
 
-    def _call(self, feed: Feed, recorder: Recorder | None) -> dict[str, Any]:
+    def _call(self, feed: Feed, recorder: Recorder | None, extra: dict[str, Any] | None = None) -> dict[str, Any]:
         tensors = self._arguments.tensors(feed)
         arguments, keywords = self._arguments.call(feed, tensors)
         recording = recorder.recording(tensors) if recorder else contextlib.nullcontext()
@@ -98,7 +119,7 @@ class TorchRuntime(Runtime):
         with self._state.borrowed(self.request.policy.seed), contextlib.redirect_stdout(sys.stderr):
             try:
                 with recording:
-                    results = named_results(self._module(*arguments, **keywords))
+                    results = named_results(self._module(*arguments, **keywords, **(extra or {})))
             except Exception as error:
                 raise Rejected(error_text(error)) from None
             # A result may be a buffer, which is about to be put back.

@@ -4,7 +4,8 @@ import contextlib
 import inspect
 import linecache
 import os
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import IO, Any
@@ -37,9 +38,13 @@ class _Storage:
 
 
 class Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, module: Any, file: IO[bytes], fed: Mapping[str, RunValue]) -> None:
+    def __init__(
+        self, module: Any, file: IO[bytes], fed: Mapping[str, RunValue], only: Container[object] | None = None
+    ) -> None:
+        """`only` has the turns of the nodes whose values are kept, if not all are."""
         super().__init__()
-        self._file, self._fed = file, fed
+        self._file, self._fed, self._only = file, fed, only
+        self._turns = Counter[tuple[str, str]]()
         self._paths = {id(each): path for path, each in module.named_modules()}
         self._open_modules: list[str] = []
         self._storages = {_address(each): _Storage(holds_weights=True) for each in _tensors_in([*module.parameters()])}
@@ -87,7 +92,11 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _add_node(self, op: str, reads: list[str], given: list[Any]) -> Node:
         number, word = len(self.nodes), op.rstrip("_")
-        notes = {"number": number, "module": self._open_modules[-1] if self._open_modules else "", "source": _source()}
+        module = self._open_modules[-1] if self._open_modules else ""
+        # Unlike its number, its turn stays the same if another module loops more often.
+        self._turns[module, word] += 1
+        turn = module, word, self._turns[module, word]
+        notes = {"number": number, "module": module, "turn": turn, "source": _source()}
         arguments = Attribute("arguments", AttributeKind.DOUBLES, list(_numbers_in(given)))
         self.nodes.append(Node(f"{word}_{number}", word, reads, [], [arguments], notes=notes))
         return self.nodes[-1]
@@ -106,6 +115,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 storage.last_write = name, len(self.nodes)
             if is_view:
                 self.views.add(name)
+            if self._only is not None and node.notes["turn"] not in self._only:
+                continue
             if is_view and len(node.inputs) == 1 and node.inputs[0] in self.values and _lie_alike(tensor, operands[0]):
                 self.values[name] = replace(self.values[node.inputs[0]], shape=tuple(tensor.shape))
             elif "empty" not in node.op:

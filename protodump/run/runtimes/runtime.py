@@ -1,5 +1,6 @@
 """What a runtime does for one side. All else in `run` is written against this, and knows no format."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -9,9 +10,13 @@ from protodump.analysis.graph.flow import Vertex
 from protodump.compare.changes.run_results import SourceLine
 from protodump.compare.policy.rules import Policy
 from protodump.compare.weights.pairing import Pairing
+from protodump.model.graph import Node
+from protodump.run.runtimes.failures import Rejected, RunFailed
 from protodump.run.runtimes.outcomes import Feed, Ran, Refusal
 from protodump.run.runtimes.process import RunProcess
-from protodump.run.values import ActivationScale, RunValue
+from protodump.run.values import ActivationScale, RunValue, stored_rows
+
+LOGITS = "logits"
 
 
 class RunRequest(NamedTuple):
@@ -54,6 +59,20 @@ class Runtime(ABC):
 
         The values of the call before last are lost.
         """
+
+    def trace_only(self, feed: Feed, wanted: Mapping[str, Node]) -> Ran | Refusal:
+        """For a feed whose other values would take too much room. `wanted` has names and nodes of a trace."""
+        return self.trace_part(feed, wanted, {})
+
+    def logits(self, feed: Feed, kept: list[int], path: str) -> RunValue:
+        """Of a language model, at some positions of one sequence. Raises Rejected."""
+        outcome = self.outputs([[feed]])[0]
+        if isinstance(outcome, Refusal):
+            raise Rejected(outcome.reason)
+        whole = outcome.values[LOGITS]
+        if math.prod(whole.shape[:-1]) != feed.values["input_ids"].size:
+            raise RunFailed(f"the {self.word} model's logits do not have one row for each token")
+        return stored_rows((whole.rows(at, at + 1) for at in kept), path)
 
     def can_feed(self, name: str) -> bool:
         return True

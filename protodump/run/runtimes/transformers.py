@@ -1,8 +1,6 @@
 """A transformers folder, loaded by that library's own classes and run as a module. Its own code is never run."""
 
-import contextlib
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -16,9 +14,11 @@ from protodump.run.modules import error_text
 from protodump.run.runtimes.failures import RunFailed
 from protodump.run.runtimes.outcomes import Feed
 from protodump.run.runtimes.pytorch import TorchRuntime
-from protodump.run.runtimes.pytorch_arguments import Arguments
+from protodump.run.runtimes.pytorch_arguments import Arguments, array_of
 from protodump.run.runtimes.pytorch_state import ModuleState
-from protodump.run.runtimes.runtime import RunRequest
+from protodump.run.runtimes.quiet_transformers import quiet
+from protodump.run.runtimes.runtime import LOGITS, RunRequest
+from protodump.run.values import RunValue, stored_rows
 
 _CACHED = re.compile(r"past_key_values\.([0-9]+)\.(key|value)\Z")
 _TOKENS = ValueType("int64", ("batch", "tokens"))
@@ -34,7 +34,7 @@ class TransformersRuntime(TorchRuntime):
             raise RunFailed(f"transformers loads only a folder on disk; check out or download {model.label}")
         progress.begin(f"Loading the {request.word} model")
         try:
-            with _quiet():
+            with quiet():
                 return _loaded(folder, request)
         except RunFailed:
             raise
@@ -48,26 +48,23 @@ class TransformersRuntime(TorchRuntime):
         return ModuleState(self._module, saves_parameters=False)
 
     def _call(self, *arguments: Any) -> dict[str, Any]:
-        with _quiet():
+        with quiet():
             return super()._call(*arguments)
+
+    def _for_few_outputs(self, kept: list[int]) -> dict[str, Any]:
+        return {"logits_to_keep": torch.tensor(kept)} if self._arguments.takes("logits_to_keep") else {}
+
+    def logits(self, feed: Feed, kept: list[int], path: str) -> RunValue:
+        keywords = self._for_few_outputs(kept)
+        no_cache = {"use_cache": False} if self._arguments.takes("use_cache") else {}
+        found = self._call(feed, None, keywords | no_cache).get(LOGITS)
+        if found is None or not self._module.can_generate() or self._module.config.is_encoder_decoder:
+            raise RunFailed(f"the {self.word} model is a {type(self._module).__name__}, which predicts no next token")
+        return stored_rows([array_of(found[0] if keywords else found[0, kept])], path)
 
     def table_rows(self, name: str) -> int | None:
         vocabulary = getattr(self._module.config, "vocab_size", None) if name.endswith("input_ids") else None
         return super().table_rows(name) or vocabulary
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    logging = transformers.utils.logging
-    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if has_bars:
-            logging.enable_progress_bar()
 
 
 def _loaded(path: str, request: RunRequest) -> Any:

@@ -1,0 +1,1 @@
+"""Language models, which are fed text. docs/running.md gives the method."""

@@ -1,0 +1,152 @@
+"""Hold a GGUF file to the other model node by node, and name what is found in that model's terms."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from protodump.analysis.graph.flow import Vertex
+from protodump.compare.changes.change import Change
+from protodump.compare.changes.difference import Subject
+from protodump.compare.changes.language_results import LayerError
+from protodump.compare.changes.run_results import Boundary, Cause, Error, Mismatch
+from protodump.compare.deltas import is_rounding
+from protodump.compare.diff import Diff
+from protodump.model.categories import Category
+from protodump.model.types import ValueType
+from protodump.run.language.following import VIEWS, Follower, Region, WeightRounding
+from protodump.run.language.long_attention import OPS_OF_LENGTH, LongAttention
+from protodump.run.runtimes.failures import RunFailed
+from protodump.run.runtimes.gguf import GgufRuntime
+from protodump.run.runtimes.language_runtime import LanguageRuntime
+from protodump.run.token_traces import Origin, TokenTrace
+
+# The words in the keys of the settings that an op reads.
+_SETTINGS_BY_OP = {
+    "NORM": "eps",
+    "ROPE": "rope|rotary|position",
+    "SOFT_MAX": "window|attention|attn|head",
+    "SCALE": "scal|softcap|multiplier",
+    "ARGSORT": "expert",
+}
+
+
+class Blame:
+    """The leader's values are fed to the follower."""
+
+    def __init__(
+        self, diff: Diff, leader: LanguageRuntime, trace: TokenTrace, follower: GgufRuntime, ids: list[int]
+    ) -> None:
+        self._diff, self._leader, self._trace, self._follower = diff, leader, trace, follower
+        if not trace.found.logits:
+            raise RunFailed(f"the {leader.word} model's logits do not have one row for each token")
+        watcher = Follower(trace.found, self._roundings(), follower.rotated_sizes)
+        self._origins, self._found = follower.watch(ids, watcher, with_logits=True)
+        pairs = diff.pairing.weights if follower.word == "new" else [pair[::-1] for pair in diff.pairing.weights]
+        self._source_names = {own.name: source.name for source, own in pairs}
+
+    def _roundings(self) -> dict[str, WeightRounding]:
+        own, others = self._follower.roundings, self._leader.roundings
+        # The same weight may have another name there.
+        usual = max(others.values(), default=0.0)
+        found = {name: WeightRounding(error) for name, error in own.items()}
+        for tensor in self._follower.model.variables:
+            error = math.hypot(own.get(tensor.name, 0.0), others.get(tensor.name, usual))
+            if error and len(tensor.shape) > 1 and tensor.count:
+                found[tensor.name] = WeightRounding(error, self._follower.row_size(tensor))
+        return found
+
+    @property
+    def is_certain(self) -> bool:
+        """Otherwise its fault is only a value for which none like it was found."""
+        return self._found.is_fault_near
+
+    def cause(self, otherwise: Error) -> Cause | None:
+        return self._cause(self._found.fault, otherwise) if self._found.fault else None
+
+    def long_cause(self, ids: list[int], otherwise: Error) -> tuple[Cause, Boundary] | None:
+        regions = [region for region in self._found.regions if self._depends_on_length(region)]
+        if not regions:
+            return None
+        partners = [partner for region in regions for partner in (*region.inputs.values(), region.result) if partner]
+        self._follower.release()
+        makers = {partner.name: self._trace.origins[partner.name].vertex.node for partner in partners}
+        values = self._leader.trace_only(ids, {name: node for name, node in makers.items() if node})
+        self._leader.release()
+        watcher = LongAttention(regions, values, self._follower.rotated_sizes)
+        _, (checked, fault) = self._follower.watch(ids, watcher, with_logits=False)
+        if fault:
+            return self._cause(fault.region, otherwise), Boundary(fault.agreeing, "token")
+        if not checked:
+            raise RunFailed(f"attention could not be followed on {len(ids):,} tokens")
+        return None
+
+    def _depends_on_length(self, region: Region) -> bool:
+        vertices = self._vertices(region)
+        # A router has a softmax too.
+        return any(vertex.op in OPS_OF_LENGTH for vertex in vertices) and not any(
+            vertex.op == "MUL_MAT_ID" for vertex in vertices
+        )
+
+    def layers(self) -> list[LayerError]:
+        found: dict[str, LayerError] = {}
+        for region in self._found.regions:
+            weights = [name for name in self._weights(region) if self._is_rounded(name)]
+            if weights and region.result:
+                storage = ", ".join(dict.fromkeys(map(self._storage, weights)))
+                layer = self._layer_of(weights, self._trace.origins[region.result.name])
+                found[layer] = LayerError(layer, storage, region.result.error, region.allowed)
+        return list(found.values())
+
+    def _is_rounded(self, weight: str) -> bool:
+        return weight in self._follower.roundings or weight in self._leader.roundings
+
+    def _storage(self, weight: str) -> str:
+        """The coarser of the two."""
+        other = self._leader
+        if isinstance(other, GgufRuntime) and other.roundings.get(weight, 0) > self._follower.roundings.get(weight, 0):
+            return other.types[weight]
+        return self._follower.types[weight]
+
+    def _layer_of(self, weights: list[str], partner: Origin) -> str:
+        """A bias or a scale after a product may belong to the module around it."""
+        source = self._source_names.get(weights[0], "").removesuffix(".weight")
+        return source if len(weights) == 1 and source.startswith(f"{partner.layer}.") else partner.layer
+
+    def _vertices(self, region: Region) -> list[Vertex]:
+        return [self._origins[name].vertex for name in region.nodes]
+
+    def _weights(self, region: Region) -> list[str]:
+        return [name for vertex in self._vertices(region) if vertex.node for name in vertex.node.notes["weights"]]
+
+    def _cause(self, region: Region, otherwise: Error) -> Cause:
+        vertices, weights = self._vertices(region), self._weights(region)
+        own = [vertex for vertex in vertices if vertex.op not in VIEWS] or vertices[-1:]
+        partner = self._trace.origins[region.result.name if region.result else self._first_unclaimed(region)]
+        error = otherwise
+        if region.result:
+            mismatch = None if math.isfinite(region.result.error) else Mismatch.NON_FINITE
+            error = Error(region.result.error, region.result.error, region.result.largest, mismatch=mismatch)
+        layer = self._layer_of(weights, partner) if weights else partner.layer
+        old, new = ([partner.vertex], own) if self._follower.word == "new" else (own, [partner.vertex])
+        cause = Cause(error, (ValueType(), ValueType()), old, new, layer, layer, source=partner.source)
+        cause.changes = list(self._changes_at(layer, weights, own))
+        cause.explained = region.allowed
+        return cause
+
+    def _first_unclaimed(self, region: Region) -> str:
+        """The last of the leader's values, from the region's inputs on, before one that a later node agreed with."""
+        names = list(self._trace.found.values)
+        claimed = {agreeing.result.name for agreeing in self._found.regions if agreeing.result}
+        start = max((names.index(partner.name) + 1 for partner in region.inputs.values()), default=0)
+        return next((name for name in names[start:] if name not in claimed), names[-1])
+
+    def _changes_at(self, layer: str, weights: list[str], vertices: list[Vertex]) -> Iterable[Change]:
+        words = [words for op, words in _SETTINGS_BY_OP.items() if any(op in vertex.op for vertex in vertices)]
+        for change in self._diff.changes:
+            if change.subject == Subject.TENSOR:
+                names = [weight.name for weight in change.weights if weight]
+                is_here = any(name in weights or name.startswith(f"{layer}.") for name in names)
+                if is_here and not is_rounding(change.delta):
+                    yield change
+            elif change.category == Category.OTHER and words and re.search("|".join(words), f"{change.field}"):
+                yield change

@@ -1,0 +1,304 @@
+"""Follow llama.cpp's graph node by node, beside the other model's values on the same tokens.
+
+A result that lies as near to one of those as its rounding explains is replaced by it. So errors never add up, and the
+first result that rounding does not explain is where the model goes wrong. This runs in the runtime's process.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from protodump.model.graph import Node
+from protodump.model.widening import Array
+from protodump.run.language.rows import (
+    Partner,
+    in_halves,
+    interleaved,
+    is_rearranged,
+    measured,
+    not_tiny,
+    root_mean_square,
+    sizes_of,
+)
+from protodump.run.likeness import ALIKE, Shelves
+from protodump.run.roundings import ROUNDING_MARGIN, rounding_of_type
+from protodump.run.token_traces import TokenValues
+from protodump.run.values import value_of
+
+VIEWS = ("VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE", "CONT", "CPY", "DUP", "SET_ROWS")
+PRODUCTS = ("MUL_MAT", "MUL_MAT_ID")
+_FLOAT32 = 5e-5  # what two runtimes' float32 may differ by in one step
+# How much an op may amplify the error of its inputs.
+_GAINS = {"SOFT_MAX": 3.0, "SSM_SCAN": 2.0, "GATED_DELTA_NET": 2.0}
+_ONE_TOKEN = 3  # how much further off than all of them a single token may lie
+_SOON = 64  # values
+_AS_NEAR, _MOST_TRIED, _MOST_REMEMBERED = 1.2, 4, 8
+
+
+class WeightRounding(NamedTuple):
+    error: float  # relative, of both sides together
+    row_size: float = 0.0
+
+
+@dataclass(eq=False)
+class Step:
+    """A node, and what is known of its result."""
+
+    node: Node
+    sources: "list[Step]"
+    sizes: Array | None  # the root mean square of each token's row
+    noise: float = 0.0  # the relative error that rounding explains, since the last values that were replaced
+    partner: Partner | None = None  # which took its place
+    nearest: Partner | None = None  # otherwise, what it probably should have been
+    factor: str = ""  # for a product with a weight, and its bias or a view of it: the partner of what was multiplied
+    is_owed: bool = False  # the other model has such a product, and this is not it
+    is_turned_otherwise: bool = False  # it is a rope, and the other model has one that gives something else
+    may_be_interleaved: bool = False
+
+    @property
+    def allowed(self) -> float:
+        return _FLOAT32 + ROUNDING_MARGIN * self.noise
+
+    @property
+    def passed_on(self) -> float:
+        return 0.0 if self.partner else self.noise
+
+    @property
+    def is_product(self) -> bool:
+        return self.node.op in PRODUCTS and bool(self.node.notes["weights"])
+
+    @property
+    def only_adjusts(self) -> bool:
+        """It adds a bias to one value, scales it, or shows it in another shape."""
+        return len(self.sources) == 1 and self.node.op in ("ADD", "MUL", "SCALE", *VIEWS)
+
+
+class Region(NamedTuple):
+    """The nodes that make one result from values that were replaced. All are given by their names."""
+
+    nodes: list[str]  # in the order in which they ran
+    inputs: dict[str, Partner]
+    result: Partner | None
+    allowed: float
+
+
+@dataclass
+class Followed:
+    regions: list[Region] = field(default_factory=list)  # those that agree
+    fault: Region | None = None  # its result is what it probably should have been
+    is_fault_near: bool = False  # then that is no guess
+
+
+class Follower:
+    def __init__(
+        self, leading: TokenValues, roundings: Mapping[str, WeightRounding], rotated_sizes: tuple[int, int]
+    ) -> None:
+        """`roundings` are by the name of the weight."""
+        self._leading, self._roundings, self._rotated_sizes = leading, roundings, rotated_sizes
+        self._shelves = Shelves(leading.values)
+        self._order = {name: at for at, name in enumerate(leading.values)}
+        self._products: dict[str, list[str]] = {}
+        for product, factor in leading.factors.items():
+            self._products.setdefault(factor, []).append(product)
+        self._steps: dict[str, Step] = {}
+        self._claimed: set[str] = set()
+        self._removed: dict[str, tuple[Step, Array]] = {}  # what replacing took from the last few results
+        self._last: tuple[Step, Array] | None = None
+        self._found = Followed()
+
+    @property
+    def is_done(self) -> bool:
+        return self._found.fault is not None
+
+    @np.errstate(all="ignore")
+    def see(self, node: Node, rows: Array | None) -> Array | None:
+        step = Step(node, [self._steps[name] for name in node.inputs], None if rows is None else sizes_of(rows))
+        self._steps[node.name] = step
+        for source in step.sources:
+            if self._should_have_agreed(source, step):
+                self._blame(source)
+                return None
+        step.noise = self._noise(step)
+        if rows is None:
+            return None
+        self._inherit(step)
+        fed = self._pair(step, rows)
+        self._last = step, rows if fed is None else fed
+        if fed is None and step.factor:
+            self._look_for_product(step, rows)
+        if fed is None and node.op == "ROPE":
+            self._look_for_rope(step, rows)
+        # In every architecture, this is what llama.cpp calls the result of a block.
+        if fed is None and node.name.startswith("l_out-"):
+            self._blame(step)
+        return fed
+
+    @np.errstate(all="ignore")
+    def outcome(self) -> Followed:
+        """The last node's result must be the logits."""
+        if self.is_done or self._last is None:
+            return self._found
+        step, rows = self._last
+        if step.partner is None or step.partner.name != self._leading.logits:
+            wanted = self._leading.values[self._leading.logits].whole()
+            width = min(wanted.shape[1], rows.shape[1])
+            nearest, worst = measured(self._leading.logits, wanted[:, :width], rows[:, :width])
+            if step.partner is None and _is_explained(nearest.error, worst, step.noise):
+                self._found.regions.append(self._region(step, nearest))
+            else:
+                step.partner, step.nearest = None, nearest
+                self._blame(step)
+        return self._found
+
+    def _should_have_agreed(self, source: Step, user: Step) -> bool:
+        """Two runtimes take different ways between their weights, but multiply the same values with them."""
+        if source.is_owed and not user.only_adjusts:
+            return True
+        return user.is_product and source.nearest is not None and source.nearest.error < ALIKE
+
+    def _noise(self, step: Step) -> float:
+        node, inherited = step.node, [source.passed_on for source in step.sources]
+        if node.op == "ADD" and step.sizes is not None and all(source.sizes is not None for source in step.sources):
+            # A small branch adds little noise, and a large fault in it is still seen.
+            added = sum((source.passed_on * np.asarray(source.sizes)) ** 2 for source in step.sources)
+            inherited = [root_mean_square(np.sqrt(added) / not_tiny(step.sizes))]
+        roundings = [self._roundings[weight] for weight in node.notes["weights"] if weight in self._roundings]
+        own = [rounding.error * _cancelling(step, rounding.row_size) for rounding in roundings]
+        # ggml looks these up in a table of float16.
+        if "GELU" in node.op or "GEGLU" in node.op:
+            own.append(rounding_of_type("float16"))
+        if node.op not in VIEWS:
+            own.append(rounding_of_type(self._leading.arithmetic))
+        return math.hypot(_GAINS.get(node.op, 1.0) * math.hypot(*inherited), *own)
+
+    def _inherit(self, step: Step) -> None:
+        first = step.sources[0] if step.sources else None
+        if step.node.op == "MUL_MAT" and step.is_product and first and first.partner:
+            step.factor = first.partner.name
+        elif step.only_adjusts and first and not first.partner:
+            step.factor = first.factor
+        is_query_or_key = any(".attn_q" in name or ".attn_k" in name for name in step.node.notes["weights"])
+        step.may_be_interleaved = is_query_or_key or bool(first and first.may_be_interleaved and not step.is_product)
+
+    def _pair(self, step: Step, rows: Array) -> Array | None:
+        for is_interleaved in (False, True):
+            if is_interleaved and not step.may_be_interleaved:
+                break
+            turned = in_halves(rows, *self._rotated_sizes) if is_interleaved else rows
+            for name in self._candidates(turned):
+                wanted, own, noise = self._leading.values[name].whole(), turned, step.noise
+                # An earlier result may have been taken for this one, if it lacked only a small bias.
+                if name in self._removed and self._removed[name][0] in _inputs_of(step):
+                    earlier, removed = self._removed[name]
+                    own, noise = turned + removed, math.hypot(noise, earlier.noise)
+                partner, worst = measured(name, wanted, own)
+                partner = partner._replace(is_interleaved=is_interleaved)
+                if _is_explained(partner.error, worst, noise):
+                    step.noise = noise
+                    self._accept(step, partner, own - wanted)
+                    return interleaved(wanted, *self._rotated_sizes) if is_interleaved else wanted
+                if name not in self._claimed and partner.error < ALIKE:
+                    self._note_nearest(step, partner)
+        return None
+
+    def _candidates(self, rows: Array) -> list[str]:
+        """Of those that lie about as near, the first to be made is the likeliest."""
+        nearest = self._shelves.about_as_near(value_of(rows), _AS_NEAR)
+        if not nearest.distance < 1:
+            return []
+        return sorted(nearest.twins, key=lambda name: (name in self._claimed, self._order[name]))[:_MOST_TRIED]
+
+    def _accept(self, step: Step, partner: Partner, removed: Array) -> None:
+        self._found.regions.append(self._region(step, partner))
+        step.partner, step.nearest = partner, None
+        self._claimed.add(partner.name)
+        if step.noise:
+            self._removed.pop(partner.name, None)
+            self._removed[partner.name] = step, removed
+            if len(self._removed) > _MOST_REMEMBERED:
+                del self._removed[next(iter(self._removed))]
+
+    def _note_nearest(self, step: Step, partner: Partner) -> None:
+        if step.nearest is None or partner.error < step.nearest.error:
+            step.nearest = partner
+
+    def _look_for_product(self, step: Step, rows: Array) -> None:
+        """A converter may have put a weight's rows in another order, which later nodes then make up for."""
+        names = [name for name in self._products.get(step.factor, ()) if name not in self._claimed]
+        for name in names:
+            value = self._leading.values[name]
+            if value.shape == rows.shape:
+                if is_rearranged(value.whole(), rows, step.allowed):
+                    step.is_owed = False
+                    return
+                step.is_owed = True
+                self._note_nearest(step, measured(name, value.whole(), rows)[0])
+
+    def _look_for_rope(self, step: Step, rows: Array) -> None:
+        """Whatever its angles, a rope keeps the size of each row."""
+        turned = step.sources[0].partner
+        if turned is None or step.sizes is None:
+            return
+        rows = in_halves(rows, *self._rotated_sizes) if turned.is_interleaved else rows
+        start = self._order[turned.name] + 1
+        for name, value in itertools.islice(self._leading.values.items(), start, start + _SOON):
+            if value.shape == rows.shape and np.allclose(sizes_of(value.whole()), step.sizes, step.allowed, 0):
+                step.is_turned_otherwise = True
+                self._note_nearest(step, measured(name, value.whole(), rows)[0])
+
+    def _region(self, last: Step, result: Partner | None) -> Region:
+        inputs = {source.node.name: source.partner for source in _inputs_of(last) if source.partner}
+        return Region([step.node.name for step in self._in_order(last)], inputs, result, last.allowed)
+
+    def _in_order(self, last: Step) -> list[Step]:
+        return sorted(_since_replaced(last), key=lambda step: step.node.notes["number"])
+
+    def _blame(self, last: Step) -> None:
+        """Of the nodes that have had no partner, those up to the first that should have had one."""
+        steps = self._in_order(last)
+        guilty = next((step for step in steps if self._is_astray(step, steps)), last)
+        self._found.fault = self._region(guilty, guilty.nearest)
+        self._found.is_fault_near = guilty.nearest is not None and guilty.nearest.error < ALIKE
+
+    def _is_astray(self, step: Step, steps: list[Step]) -> bool:
+        users = [user for user in steps if step in user.sources]
+        if step.sizes is None or any(user.only_adjusts and user.node.op not in VIEWS for user in users):
+            return False
+        is_near = step.nearest is not None and step.nearest.error < ALIKE and step.nearest.name not in self._claimed
+        joins_agreeing = any(_adds_to_agreeing(user) for user in users) or _adds_to_agreeing(step)
+        is_factor = any(user.is_product and user.node.op == "MUL_MAT" for user in users)
+        return is_near or step.is_owed or step.is_turned_otherwise or joins_agreeing or is_factor or not step.sources
+
+
+def _adds_to_agreeing(step: Step) -> bool:
+    return step.node.op == "ADD" and any(source.partner for source in step.sources)
+
+
+def _cancelling(step: Step, row_size: float) -> float:
+    """A product's error goes by the size of its terms, and their sum may be far smaller."""
+    factor = step.sources[0].sizes if step.is_product and step.sources else None
+    if factor is None or step.sizes is None:
+        return 1.0
+    return root_mean_square(np.maximum(1, row_size * factor / not_tiny(step.sizes)))
+
+
+def _since_replaced(last: Step) -> set[Step]:
+    found, pending = {last}, [last]
+    while pending:
+        fresh = {source for source in pending.pop().sources if not source.partner} - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def _inputs_of(last: Step) -> Iterator[Step]:
+    return (source for step in _since_replaced(last) for source in step.sources if source.partner)
+
+
+def _is_explained(error: float, worst: float, noise: float) -> bool:
+    allowed = _FLOAT32 + ROUNDING_MARGIN * noise
+    return error <= min(allowed, max(ALIKE, noise)) and worst <= _ONE_TOKEN * allowed

@@ -72,7 +72,8 @@ def _title(difference: TextDifference) -> str:
         if not difference.after:
             return f"{difference.part.upper()} is missing {where} a text"
         return f"{difference.part.upper()} {'differs' if difference.before else 'is added'} {where} a text"
-    return f"{quote(difference.text)} tokenizes differently{' in a chat' if difference.part == TextPart.CHAT_TOKENS else ''}"
+    where = " in a chat" if difference.part == TextPart.CHAT_TOKENS else ""
+    return f"{quote(difference.text)} tokenizes differently{where}"
 
 
 def _tokens(tokens: ShownTokens) -> str:

@@ -33,14 +33,7 @@ _BANDS = {"Q4_0": 0.115, "Q4_1": 0.1, "Q5_0": 0.056, "Q5_1": 0.049}
 _BANDS |= {"Q2_K": 0.39, "Q3_K": 0.195, "Q4_K": 0.1, "Q5_K": 0.049, "Q6_K": 0.0245, "MXFP4": 0.142}
 _BANDS |= {"IQ1_S": 0.65, "IQ1_M": 0.615, "IQ2_XXS": 0.47, "IQ2_XS": 0.405, "IQ2_S": 0.35}
 _BANDS |= {"IQ3_XXS": 0.265, "IQ3_S": 0.212, "IQ4_NL": 0.098, "IQ4_XS": 0.098}
-# These explain single values by their steps, or are for weights that were trained to fit them.
-_OTHER_BANDS = {"Q8_0": 0.008, "Q8_K": 0.008, "NVFP4": 0.142, "TQ1_0": 0.008, "TQ2_0": 0.008, "Q1_0": 0.008}
 _SMALLEST_FLOAT16 = 2.0**-24
-
-
-def band_of(name: str) -> float | None:
-    """The most that a whole weight of a block type moves, relative to its size. None for any other type."""
-    return _BANDS.get(name) or _OTHER_BANDS.get(name)
 
 
 def rounding_of(name: str, stored: Values, block_values: int, block_size: int, is_searched: bool) -> Rounding | None:

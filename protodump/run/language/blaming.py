@@ -13,13 +13,15 @@ from protodump.compare.deltas import is_rounding
 from protodump.compare.diff import Diff
 from protodump.model.categories import Category
 from protodump.model.types import ValueType
-from protodump.run.language.following import VIEWS, Follower, Region, WeightRounding
+from protodump.run.language.following import VIEWS, Follower, Region
 from protodump.run.language.long_attention import OPS_OF_LENGTH, LongAttention
+from protodump.run.roundings import WeightRounding
 from protodump.run.runtimes.failures import RunFailed
 from protodump.run.runtimes.gguf import GgufRuntime
 from protodump.run.runtimes.language_runtime import LanguageRuntime
 from protodump.run.token_traces import Origin, TokenTrace
 
+_EXACT = WeightRounding(0.0, "")
 # The words in the keys of the settings that an op reads.
 _SETTINGS_BY_OP = {
     "NORM": "eps",
@@ -39,21 +41,11 @@ class Blame:
         self._diff, self._leader, self._trace, self._follower = diff, leader, trace, follower
         if not trace.found.logits:
             raise RunFailed(f"the {leader.word} model's logits do not have one row for each token")
-        watcher = Follower(trace.found, self._roundings(), follower.rotated_sizes)
+        self._roundings = _of_both(follower.roundings, leader.roundings)
+        watcher = Follower(trace.found, self._roundings, follower.rotated_sizes)
         self._origins, self._found = follower.watch(ids, watcher, with_logits=True)
         pairs = diff.pairing.weights if follower.word == "new" else [pair[::-1] for pair in diff.pairing.weights]
         self._source_names = {own.name: source.name for source, own in pairs}
-
-    def _roundings(self) -> dict[str, WeightRounding]:
-        own, others = self._follower.roundings, self._leader.roundings
-        # The same weight may have another name there.
-        usual = max(others.values(), default=0.0)
-        found = {name: WeightRounding(error) for name, error in own.items()}
-        for tensor in self._follower.model.variables:
-            error = math.hypot(own.get(tensor.name, 0.0), others.get(tensor.name, usual))
-            if error and len(tensor.shape) > 1 and tensor.count:
-                found[tensor.name] = WeightRounding(error, self._follower.row_size(tensor))
-        return found
 
     @property
     def is_certain(self) -> bool:
@@ -90,22 +82,12 @@ class Blame:
     def layers(self) -> list[LayerError]:
         found: dict[str, LayerError] = {}
         for region in self._found.regions:
-            weights = [name for name in self._weights(region) if self._is_rounded(name)]
+            weights = [name for name in self._weights(region) if name in self._roundings]
             if weights and region.result:
-                storage = ", ".join(dict.fromkeys(map(self._storage, weights)))
+                storage = ", ".join(dict.fromkeys(self._roundings[name].storage for name in weights))
                 layer = self._layer_of(weights, self._trace.origins[region.result.name])
                 found[layer] = LayerError(layer, storage, region.result.error, region.allowed)
         return list(found.values())
-
-    def _is_rounded(self, weight: str) -> bool:
-        return weight in self._follower.roundings or weight in self._leader.roundings
-
-    def _storage(self, weight: str) -> str:
-        """The coarser of the two."""
-        other = self._leader
-        if isinstance(other, GgufRuntime) and other.roundings.get(weight, 0) > self._follower.roundings.get(weight, 0):
-            return other.types[weight]
-        return self._follower.types[weight]
 
     def _layer_of(self, weights: list[str], partner: Origin) -> str:
         """A bias or a scale after a product may belong to the module around it."""
@@ -150,3 +132,14 @@ class Blame:
                     yield change
             elif change.category == Category.OTHER and words and re.search("|".join(words), f"{change.field}"):
                 yield change
+
+
+def _of_both(own: dict[str, WeightRounding], others: dict[str, WeightRounding]) -> dict[str, WeightRounding]:
+    """For each of the follower's weights that either side rounds, named by the coarser storage."""
+    coarsest, found = max(others.values(), default=_EXACT), {}
+    for name, rounding in own.items():
+        # A matrix may have another name there.
+        other = others.get(name, coarsest if rounding.row_size else _EXACT)
+        if error := math.hypot(rounding.error, other.error):
+            found[name] = max(rounding, other)._replace(error=error, row_size=rounding.row_size)
+    return found

@@ -9,8 +9,8 @@ from protodump.compare.changes.not_compared import Lost, NotCompared
 from protodump.compare.changes.run_results import Run, RunVerdict
 from protodump.compare.diff import Diff
 from protodump.model.categories import Category
+from protodump.run.language.decoders import Decoder
 from protodump.run.language.feeding_text import TextFeeding
-from protodump.run.runtimes.decoders import Decoder
 from protodump.run.runtimes.failures import Rejected, RunFailed
 from protodump.run.steps import run_trials
 

@@ -1,11 +1,10 @@
 """How far two models' predictions lie apart, token by token. The logits stay in their files."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from protodump.base.cores import core_count
+from protodump.base.cores import on_all_cores
 from protodump.model.widening import Array
 from protodump.run.values import MASKED, RunValue
 
@@ -38,12 +37,16 @@ def divergence(old: RunValue, new: RunValue, following: list[int]) -> Divergence
     count, width = old.shape[0], min(old.shape[1], new.shape[1])
     step = max(1, _VALUES_AT_ONCE // width)
 
-    def of_part(start: int) -> Divergence:
-        stop = min(count, start + step)
-        return _of_rows(old.rows(start, stop)[:, :width], new.rows(start, stop)[:, :width], following[start:stop])
+    parts: dict[int, Divergence] = {}
 
-    with ThreadPoolExecutor(core_count()) as pool:
-        return joined(list(pool.map(of_part, range(0, count, step))))
+    def measure(number: int, start: int) -> None:
+        stop = min(count, start + step)
+        parts[number] = _of_rows(
+            old.rows(start, stop)[:, :width], new.rows(start, stop)[:, :width], following[start:stop]
+        )
+
+    on_all_cores(measure, range(0, count, step))
+    return joined([parts[number] for number in sorted(parts)])
 
 
 @np.errstate(all="ignore")

@@ -25,7 +25,7 @@ from protodump.run.language.rows import (
     sizes_of,
 )
 from protodump.run.likeness import ALIKE, Shelves
-from protodump.run.roundings import ROUNDING_MARGIN, rounding_of_type
+from protodump.run.roundings import ROUNDING_MARGIN, WeightRounding, rounding_of_float
 from protodump.run.token_traces import TokenValues
 from protodump.run.values import value_of
 
@@ -37,11 +37,6 @@ _GAINS = {"SOFT_MAX": 3.0, "SSM_SCAN": 2.0, "GATED_DELTA_NET": 2.0}
 _ONE_TOKEN = 3  # how much further off than all of them a single token may lie
 _SOON = 64  # values
 _AS_NEAR, _MOST_TRIED, _MOST_REMEMBERED = 1.2, 4, 8
-
-
-class WeightRounding(NamedTuple):
-    error: float  # relative, of both sides together
-    row_size: float = 0.0
 
 
 @dataclass(eq=False)
@@ -97,7 +92,7 @@ class Follower:
     def __init__(
         self, leading: TokenValues, roundings: Mapping[str, WeightRounding], rotated_sizes: tuple[int, int]
     ) -> None:
-        """`roundings` are by the name of the weight."""
+        """`roundings` are by the name of the weight, and of both sides together."""
         self._leading, self._roundings, self._rotated_sizes = leading, roundings, rotated_sizes
         self._shelves = Shelves(leading.values)
         self._order = {name: at for at, name in enumerate(leading.values)}
@@ -170,9 +165,9 @@ class Follower:
         own = [rounding.error * _cancelling(step, rounding.row_size) for rounding in roundings]
         # ggml looks these up in a table of float16.
         if "GELU" in node.op or "GEGLU" in node.op:
-            own.append(rounding_of_type("float16"))
+            own.append(rounding_of_float("float16"))
         if node.op not in VIEWS:
-            own.append(rounding_of_type(self._leading.arithmetic))
+            own.append(rounding_of_float(self._leading.arithmetic))
         return math.hypot(_GAINS.get(node.op, 1.0) * math.hypot(*inherited), *own)
 
     def _inherit(self, step: Step) -> None:

@@ -14,7 +14,7 @@ from protodump.model.types import ValueType
 from protodump.run.language.blaming import Blame
 from protodump.run.language.feeding_text import TextFeeding
 from protodump.run.language.sequences import prime_at_most
-from protodump.run.roundings import ROUNDING_MARGIN, narrowest_of, rounding_of_type
+from protodump.run.roundings import ROUNDING_MARGIN, narrowest_of
 from protodump.run.runtimes.failures import Rejected, RunFailed
 from protodump.run.runtimes.gguf import GgufRuntime
 from protodump.run.runtimes.language_runtime import LanguageRuntime
@@ -58,12 +58,12 @@ class GgufRun:
         # The leader comes second, and so is still loaded when it is traced.
         text.predict(text.tokenize(), first=self._follower, takes_turns=True)
         error = text.error
-        types = {tensor.dtype for side in (self._old, self._new) if side.roundings for tensor in side.model.variables}
-        rounding = max([*self._old.roundings.values(), *self._new.roundings.values()], default=0.0)
-        text.result.is_quantized = rounding > rounding_of_type("bfloat16")
+        roundings = [*self._old.roundings.values(), *self._new.roundings.values()]
+        text.result.is_quantized = any(rounding.is_quantized for rounding in roundings)
         run = Run(RunVerdict.AGREE)
-        run.arithmetic = "" if text.result.is_quantized else narrowest_of(types)
-        run.tolerance = max(_FLOAT32, ROUNDING_MARGIN * rounding) if asked is None else asked
+        run.arithmetic = "" if text.result.is_quantized else narrowest_of({rounding.storage for rounding in roundings})
+        explained = [_FLOAT32, *(ROUNDING_MARGIN * rounding.error for rounding in roundings)]
+        run.tolerance = max(explained) if asked is None else asked
         self._follow(run, error)
         differs = bool(run.causes or error.mismatch) if asked is None else error.size > asked
         run.verdict = RunVerdict.DIFFER if differs else RunVerdict.AGREE

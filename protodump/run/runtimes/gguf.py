@@ -6,18 +6,13 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
-import numpy as np
-
 from protodump.analysis.analysis import Analysis
-from protodump.analysis.values.views import Stored
 from protodump.base import limits
 from protodump.base.cores import core_count
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
 from protodump.model.graph import Graph, Model, Node
-from protodump.model.tensor import Tensor
 from protodump.model.tokenizer import DEFAULT_TEMPLATE
-from protodump.run.roundings import rounding_of_type
 from protodump.run.runtimes import gguf_session
 from protodump.run.runtimes.failures import Rejected, RunFailed
 from protodump.run.runtimes.gguf_session import BATCH, GgufFile, Watcher
@@ -30,7 +25,6 @@ from protodump.run.values import RunValue, rows_in_file
 T = TypeVar("T")
 # A smaller model's threads would only wait for each other.
 _LEAST_FOR_THREADS = 8 * limits.MIB
-_PLACES_SAMPLED, _ROWS_AT_A_PLACE = 3, 8
 _BLOCK = re.compile(r"-([0-9]+)\b")
 
 
@@ -66,29 +60,6 @@ class GgufRuntime(LanguageRuntime):
         if any(tensor.name == "rope_factors_long.weight" for tensor in self.model.variables):
             keys.append("rope.scaling.original_context_length")
         return set(filter(None, map(self.size, keys)))
-
-    @cached_property
-    def types(self) -> dict[str, str]:
-        """Of the weights."""
-        return {tensor.name: tensor.dtype for tensor in self.model.variables}
-
-    @cached_property
-    def roundings(self) -> dict[str, float]:
-        return {name: error for name, stored in self.types.items() if (error := rounding_of_type(stored))}
-
-    def row_size(self, weight: Tensor) -> float:
-        """The length of a usual row, which is what a product makes of an input's error. 0 if it cannot be read."""
-        *outer, rows, columns = weight.shape
-        try:
-            values = weight.coding.decode() if weight.coding else Stored(weight)
-            starts = range(0, rows, max(1, rows // _PLACES_SAMPLED))
-            boxes = (
-                [*[range(1)] * len(outer), range(at, min(rows, at + _ROWS_AT_A_PLACE)), range(columns)] for at in starts
-            )
-            sample = np.concatenate([values.read(box).reshape(-1, columns) for box in boxes]).astype(np.float64)
-        except Unreadable:
-            return 0.0
-        return float(np.nan_to_num(np.sqrt(np.square(sample).sum(1).mean()), posinf=0.0))
 
     @property
     def rotated_sizes(self) -> tuple[int, int]:

@@ -18,7 +18,7 @@ class RuntimeKind(NamedTuple):
     extra: Extra
     runtime: str  # the `module:class`, if it takes tensors
     loader: str = ""  # the `module:function` that imports its library in the process for native runtimes
-    for_text: str = f"{_HERE}.decoders:Decoder"  # the `module:class` that feeds it text
+    for_text: str = "protodump.run.language.decoders:Decoder"  # the `module:class` that feeds it text
 
 
 def _is_transformers_folder(model: Model) -> bool:

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from protodump.model.graph import Node
+from protodump.run.roundings import WeightRounding, weight_roundings
 from protodump.run.runtimes.runtime import RunRequest
 from protodump.run.token_traces import TokenTrace
 from protodump.run.values import RunValue
@@ -57,10 +59,9 @@ class LanguageRuntime(ABC):
     def windows(self) -> set[int]:
         """The lengths past which it acts otherwise: of a sliding window, or of a rope scaling that then sets in."""
 
-    @property
-    @abstractmethod
-    def roundings(self) -> dict[str, float]:
-        """The relative error that the storage of each weight explains, if that is not float32."""
+    @cached_property
+    def roundings(self) -> dict[str, WeightRounding]:
+        return weight_roundings(self.request.own)
 
     @abstractmethod
     def logits(self, ids: list[int], kept: list[int], path: str) -> RunValue:

@@ -16,7 +16,7 @@ from protodump.base.registry import imported
 from protodump.model.graph import Node
 from protodump.readers.model_folders.belonging import is_sure_tokenizer_file
 from protodump.run.feeding.ports import tensor_type_of, value_name
-from protodump.run.roundings import narrowest_of, rounding_of_type
+from protodump.run.roundings import WeightRounding, narrowest_of, weight_roundings
 from protodump.run.runtimes.failures import Rejected
 from protodump.run.runtimes.kinds import kind_of
 from protodump.run.runtimes.language_models import config_beside, folders_beside
@@ -82,13 +82,9 @@ class Decoder(LanguageRuntime):
         return {size for size in sizes if type(size) is int}
 
     @cached_property
-    def roundings(self) -> dict[str, float]:
+    def roundings(self) -> dict[str, WeightRounding]:
         """A folder is run in float32, whatever it is stored in."""
-        if self.model.graph is None:
-            return {}
-        analysis = self.request.own
-        weights = [weight for weight in analysis.constants.values() if analysis.is_parameter(weight)]
-        return {weight.name: error for weight in weights if (error := rounding_of_type(weight.tensor.dtype))}
+        return {} if self.model.graph is None else weight_roundings(self.request.own)
 
     def feed(self, ids: list[int]) -> Feed:
         """One sequence from its start, so with an empty cache."""

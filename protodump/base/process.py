@@ -12,6 +12,7 @@ from functools import cache
 
 _is_ours = False
 _children: set[int] = set()
+_left_to_exit: list[object] = []
 
 
 def claim() -> None:
@@ -27,6 +28,12 @@ def is_ours() -> bool:
 
 def may_fork() -> bool:
     return _is_ours and hasattr(os, "fork")
+
+
+def leave_to_exit(result: object) -> None:
+    """Freeing a large result takes time, which the end of our own process spares."""
+    if _is_ours:
+        _left_to_exit.append(result)
 
 
 @cache

@@ -1,6 +1,5 @@
 """How a tensor's values differ. Each sort is a type, and also the dict that the API and the JSON report give."""
 
-import dataclasses
 import math
 from dataclasses import dataclass
 from enum import auto
@@ -14,8 +13,7 @@ class Delta(dict[str, Any]):
     """A field that is None is no key."""
 
     def __post_init__(self) -> None:
-        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        self.update({name: value for name, value in values.items() if value is not None})
+        self.update({name: value for name, value in vars(self).items() if value is not None})
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -50,6 +50,9 @@ class AttributeKind(Word):
         return AttributeKind(self.item + "s")
 
 
+_OF_GRAPHS = AttributeKind.GRAPH, AttributeKind.GRAPHS
+
+
 @dataclass(slots=True, eq=False)
 class Attribute:
     name: str
@@ -61,11 +64,11 @@ class Attribute:
     is_restated: bool = False  # the reader has also given it as a constant or a type, and it is compared there
 
     def graphs(self) -> "list[tuple[str, Graph]]":
-        if self.kind == AttributeKind.GRAPH and self.value is not None:
+        if self.kind not in _OF_GRAPHS or self.value is None:
+            return []
+        if self.kind == AttributeKind.GRAPH:
             return [(self.name, self.value)]
-        if self.kind == AttributeKind.GRAPHS:
-            return [(f"{self.name}[{index}]", graph) for index, graph in enumerate(self.value or ())]
-        return []
+        return [(f"{self.name}[{index}]", graph) for index, graph in enumerate(self.value)]
 
 
 @dataclass(slots=True, eq=False)

@@ -53,7 +53,7 @@ class Tensor:
 
     @property
     def count(self) -> int:
-        return math.prod(self.shape) if min(self.shape, default=0) >= 0 else 0
+        return 0 if self.shape and min(self.shape) < 0 else math.prod(self.shape)
 
     @property
     def type(self) -> ValueType:

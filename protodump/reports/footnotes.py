@@ -35,15 +35,17 @@ def _passed_over(diff: Diff) -> list[str]:
     if diff.unexamined:
         notes.append(f"the values of {count_of(diff.unexamined, 'tensor')} were ignored")
     categories = {change.category for change in diff.changes}
+    # There can be a rename for every node.
+    notable = [change for change in diff.changes if change.category not in COSMETIC]
     reshaped = [
-        each.delta for each in diff.changes if (each.category, each.subject) == (Category.SHAPE, Subject.TENSOR)
+        change.delta for change in notable if (change.category, change.subject) == (Category.SHAPE, Subject.TENSOR)
     ]
     is_quiet = not (notes or diff.not_compared or None in reshaped or Category.WEIGHTS in categories)
     if is_quiet and not diff.across and diff.weights_compared and categories - COSMETIC:
         which = "value that was kept" if any(isinstance(each, Resized) for each in reshaped) else "weight"
         unit = count_of(diff.weights_compared, "weight") if which != "weight" else f"{diff.weights_compared:,}"
         # In a file of weights, one that came and one that went may be one that changed.
-        kinds = {each.kind for each in diff.changes if (each.category, each.subject) == _LONE_TENSOR}
+        kinds = {change.kind for change in notable if (change.category, change.subject) == _LONE_TENSOR}
         which = "weight on both sides" if which == "weight" and kinds >= {Kind.ADDED, Kind.REMOVED} else which
         notes.append(f"no {which} changed ({unit} compared)")
     return notes

@@ -83,7 +83,10 @@ class Vertex:
 
     def sources(self) -> list[Vertex]:
         """The vertices that it reads or waits for directly."""
-        found = [operand.source for operand in self.inputs if type(operand) is Edge]
+        found = []
+        for operand in self.inputs:
+            if type(operand) is Edge:
+                found.append(operand.source)
         return [*found, *self.controls] if self.controls else found
 
 
@@ -136,7 +139,7 @@ def model_flows(model: Model, weights_are_listed: bool) -> list[Flow]:
 
 def _build(flow: Flow, weights_are_listed: bool = False) -> Flow:
     for node, made in zip(flow.graph.nodes, _define(flow, weights_are_listed), strict=True):
-        if type(made) is Vertex:
+        if type(made) is Vertex and not _connect_plain(flow, made, node):
             _connect(flow, made, node)
         if flow.redefines:
             flow.definitions.update(_results(node, made))
@@ -197,6 +200,18 @@ def _define(flow: Flow, weights_are_listed: bool) -> list[Vertex | Constant]:
             if definitions.setdefault(name, result) is not result:
                 flow.redefines = True
     return became
+
+
+def _connect_plain(flow: Flow, vertex: Vertex, node: Node) -> bool:
+    """The quick way, if the node only reads one value of its own graph."""
+    if len(node.inputs) != 1 or node.attributes or node.controls or node.constant is not None:
+        return False
+    edge = flow.definitions.get(node.inputs[0])
+    if type(edge) is not Edge or not edge.name:
+        return False
+    vertex.inputs = [edge]
+    edge.source.uses.append((vertex, 0))
+    return True
 
 
 def _connect(flow: Flow, vertex: Vertex, node: Node) -> None:

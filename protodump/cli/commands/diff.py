@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
+from protodump.base import process
 from protodump.base.errors import ProtodumpError
 from protodump.cli.options import as_argument
 from protodump.cli.policy import POLICY, PolicyChoice
@@ -49,5 +50,6 @@ def diff(
     loaded = (load(source, choices) for source, choices in sides)
     old_model, new_model = (module or next(loaded) for module in modules)
     found = compare_and_run(old_model, new_model, config.policy(new_model.source.path if new_model.source else ""))
+    process.leave_to_exit(found)
     inputs = [*readings[0].files, *readings[1].files, *files_of(old_model), *files_of(new_model)]
     return reporter.deliver(Report([entry_of(found, reporter.options)], reporter.options), config, inputs)

@@ -56,7 +56,10 @@ def _compare_outputs(findings: Findings, old: Vertex, new: Vertex) -> None:
         names = ([Unquoted(name) for name in each.outputs] for each in (old, new))
         findings.add(Category.STRUCTURE, Kind.CHANGED, vertex_target(old, new), Aspect.OUTPUTS, *names)
     # The name of a model's output is the interface's business.
-    in_interface = {user.name for user, _ in old.uses if user.kind == "output"} if old.flow.is_main else ()
+    in_interface = set()
+    for user, _ in old.uses:
+        if user.node is None and user.kind == "output" and old.flow.is_main:
+            in_interface.add(user.name)
     for before, after in zip(old.outputs, new.outputs, strict=False):
         if before and after and before != after and before not in in_interface:
             findings.differences.append(NodeRename(Subject.VALUE, old, new, before, after))

@@ -22,6 +22,8 @@ def compare_wiring(pairing: NodePairing) -> tuple[Findings, WeightPairs]:
     for old_flow, new_flow in pairing.flows:
         for old in old_flow.vertices:
             if new := pairing.forward.get(old):
+                if _is_plainly_alike(pairing, old, new):
+                    continue
                 for slot, before, after in _compare_inputs(findings, pairing, moves, old, new):
                     pair = pairing.old.constants[before], pairing.new.constants[after]
                     weights.setdefault(pair, []).append((old, new, slot))
@@ -33,6 +35,13 @@ def compare_wiring(pairing: NodePairing) -> tuple[Findings, WeightPairs]:
                 findings.add(Category.STRUCTURE, Kind.ADDED, vertex_target(None, new))
     _list_unpaired_functions(findings, pairing)
     return findings, weights
+
+
+def _is_plainly_alike(pairing: NodePairing, old: Vertex, new: Vertex) -> bool:
+    """As most are: it has one input, which comes from where it did."""
+    if len(old.inputs) != 1 or len(new.inputs) != 1 or old.controls or new.controls:
+        return False
+    return type(old.inputs[0]) is Edge and _agree(pairing, old.inputs[0], new.inputs[0])
 
 
 def _reads_unpaired_node(pairing: NodePairing, old: Vertex, new: Vertex, slot: int) -> bool:

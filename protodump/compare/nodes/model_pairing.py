@@ -144,9 +144,11 @@ class _Pairer:
 
     def _may_pair(self, old: Vertex, new: Vertex) -> bool:
         # Hashes may collide, and "same" must not rest on them.
-        if old.node and new.node:
-            are_calls = bool(old.node.calls and new.node.calls)
-            return are_calls or (old.op == new.op and not (old.node.calls or new.node.calls))
+        before, after = old.node, new.node
+        if before and after:
+            if before.calls or after.calls:
+                return bool(before.calls and after.calls)
+            return (before.op == after.op and before.domain == after.domain) or old.op == new.op
         if old.kind == "free" and self._old.dialect.named_free_values:
             return new.kind == "free" and old.name == new.name
         return old.kind == new.kind

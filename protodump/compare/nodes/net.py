@@ -52,16 +52,20 @@ class Net:
         self.weights: dict[int, Tensor] = {}  # the largest weight of each vertex that has a known one
         self.variables: dict[int, tuple[str, int]] = {}  # the name and fingerprint of the one that a vertex stands for
         self.ins: list[list[Wire]] = []
+        # For each vertex, the list of just a plain wire to it. Most vertices have such lists, and so share them.
+        self.only_to: list[list[Wire]] = [[(0, at)] for at in range(self.size)]
 
     @cached_property
     def outs(self) -> list[list[Wire]]:
-        # Most vertices have one user, and a list that is appended to takes room for four.
         none: list[Wire] = []
         outs = [none] * self.size
-        for user, links in enumerate(self.ins):
+        for only_to_user, links in zip(self.only_to, self.ins, strict=True):
+            user = only_to_user[0][1]
             for tag, source in links:
                 if outs[source] is none:
-                    outs[source] = [(tag, user)]
+                    outs[source] = [(tag, user)] if tag else only_to_user
+                elif len(outs[source]) == 1:
+                    outs[source] = [*outs[source], (tag, user)]
                 else:
                     outs[source].append((tag, user))
         return outs
@@ -160,8 +164,8 @@ class Nets:
         if len(vertex.inputs) == 1 and not (node.attributes or node.calls or node.domain or vertex.controls):
             # The plainest node, the quick way.
             only = vertex.inputs[0]
-            if type(only) is Edge and only.port == 0:
-                self._append(net, self._hash(node.op), 0, [(0, net.index[only.source])], [])
+            if type(only) is Edge and only.port == 0 and only.source.flow is vertex.flow:
+                self._append(net, self._hash(node.op), 0, net.only_to[only.source.index], [])
                 return
         op = self._hash(("call",) if node.calls else node.full_op)
         attributes = self._callee_keys.get(node.calls, 0) if node.calls else 0
@@ -209,9 +213,9 @@ class Nets:
 
     def _append(self, net: Net, op: int, attributes: int, links: list[Wire], held: list[tuple[int, Constant]]) -> None:
         label = content = self._labels.setdefault(label := hash((op, attributes)), label)
-        keys, index, fingerprints = [], len(net.op), self._fingerprints
+        keys = []
         for slot, constant in held:
-            tensor = constant.tensor
+            tensor, index, fingerprints = constant.tensor, len(net.op), self._fingerprints
             key, is_weight = fingerprints.of(tensor), not self._side.constants[constant].is_setting
             keys.append((slot, key))
             label = hash((label, slot, fingerprints.of_type(tensor) if is_weight else key))

@@ -37,6 +37,16 @@ class Matching:
     def cost(self) -> int:
         return sum(map(self.cost_at, range(self.old.size))) + EDIT * self.backward.count(NONE)
 
+    def in_doubt(self) -> list[int]:
+        """The old vertices that may cost more than a changed name."""
+        old, new, forward = self.old, self.new, self.forward
+        found = []
+        for a, (b, links) in enumerate(zip(forward, old.ins, strict=True)):
+            is_plain = b != NONE and len(links) == 1 and old.content[a] == new.content[b] and a not in old.variables
+            if not (is_plain and new.ins[b] == [(links[0][0], forward[links[0][1]])]):
+                found.append(a)
+        return found
+
     def cost_at(self, a: int) -> int:
         """What the report would say of one old vertex."""
         b = self.forward[a]

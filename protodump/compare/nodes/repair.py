@@ -38,7 +38,7 @@ class Repair:
                 return
 
     def _starts(self) -> list[Pair]:
-        troubled = [a for a in range(self._old.size) if self._matching.cost_at(a) > 1]
+        troubled = [a for a in self._matching.in_doubt() if self._matching.cost_at(a) > 1]
         near = dict.fromkeys(troubled)
         for a in troubled:
             near |= dict.fromkeys(other for _, other in self._old.ins[a][:_LINKS_TRIED])

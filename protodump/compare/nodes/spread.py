@@ -40,9 +40,17 @@ class Spreader:
         self.offer_around(added)
 
     def offer_around(self, pairs: list[tuple[int, int]]) -> None:
+        if 2 * len(pairs) > self._old.size:
+            pairs = self._beside_free(pairs)
         for a, b in pairs:
             self._offer_links(self._old.ins[a], self._new.ins[b])
             self._offer_links(self._old.outs[a], self._new.outs[b])
+
+    def _beside_free(self, pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Only these have anything to offer. After many pairs were made, they are few."""
+        free = [a for a, b in enumerate(self._forward) if b == NONE]
+        beside = {other for a in free for _, other in (*self._old.ins[a], *self._old.outs[a])}
+        return [pair for pair in pairs if pair[0] in beside]
 
     def add_tie(self, olds: list[int], news: list[int]) -> None:
         self._ties.append(self._settle(olds, news))

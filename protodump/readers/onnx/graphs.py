@@ -131,14 +131,14 @@ class GraphReader:
         return Value(decode(message.name), typed.type, None, remainder, notes_of(message, self.remainders))
 
     def node(self, message: Any) -> Node:
-        attributes = message.attribute
+        attributes, name, domain = message.attribute, message.name, message.domain
         node = Node(
-            decode(message.name),
+            name if type(name) is str else decode(name),
             self._shared(message.op_type),
             self._shared_names(message.input[:]),
             self._shared_names(message.output[:]),
             [self._shared_attribute(each) for each in attributes] if attributes else _NO_ATTRIBUTES,
-            decode(message.domain),
+            domain and decode(domain),
             _NO_CONTROLS,
             NOTHING,
             None,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 class Progress:
     def __init__(self) -> None:
-        self.stage = "Working"
+        self.stage = "Reading"
         self.total: int | None = None
         self.done = 0
 

@@ -149,7 +149,7 @@ class _ProgressBar:
         columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
         options: Any = {"transient": True, "auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
         with Progress(*columns, console=Console(stderr=True), **options) as bar:
-            task = bar.add_task("")
+            task = bar.add_task(progress.stage, total=progress.total)
             while not self._stop.is_set():
                 # Set directly, since update() cannot go back to an unknown total.
                 bar.tasks[0].total = progress.total

@@ -146,7 +146,7 @@ def test_control_characters_reach_a_pipe_in_cpp_but_never_a_terminal():
 def test_long_work_shows_progress_and_ctrl_c_ends_it():
     os.mkfifo("slow.onnx")
     with on_terminal(PROGRAM, "dump", "slow.onnx", "-o", "out.txt") as (process, read):
-        assert "Working" in read(until="Working")
+        assert "Reading" in read(until="Reading")
         process.send_signal(signal.SIGINT)
         rest = read()
         assert process.wait(timeout=60) == 130

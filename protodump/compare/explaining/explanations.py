@@ -1,6 +1,7 @@
 """Try each explanation on each changed weight, the most telling first."""
 
 from protodump.base.errors import Unreadable
+from protodump.base.progress import progress
 from protodump.compare.changes.change import Place
 from protodump.compare.changes.difference import Difference
 from protodump.compare.deltas import Explanation, Happening, NumbersMoved
@@ -18,7 +19,9 @@ def explanations_of(
 
     twins, ranks = other_weights.Twins(pairing, moved, places), low_ranks.LowRanks()
     found: dict[Difference, Explanation | None] = {}
+    progress.begin("Explaining changes", len(moved))
     for difference, delta in moved.items():
+        progress.advance()
         assert difference.values is not None
         if difference.link and difference.link.mistake:
             found[difference] = Explanation(cause=Happening.MISCONVERTED, how=difference.link.mistake)

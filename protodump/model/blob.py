@@ -23,6 +23,11 @@ class Blob:
         """Equal identities promise equal bytes, as git's object ids do. None promises nothing."""
         return None
 
+    @property
+    def is_on_disk(self) -> bool:
+        """As it is, so that several threads gain by reading a stretch each."""
+        return False
+
     def read(self, offset: int, length: int) -> bytes:
         """Up to `length` bytes: fewer only at the end."""
         raise NotImplementedError
@@ -70,6 +75,10 @@ class Slice(Blob):
         whole = self._blob.identity
         return None if whole is None else (whole, self._offset, self._length)
 
+    @property
+    def is_on_disk(self) -> bool:
+        return self._blob.is_on_disk
+
     def read(self, offset: int, length: int) -> bytes:
         return self._blob.read(self._offset + offset, max(0, min(length, self._length - offset)))
 
@@ -95,11 +104,18 @@ class Lazy(Blob):
     def identity(self) -> Hashable | None:
         return self._blob.identity
 
+    @property
+    def is_on_disk(self) -> bool:
+        return self._blob.is_on_disk
+
     def read(self, offset: int, length: int) -> bytes:
         return self._blob.read(offset, length)
 
     def chunks(self, step: int = CHUNK) -> Iterator[bytes]:
         return self._blob.chunks(step)
+
+    def chunks_between(self, start: int, end: int, step: int) -> Iterator[bytes]:
+        return self._blob.chunks_between(start, end, step)
 
     def head(self, length: int) -> bytes:
         return self._blob.head(length)

@@ -3,15 +3,21 @@
 import os
 import stat
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import IO
 
 from protodump.base.cores import one_thread_at_a_time
 from protodump.base.errors import Unreadable
 from protodump.model.blob import Blob
 
+# Reading a page takes no longer than opening the file.
+_PAGE, _SHORT = 1 << 14, 1 << 12
+
 
 class FileBlob(Blob):
     """Holds no descriptor, since a model may have thousands of side files."""
+
+    is_on_disk = True
 
     def __init__(self, path: str, label: str) -> None:
         self._path, self._label = os.path.abspath(path), label
@@ -28,9 +34,17 @@ class FileBlob(Blob):
         return self._stamp[0]
 
     def read(self, offset: int, length: int) -> bytes:
-        return b"".join(self.chunks_between(offset, offset + max(0, length), max(1, length)))
+        number, skipped = divmod(offset, _PAGE)
+        if 0 < length <= _SHORT and skipped + length <= _PAGE:
+            return _page(self, number)[skipped : skipped + length]
+        return b"".join(self._from_disk(offset, offset + max(0, length), max(1, length)))
 
     def chunks_between(self, start: int, end: int, step: int) -> Iterator[bytes]:
+        if end - start <= _SHORT:
+            return super().chunks_between(start, min(end, self.size), step)
+        return self._from_disk(start, end, step)
+
+    def _from_disk(self, start: int, end: int, step: int) -> Iterator[bytes]:
         try:
             with open(self._path, "rb", buffering=0) as file:
                 for offset in range(start, min(end, self.size), step):
@@ -48,6 +62,12 @@ class FileBlob(Blob):
             return OpenFile(open(self._path, "rb", buffering=0), self.size)
         except OSError as error:
             raise Unreadable(describe_os_error(self._label, error)) from None
+
+
+@lru_cache(maxsize=16)
+def _page(file: FileBlob, number: int) -> bytes:
+    """Small tensors lie side by side, and each is read several times."""
+    return file.read(number * _PAGE, _PAGE)
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int, int]:

@@ -12,6 +12,7 @@ from protodump.model.widening import Array, widen
 STEP = 1 << 16
 # A longer sum in float32 would lose digits that reports show.
 _SHORT_SUM = 1 << 13
+_LARGEST_TAME = 1e38
 
 
 def pieces(tensor: Tensor) -> Iterator[Array]:
@@ -45,3 +46,11 @@ def sum_of_squares(values: Array) -> float:
     whole = values.size - values.size % _SHORT_SUM
     runs, rest = values[:whole].reshape(-1, _SHORT_SUM), values[whole:]
     return sum(np.vecdot(runs, runs).tolist(), float(rest @ rest) if rest.size else 0.0)
+
+
+def tamed(values: Array) -> Array:
+    """As real float64 numbers whose squares can be summed, for a sample that only has to show a likeness."""
+    real = np.array(values.real, np.float64)
+    if np.abs(real).max(initial=0) <= _LARGEST_TAME:
+        return real
+    return np.asarray(np.nan_to_num(real).clip(-_LARGEST_TAME, _LARGEST_TAME))

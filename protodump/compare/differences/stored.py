@@ -1,18 +1,22 @@
 """Compare two tensors as they are stored: their bytes, dtypes and shapes."""
 
-from itertools import zip_longest
+from collections.abc import Iterator
+from itertools import takewhile, zip_longest
 from typing import Any
 
+from protodump.base.cores import on_all_cores
 from protodump.base.errors import Unreadable
 from protodump.base.progress import progress
 from protodump.compare.changes.difference import Aspect, Kind, Target, Unquoted
 from protodump.compare.changes.not_compared import NotCompared
 from protodump.compare.deltas import Delta
 from protodump.compare.differences.findings import Findings
-from protodump.model.blob import CHUNK
+from protodump.model.blob import CHUNK, Blob
 from protodump.model.categories import Category
 from protodump.model.tensor import Tensor
 from protodump.model.types import shape_text
+
+_GLANCE, _STRETCH = 1024, 8 * CHUNK
 
 
 def first_difference(old: Tensor, new: Tensor) -> int | None:
@@ -25,11 +29,33 @@ def first_difference(old: Tensor, new: Tensor) -> int | None:
         return 0
     if old.data.identity is not None and old.data.identity == new.data.identity:
         return None
-    for index, (old_chunk, new_chunk) in enumerate(zip(old.data.chunks(), new.data.chunks(), strict=True)):
+    if old.data.size > _STRETCH and old.data.is_on_disk and new.data.is_on_disk:
+        return _first_unequal_on_disk(old.data, new.data)
+    return _first_unequal(old.data.chunks(), new.data.chunks())
+
+
+def _first_unequal(old: Iterator[bytes], new: Iterator[bytes]) -> int | None:
+    for index, (old_chunk, new_chunk) in enumerate(zip(old, new, strict=True)):
         if old_chunk != new_chunk:
             return index * CHUNK
         progress.advance(len(old_chunk))
     return None
+
+
+def _first_unequal_on_disk(old: Blob, new: Blob) -> int | None:
+    # Most weights that differ do so at once, and need no threads.
+    if old.head(_GLANCE) != new.head(_GLANCE):
+        return 0
+    offsets: list[int] = []
+
+    def compare(_: int, start: int) -> None:
+        end = min(start + _STRETCH, old.size)
+        offset = _first_unequal(old.chunks_between(start, end, CHUNK), new.chunks_between(start, end, CHUNK))
+        if offset is not None:
+            offsets.append(start + offset)
+
+    on_all_cores(compare, takewhile(lambda _: not offsets, range(0, old.size, _STRETCH)))
+    return min(offsets, default=None)
 
 
 def _are_coded_alike(old: Tensor, new: Tensor) -> bool:

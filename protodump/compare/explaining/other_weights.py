@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Twins:
         # Measuring gave each one's norm, so most candidates are ruled out without a read.
         self._differences = sorted(moved, key=lambda each: moved[each].old_l2)
         self._old_norms = [moved[each].old_l2 for each in self._differences]
+        self._key = cache(_key)
         self._kept: dict[int, dict[Hashable, list[tuple[Weight, Weight]]]] = {}
 
     def of(self, difference: Difference, case: Case) -> Explanation | None:
@@ -54,7 +55,9 @@ class Twins:
             return None
         first, last = (bisect_left(self._old_norms, case.delta.new_l2 * each) for each in (1 - _NEAR, 1 + _NEAR))
         for other in self._differences[first : min(last, first + _MOST_TRIED)]:
-            if other is not difference and other.values and _are_equal(other.values[0], case.new):
+            if other is difference or not other.values or self._key(other.values[0]) != self._key(case.new):
+                continue
+            if _are_equal(other.values[0], case.new):
                 is_mutual = _are_equal(other.values[1], case.old)
                 return Explanation(
                     cause=Happening.TRADED if is_mutual else Happening.COPIED, other=self._places[other].label

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from protodump.analysis.graph.step import RELAID
+from protodump.analysis.values.arrays import tamed
 from protodump.analysis.values.views import Values
 from protodump.analysis.weights.form import F, Form
 from protodump.base.errors import Unreadable
@@ -74,4 +75,4 @@ def _read_corner(values: Values, is_last: bool) -> Array | None:
         corner = values.read([span[-length:] if is_last else span[:length] for span, length in spans])
     except Unreadable:
         return None
-    return np.asarray(np.nan_to_num(corner.real.astype(np.float64)).clip(-1e38, 1e38))
+    return tamed(corner)

@@ -48,13 +48,25 @@ class _Steps(View):
 
     def __init__(self, inner: Values, scale: ByBlock, is_stored: bool) -> None:
         super().__init__(inner, inner.shape)
-        self._scale, self._is_stored = scale, is_stored
+        self._sizes, self._is_stored = _sizes_of(scale), is_stored
 
     @np.errstate(all="ignore")
     def read(self, box: Box) -> Array:
-        scales = np.abs(self._scale.read(box).astype(np.float32))
+        scales = self._sizes.read(box)
         if not self._is_stored:
             scales = scales * self.inner.read(box)
         elif has_last_place(self.inner.dtype):
             scales = scales * last_places(self.inner.read(box), self.inner.dtype)
         return np.broadcast_to(scales, [len(span) for span in box])
+
+
+def _sizes_of(scales: Values) -> Values:
+    """Taken before each scale is repeated for its block."""
+    if isinstance(scales, ByBlock):
+        return scales.with_parts([_sizes_of(scales.inner)])
+    return _Sizes(scales, scales.shape)
+
+
+class _Sizes(View):
+    def read(self, box: Box) -> Array:
+        return np.asarray(np.abs(self.inner.read(box).astype(np.float32, copy=False)))

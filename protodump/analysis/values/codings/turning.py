@@ -14,6 +14,7 @@ _BAND_BYTES, _BANDS_KEPT = 1 << 24, 6
 _VALUES_IN_A_READ, _ROWS_IN_A_READ = 1 << 20, 256
 # No band is worth filling for a corner.
 _NARROW = 32
+_PADDING = 16
 
 
 class Turned(View):
@@ -50,6 +51,9 @@ def _band(turned: Turned, matrix: tuple[int, ...], start: int) -> Array:
         stored = turned.inner.read([*(range(at, at + 1) for at in matrix), span, rows]).reshape(len(span), len(rows))
         if band is None:
             band = np.empty((len(rows), len(columns)), stored.dtype)
-        band[:, span.start : span.stop] = stored.T
+        # Rows whose length is a power of two would compete for one place in the processor's cache.
+        padded = np.empty((len(span), len(rows) + _PADDING), stored.dtype)[:, : len(rows)]
+        padded[:] = stored
+        band[:, span.start : span.stop] = padded.T
     assert band is not None
     return band

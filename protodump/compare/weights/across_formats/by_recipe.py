@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from protodump.analysis.graph.weight import Weight
+from protodump.analysis.values.arrays import tamed
 from protodump.analysis.values.views import Values
 from protodump.analysis.weights.form import Form
 from protodump.analysis.weights.prescription import Counterparts, Prescription, SourceWeight
@@ -120,7 +121,7 @@ def _sample(values: Values, expert: int | None) -> Array:
         box.append(range(start, min(size, start + length)))
     if len(box) == 3 and expert is not None:
         box[0] = range(expert, expert + 1)
-    return np.asarray(np.nan_to_num(values.read(box).real.astype(np.float64)).clip(-1e38, 1e38).ravel())
+    return tamed(values.read(box)).ravel()
 
 
 def _gap(one: Array, other: Array) -> float:

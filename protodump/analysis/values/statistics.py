@@ -9,7 +9,7 @@ import numpy as np
 
 from protodump.analysis.values.arrays import pieces
 from protodump.model.tensor import Tensor
-from protodump.model.widening import Array
+from protodump.model.widening import Array, without_float16
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Statistics:
 
 def _reals(tensor: Tensor) -> Iterator[Array]:
     for piece in pieces(tensor):
-        yield (np.abs(piece) if piece.dtype.kind == "c" else piece).astype(np.float64)
+        yield (np.abs(piece) if piece.dtype.kind == "c" else without_float16(piece)).astype(np.float64)
 
 
 @np.errstate(all="ignore")
@@ -71,7 +71,7 @@ def histogram(tensor: Tensor, low: float, high: float, bins: int) -> list[int]:
 def count_non_finite(tensor: Tensor) -> Counter[str]:
     """By the words "NaN" and "Inf"."""
     found: Counter[str] = Counter()
-    for piece in pieces(tensor):
+    for piece in map(without_float16, pieces(tensor)):
         if not np.isfinite(piece).all():
             found += Counter(NaN=int(np.isnan(piece).sum()), Inf=int(np.isinf(piece).sum()))
     return found

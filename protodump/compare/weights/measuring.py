@@ -100,8 +100,8 @@ def _tally_boxes(tally: Tally, old: Values, new: Values, is_rounded: bool, check
         before, after = old.read(box).ravel(), new.read(box).ravel()
         slack = None
         if is_rounded and before.dtype.kind == "f":
-            slack = _rounding(old, new, _sizes_of_terms(old, box, before) + _sizes_of_terms(new, box, after))
-            after = np.where(np.abs(after - before) <= slack, before, after)
+            slack = _rounding(old, new, _sizes_of_terms(old, box, before), _sizes_of_terms(new, box, after))
+            after = np.where(np.abs(without_float16(after) - without_float16(before)) <= slack, before, after)
         portion = Portion(box, before, after, part_size)
         if check:
             check.add(portion, slack)
@@ -113,15 +113,15 @@ def _tally_boxes(tally: Tally, old: Values, new: Values, is_rounded: bool, check
 
 
 def _sizes_of_terms(values: Values, box: Box, read: Array) -> Array:
-    terms = values.terms().read(box).ravel() if values.is_computed else read
-    return np.abs(without_float16(terms).astype(np.float64))
+    terms = without_float16(values.terms().read(box).ravel() if values.is_computed else read)
+    return np.abs(terms if terms.dtype == np.float32 else terms.astype(np.float64))
 
 
-def _rounding(old: Values, new: Values, sizes: Array) -> Array:
+def _rounding(old: Values, new: Values, old_sizes: Array, new_sizes: Array) -> Array:
     """How far apart two tools may come in working out these values."""
     kinds = ["float32" if values.is_dequantized else values.dtype for values in (old, new)]
     step, smallest = min(PRECISIONS.get(kind, PRECISIONS["float32"]) for kind in kinds)
-    allowed: Array = _ROUNDINGS * step * sizes + smallest
+    allowed: Array = _ROUNDINGS * step * old_sizes + _ROUNDINGS * step * new_sizes + smallest
     return allowed if math.isfinite(allowed.max(initial=0)) else np.nan_to_num(allowed, nan=0, posinf=0)
 
 

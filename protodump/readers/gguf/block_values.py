@@ -39,6 +39,7 @@ def _recently_read(stored: Values, box: tuple[range, ...]) -> Array:
     return np.ascontiguousarray(stored.read(list(box)))
 
 
+@cache
 def decoder_of(name: str, number: int, size: int) -> Decoder:
     """Raises Unreadable for a type that has none."""
     if not extras.GGUF.is_installed:
@@ -50,7 +51,6 @@ def decoder_of(name: str, number: int, size: int) -> Decoder:
     return partial(_by_package, number)
 
 
-@cache
 def _package_knows(number: int, size: int) -> bool:
     try:
         _by_package(number, np.zeros((1, size), np.uint8))

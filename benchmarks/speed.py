@@ -26,13 +26,15 @@ _LAUNCHER = """import os, sys, time
 quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
-print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status))"""
+seconds = time.perf_counter() - start
+print(seconds, usage.ru_maxrss, os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime)"""
 
 
 class Run(NamedTuple):
     seconds: float
     megabytes: float
     code: int
+    processor_seconds: float  # on all cores together. Other work on the machine disturbs it less
 
 
 class Contest(NamedTuple):
@@ -47,8 +49,9 @@ class Contest(NamedTuple):
 
 def measure(command):
     launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
-    seconds, peak, code = subprocess.run(launch, capture_output=True, check=True).stdout.split()
-    return Run(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6, int(code))
+    seconds, peak, code, processor_seconds = subprocess.run(launch, capture_output=True, check=True).stdout.split()
+    megabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Run(float(seconds), megabytes, int(code), float(processor_seconds))
 
 
 def hold(contest, rounds):
@@ -57,6 +60,7 @@ def hold(contest, rounds):
     if any((ours.code, theirs.code) != contest.exit_codes for ours, theirs in pairs):
         sys.exit(f"{contest.title}: the exit codes were {pairs[0][0].code} and {pairs[0][1].code}")
     time_ratio, memory_ratio = (statistics.median(ours[at] / theirs[at] for ours, theirs in pairs) for at in (0, 1))
+    processor_ratio = statistics.median(ours.processor_seconds / theirs.processor_seconds for ours, theirs in pairs)
     ours, theirs = ([statistics.median(pair[side][at] for pair in pairs) for at in (0, 1)] for side in (0, 1))
     memory, met = f"{ours[1]:.0f} MB (at most {contest.memory_cap} MB)", ours[1] <= contest.memory_cap
     if contest.memory_target:
@@ -67,7 +71,8 @@ def hold(contest, rounds):
     met &= time_ratio <= contest.time_target
     figures = " | ".join(f"{seconds:.2f} s, {megabytes:.0f} MB" for seconds, megabytes in (ours, theirs))
     time = f"{time_ratio:.2f} (at most {contest.time_target:.2g})"
-    print(f"| {contest.title} | {time} | {memory} | {figures} |{'' if met else ' MISSED'}", flush=True)
+    row = f"| {contest.title} | {time} | {processor_ratio:.2f} | {memory} | {figures} |"
+    print(row if met else f"{row} MISSED", flush=True)
     return met
 
 
@@ -239,7 +244,9 @@ def main():
     arguments = parser.parse_args()
     # pip compiled the peers. An editable install may have no bytecode, and would compile on every run.
     compileall.compile_dir(ROOT / "protodump", quiet=1)
-    print("| Work | Time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|")
+    print(
+        "| Work | Time ratio | Processor time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|---|"
+    )
     met = []
     for name in arguments.sets:
         with tempfile.TemporaryDirectory() as folder:

@@ -41,7 +41,9 @@ def map_on_all_cores(work: Callable[[JobT], OutcomeT], items: list[JobT]) -> lis
             results.append(future.result())
             progress.advance()
     except BrokenProcessPool:
-        raise ProtodumpError("a worker was killed, perhaps for want of memory; compare the models one by one") from None
+        raise ProtodumpError(
+            "a worker was killed, perhaps because memory ran out; compare the models one by one"
+        ) from None
     except BaseException:
         running = multiprocessing.active_children()
         for worker in running:

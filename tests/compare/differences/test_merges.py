@@ -200,7 +200,7 @@ def test_a_new_head_a_grown_table_and_a_base_without_the_prefix():
         ({"r": 8}, {}, "the rank 8, and its factors are"),
         ({"lora_alpha": "16"}, {}, "no usable number"),
         ({"alpha_pattern": {"(": 1}}, {}, "no regular expression"),
-        ({"alpha_pattern": {"(.*)*x": 1}}, {}, "repeated group"),
+        ({"alpha_pattern": {"(.*)*x": 1}}, {}, "could take too long to match"),
         ({}, {"k_proj.lora_A.weight": noise(RANK, 8)}, "lacks lora_B for k_proj"),
         ({}, {"k_proj.lora_E": noise(RANK, 1)}, "k_proj.lora_E, which is no part"),
         (

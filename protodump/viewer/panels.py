@@ -123,8 +123,8 @@ class Panels:
         if any(nodes):
             is_renamed_function = all(each and each.calls for each in nodes)
             about.append(["op", fact(old.op if old else None, new.op if new else None, not is_renamed_function)])
-        else:
-            about.append(["type", self.type_fact(self._type_of(old), self._type_of(new))])
+        elif its_type := self.type_fact(self._type_of(old), self._type_of(new)):
+            about.append(["type", its_type])
         found = {
             # The page takes a name and an op from the face, if that says all.
             "": [] if about == [["name", either.name[:_LONGEST_LINE]], ["op", box.op]] else about,

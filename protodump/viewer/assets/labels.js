@@ -11,6 +11,8 @@ const LABEL_GAP = 7;
 const OVERHANG = 30;
 const MOST_OVERHANG = 260;
 const LEAST_TURN = 14;
+// A dimension may be a formula, such as Min(32, seq).
+const BETWEEN_DIMS = /,(?![^(]*\))/;
 
 /**
  * From the longest to the shortest: [batch,8,32] → [batch,8,16], then [batch,8,32→16], then […,32→16].
@@ -19,8 +21,8 @@ const LEAST_TURN = 14;
 function formsOfChange(whole) {
   const [, oldType, oldShape, newType, newShape] = whole.match(/^(\w*)(?:\[([^\]]*)\])? → (\w*)\[([^\]]*)\]$/) ?? [];
   if (newShape === undefined) return [whole];
-  const after = newShape.split(",");
-  const before = oldShape?.split(",") ?? after;
+  const after = newShape.split(BETWEEN_DIMS);
+  const before = oldShape?.split(BETWEEN_DIMS) ?? after;
   const types = oldType === newType ? newType : `${oldType} → ${newType}`;
   /** @param {string[]} dims @param {number} letters */
   const cut = (dims, letters) =>

@@ -17,7 +17,7 @@ class Borders:
         self._drawing, self._panels = drawing, panels
 
     def sections(self, group: LayerGroup) -> dict[str, list[FactRow]]:
-        if group.kind == GroupKind.ROOT:
+        if group.kind not in (GroupKind.LAYER, GroupKind.STACK):
             return {}
         old_in, old_out = _crossing(self._drawing.old, [box.old for box in group.boxes if box.old])
         new_in, new_out = _crossing(self._drawing.new, [box.new for box in group.boxes if box.new])

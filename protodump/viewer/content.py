@@ -37,6 +37,8 @@ from protodump.viewer.weight_rows import NOTHING_REPORTED, WeightRow, diff_rows,
 
 MOST_BOXES = 50_000
 _MOST_NOTES, _MOST_OPS = 12, 3
+# A line gets a label if all the values that it stands for have one shape, such as an old one and its replacement.
+_MOST_ORIGINS = 3
 
 
 def model_content(model: Model) -> Json:
@@ -197,7 +199,7 @@ def _level(level: Level, placed: layout.Layout) -> Json:
         {"route": route}
         | given(style=bundle.style)
         | {name: door for name, door in (("exit", bundle.exit), ("entry", bundle.entry)) if door}
-        | ({"origin": min(bundle.origins)} if bundle.exit is not None and len(bundle.origins) == 1 else {})
+        | given(origins=bundle.exit is not None and len(bundle.origins) <= _MOST_ORIGINS and sorted(bundle.origins))
         for bundle, route in zip(level.bundles, placed.routes, strict=True)
     ]
     return {"rows": placed.rows, "links": links}

@@ -46,7 +46,8 @@ class Paths:
         side, vertex = (self._new, box.new) if box.new else (self._old, box.old)
         if side is None or vertex is None or box.kind != "node":
             return False
-        return not (side.layers.is_stated(vertex) or any(box.parameters))
+        is_named_by_weight = any(box.parameters) and bool(self.of(box))
+        return not (side.layers.is_stated(vertex) or is_named_by_weight)
 
     def _own_paths(self, box: SceneBox) -> tuple[Path, Path]:
         old = _path_in(self._old, box.old, box.weights[0])

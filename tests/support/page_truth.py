@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import onnx
@@ -11,6 +10,7 @@ import pytest
 
 from protodump.analysis.graph.flow import Edge
 from protodump.model.text import escape
+from tests.support.page_laws import check_laws, data_of
 
 OLD, NEW = 0, 1
 SIDES = ("old", "new")
@@ -35,11 +35,6 @@ READ_BY_SCRIPTS = """(text) => {
 }"""
 
 
-def data_in(page):
-    data, sections = map(json.loads, re.findall(r'type="application/json">(.*?)</script>', page, re.DOTALL))
-    return data | {"sections": sections}
-
-
 def on_side(fact, side):
     return fact if isinstance(fact, str) else fact[side]
 
@@ -59,26 +54,16 @@ def _key(graph, thing):
     return escape(graph), escape(thing["name"] or next(filter(None, thing.get("outputs", ())), ""))[:_LONGEST_NAME]
 
 
-def _has_loop(links):
-    sorter = TopologicalSorter()
-    for source, user in links:
-        sorter.add(user, source)
-    try:
-        sorter.prepare()
-    except CycleError:
-        return True
-    return False
-
-
 class PageTruth:
     def __init__(self, diff):
-        self.report, self.data = diff.to_dict(pairing=True), data_in(diff.report("html"))
+        self.report, self.data = diff.to_dict(pairing=True), data_of(diff.report("html"))
         self.changes = [change for change in self.report["changes"] if change["category"] not in _COSMETIC]
         self.sides = diff._found.pairing.old, diff._found.pairing.new
         self.scenes = self.data["scenes"]
 
     def check(self, scripts):
         """`scripts` is a browser's page that holds the modules."""
+        check_laws(self.data)
         self.check_header()
         self.check_weights()
         self.check_counts()
@@ -176,9 +161,9 @@ class PageTruth:
         ports = self.boxes(NEW, ("input", "output"))
         changed = {name for (_, name), item in nodes[NEW] + ports if item.get("mark") == "changed"}
         for change in self.changes:
-            if change["kind"] == "changed" and change["category"] in ("attribute", "interface") and change["new"]:
-                if change["subject"] in ("node", "input", "output") and not self._is_effect(change):
-                    assert _key("", change["new"])[1] in changed, change
+            is_setting = change["kind"] == "changed" and change["category"] in ("attribute", "interface")
+            if is_setting and change["subject"] in ("node", "input", "output") and not self._is_effect(change):
+                assert _key("", change["new"])[1] in changed, change
         mentioned = json.dumps([self.changes, self.report.get("run")], ensure_ascii=False)
         for at, scene in enumerate(self.scenes):
             for number, item in enumerate(scene["items"][: scene["root"]]):
@@ -198,24 +183,18 @@ class PageTruth:
                 if stack["kind"] == "stack" and len(stack["children"]) == stack["repeats"]:
                     repeats = [[scene["items"][box] for box in members(scene, child)] for child in stack["children"]]
                     ops = [
-                        sorted(box["face"][0] for box in boxes if box["kind"] == "node" and box["face"][0] not in plumbing)
+                        sorted(
+                            box["face"][0] for box in boxes if box["kind"] == "node" and box["face"][0] not in plumbing
+                        )
                         for boxes in repeats
                     ]
                     assert all(own == ops[0] for own in ops), stack["name"]
 
     def check_lines(self, read):
-        for scene, items in zip(self.scenes, read, strict=True):
-            has_loop = any(
-                _has_loop(arrow[:2] for arrow in scene["arrows"] if arrow[2:] != [absent])
-                for absent in ("added", "removed")
-            )
-            for group, seen in zip(scene["items"], items, strict=True):
-                row_of = {point: at for at, row in enumerate(group.get("rows", ())) for point in row}
-                ends = [(link["route"][0], link["route"][-1]) for link in group.get("links", ())]
-                assert has_loop or all(row_of[source] < row_of[user] for source, user in ends), group["name"]
-                assert not any("NaN" in line or "undefined" in line for line in seen["lines"])
-                for label in seen["labels"]:
-                    assert not label["differs"] or "→" in label["text"] or label["text"] == "changed"
+        for item in (item for items in read for item in items):
+            assert not any("NaN" in line or "undefined" in line for line in item["lines"])
+            for label in item["labels"]:
+                assert not label["differs"] or "→" in label["text"] or label["text"] == "changed"
 
     def check_neighbours(self, read, side):
         absent = ("added", "removed")[side]
@@ -223,7 +202,9 @@ class PageTruth:
         for at, (scene, items) in enumerate(zip(self.scenes, read, strict=True)):
             boxes = [number for number in range(scene["root"]) if is_on(scene["items"][number], side)]
             links = {(source, user) for user in boxes for source, mark in items[user]["sources"] if mark != absent}
-            assert links == {(source, user) for source in boxes for user, mark in items[source]["users"] if mark != absent}
+            assert links == {
+                (source, user) for source in boxes for user, mark in items[source]["users"] if mark != absent
+            }
             if links:
                 shown = {(self.name(at, source, side), self.name(at, user, side)) for source, user in links}
                 assert shown == _edges(flows[self.title(at, side)])
@@ -269,7 +250,9 @@ def _inferred_shapes(path):
         graph = onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False)).graph
     except onnx.shape_inference.InferenceError:
         return {}
-    values = [value for value in (*graph.input, *graph.value_info, *graph.output) if value.type.tensor_type.HasField("shape")]
+    values = [
+        value for value in (*graph.input, *graph.value_info, *graph.output) if value.type.tensor_type.HasField("shape")
+    ]
     shapes = {value.name: [dim.dim_value or None for dim in value.type.tensor_type.shape.dim] for value in values}
     return shapes | {tensor.name: list(tensor.dims) for tensor in graph.initializer}
 
@@ -279,4 +262,6 @@ def _assert_same_sizes(shown, shape):
     if written and shape is not None:
         dims = re.split(r",(?! )", written[1]) if written[1] else []
         assert len(dims) == len(shape), (shown, shape)
-        assert all(size is None or not dim.isdigit() or int(dim) == size for dim, size in zip(dims, shape, strict=True)), (shown, shape)
+        assert all(
+            size is None or not dim.isdigit() or int(dim) == size for dim, size in zip(dims, shape, strict=True)
+        ), (shown, shape)

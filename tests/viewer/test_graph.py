@@ -129,7 +129,7 @@ def test_a_cast_names_its_types(tab):
 def test_changed_shapes_are_on_the_lines_and_in_the_panel_of_a_layer(tab):
     show(tab, tangled.convolutions(layers=3), tangled.convolutions(stride=2, layers=3))
     changed = "[batch_size,16,32,32] → [batch_size,16,16,16]"
-    for button, count in (("#overview", 3), ("#open-all", 4)):
+    for button, count in (("#overview", 2), ("#open-all", 3)):
         tab.click(button)
         assert tab.locator(".edge-label.differs").all_text_contents() == [changed] * count
     tab.click(".header:has(.name:text('1'))")
@@ -163,7 +163,8 @@ LEAST_CONTRAST = """() => {
       .map((part) => (part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4));
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
   };
-  const behind = (element) => (element ? [...behind(element.parentElement), getComputedStyle(element).backgroundColor] : []);
+  const behind = (element) =>
+    element ? [...behind(element.parentElement), getComputedStyle(element).backgroundColor] : [];
   const hasText = (element) => [...element.childNodes].some((child) => child.data?.trim());
   return [...document.querySelectorAll("header *, #viewer *")]
     .filter((element) => hasText(element) && element.checkVisibility())

@@ -2,19 +2,19 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 import protodump
 from protodump.viewer.page import model_page
 from tests.support import tangled
 from tests.support.building import model, node, noise, value
-from tests.support.page_truth import data_in
+from tests.support.page_laws import data_of
 from tests.support.weight_files import safetensors
 
 
 def items_of(old, new=None):
     page = protodump.diff(old, new).report("html") if new else model_page(protodump.load(old))
-    return data_in(page)["scenes"][0]["items"]
+    return data_of(page)["scenes"][0]["items"]
 
 
 def stacks(message):
@@ -22,7 +22,9 @@ def stacks(message):
 
 
 def layers(*old_and_new):
-    return [(item["path"], item.get("piece"), item["size"]) for item in items_of(*old_and_new) if item["kind"] == "layer"]
+    return [
+        (item["path"], item.get("piece"), item["size"]) for item in items_of(*old_and_new) if item["kind"] == "layer"
+    ]
 
 
 def blocks(odd, count=7):
@@ -56,7 +58,12 @@ def test_tensors_of_one_size_and_other_shapes_are_no_repeats():
 
 @pytest.mark.parametrize(
     ("numbers", "name"),
-    [([8, 7, 6], "flows.6–8"), ([7, 5, 3], "flows.3, 5, 7"), ([0, 1, 2, 4], "flows.0–2, 4"), (range(0, 12, 2), "flows.0, 2, …, 10")],
+    [
+        ([8, 7, 6], "flows.6–8"),
+        ([7, 5, 3], "flows.3, 5, 7"),
+        ([0, 1, 2, 4], "flows.0–2, 4"),
+        (range(0, 12, 2), "flows.0, 2, …, 10"),
+    ],
 )
 def test_a_stack_is_named_for_the_numbers_that_it_holds(numbers, name):
     assert stacks(tangled.sequential(*(f"/flows.{number}/Neg" for number in numbers))) == [name]
@@ -65,17 +72,25 @@ def test_a_stack_is_named_for_the_numbers_that_it_holds(numbers, name):
 def test_a_layer_takes_in_a_nameless_node_that_lies_within_it():
     message = tangled.sequential("/first/Abs", "/act/Erf", "Neg", "/act/Tanh", "/last/Abs")
     assert layers(message) == [("first", None, 1), ("act", None, 3), ("last", None, 1)]
+    # As a quantizer adds a bias, under a name of its own.
+    message.graph.node[2].CopyFrom(node("Add", "v2 bias", "v3", name="biasbias_add"))
+    message.graph.initializer.append(numpy_helper.from_array(noise(4), "bias"))
+    assert layers(message) == [("first", None, 1), ("act", None, 3), ("last", None, 1)]
 
 
 def test_a_dropped_layer_is_cut_at_its_own_edges():
     pair = tangled.starting_with_casts([0, 1, 2]), tangled.starting_with_casts([0, 2])
-    removed = [change.name for change in protodump.diff(*pair).changes if (change.kind, change.subject) == ("removed", "node")]
+    removed = [
+        change.name for change in protodump.diff(*pair).changes if (change.kind, change.subject) == ("removed", "node")
+    ]
     assert removed == ["/layers.1/norm/Cast", "/layers.1/norm/Mul", "/layers.1/Add"]
     assert not any(piece for _, piece, _ in layers(*pair))
 
 
 def test_a_node_that_only_prepares_a_weight_lies_with_its_user():
-    assert layers(tangled.convolutions(), tangled.convolutions(quantized=True)) == [(str(at), None, 3) for at in range(8)]
+    assert layers(tangled.convolutions(), tangled.convolutions(quantized=True)) == [
+        (str(at), None, 3) for at in range(8)
+    ]
 
 
 def test_a_line_has_the_shape_of_the_output_that_it_carries():

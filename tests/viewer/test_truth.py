@@ -75,7 +75,11 @@ def test_two_checkpoints(scripts):
     PageTruth(protodump.diff(checkpoint(), checkpoint(moved=True))).check(scripts)
 
 
-PATTERNS = {"--ignore-node": "ignore_nodes", "--ignore-tensor": "ignore_tensors", "--ignore-property": "ignore_properties"}
+PATTERNS = {
+    "--ignore-node": "ignore_nodes",
+    "--ignore-tensor": "ignore_tensors",
+    "--ignore-property": "ignore_properties",
+}
 
 
 def options_of(flags):

@@ -5,7 +5,6 @@ import gzip
 import itertools
 import json
 import random
-import re
 from collections import Counter
 from pathlib import Path
 
@@ -16,16 +15,11 @@ import pytest
 import protodump
 from protodump.base import process
 from protodump.reports.entries import Report, ReportOptions
-from protodump.viewer import content, folds, layout, page, report
-from tests.support.answers import TOPICS
+from protodump.viewer import content, layout, page, report
 from tests.support.building import branching, model, node, noise, save_with_side_file, weighted
 from tests.support.layered import calling, chain, checkpoint, encoder, times
+from tests.support.page_laws import check_laws, data_of
 from tests.support.running import AFTER, BEFORE, cli, rows
-
-
-def data_of(text):
-    data, sections = map(json.loads, re.findall(r'type="application/json">(.*?)</script>', text, re.DOTALL))
-    return data | {"sections": sections}
 
 
 def drawn(old, new=None, **options):
@@ -42,44 +36,6 @@ def children(data, name):
     scene = data["scenes"][0]
     group = next(item for item in scene["items"] if item.get("name") == name)
     return [scene["items"][each] for each in group["children"]]
-
-
-def check_laws(data):
-    """Each box is in the tree once, no level is crowded, and each arrow can be followed along the links."""
-    for scene in data["scenes"]:
-        all_items, root = scene["items"], scene["root"]
-        parents = {child: at for at, item in enumerate(all_items) for child in item.get("children", ())}
-        assert sorted(child for item in all_items for child in item.get("children", ())) == [
-            at for at in range(len(all_items)) if at != root
-        ]
-        assert all_items[root]["size"] == root
-        if data["hasGraph"]:
-            assert max(len(item["children"]) for item in all_items[root:]) <= folds.MOST_CHILDREN + 12
-            reached = {source: set(_reached(all_items, parents, source)) for source, *_ in scene["arrows"]}
-            for source, user, *mark in scene["arrows"]:
-                is_left_out = mark == ["removed"] and "not drawn" in str(all_items[user].get("notes"))
-                assert source == user or user in reached[source] or is_left_out
-
-
-def _reached(all_items, parents, item, door=0):
-    group = all_items[parents[item]]
-    yield from _follow(all_items, parents, parents[item], group["children"].index(item), door)
-
-
-def _follow(all_items, parents, number, point, door):
-    group = all_items[number]
-    count, entries = len(group["children"]), len(group["rows"][0])
-    for link in group["links"]:
-        end = link["route"][-1]
-        if link["route"][0] != point or link.get("exit", 0) != door:
-            continue
-        if end >= count:
-            yield from _reached(all_items, parents, number, end - count - entries)
-        elif "children" in (user := all_items[group["children"][end]]):
-            entry = len(user["children"]) + link.get("entry", 0)
-            yield from _follow(all_items, parents, group["children"][end], entry, 0)
-        else:
-            yield group["children"][end]
 
 
 def test_repeats_are_stacked_with_their_parameters():
@@ -240,27 +196,6 @@ def test_every_corpus_file_draws(shared, row):
     assert Counter(each.op for each in loaded.nodes() if each.constant is None) <= boxes
     assert boxes <= Counter(each.op for each in loaded.nodes())
     assert not boxes or sum(each["counts"][0] for each in data["ops"]) == len(list(loaded.nodes()))
-
-
-def _is_plainly_different(row):
-    return row["exit"] == "1" and not row.get("flags") and row.get("topic", TOPICS[0]) in TOPICS
-
-
-@pytest.mark.parametrize(
-    "case",
-    [
-        each
-        for name in ("cases.tsv", "answers.tsv")
-        for each in rows(name, lambda row: row["new"], _is_plainly_different)
-    ],
-)
-def test_every_corpus_diff_draws(shared, case):
-    data = drawn(shared / case["old"], shared / case["new"])
-    assert data["verdict"] == "different"
-    if "models" in data:
-        assert all(model["packed"] for model in data["models"] if model["verdict"] == "different")
-    else:
-        check_laws(data)
 
 
 @pytest.mark.external

@@ -42,10 +42,10 @@ export function shortLabel(whole, room, font) {
 }
 
 /**
- * Where lines leave a row's children, from left to right. A place that one value leaves has its shape.
+ * Where lines leave a row's children, from left to right. Each has the shapes of the values that leave there.
  * @param {Item} group
  * @param {Point[]} points
- * @returns {{ row: number, x: number, origins: Set<Item | undefined>, turnsRight: boolean }[]}
+ * @returns {{ row: number, x: number, shapes: Set<string | undefined>, turnsRight: boolean }[]}
  */
 function outletsOf(group, points) {
   const outlets = new Map();
@@ -54,10 +54,11 @@ function outletsOf(group, points) {
     if (!item) continue;
     const x = middle + (item.isOpen ? item.exits[link.exit ?? 0] : 0);
     const key = `${row} ${x}`;
-    if (!outlets.has(key)) outlets.set(key, { row, x, origins: new Set(), turnsRight: true });
+    if (!outlets.has(key)) outlets.set(key, { row, x, shapes: new Set(), turnsRight: true });
     const outlet = outlets.get(key);
     const next = points[link.route[1]];
-    outlet.origins.add(item.children ? group.scene.items[link.origin] : item);
+    const origins = item.children ? link.origins?.map((origin) => group.scene.items[origin]) : [item];
+    for (const shape of origins?.map((origin) => origin.edge) ?? [undefined]) outlet.shapes.add(shape);
     outlet.turnsRight &&= next.x + (next.item?.isOpen ? next.item.entries[link.entry ?? 0] : 0) > x + LEAST_TURN;
   }
   return [...outlets.values()].sort((a, b) => a.row - b.row || a.x - b.x);
@@ -76,8 +77,8 @@ export function edgeLabels(group, points, frame) {
   const outlets = outletsOf(group, points).filter(({ row }) => row < group.rows.length - 2);
   const spare = group.parent ? OVERHANG : (byId("canvas").clientWidth - (frame.right - frame.left)) / 2;
   let taken = -Infinity;
-  outlets.forEach(({ row, x, origins, turnsRight }, at) => {
-    const whole = (origins.size === 1 && [...origins][0]?.edge) || "";
+  outlets.forEach(({ row, x, shapes, turnsRight }, at) => {
+    const whole = (shapes.size === 1 && [...shapes][0]) || "";
     const differs = whole.includes(" → ");
     const overhang = differs ? MOST_OVERHANG : clamp(spare, 0, MOST_OVERHANG);
     const start = outlets[at - 1]?.row === row ? taken : frame.left - overhang;

@@ -182,7 +182,8 @@ export interface Link {
   style?: string;
   exit?: number;
   entry?: number;
-  origin?: number;
+  /** The boxes that it comes from, if it leaves a group and they are few. */
+  origins?: number[];
   /** Set when it is drawn. */
   element?: Element;
 }

@@ -81,6 +81,15 @@ def close_sidebar(tab):
         tab.click("#close-sidebar")
 
 
+def double_click(tab, target):
+    if tab.context.browser.browser_type.name == "chromium":
+        target.dblclick()
+        return
+    # Firefox's driver numbers every click as a first one.
+    target.click()
+    target.dispatch_event("click", {"detail": 2})
+
+
 def named(tab, selector, name):
     return tab.locator(selector).filter(has=tab.locator(".name", has_text=re.compile(f"^{re.escape(name)}$")))
 

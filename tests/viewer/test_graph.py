@@ -11,6 +11,7 @@ from tests.support.browser import (
     assert_apart,
     both_browsers,
     both_browsers_and_a_notebook,
+    double_click,
     lies_in,
     named,
     on,
@@ -132,7 +133,7 @@ def test_changed_shapes_are_on_the_lines_and_in_the_panel_of_a_layer(tab):
     for button, count in (("#overview", 2), ("#open-all", 3)):
         tab.click(button)
         assert tab.locator(".edge-label.differs").all_text_contents() == [changed] * count
-    tab.click(".header:has(.name:text('1'))")
+    named(tab, ".header", "1").click()
     shapes = [f"float32[batch_size,16,{size},{size}]" for size in (32, 32, 16)]
     assert re.findall(r"float32\[.*?\]", tab.inner_text("#details")) == shapes
 
@@ -270,7 +271,7 @@ def test_a_double_click_in_the_outline_toggles_once(tab):
     show(tab, encoder())
     stack, outer = tab.locator(".branch.stack"), named(tab, ".branch", "encoder")
     for row, part, expanded in ((stack, ".name", "true"), (stack, ".twisty", "false"), (outer, ".name", "false")):
-        row.locator(part).dblclick()
+        double_click(tab, row.locator(part))
         expect(row).to_have_attribute("aria-expanded", expanded)
 
 
@@ -310,7 +311,7 @@ def test_back_and_forward_move_within_the_page(tab):
 @both_browsers
 def test_back_leaves_a_function(tab):
     show(tab, calling("Bend", padding=1))
-    named(tab, ".box", "Outer").dblclick()
+    double_click(tab, named(tab, ".box", "Outer"))
     expect(named(tab, ".box", "Sin")).to_be_visible()
     tab.evaluate("history.back()")
     expect(tab.locator(".box.selected")).to_contain_text("outer_call")

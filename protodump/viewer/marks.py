@@ -17,7 +17,7 @@ class Marks:
         self._diff, self._drawing, self._rows = diff, drawing, rows
         self._row_of = {change: row for row in rows for change in row.changes}
         self._causes = diff.run.causes if diff.run else []
-        self.has_causes = bool(self._causes)
+        self.has_causes = any(map(self.places_of_cause, self._causes))
 
     def places_of_cause(self, cause: Cause) -> list[Spot]:
         nodes = [*filter(None, [causes.main_node(cause)]), *cause.new, *cause.old]

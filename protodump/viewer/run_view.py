@@ -4,7 +4,8 @@ from protodump.base.json_text import Json
 from protodump.compare.changes.run_results import Cause, Error, Run, Trial
 from protodump.compare.diff import Diff
 from protodump.model.text import escape
-from protodump.reports import causes, run_lines
+from protodump.reports import causes
+from protodump.viewer.language_view import language_view
 from protodump.viewer.page_data import given, size_data
 from protodump.viewer.panels import words
 from protodump.viewer.scenes import Drawing
@@ -15,12 +16,11 @@ _MOST_NOTES = 12
 def run_view(diff: Diff, run: Run, drawing: Drawing, steps: dict[Cause, list[int]]) -> Json:
     """`steps` has the number that each cause has among the page's changes, if it is drawn."""
     return {
-        "sentence": escape(run_lines.sentence(run)),
         "tolerance": [run.tolerance, causes.amount(run.tolerance)],
         "trials": [_trial(trial) for trial in run.trials],
         "causes": [_cause(diff, cause) | given(steps=steps.get(cause)) for cause in run.causes],
         "depths": _depths(run, drawing),
-    } | given(reason=escape(run.reason))
+    } | given(reason=escape(run.reason), language=run.language and language_view(run.language, run))
 
 
 def source_data(cause: Cause) -> list[str] | None:
@@ -41,11 +41,16 @@ def _trial(trial: Trial) -> Json:
     } | given(reason=escape(trial.reason), isShown=trial.is_shown, hasLargeValues=trial.has_large_values)
 
 
-def _cause(diff: Diff, cause: Cause) -> Json:
-    notes = [words(spans) for spans in causes.details(diff, cause)[:_MOST_NOTES]]
+def notes_of_cause(diff: Diff, cause: Cause) -> list[str]:
+    """Without its source line, which is set apart."""
+    notes = causes.details(diff, cause)[:_MOST_NOTES]
     if not cause.source:
-        notes.insert(0, words(causes.title(cause)))
-    place = escape(causes.place(cause))
+        notes.insert(0, causes.title(cause))
+    return list(filter(None, map(words, notes)))
+
+
+def _cause(diff: Diff, cause: Cause) -> Json:
+    place, notes = escape(causes.place(cause)), notes_of_cause(diff, cause)
     return {"place": place, "heat": _heat(cause.error), "notes": notes} | given(source=source_data(cause))
 
 

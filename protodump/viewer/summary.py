@@ -14,19 +14,20 @@ from protodump.model.text import escape, first_few
 from protodump.reports import across, causes, findings, run_lines, weights, wording
 from protodump.reports.body import by_risk, effects_mark, mark, title_of
 from protodump.reports.footnotes import footnotes
+from protodump.viewer.language_view import differences_of
 from protodump.viewer.marks import Marks
 from protodump.viewer.page_data import given
 from protodump.viewer.panels import words
-from protodump.viewer.run_view import source_data
+from protodump.viewer.run_view import notes_of_cause, source_data
 from protodump.viewer.scenes import Drawing, Spot
 from protodump.viewer.weight_rows import WeightRow, heat_of, worst_first
 
-_MOST_NOTES, _MOST_PLACES, _FEW_CAUSES = 12, 4, 4
+_MOST_PLACES, _FEW_CAUSES = 4, 4
 
 
 class Summary:
     def __init__(self, diff: Diff, drawing: Drawing, marks: Marks, table: list[WeightRow]) -> None:
-        self._diff, self._marks = diff, marks
+        self._diff, self._marks, self._table = diff, marks, table
         self._row_numbers = {change: at for at, row in enumerate(table) for change in row.changes}
         self._ranks = {change: at for at, row in enumerate(worst_first(table)) for change in row.changes}
         pairs = [(each.old.path, each.new.path) for each in drawing.scenes if each.old and each.new]
@@ -41,6 +42,8 @@ class Summary:
         self._add_remarks("Note", notes)
         self._add_remarks("Rules (fails)", findings.texts(diff.findings))
         if diff.run:
+            if diff.run.language:
+                self._add_remarks("Tokens", differences_of(diff.run.language))
             self._add_causes(diff.run)
             self._add_remarks("Run", run_lines.notes(diff, full=False))
         order = by_risk(diff)
@@ -78,12 +81,7 @@ class Summary:
         entries: list[Json] = []
         for cause in found.causes:
             figure, label = causes.figure(cause.error), causes.place(cause)
-            notes = [words(each) for each in causes.details(self._diff, cause)[:_MOST_NOTES]]
-            if not cause.source:
-                notes.insert(0, words(causes.title(cause)))
-            steps = self._add_step(label, self._marks.places_of_cause(cause), figure=figure, isCause=True)
-            if steps and cause.source:
-                self.steps[-1]["source"] = source_data(cause)
+            notes, steps = notes_of_cause(self._diff, cause), self._cause_steps(cause, label, figure)
             self.steps_of_causes[cause] = steps
             entry = {"section": section, "text": f"{figure} at {escape(label)}", "notes": notes, "steps": steps}
             entries.append(entry | given(source=source_data(cause)))
@@ -91,6 +89,15 @@ class Summary:
             steps = [step for entry in entries for step in entry["steps"]]
             entries = [{"section": section, "text": "the error that each adds itself", "notes": [], "steps": steps}]
         self.entries += entries
+
+    def _cause_steps(self, cause: Cause, label: str, figure: str) -> list[int]:
+        """Where no graph is drawn, a cause leads to the weight that changed in it."""
+        more = {"figure": figure, "isCause": True} | given(source=source_data(cause))
+        boxes = self._marks.places_of_cause(cause)
+        rows = [self._row_numbers[change] for change in cause.changes if change in self._row_numbers]
+        if rows and not boxes:
+            return self._add_step(label, self._table[rows[0]].places, row=rows[0], **more)
+        return self._add_step(label, boxes, **more)
 
     def _add_group(self, group: Group) -> None:
         said = wording.describe(group, full=False)

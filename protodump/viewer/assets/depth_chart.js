@@ -2,6 +2,7 @@
 // Zero lies below the scale, and what has no size above it.
 
 import { clamp, html, largest, setChildren, smallest, svg, textWidth } from "./elements.js";
+import { heatSize } from "./model.js";
 
 /** @import { Child, Depth, Heat } from "./types.js" */
 
@@ -18,7 +19,7 @@ const powerText = (power) =>
 
 /** @param {Depth[]} points @param {Heat} [limit] */
 function scaleFor(points, limit) {
-  const sizes = [...points.map(({ heat }) => heat[0]), limit?.[0]].filter(Boolean);
+  const sizes = [...points.flatMap(({ heat, explained }) => [heat[0], explained?.[0]]), limit?.[0]].filter(Boolean);
   const low = sizes.length ? Math.floor(Math.log10(smallest(sizes))) : -7;
   const high = Math.max(low + 1, Math.ceil(Math.log10(largest(sizes))));
   const hasZero = points.some(({ heat }) => heat[0] === 0);
@@ -77,6 +78,9 @@ export function depthChart(points, { width, limit, describe }) {
   const spots = points.map(({ heat }, at) => `${x(at).toFixed(1)} ${y(heat[0]).toFixed(1)}`);
   /** @param {string[]} some @param {string} className */
   const dots = (some, className) => svg("path", { class: className, d: some.map((spot) => `M${spot}h0`).join("") });
+  const dashes = points.map(({ explained }, at) =>
+    explained?.[0] ? `M${x(at) - gap / 2} ${y(explained[0])}h${gap}` : "",
+  );
   const cursor = svg("circle", { class: "cursor", r: 6 });
   const readout = html("figcaption", { class: "readout", "aria-live": "polite" });
   let current = 0;
@@ -117,6 +121,7 @@ export function depthChart(points, { width, limit, describe }) {
       svg("path", { class: "limit", d: `M${MARGIN.left} ${y(limit[0])}H${right}` }),
       svg("text", { class: "tick", x: right, y: Math.max(y(limit[0]) - 4, 10) }, `tolerance, ${limit[1]}`),
     ],
+    svg("path", { class: "explained", d: dashes.join("") }),
     points.length <= FEW_POINTS && svg("path", { class: "trace", d: `M${spots.join("L")}` }),
     dots(spots, "dots"),
     dots(
@@ -126,6 +131,7 @@ export function depthChart(points, { width, limit, describe }) {
     cursor,
   );
   const firstCause = points.findIndex(({ isCause }) => isCause);
-  pointAt(firstCause < 0 ? points.length - 1 : firstCause);
+  const worst = points.reduce((best, point, at) => (heatSize(point) > heatSize(points[best]) ? at : best), 0);
+  pointAt(firstCause < 0 ? worst : firstCause);
   return html("figure", { class: "depth-chart" }, chart, readout);
 }

@@ -77,6 +77,11 @@ onClick("all-models", async () => {
   byId(`model-${viewer.place.modelNumber}`).focus();
 });
 if ("models" in report) listModels(report, (index) => navigate({ model: String(index + 1) }));
-// The first view depends on the window's size, and a hidden frame has none yet.
+// The first view depends on the window's size, and a hidden frame has none yet. It may get one with no resize event.
+const sizing = new ResizeObserver(() => {
+  if (!innerWidth) return;
+  sizing.disconnect();
+  showAddress();
+});
 if (innerWidth) showAddress();
-else addEventListener("resize", showAddress, { once: true });
+else sizing.observe(document.documentElement);

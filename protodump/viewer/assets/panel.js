@@ -19,7 +19,7 @@ const HELP = {
   graph: GRAPH_HELP,
   weights: "Click a layer to see only its weights, and a weight to inspect it.",
   map: "Click a cell to inspect its weight, and a kind or a layer's number to see those weights in the table.",
-  run: "Both models were run on the same inputs.",
+  run: "What running both models showed. Point at a chart or a token to read its figure.",
 };
 /** @type {Partial<Record<Item["kind"], string>>} */
 const KIND_WORDS = { layer: "Layer", stack: "Repeats of a layer", fold: "Neighbours, folded together", root: "Graph" };

@@ -2,10 +2,11 @@
 
 import { depthChart } from "./depth_chart.js";
 import { breakable, byId, html, setChildren } from "./elements.js";
+import { shadedText } from "./shaded_text.js";
 import { exact, sourceElement } from "./words.js";
 
 /** @import { Viewer } from "./viewer.js" */
-/** @import { CauseData, Child, Depth, RunData, TrialData } from "./types.js" */
+/** @import { CauseData, Child, Depth, LanguageData, RunData, TrialData } from "./types.js" */
 
 const FIRST_CAUSES = 3;
 
@@ -31,6 +32,32 @@ function trialRow({ words, inputs, verdict, heat, reason, isShown, hasLargeValue
   );
 }
 
+/** @param {Depth} layer */
+const wordsForLayer = ({ name, storage, heat, explained }) => [
+  html("b", {}, heat[1]),
+  " in ",
+  breakable(name),
+  storage && ` (${storage})`,
+  `, where rounding explains at most ${explained[1]}`,
+];
+
+/** @param {LanguageData} data @param {number} width */
+const language = ({ differences, text, layers }, width) => [
+  differences.map((difference) => html("p", { class: "note" }, difference)),
+  text?.tokens.length > 0 &&
+    section(
+      "The text",
+      "Each token is shaded by the KL divergence between the two models' predictions of it.",
+      shadedText(text),
+    ),
+  layers.length > 1 &&
+    section(
+      "The error that each layer adds",
+      "As they run, up to the first cause, each fed the other model's values. Grey is the most that rounding explains.",
+      depthChart(layers, { width, describe: wordsForLayer }),
+    ),
+];
+
 export class RunView {
   drawnWidth = 0;
 
@@ -53,10 +80,10 @@ export class RunView {
     const { run } = this.viewer.model;
     setChildren(
       byId("run-parts"),
-      html("p", { class: "lead" }, run.sentence),
       run.reason && html("p", { class: "note" }, run.reason),
-      run.depths.length > 1 && this.depths(run, width),
       run.causes.length > 0 && this.causes(run.causes),
+      run.language && language(run.language, width),
+      run.depths.length > 1 && this.depths(run, width),
       run.trials.length > 0 &&
         section(
           "Trials",

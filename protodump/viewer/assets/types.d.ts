@@ -79,12 +79,32 @@ export interface SideBySideLine {
 export type Source = [place: string, code: string];
 
 export interface RunData {
-  sentence: string;
   tolerance: Heat;
   trials: TrialData[];
   causes: CauseData[];
   depths: Depth[];
   reason?: string;
+  language?: LanguageData;
+}
+
+export interface LanguageData {
+  differences: string[];
+  layers: Depth[];
+  text?: ShadedText;
+}
+
+export interface ShadedText {
+  tokens: Token[];
+  /** How many tokens the whole text has a KL for. */
+  scored: number;
+  /** The KL at which a shade is full. */
+  full: Heat;
+}
+
+export interface Token {
+  text: string;
+  kl?: Heat;
+  isOtherTop?: boolean;
 }
 
 export interface TrialData {
@@ -111,6 +131,9 @@ export interface Depth {
   layer?: string;
   box?: ItemPlace;
   isCause?: boolean;
+  /** Of a language model's layer. */
+  storage?: string;
+  explained?: Heat;
 }
 
 export interface OpCount {

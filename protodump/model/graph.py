@@ -173,6 +173,12 @@ class Model:
     def __repr__(self) -> str:
         return f"<protodump.Model {self.label!r}: {self.format}, {sum(1 for _ in self.nodes())} nodes>"
 
+    @property
+    def config(self) -> dict[str, Any]:
+        """Its folder's config.json, or what a checkpoint holds under that name. Empty if it has none."""
+        config = self.remainder.get("config")
+        return config if isinstance(config, dict) else {}
+
     def graphs(self) -> Iterator[Graph]:
         if self.graph is not None:
             yield from self.graph.walk()

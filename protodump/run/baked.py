@@ -1,11 +1,10 @@
 """The numbers that an export holds in a cause's nodes, and that the module did not use there."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from protodump.analysis.graph.flow import Constant, Vertex
 from protodump.compare.changes.run_results import Baked, Cause
-from protodump.model.graph import Attribute
 from protodump.model.text import small_values
 from protodump.run.feeding.thresholds import op_word
 from protodump.run.side_run import SideRun
@@ -45,7 +44,7 @@ def baked_numbers(cause: Cause, old: SideRun, new: SideRun) -> list[Baked]:
 
 def _used_by(vertex: Vertex, side: SideRun) -> Iterator[float]:
     """Its arguments, and the single numbers that it reads."""
-    for attribute in _attributes(vertex):
+    for attribute in vertex.attributes:
         yield from attribute.value
     for value in filter(None, map(side.values.get, side.reads[vertex])):
         if value.count == 1:
@@ -61,13 +60,9 @@ def _held_by(vertex: Vertex) -> Iterator[Baked]:
             yield Baked(vertex.name, "", value[0])
         elif isinstance(value, int | float):
             yield Baked(vertex.name, "", value)
-    for attribute in _attributes(vertex):
+    for attribute in vertex.attributes:
         if isinstance(attribute.value, float):
             yield Baked(vertex.name, attribute.name, attribute.value)
-
-
-def _attributes(vertex: Vertex) -> Sequence[Attribute]:
-    return vertex.node.attributes if vertex.node else []
 
 
 def _is_among(value: float | list[int], used: list[float]) -> bool:

@@ -108,7 +108,7 @@ def _bounds_in(side: SideRun) -> Iterator[float]:
     for vertex in side.nodes:
         if op_word(vertex) in CLIPPING | COMPARING:
             yield from numbers_of(vertex)
-        stated = [attribute.value for attribute in vertex.node.attributes] if vertex.node else []
+        stated = [attribute.value for attribute in vertex.attributes]
         for value in stated:
             yield from (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, float))
         words = " ".join(str(each) for each in (vertex.op, *stated) if isinstance(each, str | bytes)).lower()

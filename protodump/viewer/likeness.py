@@ -44,7 +44,7 @@ class Likeness:
 
 
 def _node_key(side: Analysis, vertex: Vertex) -> Hashable:
-    stated = vertex.node.attributes if vertex.node else []
+    stated = vertex.attributes
     settings = [attribute for attribute in stated if _is_setting(attribute) and not side.is_default(vertex, attribute)]
     weights = [side.constants[operand] for operand in vertex.inputs if isinstance(operand, Constant)]
     return (

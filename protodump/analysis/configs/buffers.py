@@ -17,8 +17,8 @@ _ROUNDING = 2**-7
 
 def without_computed_buffers(model: Model, other: Model) -> Model:
     """One that the other folder lacks becomes a note, if it holds just what would be computed."""
-    config = model.remainder.get("config")
-    if model.files is None or not (isinstance(config, dict) and is_known(config) and "config" in other.remainder):
+    config = model.config
+    if model.files is None or not (is_known(config) and "config" in other.remainder):
         return model
     names = {tensor.name for tensor in other.variables}
     computed = {tensor for tensor in model.variables if tensor.name not in names and _is_computed(tensor, config)}

@@ -34,8 +34,7 @@ def _packings(model: Model) -> set[str]:
 
 
 def _config(model: Model) -> Remainder:
-    config = model.remainder.get("config") if model.files is not None else None
-    return config if isinstance(config, dict) else {}
+    return model.config if model.files is not None else {}
 
 
 def _is_described(model: Model) -> bool:

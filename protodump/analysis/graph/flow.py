@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from protodump.model.graph import AttributeKind, Function, Graph, Model, Node, Value
+from protodump.model.graph import Attribute, AttributeKind, Function, Graph, Model, Node, Value
 from protodump.model.tensor import Tensor
 from protodump.model.types import ValueType
 
@@ -70,15 +70,19 @@ class Vertex:
             return self.node.name or next((name for name in self.outputs if name), "")
         return self.value.name if self.value else ""
 
+    @property
+    def attributes(self) -> list[Attribute]:
+        """Those that its node states. An input or an output has none."""
+        return self.node.attributes if self.node else []
+
     def operand(self, slot: int) -> Operand:
         return self.inputs[slot] if slot < len(self.inputs) else None
 
     def stated(self, name: str, kind: AttributeKind | None = None) -> Any:
         """The value that its node gives an attribute. None if it gives none, or one of another kind than `kind`."""
-        if self.node:
-            for attribute in self.node.attributes:
-                if attribute.name == name and kind in (None, attribute.kind):
-                    return attribute.value
+        for attribute in self.attributes:
+            if attribute.name == name and kind in (None, attribute.kind):
+                return attribute.value
         return None
 
     def sources(self) -> list[Vertex]:

@@ -64,9 +64,7 @@ def _holds_many(attribute: Attribute | None) -> bool:
 
 
 def _attributes(old: Vertex, new: Vertex, difference: Difference) -> tuple[Attribute | None, Attribute | None]:
-    before, after = (
-        by_name(each.node.attributes if each.node else []).get(f"{difference.field}") for each in (old, new)
-    )
+    before, after = (by_name(vertex.attributes).get(f"{difference.field}") for vertex in (old, new))
     return before, after
 
 

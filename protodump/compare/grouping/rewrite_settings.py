@@ -116,7 +116,7 @@ def _against(
 ) -> list[Setting] | None:
     """What there is to say of an attribute beside the other side's node. None if that node knows nothing of it."""
     name, value = attribute.name, _value_of(attribute)
-    stated = by_name(vertex.node.attributes if vertex.node else []).get(name)
+    stated = by_name(vertex.attributes).get(name)
     theirs = stated or side.defaults(vertex).get(name)
     if stated and not is_new:
         return []  # The new node has said it.

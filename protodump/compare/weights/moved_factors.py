@@ -53,8 +53,7 @@ def following_factors(sides: Sides, links: list[Link[Form]]) -> list[Link[Form]]
 
 def _config(sides: Sides) -> Mapping[str, Any]:
     for side in (sides.old, sides.new):
-        config = side.model.remainder.get("config") if side.model.files else None
-        if isinstance(config, dict):
+        if side.model.files and (config := side.model.config):
             text_config = config.get("text_config")
             return text_config if isinstance(text_config, dict) else config
     return {}

@@ -14,7 +14,7 @@ from protodump.readers import data_files
 from protodump.readers.adapters.merging import FLOATS, Merger, Misfit, lies_turned
 from protodump.readers.adapters.parts import AdapterParts, sorted_parts
 from protodump.readers.adapters.settings import LoraSettings
-from protodump.readers.adapters.targets import HEAD, Targets, config_of
+from protodump.readers.adapters.targets import HEAD, Targets
 from protodump.readers.load import find_source, load
 from protodump.sources.source import Source
 
@@ -123,7 +123,7 @@ class _Application:
         if not tied or not (self._has_head or (targets.writes_text and targets.is_tied_head(HEAD))):
             return False
         is_trained_apart = any(self._settings.saves(parts.module) for parts in tied) and not self._keeps_tying
-        return is_trained_apart or config_of(self._new).get("tie_word_embeddings") is False
+        return is_trained_apart or self._new.config.get("tie_word_embeddings") is False
 
     @property
     def _has_head_of_its_own(self) -> bool:
@@ -174,7 +174,7 @@ class _Application:
         config = self._targets.config
         if not config:
             return {}
-        config = _with_dtypes_of(config_of(self._new), config, _usual_float(self._new))
+        config = _with_dtypes_of(self._new.config, config, _usual_float(self._new))
         return {"config": config | {"tie_word_embeddings": False} if self._is_untied else config}
 
     def _named_as_saved(self, tensor: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 import re
 from functools import cached_property
-from typing import Any
 
 from protodump.model.graph import Model
 from protodump.model.tensor import Tensor
@@ -13,11 +12,6 @@ _HEADS = re.compile(
 )
 _EMBEDDINGS = re.compile(r"(.+\.)?(embed_tokens|embed_in|wte|word_embeddings|shared)\.weight")
 _OLD_SPELLINGS = {"gamma": "weight", "beta": "bias"}
-
-
-def config_of(model: Model) -> dict[str, Any]:
-    config = model.remainder.get("config")
-    return config if isinstance(config, dict) else {}
 
 
 def _steps(name: str) -> tuple[str, ...]:
@@ -33,7 +27,7 @@ class Targets:
         for tensor in base.variables:
             by_steps.setdefault(_steps(tensor.name), []).append(tensor)
         self._by_steps = {steps: tensors[0] for steps, tensors in by_steps.items() if len(tensors) == 1}
-        self.config = config_of(base)
+        self.config = base.config
         # A model with a head has its body under a prefix, such as `transformer`. One of the two may have no head.
         self._own_prefix, self.lacking_prefix = "", ""
         first = next((name for name in names if not _HEADS.fullmatch(name)), names[0])

@@ -43,9 +43,7 @@ def arranged(op: str, operands: dict[str, list[str]]) -> tuple[list[str], list[s
 
 
 def name_at(vertex: Vertex, slot: int) -> str:
-    attributes = vertex.node.attributes if vertex.node else ()
-    stated = next(
-        (each.value for each in attributes if each.name == OPERAND_NAMES and isinstance(each.value, list)), None
-    )
+    named = (attribute.value for attribute in vertex.attributes if attribute.name == OPERAND_NAMES)
+    stated = next((value for value in named if isinstance(value, list)), None)
     names = stated or _NAMES.get(vertex.op, _USUAL)
     return str(names[slot]) if 0 <= slot < len(names) else ""

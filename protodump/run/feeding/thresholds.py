@@ -45,8 +45,8 @@ def _length_thresholds(side: Analysis) -> set[int]:
     for vertex in side.all_vertices():
         if op_word(vertex) in _ON_POSITIONS:
             found |= {abs(number) for number in numbers_of(vertex) if isinstance(number, int)}
-        attributes = vertex.node.attributes if vertex.node else []
-        found |= {each.value for each in attributes if "window" in each.name and isinstance(each.value, int)}
+        windows = [attribute.value for attribute in vertex.attributes if "window" in attribute.name]
+        found |= {window for window in windows if isinstance(window, int)}
     return found
 
 

@@ -51,9 +51,7 @@ def _op(vertex: Vertex) -> str:
 
 
 def _attribute(vertex: Vertex, name: str, default: int) -> int:
-    if not vertex.node:
-        return default
-    stated = (attribute.value for attribute in vertex.node.attributes if attribute.name == name)
+    stated = (attribute.value for attribute in vertex.attributes if attribute.name == name)
     return next((value for value in stated if isinstance(value, int)), default)
 
 

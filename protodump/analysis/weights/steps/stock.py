@@ -12,8 +12,7 @@ from protodump.model.graph import Model
 
 class Stock(Generic[F]):
     def __init__(self, model: Model, forms: Iterable[F], is_free: Callable[[F], bool], other: Ops) -> None:
-        config = model.remainder.get("config")
-        self.model_type = config.get("model_type") if isinstance(config, dict) else None
+        self.model_type = model.config.get("model_type")
         self.forms = list(forms)  # the weights of one side, before any step
         self.is_free = is_free  # whether a form still lacks a partner
         self.other = other  # what is known of the other side's format

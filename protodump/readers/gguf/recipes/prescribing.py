@@ -46,9 +46,7 @@ def prescribe(source: Model, sources: Sequence[SourceWeight], file: Model, weigh
 
 def _config_of(source: Model) -> ModelConfig:
     """That of the language model, if it has other parts too."""
-    config = source.remainder.get("config")
-    if not isinstance(config, dict):
-        return {}
+    config = source.config
     text = config.get("text_config")
     if not isinstance(text, dict):
         return config

@@ -147,7 +147,7 @@ def _compare_holders(findings: Findings, target: Target, scope: Scope, old: Weig
     if not (_has_extras(old) or _has_extras(new)):
         return
     compare_extras(findings, target, scope, _extras(old), _extras(new))
-    before, after = by_name(old.attributes), by_name(new.attributes)
+    before, after = (by_name(weight.node.attributes) if weight.node else {} for weight in (old, new))
     for name in sorted(before.keys() | after.keys()):
         compare_attribute(findings, lambda: target, scope, name, before.get(name), after.get(name))
 

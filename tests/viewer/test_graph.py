@@ -151,6 +151,14 @@ def test_a_label_without_room_keeps_the_part_that_changed(tab):
     assert_apart(rectangles(tab, ".edge-label, .box"))
 
 
+@both_browsers
+def test_a_box_has_room_for_its_text_and_only_a_touched_line_is_blue(tab):
+    show(tab, encoder(range(2)), tangled.with_relu_in(1, layers=2))
+    tab.click("#overview")
+    assert tab.locator(".box").evaluate_all("boxes => boxes.every(box => box.scrollHeight <= box.clientHeight)")
+    expect(tab.locator(".link:not(.added, .removed) .line").first).to_have_css("stroke", "rgb(147, 157, 170)")
+
+
 # The least contrast of any text with the colours behind it, as WCAG 2 works that out.
 LEAST_CONTRAST = """() => {
   const pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });

@@ -53,7 +53,7 @@ def _path_and_leaf(diff: Diff, row: WeightRow) -> tuple[Path, str]:
     *_, holder, leaf = ("", *parts_of(weight.name.partition("/.")[0]))
     # In a list of parameters, it is the tensor itself that has the number.
     if leaf.isdecimal() and not repeat_of(path):
-        return (*path[:-1], f"{holder}.{leaf}"), holder
+        return (*path, f"{holder}.{leaf}"), holder
     return path, leaf
 
 

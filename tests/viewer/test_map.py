@@ -97,3 +97,10 @@ def test_two_folders_have_theirs_and_only_a_change_is_marked(tab, tmp_path):
     expect(line(tab, "Tokenizer", "chat template")).to_have_class("differs")
     expect(tab.locator("[aria-label=Tokenizer] .notes")).to_contain_text("{{ messages }}")
     expect(line(tab, "Tokenizer", "vocabulary").locator("td")).to_have_text(["8 tokens", "8 tokens"])
+
+
+def test_a_hundred_layers_are_all_in_view_even_on_a_phone(tab):
+    show(tab, safetensors(blocks(100)), safetensors(blocks(100, layers_99_up_weight=times(2), embed_weight=times(2))))
+    for width in (1400, 390):
+        tab.resize(width, 800)
+        expect(cell(tab, "layers.99.up.weight")).to_be_in_viewport(ratio=0.9)

@@ -5,11 +5,14 @@
 
 import { textWidth } from "./elements.js";
 
+// Of a longer name, only the end is shown.
+const LONGEST_NAME = 400;
+
 /**
  * A number stays with the list that it indexes, and each step keeps its separator.
  * @param {string} name
  */
-const stepsOf = (name) => name.match(/[^./]+(?:\.\d+(?![^./]))*[./]*|[./]+/g) ?? [];
+const stepsOf = (name) => name.slice(-LONGEST_NAME).match(/[^./]+(?:\.\d+(?![^./]))*[./]*|[./]+/g) ?? [];
 
 /** @param {string} step */
 function wordOf(step) {

@@ -6,7 +6,7 @@ import protodump
 from protodump.base.progress import Progress, progress
 
 language_models = pytest.importorskip("benchmarks.language_models")
-LLAMA = language_models.Llama(layers=1, width=256, inner_width=256, heads=4, key_heads=2, tokens=3000)
+LLAMA = language_models.Llama(layers=1, width=256, inner_width=256, heads=4, key_heads=2, tokens=9000)
 
 
 @pytest.mark.parametrize("write", ["write_gguf", "write_gptq", "write_fine_tuned"])
@@ -26,5 +26,5 @@ def test_the_bar_moves_within_a_weight_and_never_past_its_end(tmp_path, monkeypa
     found = protodump.diff(source, copy, max_error="3%" if write == "write_fine_tuned" else "rounding")
     assert found.verdict == "allowed"
     assert max(shares) == pytest.approx(1, abs=0.01)
-    # The embeddings alone are two thirds of the model.
+    # The embeddings alone are most of the model.
     assert any(0.1 < share < 0.5 for share in shares)

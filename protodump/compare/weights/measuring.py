@@ -20,7 +20,7 @@ from protodump.model import dtypes
 from protodump.model.widening import Array, widen, without_float16
 
 # A portion's arrays still fit in the processor's cache, and take so long that threads seldom wait for each other.
-_PARTS_IN_A_PORTION = 4
+_PARTS_IN_A_PORTION = 8
 # The step from one to the next number, and the size below which a processor may give zero or lose digits.
 PRECISIONS = {
     "float64": (2.0**-52, 2.0**-1022),

@@ -105,13 +105,13 @@ class RoundingCheck:
         return bool((gaps[beyond] <= most).all())
 
     def _is_within_band(self, portion: Portion, gaps: Array) -> bool:
-        steps = self._steps_in(portion.box) if self._steps else None
         old = portion.old if portion.old.dtype.kind == "f" else np.abs(portion.old).astype(np.float64)
-        for part in portion.parts():
-            squared_steps = 0.0 if steps is None else _finite_squares(steps[part])
-            self._squared_steps.append(squared_steps)
-            most = self._most_moved(math.sqrt(sum_of_squares(old[part])), squared_steps)
-            is_within = math.sqrt(sum_of_squares(gaps[part])) <= _BAND_OF_A_PART * most
+        of_old, of_gaps = portion.squares_by_part(old), portion.squares_by_part(gaps)
+        of_steps = _finite_squares(portion, self._steps_in(portion.box)) if self._steps else [0.0] * len(of_old)
+        self._squared_steps.extend(of_steps)
+        for number, part in enumerate(portion.parts()):
+            most = self._most_moved(math.sqrt(of_old[number]), of_steps[number])
+            is_within = math.sqrt(of_gaps[number]) <= _BAND_OF_A_PART * most
             if not is_within and gaps[part].size >= _FEWEST_IN_PART:
                 return False
         return True
@@ -133,9 +133,9 @@ class RoundingCheck:
         return sum(self._beyond_half) <= _MOST_CLIPPED * count + 1 and (self._clips or is_spread_evenly)
 
 
-def _finite_squares(steps: Array) -> float:
-    squares = sum_of_squares(steps)
-    return squares if math.isfinite(squares) else sum_of_squares(np.nan_to_num(steps, posinf=0))
+def _finite_squares(portion: Portion, steps: Array) -> list[float]:
+    squares = portion.squares_by_part(steps)
+    return squares if math.isfinite(sum(squares)) else portion.squares_by_part(np.nan_to_num(steps, posinf=0))
 
 
 def _cast_between(source: Values, target: Values, is_direction_known: bool) -> str:

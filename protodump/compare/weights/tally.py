@@ -64,7 +64,10 @@ class Tally:
             distances = np.abs(new[places].astype(np.float64) - old[places])
             at, distance = int(places[distances.argmax()]), float(distances.max())
             largest = _Largest(distance, distance, at, old[at], new[at])
-        return _Figures(_quick_norm(old), _quick_norm(new), _quick_norm(gaps), int(np.count_nonzero(differs)), largest)
+        old_norm, new_norm, moved_norm = (
+            _root(sum(portion.squares_by_part(values)), values) for values in (old, new, gaps)
+        )
+        return _Figures(old_norm, new_norm, moved_norm, int(np.count_nonzero(differs)), largest)
 
     def _with_care(self, portion: Portion) -> _Figures:
         old, new = portion.old, portion.new
@@ -136,8 +139,11 @@ def _size_and_distance(old: Array, new: Array) -> tuple[Array, Array]:
 
 
 def _quick_norm(values: Array) -> float:
-    # Five times as fast as in float64, and right to the digits shown unless it leaves the range.
-    squares = sum_of_squares(values) if values.dtype == np.float32 else 0.0
+    return _root(sum_of_squares(values) if values.dtype == np.float32 else 0.0, values)
+
+
+def _root(squares: float, values: Array) -> float:
+    """A sum in float32 is five times as fast, and right to the digits shown unless it leaves the range."""
     if 1e-20 < squares < math.inf:
         return math.sqrt(squares)
     return _norm((np.abs(values) if values.dtype.kind == "c" else values).astype(np.float64))

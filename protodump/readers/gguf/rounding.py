@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from protodump.analysis.values.arrays import each_repeated
 from protodump.analysis.values.views import Rounding, Values
 from protodump.model.widening import Array
 from protodump.readers.gguf.block_values import FromBlocks
@@ -52,4 +53,4 @@ def _steps(nearest: _Nearest, block_values: int, blocks: Array) -> Array:
     steps = np.abs(scales) + np.float32(nearest.levels * _SMALLEST_FLOAT16)
     if nearest.has_minimum:
         steps *= 1 + nearest.levels * 2.0**-9
-    return np.repeat(steps, block_values)
+    return each_repeated(steps, block_values, 1)

@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from protodump.analysis.values.arrays import each_repeated, sums_of_squares
 from protodump.analysis.values.rounding import WithRounding
 from protodump.analysis.values.views import Rounding, Stored
 from protodump.base import cores
@@ -17,7 +18,7 @@ from protodump.compare.weights.tolerance import Allowance
 from protodump.model.blob import Lazy, MemoryBlob
 from protodump.model.tensor import Tensor
 
-SHAPE = 1100, 1000
+SHAPE = 1100, 1024
 
 
 @pytest.fixture(autouse=True)
@@ -57,11 +58,11 @@ def test_the_figures_are_those_of_float64(dtypes, view, tolerance):
 
 def test_of_equal_moves_the_first_is_named_and_the_figures_are_those_of_one_core(monkeypatch):
     old = noise(0)
-    old[300::100, 7] = 0
+    old[600::100, 7] = 0
     new = old.copy()
-    new[300::100, 7] = 1
-    delta = measure(stored(old), stored(new), None, same_bytes=300 * 4000)
-    assert (delta.changed, delta.max_at) == (8, [300, 7])
+    new[600::100, 7] = 1
+    delta = measure(stored(old), stored(new), None, same_bytes=600 * 4096)
+    assert (delta.changed, delta.max_at) == (5, [600, 7])
     monkeypatch.setattr(cores, "core_count", lambda: 1)
     assert measure(stored(old), stored(new), None) == delta
 
@@ -75,7 +76,7 @@ def test_a_nan_in_a_late_portion_is_the_largest_move():
 
 @pytest.mark.parametrize(("spoiled_rows", "is_rounding"), [(0, True), (2, False)])
 def test_a_band_holds_for_each_part_of_a_portion(spoiled_rows, is_rounding):
-    """Two lost rows would hide among the 260 of a portion."""
+    """Two lost rows would hide among the 520 of a portion."""
     old, new = noise(0), noise(0) + noise(1, 0.02 * 0.07)
     new[500 : 500 + spoiled_rows] = 0
     source, target = stored(old), WithRounding(stored(new), Rounding(band=0.1))
@@ -133,3 +134,16 @@ def test_all_is_done_where_no_thread_can_start(monkeypatch):
     done = []
     cores.on_all_cores(lambda number, item: done.append(item), "abc")
     assert done == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("part_size", [65_536, 65_088, 55_001, 2_000_000])
+def test_the_squares_of_parts_are_those_of_float64(part_size):
+    values = noise(0).ravel()
+    parts = np.split(values.astype(np.float64), range(part_size, values.size, part_size))
+    assert sums_of_squares(values, part_size) == pytest.approx([np.square(part).sum() for part in parts], rel=5e-7)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_values_repeat_as_in_numpy(axis):
+    values = np.arange(24).reshape(4, 3, 2).T
+    assert np.array_equal(each_repeated(values, 32, axis), np.repeat(values, 32, axis))

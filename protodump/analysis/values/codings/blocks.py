@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from protodump.analysis.values.arrays import each_repeated
 from protodump.analysis.values.views import Box, Values, View
 from protodump.base.errors import Unreadable
 from protodump.model.types import Sizes
@@ -29,7 +30,7 @@ class ByBlock(View):
             if block == 1 or len(spans[axis]) < 2:
                 continue
             if len(span) == block * len(spans[axis]):
-                found = found.repeat(block, axis)
+                found = each_repeated(found, block, axis)
             else:
                 lengths = np.full(len(spans[axis]), block)
                 lengths[0] -= span.start % block

@@ -90,7 +90,12 @@ class TokenizerPair:
         source, own = self._source, self._own
         # No model can read a token that has no row.
         tokens = {at: token for at, token in source.tokens.items() if at < self._rows or at in own.tokens}
+        is_byte_level = self._kind == _BPE and not self._pieces
         for at, token in tokens.items():
+            # Nearly all tokens are ordinary, and here those have one spelling and one type.
+            if is_byte_level and at not in source.types:
+                self.wanted.tokens[at] = token
+                continue
             kind = self._type_of(at)
             self.wanted.tokens[at] = _chosen(own.tokens.get(at), self._spellings(token, kind))
             kind = _chosen(own.types.get(at, _ORDINARY), self._types(at, token, kind))

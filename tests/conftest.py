@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import shutil
 import warnings
@@ -76,6 +77,12 @@ def torch():
     except ImportError:
         missing("PyTorch is not installed")
     return torch
+
+
+@pytest.fixture(scope="session")
+def llama_cpp():
+    if importlib.util.find_spec("llama_cpp") is None:
+        missing("llama-cpp-python is not installed")
 
 
 @pytest.fixture

@@ -21,7 +21,10 @@ def diff(shared, row, *options, columns=200):
 
 
 @pytest.mark.parametrize("row", rows("answers.tsv", name_of, lambda row: row["topic"] in TOPICS))
-def test_answer(shared, row):
+def test_answer(shared, row, request):
+    if row["topic"] == "language":
+        for needed in ("llama_cpp", "torch"):
+            request.getfixturevalue(needed)
     done = diff(shared, row)
     assert str(done.returncode) in row["exit"].split("|"), done.out + done.err
     below_title = done.out.partition("\n")[2]

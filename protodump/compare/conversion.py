@@ -162,8 +162,9 @@ def _unseen(pairing: Pairing, policy: Policy, doubts: list[Doubt], checked: list
         parts += [Lost(word, name, reason) for name, reason in side.model.unread.items()]
     gates = policy.fail_on - policy.ignore
     are_all_checked = gates <= {Category.OTHER if part is Checked.SETTINGS else part for part in checked}
+    has_limits = policy.has_bounds or policy.max_kl is not None
     if policy.can_fail and not (
-        policy.has_bounds or gates & {Category.WEIGHTS, Category.OUTPUTS} or (gates and are_all_checked)
+        has_limits or gates & {Category.WEIGHTS, Category.OUTPUTS} or (gates and are_all_checked)
     ):
         reason = "nothing in --fail-on can be compared between two formats; add weights to it"
         parts.append(Lost("new", "all but the weights", reason, Category.STRUCTURE))

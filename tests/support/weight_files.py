@@ -86,6 +86,10 @@ def _text(text):
 
 
 def _gguf_value(value):
+    if isinstance(value, np.ndarray):
+        return 9, struct.pack("<IQ", 5, len(value)) + value.astype("<i4").tobytes()
+    if isinstance(value, bool):
+        return 7, bytes([value])
     if isinstance(value, list):
         items = [_gguf_value(each) for each in value]
         return 9, struct.pack("<IQ", items[0][0], len(items)) + b"".join(each for _, each in items)

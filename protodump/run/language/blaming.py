@@ -13,7 +13,8 @@ from protodump.compare.deltas import is_rounding
 from protodump.compare.diff import Diff
 from protodump.model.categories import Category
 from protodump.model.types import ValueType
-from protodump.run.language.following import VIEWS, Follower, Region
+from protodump.run.language.following import Follower, Region
+from protodump.run.language.graph_steps import VIEWS
 from protodump.run.language.long_attention import OPS_OF_LENGTH, LongAttention
 from protodump.run.roundings import WeightRounding
 from protodump.run.runtimes.failures import RunFailed

@@ -6,7 +6,7 @@ first result that rounding does not explain is where the model goes wrong. This 
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,62 +14,22 @@ import numpy as np
 
 from protodump.model.graph import Node
 from protodump.model.widening import Array
+from protodump.run.language.graph_steps import VIEWS, Step, is_explained, noise_of, replaced_before, since_replaced
 from protodump.run.language.rows import (
     Partner,
     in_halves,
     interleaved,
     is_rearranged,
     measured,
-    not_tiny,
-    root_mean_square,
     sizes_of,
 )
 from protodump.run.likeness import ALIKE, Shelves
-from protodump.run.roundings import ROUNDING_MARGIN, WeightRounding, rounding_of_float
+from protodump.run.roundings import WeightRounding
 from protodump.run.token_traces import TokenValues
 from protodump.run.values import value_of
 
-VIEWS = ("VIEW", "RESHAPE", "PERMUTE", "TRANSPOSE", "CONT", "CPY", "DUP", "SET_ROWS")
-PRODUCTS = ("MUL_MAT", "MUL_MAT_ID")
-_FLOAT32 = 5e-5  # what two runtimes' float32 may differ by in one step
-# How much an op may amplify the error of its inputs.
-_GAINS = {"SOFT_MAX": 3.0, "SSM_SCAN": 2.0, "GATED_DELTA_NET": 2.0}
-_ONE_TOKEN = 3  # how much further off than all of them a single token may lie
 _SOON = 64  # values
 _AS_NEAR, _MOST_TRIED, _MOST_REMEMBERED = 1.2, 4, 8
-
-
-@dataclass(eq=False)
-class Step:
-    """A node, and what is known of its result."""
-
-    node: Node
-    sources: "list[Step]"
-    sizes: Array | None  # the root mean square of each token's row
-    noise: float = 0.0  # the relative error that rounding explains, since the last values that were replaced
-    partner: Partner | None = None  # which took its place
-    nearest: Partner | None = None  # otherwise, what it probably should have been
-    factor: str = ""  # for a product with a weight, and its bias or a view of it: the partner of what was multiplied
-    is_owed: bool = False  # the other model has such a product, and this is not it
-    is_turned_otherwise: bool = False  # it is a rope, and the other model has one that gives something else
-    may_be_interleaved: bool = False
-
-    @property
-    def allowed(self) -> float:
-        return _FLOAT32 + ROUNDING_MARGIN * self.noise
-
-    @property
-    def passed_on(self) -> float:
-        return 0.0 if self.partner else self.noise
-
-    @property
-    def is_product(self) -> bool:
-        return self.node.op in PRODUCTS and bool(self.node.notes["weights"])
-
-    @property
-    def only_adjusts(self) -> bool:
-        """It adds a bias to one value, scales it, or shows it in another shape."""
-        return len(self.sources) == 1 and self.node.op in ("ADD", "MUL", "SCALE", *VIEWS)
 
 
 class Region(NamedTuple):
@@ -117,7 +77,7 @@ class Follower:
             if self._should_have_agreed(source, step):
                 self._blame(source)
                 return None
-        step.noise = self._noise(step)
+        step.noise = noise_of(step, self._roundings, self._leading.arithmetic)
         if rows is None:
             return None
         self._inherit(step)
@@ -142,7 +102,7 @@ class Follower:
             wanted = self._leading.values[self._leading.logits].whole()
             width = min(wanted.shape[1], rows.shape[1])
             nearest, worst = measured(self._leading.logits, wanted[:, :width], rows[:, :width])
-            if step.partner is None and _is_explained(nearest.error, worst, step.noise):
+            if step.partner is None and is_explained(nearest.error, worst, step.noise):
                 self._found.regions.append(self._region(step, nearest))
             else:
                 step.partner, step.nearest = None, nearest
@@ -151,24 +111,9 @@ class Follower:
 
     def _should_have_agreed(self, source: Step, user: Step) -> bool:
         """Two runtimes take different ways between their weights, but multiply the same values with them."""
-        if source.is_owed and not user.only_adjusts:
+        if self._owed(source) and not user.only_adjusts:
             return True
         return user.is_product and source.nearest is not None and source.nearest.error < ALIKE
-
-    def _noise(self, step: Step) -> float:
-        node, inherited = step.node, [source.passed_on for source in step.sources]
-        if node.op == "ADD" and step.sizes is not None and all(source.sizes is not None for source in step.sources):
-            # A small branch adds little noise, and a large fault in it is still seen.
-            added = sum((source.passed_on * np.asarray(source.sizes)) ** 2 for source in step.sources)
-            inherited = [root_mean_square(np.sqrt(added) / not_tiny(step.sizes))]
-        roundings = [self._roundings[weight] for weight in node.notes["weights"] if weight in self._roundings]
-        own = [rounding.error * _cancelling(step, rounding.row_size) for rounding in roundings]
-        # ggml looks these up in a table of float16.
-        if "GELU" in node.op or "GEGLU" in node.op:
-            own.append(rounding_of_float("float16"))
-        if node.op not in VIEWS:
-            own.append(rounding_of_float(self._leading.arithmetic))
-        return math.hypot(_GAINS.get(node.op, 1.0) * math.hypot(*inherited), *own)
 
     def _inherit(self, step: Step) -> None:
         first = step.sources[0] if step.sources else None
@@ -186,19 +131,35 @@ class Follower:
             turned = in_halves(rows, *self._rotated_sizes) if is_interleaved else rows
             for name in self._candidates(turned):
                 wanted, own, noise = self._leading.values[name].whole(), turned, step.noise
-                # An earlier result may have been taken for this one, if it lacked only a small bias.
-                if name in self._removed and self._removed[name][0] in _inputs_of(step):
-                    earlier, removed = self._removed[name]
-                    own, noise = turned + removed, math.hypot(noise, earlier.noise)
+                if earlier := self._taken_too_early(step, name, turned):
+                    own, noise = turned + self._removed[name][1], math.hypot(noise, earlier.noise)
                 partner, worst = measured(name, wanted, own)
                 partner = partner._replace(is_interleaved=is_interleaved)
-                if _is_explained(partner.error, worst, noise):
+                if is_explained(partner.error, worst, noise):
                     step.noise = noise
+                    if earlier:
+                        self._take_back(earlier)
                     self._accept(step, partner, own - wanted)
                     return interleaved(wanted, *self._rotated_sizes) if is_interleaved else wanted
                 if name not in self._claimed and partner.error < ALIKE:
                     self._note_nearest(step, partner)
         return None
+
+    def _taken_too_early(self, step: Step, name: str, rows: Array) -> Step | None:
+        """An earlier result, which passed for this one since it lacked only something small, such as a bias."""
+        earlier, removed = self._removed.get(name, (None, 0))
+        if earlier is None or earlier.partner is None or earlier not in replaced_before(step):
+            return None
+        # A sum of two values that both agree may just as well be one that the other model never makes.
+        if any(source.partner for source in step.sources if source is not earlier) and earlier in step.sources:
+            now, _ = measured(name, self._leading.values[name].whole(), rows + removed)
+            return earlier if _AS_NEAR * now.error < earlier.partner.error else None
+        return earlier
+
+    def _take_back(self, earlier: Step) -> None:
+        """Its nodes become part of the next region."""
+        self._found.regions = [region for region in self._found.regions if region.nodes[-1] != earlier.node.name]
+        earlier.partner = None
 
     def _candidates(self, rows: Array) -> list[str]:
         """Of those that lie about as near, the first to be made is the likeliest."""
@@ -223,15 +184,19 @@ class Follower:
 
     def _look_for_product(self, step: Step, rows: Array) -> None:
         """A converter may have put a weight's rows in another order, which later nodes then make up for."""
-        names = [name for name in self._products.get(step.factor, ()) if name not in self._claimed]
-        for name in names:
+        for name in self._products.get(step.factor, ()):
             value = self._leading.values[name]
-            if value.shape == rows.shape:
-                if is_rearranged(value.whole(), rows, step.allowed):
-                    step.is_owed = False
+            if name not in self._claimed and value.shape == rows.shape:
+                partner, _ = measured(name, wanted := value.whole(), rows)
+                if is_rearranged(wanted, rows, step.allowed):
+                    step.rivals, step.rearranged = [], partner
                     return
-                step.is_owed = True
-                self._note_nearest(step, measured(name, value.whole(), rows)[0])
+                step.rivals.append(partner)
+
+    def _owed(self, step: Step) -> Partner | None:
+        """The product that it should have been. The others have found their own partners by now."""
+        left = [rival for rival in step.rivals if rival.name not in self._claimed]
+        return min(left, key=lambda rival: rival.error, default=None)
 
     def _look_for_rope(self, step: Step, rows: Array) -> None:
         """Whatever its angles, a rope keeps the size of each row."""
@@ -246,17 +211,18 @@ class Follower:
                 self._note_nearest(step, measured(name, value.whole(), rows)[0])
 
     def _region(self, last: Step, result: Partner | None) -> Region:
-        inputs = {source.node.name: source.partner for source in _inputs_of(last) if source.partner}
-        return Region([step.node.name for step in self._in_order(last)], inputs, result, last.allowed)
-
-    def _in_order(self, last: Step) -> list[Step]:
-        return sorted(_since_replaced(last), key=lambda step: step.node.notes["number"])
+        inputs = {source.node.name: source.partner for source in replaced_before(last) if source.partner}
+        return Region([step.node.name for step in since_replaced(last)], inputs, result, last.allowed)
 
     def _blame(self, last: Step) -> None:
         """Of the nodes that have had no partner, those up to the first that should have had one."""
-        steps = self._in_order(last)
+        steps = since_replaced(last)
         guilty = next((step for step in steps if self._is_astray(step, steps)), last)
-        self._found.fault = self._region(guilty, guilty.nearest)
+        wanted = self._owed(guilty)
+        # A new order that nothing has made up for.
+        if not wanted and (moved := [step for step in since_replaced(guilty) if step.rearranged]):
+            guilty, wanted = moved[-1], moved[-1].rearranged
+        self._found.fault = self._region(guilty, wanted or guilty.nearest)
         self._found.is_fault_near = guilty.nearest is not None and guilty.nearest.error < ALIKE
 
     def _is_astray(self, step: Step, steps: list[Step]) -> bool:
@@ -266,34 +232,9 @@ class Follower:
         is_near = step.nearest is not None and step.nearest.error < ALIKE and step.nearest.name not in self._claimed
         joins_agreeing = any(_adds_to_agreeing(user) for user in users) or _adds_to_agreeing(step)
         is_factor = any(user.is_product and user.node.op == "MUL_MAT" for user in users)
-        return is_near or step.is_owed or step.is_turned_otherwise or joins_agreeing or is_factor or not step.sources
+        has_counterpart = is_near or step.is_turned_otherwise or self._owed(step) is not None
+        return has_counterpart or joins_agreeing or is_factor or not step.sources
 
 
 def _adds_to_agreeing(step: Step) -> bool:
     return step.node.op == "ADD" and any(source.partner for source in step.sources)
-
-
-def _cancelling(step: Step, row_size: float) -> float:
-    """A product's error goes by the size of its terms, and their sum may be far smaller."""
-    factor = step.sources[0].sizes if step.is_product and step.sources else None
-    if factor is None or step.sizes is None:
-        return 1.0
-    return root_mean_square(np.maximum(1, row_size * factor / not_tiny(step.sizes)))
-
-
-def _since_replaced(last: Step) -> set[Step]:
-    found, pending = {last}, [last]
-    while pending:
-        fresh = {source for source in pending.pop().sources if not source.partner} - found
-        found |= fresh
-        pending += fresh
-    return found
-
-
-def _inputs_of(last: Step) -> Iterator[Step]:
-    return (source for step in _since_replaced(last) for source in step.sources if source.partner)
-
-
-def _is_explained(error: float, worst: float, noise: float) -> bool:
-    allowed = _FLOAT32 + ROUNDING_MARGIN * noise
-    return error <= min(allowed, max(ALIKE, noise)) and worst <= _ONE_TOKEN * allowed

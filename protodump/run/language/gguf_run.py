@@ -48,7 +48,9 @@ class GgufRun:
         if isinstance(error, Rejected):
             reason = f"{side.refusal} ({reason})"
             if side is self._new:
-                cause = Cause(CANNOT_RUN, (ValueType(), ValueType()), [], [], side.model.label, rejection=reason)
+                cause = Cause(
+                    CANNOT_RUN, (ValueType(), ValueType()), [], [], short_layer="the new model", rejection=reason
+                )
                 return Run(RunVerdict.DIFFER, outputs=[self._output(CANNOT_RUN, differs=True)], causes=[cause])
         self._not_compared.append(Lost(side.word, "outputs", reason, Category.OUTPUTS))
         return Run(RunVerdict.FAILED, reason=reason)

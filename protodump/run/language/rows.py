@@ -50,7 +50,8 @@ def is_rearranged(wanted: Array, rows: Array, allowed: float) -> bool:
     columns, others = (rows[:, picked] * scale).T, (wanted * scale).T
     distances = (columns**2).sum(1)[:, None] + (others**2).sum(1) - 2 * columns @ others.T
     least, in_place = distances.min(1).sum(), distances[np.arange(len(picked)), picked].sum()
-    return bool(least <= min(allowed, ALIKE) ** 2 * (columns**2).sum() and in_place > 4 * least)
+    usual = (others**2).sum() * len(picked) / rows.shape[1]
+    return bool(least <= min(allowed, ALIKE) ** 2 * max(usual, (columns**2).sum()) and in_place > 4 * least)
 
 
 def in_halves(rows: Array, head: int, rotated: int) -> Array:

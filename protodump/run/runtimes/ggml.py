@@ -1,6 +1,7 @@
 """The nodes of llama.cpp's graph, as its callback shows them. llama-cpp-python does not wrap this part of ggml.h."""
 
 import ctypes
+import sys
 from collections import Counter
 from functools import cache
 from typing import Any
@@ -37,8 +38,9 @@ class GgmlTensor(ctypes.Structure):
 
 @cache
 def library() -> ctypes.CDLL:
-    paths = sorted(extras.LLAMA.path("lib").glob("*ggml-base.*"))
-    found = ctypes.CDLL(str(next(path for path in paths if path.suffix in (".so", ".dylib", ".dll"))))
+    # The package has several copies of ggml's library, and the one in use is found through llama.cpp's.
+    name = {"win32": "ggml-base.dll", "darwin": "libllama.dylib"}.get(sys.platform, "libllama.so")
+    found = ctypes.CDLL(str(extras.LLAMA.path(f"lib/{name}")))
     for function, result in (
         (found.ggml_op_desc, ctypes.c_char_p),
         (found.ggml_nbytes, ctypes.c_size_t),

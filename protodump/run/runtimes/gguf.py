@@ -69,7 +69,10 @@ class GgufRuntime(LanguageRuntime):
         return head, self.size("rope.dimension_count") or head
 
     def logits(self, ids: list[int], kept: list[int], path: str) -> RunValue:
-        self.call(gguf_session.start_sequence, len(ids), min(BATCH, len(ids)))
+        # Beside a quantizer's rounding, that of float16 does not count.
+        weights = [tensor for side in (self.request.own, self.request.other) for tensor in side.original.variables]
+        is_exact = not any(tensor.coding for tensor in weights)
+        self.call(gguf_session.start_sequence, len(ids), min(BATCH, len(ids)), is_exact)
         width = 0
         with open(path, "wb"):
             pass

@@ -160,7 +160,8 @@ def _end_sequence() -> None:
     _state.context = None
 
 
-def start_sequence(file: GgufFile, length: int, batch: int, callback: Any = None) -> None:
+def start_sequence(file: GgufFile, length: int, batch: int, is_exact: bool, callback: Any = None) -> None:
+    """`is_exact` asks for attention in float32, which is slower than llama.cpp's usual float16."""
     import llama_cpp
 
     _end_sequence()
@@ -170,9 +171,9 @@ def start_sequence(file: GgufFile, length: int, batch: int, callback: Any = None
     options = llama_cpp.llama_context_default_params()
     options.n_ctx, options.n_batch, options.n_ubatch = length, batch, batch
     options.n_threads = options.n_threads_batch = file.threads
-    # With these, attention is worked out in float32.
-    options.type_k = options.type_v = llama_cpp.GGML_TYPE_F32
-    options.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    if is_exact:
+        options.type_k = options.type_v = llama_cpp.GGML_TYPE_F32
+        options.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
     options.offload_kqv = options.op_offload = False
     if callback:
         options.cb_eval = callback
@@ -235,7 +236,7 @@ def watch(file: GgufFile, ids: list[int], watcher: Watcher[T], with_logits: bool
 
 @contextlib.contextmanager
 def _sequence(file: GgufFile, length: int, callback: Any) -> Iterator[None]:
-    start_sequence(file, length, length, callback)
+    start_sequence(file, length, length, True, callback)
     try:
         yield
     finally:

@@ -105,7 +105,8 @@ def ranking_lines(language: LanguageRun, width: int, detail: Detail) -> list[Lin
     return lines
 
 
-def fed_note(language: LanguageRun) -> str:
+def fed_note(language: LanguageRun, is_second: bool) -> str:
     if not language.predictions:
         return ""
-    return f"Fed {language.source}, in sequences of up to {count_of(language.longest, 'token')}."
+    start = "Also fed" if is_second else "Fed"
+    return f"{start} {language.source}, in sequences of up to {count_of(language.longest, 'token')}."

@@ -162,7 +162,11 @@ def notes(diff: Diff, full: bool) -> list[str]:
     is_converted |= any(cause.quantizing for cause in run.causes)
     if len(run.causes) > _DETAILED and is_converted and diff.policy.run_tolerance is None:
         found.append("If errors of this size are expected, as after quantizing, allow them with --run-tolerance.")
-    found += [_fed(diff, run, full), _other_trials(run), fed_note(run.language) if run.language else ""]
+    found += [
+        _fed(diff, run, full),
+        _other_trials(run),
+        fed_note(run.language, bool(run.inputs)) if run.language else "",
+    ]
     return list(filter(None, found))
 
 

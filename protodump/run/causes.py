@@ -17,7 +17,7 @@ from protodump.run.hints import Hint
 from protodump.run.likeness import ROUGH
 from protodump.run.search import SearchResult
 from protodump.run.side_run import SideRun
-from protodump.run.tolerance import is_calibrated
+from protodump.run.tolerance import has_quantized_weights, is_calibrated
 from protodump.run.value_pairing import ValuePair
 
 # Rounding adds up along a model, so values further on agree less well than one step does.
@@ -25,10 +25,19 @@ _ALONG_A_MODEL = 10
 
 
 class Causes:
-    def __init__(self, diff: Diff, old: SideRun, new: SideRun, found: SearchResult, hints: dict[str, Hint]) -> None:
+    def __init__(
+        self,
+        diff: Diff,
+        old: SideRun,
+        new: SideRun,
+        found: SearchResult,
+        hints: dict[str, Hint],
+        judges_quantizing: bool = False,
+    ) -> None:
         self._diff, self._old, self._new, self._found, self._hints = diff, old, new, found, hints
         self._edits: dict[Vertex, dict[Edit, None]] = {}
         self._changes: dict[Vertex, list[Change]] = {}
+        self._has_quantized_weights = judges_quantizing and (has_quantized_weights(old) or has_quantized_weights(new))
         self._partners = {twin for pair in found.pairs.values() if pair.is_sure for twin in pair.twins}
 
     def _place_edits(self, diff: Diff) -> None:
@@ -70,6 +79,8 @@ class Causes:
     def _is_echo(self, name: str, whole_run: Mapping[str, ValuePair]) -> bool:
         """After a large error, values are alike only by chance. With no graph to go by, such a pair accuses nobody."""
         # Under quantization errors add up, and each layer's own is still worth knowing.
+        if self._has_quantized_weights:
+            return False
         if self._found.pairs[name].error.size <= ROUGH and (is_calibrated(self._old) or is_calibrated(self._new)):
             return False
         ends = [end for end in _region(self._new, name, self._found.pairs)[1] if self._found.pairs[end].is_sure]

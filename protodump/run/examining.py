@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from protodump.compare.changes.language_results import LanguageRun
 from protodump.compare.changes.run_results import CANNOT_RUN, ComparedOutput, Error, Run, RunVerdict
 from protodump.compare.diff import Diff
 from protodump.compare.policy.rules import RUN_TOLERANCE
@@ -18,6 +19,7 @@ from protodump.run.layouts import Layouts
 from protodump.run.likeness import Shelves
 from protodump.run.measuring import error_of, has_numbers
 from protodump.run.output_pairing import OutputPair, outputs_by_name
+from protodump.run.quantizing_cost import cost_of_quantizing
 from protodump.run.runtimes.failures import Rejected, RunFailed
 from protodump.run.runtimes.runtime import Runtime
 from protodump.run.search import Search, SearchResult
@@ -64,17 +66,24 @@ class Examination:
         found = self._search(judges) if differ else SearchResult([], pairs, self._new.values, {})
         telling = [name for name in judges if name not in self._blind]
         errors = errors_by_node(sides, found.pairs, telling, tolerance.step if differ else tolerance.outputs)
-        causes = Causes(self._diff, *sides, found, self._hints).worst_first(errors, pairs, tolerance.step)
+        causes = Causes(self._diff, *sides, found, self._hints, tolerance.allows_quantizing).worst_first(
+            errors, pairs, tolerance.step
+        )
         hidden = hidden_nodes(self._old, self._new, self._names, telling)
+        tried = tried_edits(self._diff, sides, pairs, errors, causes, hidden, tolerance.outputs)
+        costs = {cause: cost_of_quantizing(cause, *sides) for cause in causes} if tolerance.allows_quantizing else {}
+        layers = list(filter(None, costs.values()))
+        causes = [cause for cause in causes if not costs.get(cause)]
         is_rounding = differ and not (causes or found.reason) and tolerance.outputs >= RUN_TOLERANCE
         return Run(
             RunVerdict.DIFFER if differ and not is_rounding else RunVerdict.AGREE,
             outputs=outputs,
             causes=causes,
             by_depth=errors_by_depth(self._new, pairs),
-            tried=tried_edits(self._diff, sides, pairs, errors, causes, hidden, tolerance.outputs),
+            tried=tried,
             reason=found.reason,
             is_amplified_rounding=is_rounding,
+            language=LanguageRun(layers=layers, is_quantized=True) if layers else None,
         )
 
     def _judged_outputs(self, pairs: dict[str, ValuePair]) -> tuple[list[ComparedOutput], list[str]]:

@@ -40,11 +40,11 @@ def rounding_of_float(dtype: str) -> float:
 
 def weight_roundings(side: Analysis) -> dict[str, WeightRounding]:
     """By the name of the weight."""
-    return {weight.name: _of_weight(weight) for weight in side.weights if side.is_parameter(weight)}
+    return {weight.name: rounding_of_weight(weight) for weight in side.weights if side.is_parameter(weight)}
 
 
 @np.errstate(all="ignore")
-def _of_weight(weight: Weight) -> WeightRounding:
+def rounding_of_weight(weight: Weight) -> WeightRounding:
     dtype, is_quantized = weight.tensor.dtype, bool(weight.quantizations or weight.tensor.coding)
     error, row_size = _OF_UNKNOWN_QUANTIZER if is_quantized else rounding_of_float(dtype), 0.0
     try:
@@ -58,7 +58,9 @@ def _of_weight(weight: Weight) -> WeightRounding:
                 error = _row_size(rounding.steps) / math.sqrt(12) / row_size
     except Unreadable:
         pass
-    return WeightRounding(math.hypot(error, _ACTIVATIONS) if is_quantized else error, dtype, is_quantized, row_size)
+    packing = weight.quantizations[0].packing if weight.quantizations else None
+    storage = f"{packing.bits} bits" if packing else dtype
+    return WeightRounding(math.hypot(error, _ACTIVATIONS) if is_quantized else error, storage, is_quantized, row_size)
 
 
 def _row_size(values: Values) -> float:

@@ -24,7 +24,9 @@ _AS_AMPLIFIED = 3
 _MOST_NAMED = 3
 
 
-def run_trials(diff: Diff, start: Callable[[int], Runtime]) -> tuple[Run, list[NotCompared]]:
+def run_trials(
+    diff: Diff, start: Callable[[int], Runtime], allows_quantizing: bool = False
+) -> tuple[Run, list[NotCompared]]:
     """`start` gives the old model's runtime for 0, and the new one's for 1."""
     runtimes = []
     for side, word in enumerate(("old", "new")):
@@ -32,13 +34,13 @@ def run_trials(diff: Diff, start: Callable[[int], Runtime]) -> tuple[Run, list[N
             runtimes.append(start(side))
         except RunFailed as error:
             return Run(RunVerdict.FAILED, reason=str(error)), [Lost(word, "outputs", str(error), Category.OUTPUTS)]
-    steps = _Steps(diff, *runtimes)
+    steps = _Steps(diff, runtimes[0], runtimes[1], allows_quantizing)
     return steps.carry_out(), steps.not_compared
 
 
 class _Steps:
-    def __init__(self, diff: Diff, old: Runtime, new: Runtime) -> None:
-        self._diff, self._old, self._new = diff, old, new
+    def __init__(self, diff: Diff, old: Runtime, new: Runtime, allows_quantizing: bool) -> None:
+        self._diff, self._old, self._new, self._allows_quantizing = diff, old, new, allows_quantizing
         asked = diff.policy.run_tolerance
         self._tolerance = RunTolerance(RUN_TOLERANCE if asked is None else asked, RUN_TOLERANCE)
         self._outputs = PairedOutputs([], [], [])
@@ -84,7 +86,7 @@ class _Steps:
             self._attempts = [Attempt(first, CANNOT_RUN, True, new.reason)]
             return self._examined(first, old, new)
 
-        self._tolerance = tolerance_of(self._diff.policy.run_tolerance, old, new)
+        self._tolerance = tolerance_of(self._diff.policy.run_tolerance, old, new, self._allows_quantizing)
         self._outputs = pair_outputs(old, new, inputs.are_turned)
         if not self._outputs.pairs:
             raise RunFailed("the models have no output that can be compared")

@@ -14,6 +14,7 @@ class RunTolerance(NamedTuple):
     outputs: float
     step: float  # what one region may err by and be no cause
     arithmetic: str = ""  # the narrow dtype that it follows, if any
+    allows_quantizing: bool = False  # what the rounding of quantized weights explains is no cause
 
     def for_large_values(self) -> "RunTolerance":
         if self.outputs < RUN_TOLERANCE:
@@ -22,14 +23,14 @@ class RunTolerance(NamedTuple):
         return self._replace(outputs=outputs, step=step)
 
 
-def tolerance_of(asked: float | None, old: SideRun, new: SideRun) -> RunTolerance:
+def tolerance_of(asked: float | None, old: SideRun, new: SideRun, allows_quantizing: bool) -> RunTolerance:
     computed = {value.dtype for side in (old, new) for value in side.values.values()}
     # Weights that are narrow on both sides have not been rounded again.
     stored = _weight_dtypes(old) ^ _weight_dtypes(new)
     narrowest = narrowest_of(computed | stored)
     step = NARROW_FLOATS.get(narrowest, RUN_TOLERANCE)
     if asked is None:
-        return RunTolerance(step, step, narrowest)
+        return RunTolerance(step, step, narrowest, allows_quantizing)
     # A limit that the user sets holds for the outputs, whatever explains their error.
     return RunTolerance(asked, min(asked, RUN_TOLERANCE))
 
@@ -42,3 +43,7 @@ def _weight_dtypes(side: SideRun) -> set[str]:
 def is_calibrated(side: SideRun) -> bool:
     """Whether it rounds values to a range that was measured, outside which it is not meant to work."""
     return bool(side.scales) or any(map(side.runtime.rounding_of, side.nodes))
+
+
+def has_quantized_weights(side: SideRun) -> bool:
+    return any(weight.quantizations for weight in side.analysis.constants.values())

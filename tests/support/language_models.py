@@ -79,7 +79,7 @@ def export_decoder(folder, path, change=lambda module: None):
             change(self.model)
 
         def forward(self, ids, mask):
-            return self.model(ids, mask, use_cache=False).logits
+            return self.model(input_ids=ids, attention_mask=mask, use_cache=False).logits
 
     ids = torch.arange(12).reshape(2, 6)
     names = "input_ids", "attention_mask"

@@ -21,7 +21,7 @@ _ONE_TOKEN, _PAST_THE_FIRST = 10, 8
 def run_decoders(diff: Diff, old: Decoder, new: Decoder, is_asked: bool) -> tuple[Run, list[NotCompared]]:
     """`is_asked` says that an option needs the text, which is otherwise left out where it cannot be fed."""
     sides = old, new
-    run, not_compared = run_trials(diff, lambda side: sides[side].runtime)
+    run, not_compared = _trials(diff, sides)
     if run.verdict == RunVerdict.FAILED:
         return run, not_compared
     text = TextFeeding(old, new, diff.policy)
@@ -40,10 +40,16 @@ def run_decoders(diff: Diff, old: Decoder, new: Decoder, is_asked: bool) -> tupl
             text.notes.append(f"The text could not be fed to the {text.running.word} model: {error}.")
     if suspect and run.verdict == RunVerdict.AGREE:
         run = _with_sample(diff, sides, run, suspect)
+    if run.language:
+        text.result.layers, text.result.is_quantized = run.language.layers, True
     run.language, run.notes = text.result, run.notes + text.notes
     if text.result.differences:
         run.verdict = RunVerdict.DIFFER
     return run, not_compared
+
+
+def _trials(diff: Diff, sides: tuple[Decoder, Decoder]) -> tuple[Run, list[NotCompared]]:
+    return run_trials(diff, lambda side: sides[side].runtime, allows_quantizing=True)
 
 
 def _suspect_ids(text: TextFeeding, run: Run) -> list[int] | None:
@@ -59,9 +65,7 @@ def _suspect_ids(text: TextFeeding, run: Run) -> list[int] | None:
 def _with_sample(diff: Diff, sides: tuple[Decoder, Decoder], run: Run, ids: list[int]) -> Run:
     """The trials' own search says whether that is more than rounding, and where it comes from."""
     sample = sides[0].feed(ids).values | sides[1].feed(ids).values
-    found, _ = run_trials(
-        replace(diff, policy=replace(diff.policy, inputs=(sample,))), lambda side: sides[side].runtime
-    )
+    found, _ = _trials(replace(diff, policy=replace(diff.policy, inputs=(sample,))), sides)
     if found.verdict != RunVerdict.DIFFER:
         return run
     trial = found.trials[0]._replace(words=f"{len(ids):,} tokens of the text")

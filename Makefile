@@ -33,7 +33,7 @@ oldest:
 
 # One that misses a target does not keep the others from running.
 bench: $(VENV)/.test .venv-peers/.ready
-	missed=0; for each in "speed --peers .venv-peers $(ARGS)" scaling page recovery following causes lines; do \
+	missed=0; for each in "speed --peers .venv-peers $(ARGS)" scaling page recovery following causes lines predictions; do \
 		$(BIN)/python -m benchmarks.$$each || missed=1; \
 	done; exit $$missed
 

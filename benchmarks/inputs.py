@@ -13,6 +13,7 @@ HUB_MODELS = {
     "minilm-source": ("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"),
     "distilbert": ("distilbert/distilbert-base-uncased", "model.safetensors"),
     "distilbert-sst2": ("distilbert/distilbert-base-uncased-finetuned-sst-2-english", "model.safetensors"),
+    "distilgpt2": ("distilbert/distilgpt2", "model.safetensors"),
     "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors"),
     "ljspeech": ("rhasspy/piper-voices", _VOICE.format("ljspeech")),
     "john": ("rhasspy/piper-voices", _VOICE.format("john")),
@@ -32,3 +33,11 @@ def hub_model(name):
 
     cached = try_to_load_from_cache(*HUB_MODELS[name])
     return Path(cached if isinstance(cached, str) else hf_hub_download(*HUB_MODELS[name]))
+
+
+def hub_model_folder(name):
+    """With its configuration and its tokenizer."""
+    from huggingface_hub import snapshot_download
+
+    repository, weights = HUB_MODELS[name]
+    return Path(snapshot_download(repository, allow_patterns=["*.json", weights]))

@@ -18,7 +18,7 @@ import gguf
 import numpy as np
 
 import protodump
-from benchmarks.inputs import HUB_MODELS, ROOT
+from benchmarks.inputs import ROOT, hub_model_folder
 from benchmarks.speed import PROGRAM, Contest, hold
 from protodump.base.cores import core_count
 from protodump.compare.policy.rules import Policy
@@ -35,14 +35,12 @@ def program(name):
     return shutil.which(name) or sys.exit(f"this needs llama.cpp's {name}; put it on PATH")
 
 
-def convert(source, folder, types=TYPES):
+def convert(source, folder, converter, quantizer, types):
     """Files that are there already are kept."""
     folder.mkdir(parents=True, exist_ok=True)
-    converting = [sys.executable, program("convert_hf_to_gguf.py"), source, "--outtype", "f16", "--outfile"]
+    converting = [sys.executable, converter, source, "--outtype", "f16", "--outfile"]
     commands = {"f16": [*converting, folder / "f16.gguf"]}
-    commands |= {
-        kind: [program("llama-quantize"), folder / "f16.gguf", folder / f"{kind}.gguf", kind] for kind in types
-    }
+    commands |= {kind: [quantizer, folder / "f16.gguf", folder / f"{kind}.gguf", kind] for kind in types}
     for kind, command in commands.items():
         if not (folder / f"{kind}.gguf").exists():
             subprocess.run(command, capture_output=True, check=True)
@@ -151,8 +149,6 @@ def blame(source, files, folder, trials, seed):
 
 
 def main():
-    from huggingface_hub import snapshot_download
-
     parser = argparse.ArgumentParser(description=__doc__)
     parts = ["figures", "time", "blame"]
     parser.add_argument("--parts", nargs="+", default=parts, choices=parts)
@@ -161,11 +157,17 @@ def main():
     parser.add_argument("--trials", type=int, default=64)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    source = Path(snapshot_download(HUB_MODELS["smollm2"][0], allow_patterns=["*.json", "model.safetensors"]))
+    source = hub_model_folder("smollm2")
     met = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        convert(source, files := arguments.keep or folder)
+        convert(
+            source,
+            files := arguments.keep or folder,
+            program("convert_hf_to_gguf.py"),
+            program("llama-quantize"),
+            TYPES,
+        )
         text, stored = write_text(source, folder / "text.txt", TOKENS), folder / "logits"
         if "figures" in arguments.parts:
             print(

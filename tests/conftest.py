@@ -2,11 +2,12 @@ import importlib.util
 import os
 import shutil
 import warnings
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from benchmarks.inputs import ROOT, SHARED, hub_model
+from benchmarks.inputs import ROOT, SHARED, hub_model, hub_model_folder
 from tests.support.running import missing, need, run
 
 settings.register_profile(
@@ -22,15 +23,21 @@ def shared():
     return SHARED
 
 
+def _from_hub(fetch, name):
+    try:
+        return fetch(name)
+    except Exception as error:
+        missing(f"the Hugging Face hub did not give {name}: {error!r}")
+
+
 @pytest.fixture(scope="session")
 def hub():
-    def fetch(name):
-        try:
-            return hub_model(name)
-        except Exception as error:
-            missing(f"the Hugging Face hub did not give {name}: {error!r}")
+    return partial(_from_hub, hub_model)
 
-    return fetch
+
+@pytest.fixture(scope="session")
+def hub_folder():
+    return partial(_from_hub, hub_model_folder)
 
 
 @pytest.fixture(autouse=True)

@@ -51,6 +51,9 @@ def files(tmp_path_factory):
 def test_command(example, files, tmp_path, request):
     if ".py:" in example.command:
         request.getfixturevalue("torch")
+    if ".gguf" in example.command and re.search("--run|outputs|--max-kl", example.command):
+        for needed in ("llama_cpp", "torch"):
+            request.getfixturevalue(needed)
     folder = ROOT if "fixtures/" in example.command else shutil.copytree(files, tmp_path / "files")
     if "hf://" not in example.command:
         example.check(folder, BROWSER="true")

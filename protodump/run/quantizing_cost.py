@@ -2,6 +2,8 @@
 
 import math
 
+from protodump.analysis.graph.flow import Vertex
+from protodump.analysis.graph.weight import Weight
 from protodump.compare.changes.language_results import LayerError
 from protodump.compare.changes.run_results import Cause
 from protodump.compare.deltas import is_rounding
@@ -20,9 +22,7 @@ def cost_of_quantizing(cause: Cause, old: SideRun, new: SideRun) -> LayerError |
     changes = [change for change in cause.changes if change.category == Category.WEIGHTS]
     if cause.error.mismatch or any(change.delta and not is_rounding(change.delta) for change in changes):
         return None
-    weights = {weight for change in changes for weight in change.weights if weight}
-    for side, nodes in ((old, cause.old), (new, cause.new)):
-        weights.update(weight for vertex in nodes for weight in parameters_of(side.analysis, vertex))
+    weights = _weights_of(old, cause.old) | _weights_of(new, cause.new)
     roundings = [rounding for rounding in map(rounding_of_weight, weights) if rounding.is_quantized]
     if not roundings:
         return None
@@ -33,3 +33,14 @@ def cost_of_quantizing(cause: Cause, old: SideRun, new: SideRun) -> LayerError |
     if cause.error.size > explained:
         return None
     return LayerError(cause.layer or cause.new[-1].name, max(roundings).storage, cause.error.size, explained)
+
+
+def _weights_of(side: SideRun, nodes: list[Vertex]) -> set[Weight]:
+    """Also those behind nodes that only prepare them, as a DequantizeLinear does."""
+    seen, pending = set(nodes), list(nodes)
+    for vertex in pending:
+        for source in vertex.sources():
+            if source not in seen and source.node and side.values.keys().isdisjoint(source.outputs):
+                seen.add(source)
+                pending.append(source)
+    return {weight for vertex in seen for weight in parameters_of(side.analysis, vertex)}

@@ -22,7 +22,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 def test_each_such_library_is_capped():
     requirements = [*PROJECT["dependencies"], *chain(*PROJECT["optional-dependencies"].values())]
     capped = {requirement.partition(">=")[0] for requirement in requirements if ",<=" in requirement}
-    assert capped == {"onnx", "coremltools", "ai-edge-litert"}
+    assert capped == {"onnx", "coremltools", "ai-edge-litert", "llama-cpp-python"}
 
 
 def test_the_advice_for_an_extra_names_its_requirement():

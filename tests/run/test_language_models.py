@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import protodump
+from benchmarks.predictions import convert
 from protodump.base import limits
 from tests.support import conversions
 from tests.support.language_models import Q4_0, Q8_0, TEXT, TOKENS, export_decoder, quantize, speaking
-from tests.support.running import cli, refusal, run
+from tests.support.running import cli, need, refusal, run
 from tests.support.schemas import SCHEMAS
 
 pytestmark = pytest.mark.usefixtures("llama_cpp", "torch")
@@ -268,3 +269,46 @@ def test_files_in_git(repo):
     Path("m.gguf").write_bytes(quantize(llama(), Q8_0).gguf())
     done = cli("git", "diff", env={"COLUMNS": "400"})
     assert done.returncode == 0 and "rounding explains all of it" in done.out, done.out + done.err
+
+
+def test_what_quantized_weights_cost_a_decoder_is_no_cause():
+    import onnx
+
+    source, _ = llama().save(Path())
+    model = onnx.load(export_decoder(source, "float.onnx"))
+    for weight in list(model.graph.initializer):
+        if weight.name.startswith("onnx::MatMul"):
+            values = onnx.numpy_helper.to_array(weight)
+            step = np.float32(np.abs(values).max() / 127)
+            parts = {f"{weight.name}_codes": np.rint(values / step).astype(np.int8), f"{weight.name}_step": step}
+            model.graph.initializer.extend(onnx.numpy_helper.from_array(np.array(parts[name]), name) for name in parts)
+            model.graph.node.insert(0, onnx.helper.make_node("DequantizeLinear", list(parts), [weight.name]))
+            model.graph.initializer.remove(weight)
+    onnx.save(model, "int8.onnx")
+    adding = next(node for node in model.graph.node if node.name.endswith("layers.1/input_layernorm/Add"))
+    adding.input[1] = "epsilon"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(0.05, np.float32), "epsilon"))
+    onnx.save(model, "epsilon.onnx")
+    shutil.copy(source / "config.json", ".")
+    for old in (source, "float.onnx"):
+        result, found = reported(protodump.diff(old, "int8.onnx", fail_on="outputs"))
+        assert result.exit_code == 0 and len(found["language"]["layers"]) == 15, str(result)
+        result, found = reported(protodump.diff(old, "epsilon.onnx", fail_on="outputs"))
+        assert result.exit_code == 1 and found["causes"][0]["layer"].endswith("input_layernorm"), str(result)
+
+
+@pytest.mark.external
+def test_distilgpt2_agrees_with_its_export(hub_folder):
+    source = hub_folder("distilgpt2")
+    result, found = reported(protodump.diff(source, export_decoder(source, "m.onnx"), run=True, text="text.txt"))
+    assert (result.exit_code, found["language"]["top1_agreement"]) == (0, 1), str(result)
+
+
+@pytest.mark.external
+def test_smollm2_agrees_with_its_files(hub_folder):
+    source = hub_folder("smollm2")
+    convert(source, Path(), need("convert_hf_to_gguf.py"), need("llama-quantize"), ["Q4_K_M"])
+    result, found = reported(protodump.diff(source, "f16.gguf", fail_on="outputs"))
+    assert result.exit_code == 0 and found["language"]["kl_mean"] < 1e-4, str(result)
+    assert "Tokens and chat template agree" in found["summary"]
+    assert protodump.diff(source, "Q4_K_M.gguf", fail_on="outputs", text="text.txt").exit_code == 0

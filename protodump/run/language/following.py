@@ -119,7 +119,7 @@ class Follower:
         first = step.sources[0] if step.sources else None
         if step.node.op == "MUL_MAT" and step.is_product and first and first.partner:
             step.factor = first.partner.name
-        elif step.only_adjusts and first and not first.partner:
+        elif step.only_adjusts and first and not (first.partner or first.rearranged):
             step.factor = first.factor
         is_query_or_key = any(".attn_q" in name or ".attn_k" in name for name in step.node.notes["weights"])
         step.may_be_interleaved = is_query_or_key or bool(first and first.may_be_interleaved and not step.is_product)

@@ -66,8 +66,9 @@ def compare_chats(old: RunTokenizer, new: RunTokenizer, process: RunProcess) -> 
 
 
 def _chats(tokenizer: RunTokenizer, word: str, process: RunProcess) -> list[RenderedChat]:
-    arguments = tokenizer.template, tokenizer.special
-    chats: list[RenderedChat] = process.call(rendered_chats, arguments, _SECONDS_TO_RENDER, f"the {word} chat template")
+    arguments, what = (tokenizer.template, tokenizer.special), f"the {word} chat template"
+    advice = "mend it, or add --ignore tokenizer"
+    chats: list[RenderedChat] = process.call(rendered_chats, arguments, _SECONDS_TO_RENDER, what, advice)
     return chats
 
 

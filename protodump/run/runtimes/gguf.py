@@ -123,7 +123,7 @@ class GgufRuntime(LanguageRuntime):
         seconds = batches * seconds_for(self.model.file_bytes(), self.request.policy.run_timeout)
         try:
             outcome = self.request.process.call(
-                gguf_session.attempt, (work, arguments), seconds, f"the {self.word} model"
+                gguf_session.attempt, (work, arguments), seconds, f"the {self.word} model", "raise --run-timeout"
             )
         except RunFailed:
             # llama.cpp checks much of a file by assertions, which end the process.

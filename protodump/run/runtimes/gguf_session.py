@@ -85,10 +85,8 @@ def _plain(message: str) -> str:
     return in_one_line(_CLUTTER.sub("", message.strip()))
 
 
-def _refusal() -> Exception:
-    reason = _plain(_state.errors[0]) if _state.errors else "it gives no reason"
-    # That is no fault of the file.
-    return MemoryError() if re.search("alloc|mmap", reason) else Rejected(reason)
+def _refusal() -> Rejected:
+    return Rejected(_plain(_state.errors[0]) if _state.errors else "it gives no reason")
 
 
 def _open(file: GgufFile, only_vocabulary: bool) -> Any:

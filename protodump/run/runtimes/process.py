@@ -12,6 +12,7 @@ from protodump.base.registry import imported
 from protodump.run.runtimes.failures import RunFailed
 
 _SECONDS_TO_START = 60
+_FOR_TENSORS = "raise --run-timeout, or give smaller sizes with --dim"
 
 
 class RunProcess:
@@ -31,7 +32,10 @@ class RunProcess:
     def path(self, name: str) -> str:
         return os.path.join(self._folder.name, name)
 
-    def call(self, work: Callable[..., Any], arguments: tuple[Any, ...], seconds: int, what: str) -> Any:
+    def call(
+        self, work: Callable[..., Any], arguments: tuple[Any, ...], seconds: int, what: str, advice: str = _FOR_TENSORS
+    ) -> Any:
+        """`advice` is for work that takes too long."""
         if not self._is_started:
             self._is_started = True
             if isinstance(outcome := self._helper.receive(_SECONDS_TO_START), Failure):
@@ -41,7 +45,7 @@ class RunProcess:
         self._helper.send(Task(work, arguments, seconds, _all_memory()))
         outcome = self._helper.receive(seconds)
         if isinstance(outcome, Failure):
-            fix = "; raise --run-timeout, or give smaller sizes with --dim" if isinstance(outcome, TimedOut) else ""
+            fix = f"; {advice}" if isinstance(outcome, TimedOut) else ""
             raise RunFailed(f"running {what} failed: {outcome.reason}{fix}")
         return outcome
 

@@ -49,8 +49,8 @@ def files(tmp_path_factory):
 @pytest.mark.external
 @pytest.mark.parametrize("example", starting_with("protodump "))
 def test_command(example, files, tmp_path, request):
-    if ".py:" in example.command:
-        request.getfixturevalue("torch")
+    for package in example.large_packages:
+        request.getfixturevalue(package)
     if ".gguf" in example.command and re.search("--run|outputs|--max-kl", example.command):
         for needed in ("llama_cpp", "torch"):
             request.getfixturevalue(needed)

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -48,25 +49,24 @@ def lists_of_a_policy_file_hold(program):
         assert denied.returncode == 1 and "deny-ops" in denied.out
 
 
-def answers_the_guide(program, folder, torch_folder):
-    """`torch_folder` is where the tests' own PyTorch is, if anywhere. It is too large to install again."""
+def can_run(example):
+    return all(map(importlib.util.find_spec, example.large_packages))
+
+
+def answers_the_guide(program, folder):
+    """PyTorch and llama.cpp take too long to install again, so an example that needs one borrows the tests' own."""
     write_manual_files(folder)
     path = {"PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"}
     assert succeed("sh", "-c", "command -v protodump", env=path).strip() == str(program)
     (borrowed,) = (packages / "borrowed.pth" for packages in program.parent.parent.glob("lib/*/site-packages"))
-    for example in examples(GUIDE):
-        if ".py:" not in example.command:
-            example.check(folder, **path)
-        elif torch_folder:
-            borrowed.write_text(f"{torch_folder}\n")
-            example.check(folder, **path)
-            borrowed.unlink()
+    for example in filter(can_run, examples(GUIDE)):
+        borrowed.write_text(sysconfig.get_path("purelib") if example.large_packages else "")
+        example.check(folder, **path)
+    borrowed.unlink()
 
 
 def test_from_a_wheel_and_from_a_git_url(tmp_path, checkout, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    torch = importlib.util.find_spec("torch")
-    torch_folder = Path(torch.origin).parent.parent if torch else None
     succeed(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", checkout)
     succeed(sys.executable, "-m", "venv", "env")
     pip, program = tmp_path / "env/bin/pip", tmp_path / "env/bin/protodump"
@@ -86,13 +86,13 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path, checkout, monkeypatch):
     for name, requirement in (("wheel", f"{wheel}[all]"), ("url", from_url)):
         succeed(pip, "uninstall", "--quiet", "--yes", "protodump-ml")
         succeed(pip, "install", "--quiet", "--no-compile", requirement)
-        answers_the_guide(program, tmp_path / name, torch_folder)
+        answers_the_guide(program, tmp_path / name)
 
     succeed(pip, "install", "--quiet", "--no-compile", in_clone, cwd=checkout)
     demo = succeed(need("make"), "demo", f"VENV={tmp_path / 'env'}", cwd=checkout)
     assert all(example.shown in demo for example in examples(PAGES[0]) if example.shown)
-    if not torch:
-        missing("all else passed, but PyTorch is not installed, so the guide's module was not run")
+    if not all(map(can_run, examples(GUIDE))):
+        missing("all else passed, but the guide's examples that need PyTorch or llama.cpp were not run")
 
 
 def installing_commands():

@@ -9,7 +9,12 @@ _IS_IT_BROKEN = {
     ]
 }
 _IS_IT_MY_MODULE = {"Is this export my module?": ["diff encoder.py:build encoder.onnx"]}
-_IS_IT_MY_CHECKPOINT = {"Is this GGUF file my checkpoint?": ["diff llm/ llm.gguf --max-error rounding"]}
+_IS_IT_MY_CHECKPOINT = {
+    "Is this GGUF file my checkpoint?": [
+        "diff llm/ llm.gguf --max-error rounding",
+        "diff llm/ llm.gguf --fail-on outputs",
+    ]
+}
 _GATE = {"How do I gate a pull request?": ["git diff main...HEAD --fail-on breaking"]}
 _OF_DIFF = _WHAT_CHANGED | _IS_IT_BROKEN | _IS_IT_MY_MODULE | _IS_IT_MY_CHECKPOINT
 _SET_UP = {"How do I make git diff, log -p and show read models?": ["git install"]}

@@ -23,6 +23,14 @@ class Example(NamedTuple):
         stated = re.search(r"# exits with (\d)", self.command)
         return [int(stated[1])] if stated else [0, 1]
 
+    @property
+    def large_packages(self):
+        """Those that it needs, and that the extra `all` does not install."""
+        runs = "--run" in self.command or "--fail-on outputs" in self.command
+        needs = {"torch": ".py:" in self.command or (runs and "llm/" in self.command)}
+        needs["llama_cpp"] = runs and ".gguf" in self.command
+        return [package for package, is_needed in needs.items() if is_needed]
+
     def check(self, folder, **environment):
         done = run("sh", "-c", self.command, cwd=folder, env=environment)
         assert done.returncode in self.exit_codes and "Traceback" not in done.err, (self.command, done.out, done.err)

@@ -12,7 +12,7 @@ import protodump
 from benchmarks.predictions import convert
 from protodump.base import limits
 from tests.support import conversions
-from tests.support.language_models import Q4_0, Q8_0, TEXT, TOKENS, export_decoder, quantize, speaking
+from tests.support.language_models import Q4_0, Q8_0, TEXT, TOKENS, export_decoder, quantize, speaking, whole_gpt2
 from tests.support.running import cli, need, refusal, run
 from tests.support.schemas import SCHEMAS
 
@@ -135,6 +135,20 @@ def test_a_missing_window_shows_on_a_long_sequence(number):
     result, found = ran(quantize(made, number) if number else made)
     assert result.exit_code == 1 and found["causes"][0]["layer"] == "model.layers.0.self_attn"
     assert found["agrees_up_to"] == 150
+
+
+@pytest.mark.parametrize("number", [None, Q8_0])
+def test_a_wrong_embedding_of_one_late_position(number):
+    def result(is_broken):
+        made = whole_gpt2(context=128)
+        table = made.tensors["position_embd.weight"] = made.tensors["position_embd.weight"].copy()
+        if is_broken:
+            table[100] *= -3
+        return ran(quantize(made, number) if number else made, text=None)
+
+    assert result(is_broken=False)[0].exit_code == 0
+    broken, found = result(is_broken=True)
+    assert (broken.exit_code, found["causes"][0]["layer"], found["agrees_up_to"]) == (1, "transformer.wpe", 100)
 
 
 def test_a_window_past_the_longest_trial_is_not_compared():

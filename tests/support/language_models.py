@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from tests.support.conversions import WIDTH, Conversion
+
 START, END = "<|start|>", "<|end|>"
 CHAT = "{% for message in messages %}{{ message.role }}: {{ message.content }}<|end|>{% endfor %}"
 TEXT = "The quick brown fox jumps over 13 lazy dogs, and then the fox sleeps in the shade.\n"
 _MERGES = [["t", "h"], ["th", "e"], ["Ġ", "the"], ["o", "x"]]
-_CLASSES = {"llama": "Llama", "gemma": "Gemma", "granite": "Granite", "mixtral": "Mixtral"}
-_CLASSES |= {"mistral": "Mistral"}
+_CLASSES = {"gpt2": "GPT2LMHeadModel"}
 Q4_0, Q8_0 = 2, 8
 
 
@@ -21,6 +22,7 @@ TOKENS = [START, END, *_byte_tokens(), *map("".join, _MERGES)]
 
 def speaking(made, context=64):
     """Its weights become small enough for attention to look at more than one token."""
+    model_type = made.config["model_type"]
     random = np.random.default_rng(0)
     for tensors in (made.source, made.tensors):
         tensors |= {name: values / 5 for name, values in tensors.items() if values.ndim > 1}
@@ -29,7 +31,7 @@ def speaking(made, context=64):
             rows = random.normal(scale=0.2, size=(len(TOKENS), made.source[name].shape[1])).astype(np.float32)
             made.source[name] = made.tensors[target] = rows
     made.config |= {"vocab_size": len(TOKENS), "max_position_embeddings": context, "bos_token_id": 0, "eos_token_id": 1}
-    made.config["architectures"] = [f"{_CLASSES[made.config['model_type']]}ForCausalLM"]
+    made.config["architectures"] = [_CLASSES.get(model_type, f"{model_type.title()}ForCausalLM")]
     made.keys["context_length"] = context
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     splitting = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
@@ -54,12 +56,31 @@ def speaking(made, context=64):
     return made
 
 
+def whole_gpt2(context):
+    """Its positions are learned, and its layers have biases."""
+    config = {"model_type": "gpt2", "n_embd": WIDTH, "n_layer": 1, "n_head": 4, "n_positions": context}
+    keys = {"block_count": 1, "embedding_length": WIDTH, "feed_forward_length": 4 * WIDTH, "attention.head_count": 4}
+    made = Conversion("gpt2", config, keys | {"attention.layer_norm_epsilon": 1e-5})
+    made.weight("wte.weight", "token_embd.weight", len(TOKENS), WIDTH)
+    made.weight("wpe.weight", "position_embd.weight", context, WIDTH)
+    norms = {"ln_f": "output_norm", "h.0.ln_1": "blk.0.attn_norm", "h.0.ln_2": "blk.0.ffn_norm"}
+    for name, target in norms.items():
+        for part in ("weight", "bias"):
+            made.weight(f"{name}.{part}", f"{target}.{part}", WIDTH)
+    products = [("attn.c_attn", "attn_qkv", 1, 3), ("attn.c_proj", "attn_output", 1, 1)]
+    for name, target, inputs, outputs in [*products, ("mlp.c_fc", "ffn_up", 1, 4), ("mlp.c_proj", "ffn_down", 4, 1)]:
+        shape = inputs * WIDTH, outputs * WIDTH
+        made.weight(f"h.0.{name}.weight", f"blk.0.{target}.weight", *shape, treat=lambda values: values.T.copy())
+        made.weight(f"h.0.{name}.bias", f"blk.0.{target}.bias", outputs * WIDTH)
+    return speaking(made, context)
+
+
 def quantize(made, number):
     """By the gguf package, each matrix whose rows are whole blocks."""
     import gguf
 
     for name, values in made.tensors.items():
-        if values.ndim > 1 and not values.shape[-1] % 32 and "gate_inp" not in name:
+        if values.ndim > 1 and not values.shape[-1] % 32 and "gate_inp" not in name and "position" not in name:
             blocks = gguf.quantize(np.ascontiguousarray(values), gguf.GGMLQuantizationType(number))
             made.tensors[name] = number, values.shape, blocks.tobytes()
     return made

@@ -36,8 +36,14 @@ def long_lengths(diff: Diff, in_code: set[int]) -> list[int]:
     lengths = {size + size // 8 + 2 for size in thresholds if size >= _SHORTEST}
     changed = {weight.constant for change in diff.changes for weight in change.weights if weight}
     lengths |= {table.tensor.shape[0] for table in _position_tables(sides[0]) if table in changed}
-    longest = min(_LONGEST, _BYTE_TOKENS / max(1, *(side.original.file_bytes() for side in sides)))
+    longest = longest_affordable(diff)
     return sorted(size for size in lengths if size <= longest)
+
+
+def longest_affordable(diff: Diff) -> int:
+    """In tokens."""
+    sizes = (side.original.file_bytes() for side in (diff.pairing.old, diff.pairing.new))
+    return max(1, min(_LONGEST, int(_BYTE_TOKENS / max(1, *sizes))))
 
 
 def _length_thresholds(side: Analysis) -> set[int]:

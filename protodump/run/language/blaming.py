@@ -53,6 +53,10 @@ class Blame:
         """Otherwise its fault is only a value for which none like it was found."""
         return self._found.is_fault_near
 
+    @property
+    def has_router(self) -> bool:
+        return any(origin.vertex.op == "MUL_MAT_ID" for origin in self._origins.values())
+
     def cause(self, otherwise: Error) -> Cause | None:
         return self._cause(self._found.fault, otherwise) if self._found.fault else None
 
@@ -74,11 +78,10 @@ class Blame:
         return None
 
     def _depends_on_length(self, region: Region) -> bool:
-        vertices = self._vertices(region)
+        ops = {vertex.op for vertex in self._vertices(region)}
+        reads_table = "GET_ROWS" in ops and not region.inputs
         # A router has a softmax too.
-        return any(vertex.op in OPS_OF_LENGTH for vertex in vertices) and not any(
-            vertex.op == "MUL_MAT_ID" for vertex in vertices
-        )
+        return reads_table or ("MUL_MAT_ID" not in ops and not ops.isdisjoint(OPS_OF_LENGTH))
 
     def layers(self) -> list[LayerError]:
         found: dict[str, LayerError] = {}
@@ -117,7 +120,7 @@ class Blame:
         return cause
 
     def _first_unclaimed(self, region: Region) -> str:
-        """The last of the leader's values, from the region's inputs on, before one that a later node agreed with."""
+        """The first of the leader's values after the region's inputs that no node agreed with."""
         names = list(self._trace.found.values)
         claimed = {agreeing.result.name for agreeing in self._found.regions if agreeing.result}
         start = max((names.index(partner.name) + 1 for partner in region.inputs.values()), default=0)

@@ -15,7 +15,7 @@ from protodump.model.categories import Category
 from protodump.run.language import texts, tokenizing
 from protodump.run.language.divergence import Divergence, divergence, joined
 from protodump.run.language.sequences import TokenSequence, sequence_length, sequences_of
-from protodump.run.runtimes.failures import RunFailed
+from protodump.run.runtimes.failures import Rejected, RunFailed
 from protodump.run.runtimes.language_runtime import LanguageRuntime, RunTokenizer, Tokens
 
 _MOST_SPECIAL, _MOST_SHOWN, _MADE_IDS = 16, 4096, 256
@@ -98,6 +98,9 @@ class TextFeeding:
                 later = second.logits(sequence.ids, sequence.kept, path("last.logits"))
                 old, new = (earlier, later) if first is self._old else (later, earlier)
                 self.vocabulary_sizes = old.shape[1], new.shape[1]
+                if max(sequence.ids) >= min(self.vocabulary_sizes):
+                    self.running = self._old if old.shape[1] < new.shape[1] else self._new
+                    raise Rejected(f"it has no logit for the token {max(sequence.ids)}")
                 following = [sequence.ids[at + 1] for at in sequence.kept]
                 self.compared.append(Compared(sequence, divergence(old, new, following)))
         if not np.isfinite(self.all.old_loss).any():
@@ -118,6 +121,11 @@ class TextFeeding:
             return Error(math.inf, math.inf, math.inf, mismatch=Mismatch.NON_FINITE)
         return Error(relative, relative, float(found.largest.max()))
 
+    @property
+    def worst_error(self) -> float:
+        """Of one token's logits."""
+        return float(self.all.errors.max())
+
     def _predictions(self, tokens: Tokens) -> Predictions:
         scored = joined([Divergence(*(part[: own.scored] for part in found)) for own, found in self.compared])
         shown = [ScoredToken(piece, None) for piece in tokens.pieces[:_MOST_SHOWN]]
@@ -128,6 +136,11 @@ class TextFeeding:
         old, new = (math.exp(min(loss.mean(), _LARGEST_LOSS)) for loss in (scored.old_loss, scored.new_loss))
         kl_mean, kl_p99 = float(scored.kl.mean()), float(np.quantile(scored.kl, 0.99))
         return Predictions(len(scored.kl), kl_mean, kl_p99, float(scored.is_same_top.mean()), (old, new), shown)
+
+
+def far_beyond(tolerance: float) -> float:
+    """The error of one token's logits that no model makes of its rounding."""
+    return max(10 * tolerance, 0.01)
 
 
 def _special(old: RunTokenizer | None, new: RunTokenizer | None) -> list[str]:

@@ -12,7 +12,7 @@ from protodump.model.graph import Graph, Model, Value
 from protodump.model.text import count_of
 from protodump.model.types import ValueType
 from protodump.run.language.blaming import Blame
-from protodump.run.language.feeding_text import TextFeeding
+from protodump.run.language.feeding_text import TextFeeding, far_beyond
 from protodump.run.language.sequences import prime_at_most
 from protodump.run.roundings import ROUNDING_MARGIN, narrowest_of
 from protodump.run.runtimes.failures import Rejected, RunFailed
@@ -23,6 +23,7 @@ _TRACED = 37  # tokens
 _FLOAT32 = 1e-4  # what a whole model makes of its rounding
 # Errors that grow this much along a sequence suggest a window or a rope scaling.
 _GROWTH, _FEW = 4, 32
+_STANDS_OUT = 10  # times the median, as where one position has a wrong embedding
 
 
 class GgufRun:
@@ -66,8 +67,10 @@ class GgufRun:
         run.arithmetic = "" if text.result.is_quantized else narrowest_of({rounding.storage for rounding in roundings})
         explained = [_FLOAT32, *(ROUNDING_MARGIN * rounding.error for rounding in roundings)]
         run.tolerance = max(explained) if asked is None else asked
-        self._follow(run, error)
-        differs = bool(run.causes or error.mismatch) if asked is None else error.size > asked
+        blame = self._follow(run, error)
+        # Where a router's choice is close, rounding sends a token to another expert.
+        is_far = not (text.result.is_quantized or blame.has_router) and text.worst_error > far_beyond(run.tolerance)
+        differs = bool(run.causes or error.mismatch or is_far) if asked is None else error.size > asked
         run.verdict = RunVerdict.DIFFER if differs else RunVerdict.AGREE
         run.outputs = [self._output(error, differs)]
         run.is_amplified_rounding = asked is None and not differs and error.size > run.tolerance
@@ -76,7 +79,7 @@ class GgufRun:
         self._note_unreached_windows()
         return run
 
-    def _follow(self, run: Run, error: Error) -> None:
+    def _follow(self, run: Run, error: Error) -> Blame:
         progress.begin("Following each layer")
         text = self._text
         text.running = self._leader
@@ -88,11 +91,12 @@ class GgufRun:
         cause = blame.cause(error)
         if cause and (blame.is_certain or text.result.is_quantized or error.size > run.tolerance):
             run.causes = [cause]
-        elif self._may_differ_at_length():
+        elif self._may_differ_at_length(run.tolerance):
             progress.begin("Following attention on a long sequence")
             ids = text.compared[0].sequence.ids
             if found := blame.long_cause(ids[: prime_at_most(len(ids))], error):
                 run.causes, run.boundary = [found[0]], found[1]
+        return blame
 
     def _telling_ids(self) -> list[int]:
         """Those before the token that the models differ on most, since a fault may touch only a few tokens."""
@@ -103,13 +107,14 @@ class GgufRun:
         ids = opening + sequence.ids[start:] + self._text.compared[0].sequence.ids
         return ids[:count]
 
-    def _may_differ_at_length(self) -> bool:
+    def _may_differ_at_length(self, tolerance: float) -> bool:
         sequence, found = self._text.compared[0]
         if len(sequence.ids) <= _TRACED:
             return False
         early, late = np.median(found.errors[:_FEW]), np.median(found.errors[-_FEW:])
         has_grown = late > max(_GROWTH * early, _FLOAT32)
-        return bool(has_grown) or any(window < len(sequence.ids) for window in self._text.windows)
+        stands_out = found.errors.max() > max(_STANDS_OUT * np.median(found.errors), tolerance)
+        return bool(has_grown or stands_out) or any(window < len(sequence.ids) for window in self._text.windows)
 
     def _note_unreached_windows(self) -> None:
         limit = min(filter(None, (self._old.context, self._new.context)), default=np.inf)

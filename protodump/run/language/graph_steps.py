@@ -18,7 +18,7 @@ _FLOAT32 = 5e-5  # what two runtimes' float32 may differ by in one step
 _ONE_FLOAT32 = 2.0**-24
 # How much an op may amplify the error of its inputs.
 _GAINS = {"SOFT_MAX": 3.0, "SSM_SCAN": 2.0, "GATED_DELTA_NET": 2.0}
-_ONE_TOKEN = 3  # how much further off than all of them a single token may lie
+ONE_TOKEN = 3  # how much further off than all of them a single token may lie
 
 
 @dataclass(eq=False)
@@ -86,7 +86,7 @@ def _cancelling(step: Step, row_size: float) -> float:
 
 def is_explained(error: float, worst: float, noise: float) -> bool:
     allowed = _FLOAT32 + ROUNDING_MARGIN * noise
-    return error <= min(allowed, max(ALIKE, noise)) and worst <= _ONE_TOKEN * allowed
+    return error <= min(allowed, max(ALIKE, noise)) and worst <= ONE_TOKEN * allowed
 
 
 def since_replaced(last: Step) -> list[Step]:

@@ -1,4 +1,4 @@
-"""Follow only attention and rope, on a sequence that is too long to keep all its values."""
+"""Follow only embeddings, rope and attention, on a sequence that is too long to keep all its values."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,7 +8,8 @@ import numpy as np
 from protodump.model.graph import Node
 from protodump.model.widening import Array
 from protodump.run.language.following import Region
-from protodump.run.language.rows import in_halves, interleaved, measured, token_errors
+from protodump.run.language.graph_steps import ONE_TOKEN
+from protodump.run.language.rows import in_halves, interleaved, measured, root_mean_square, token_errors
 from protodump.run.values import RunValue
 
 OPS_OF_LENGTH = ("ROPE", "SOFT_MAX")
@@ -60,9 +61,9 @@ class LongAttention:
         return interleaved(wanted, *self._rotated_sizes) if partner.is_interleaved else wanted
 
     def _judge(self, region: Region, name: str, wanted: Array, rows: Array) -> None:
-        """By the last tokens, which are the ones that a window cuts off."""
-        last, allowed = -max(1, len(rows) // 8), region.allowed + _AT_LENGTH
-        result, _ = measured(name, wanted[last:], rows[last:])
-        if result.error > allowed:
-            agreeing = int(np.argmax(token_errors(wanted, rows) > allowed))
-            self._fault = LongFault(region._replace(result=result, allowed=allowed), agreeing)
+        errors, allowed = token_errors(wanted, rows), region.allowed + _AT_LENGTH
+        # A window cuts off the last tokens, and a table may be wrong for any one.
+        last = -max(1, len(rows) // 8)
+        if root_mean_square(errors[last:]) > allowed or errors.max() > ONE_TOKEN * allowed:
+            result, _ = measured(name, wanted[errors > allowed], rows[errors > allowed])
+            self._fault = LongFault(region._replace(result=result, allowed=allowed), int(np.argmax(errors > allowed)))

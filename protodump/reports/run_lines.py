@@ -237,7 +237,7 @@ def _hidden(run: Run, full: bool) -> str:
     names = [each.new.name for each in run.outputs if each.stand_in and not each.is_joined]
     verb = "vary" if len(names) > 1 else "varies"
     return (
-        f"Since {_some(names, full)} barely {verb} on these inputs, the last values that do were judged."
+        f"Since {_some(names, full)} barely {verb} on these inputs, the last values that do vary were compared."
         if names
         else ""
     )

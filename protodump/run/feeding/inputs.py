@@ -97,7 +97,7 @@ class Inputs:
         lengths = thresholds.long_lengths(self._diff, old.lengths_in_code() | new.lengths_in_code())
         wanted = plans.size_plans(axes.sizes(GUESSES[first.guess])[1], axes.free_meanings, lengths)
         if any(is_mask(port) and uses.is_length_for_attention(port) for port in self._all_ports):
-            self.notes.append("Padding on the left was not tried: a fused attention takes the mask for a length.")
+            self.notes.append("Padding on the left was not tried: a fused attention assumes padding on the right.")
         else:
             wanted.append([Plan("padding on the left", pads_left=True)])
         wanted += [[Plan("the last ids of a table", has_last_ids=True)], [Plan("a flag as false", flag=False)]]

@@ -122,7 +122,7 @@ class GgufRun:
             if self._text.result.longest <= window < limit:
                 what = f"sequences of over {window:,} tokens"
                 if self._old.windows == self._new.windows:
-                    self._text.notes.append(f"Both act otherwise on {what}, which were not tried.")
+                    self._text.notes.append(f"Both models switch behaviour on {what}, which were not tried.")
                 else:
                     reason = "only one of the models acts otherwise on them, and they are too long to try"
                     self._not_compared.append(NotCompared("new", what, reason, Category.OUTPUTS))

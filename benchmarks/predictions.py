@@ -68,7 +68,9 @@ def perplexity_commands(files, kind, text, stored):
 
 def compare_figures(files, kind, text, stored):
     """llama-perplexity scores only the second half of each sequence."""
-    for command in perplexity_commands(files, kind, text, stored):
+    first, second = perplexity_commands(files, kind, text, stored)
+    # A build with BLAS uses that for larger batches, and then does not round the activations as llama.cpp's kernels do.
+    for command in (first, [*second, "-ub", "16"]):
         printed = subprocess.run(command, capture_output=True, check=True, text=True, errors="replace")
     said = printed.stdout + printed.stderr
     theirs = (
@@ -170,10 +172,11 @@ def main():
         )
         text, stored = write_text(source, folder / "text.txt", TOKENS), folder / "logits"
         if "figures" in arguments.parts:
+            shorter = write_text(source, folder / "shorter.txt", 2 * USUAL_LENGTH)
             print(
                 "| KL and same top token | protodump | llama-perplexity | protodump, on all tokens |\n|---|---|---|---|"
             )
-            met += [compare_figures(files, kind, text, stored) for kind in TYPES]
+            met += [compare_figures(files, kind, shorter, stored) for kind in TYPES]
         if "time" in arguments.parts:
             print("| Work | Time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|")
             met += [hold(contest, arguments.rounds) for contest in contests(source, files, text, stored)]

@@ -44,6 +44,8 @@ def _of_outputs(run: Run) -> str:
             return "The new model cannot run."
         return f"The new model cannot run{_with_what(run) or ' on inputs that the old one takes'}."
     if run.causes and run.causes[0].explained is not None:
+        if worst.size <= run.causes[0].explained:
+            return f"Outputs differ only {_extent(worst)} on this text, but one layer errs by more than its rounding."
         return f"Outputs differ {_extent(worst)}, which rounding does not explain."
     count = {0: "", 1: ", from one cause"}.get(len(run.causes), f", from {len(run.causes):,} causes")
     if output.is_joined:
@@ -59,7 +61,7 @@ def _agreement(run: Run) -> str:
     errors = [trial.error for trial in run.trials if not trial.has_large_values]
     worst = max(errors, key=lambda error: error.size)
     if run.language and run.language.is_quantized and not run.causes:
-        return f"Outputs differ {_extent(worst)}, and rounding explains all of it."
+        return f"Outputs differ {_extent(worst)}, which rounding explains."
     if worst.size > run.tolerance:
         return f"Outputs agree but for rounding, which the model amplifies until they differ {_extent(worst)}."
     explained = f", which {run.arithmetic} explains" if run.arithmetic and worst.size else ""

@@ -109,5 +109,8 @@ def _still_unseen(diff: Diff, run: Run) -> list[NotCompared]:
         return diff.not_compared
     left = [part for part in diff.not_compared if not isinstance(part, NoRecipe)]
     if len(left) < len(diff.not_compared):
-        run.notes.append("No recipe says how such a model is converted, so its weights were judged only by this run.")
+        run.notes.append(
+            "No recipe says how such a model is converted, so its weights were judged only by this run."
+            " Rows and experts that the text does not use were not seen."
+        )
     return left

@@ -50,7 +50,7 @@ def test_a_right_conversion_agrees(make, number):
     assert (result.exit_code, found["verdict"], found["causes"]) == (0, "agree", []), str(result)
     assert "Tokens and chat template agree" in result.report(width=400)
     if number:
-        assert "rounding explains all of it" in result.report(width=400)
+        assert "which rounding explains" in result.report(width=400)
     else:
         assert found["language"]["kl_mean"] < 1e-6 and found["language"]["top1_agreement"] == 1
 
@@ -156,6 +156,40 @@ def test_a_window_past_the_longest_trial_is_not_compared():
     made.config["sliding_window"] = 10_000
     result, found = ran(made)
     assert (found["verdict"], result.verdict) == ("agree", "incomplete") and "over 10,000 tokens" in str(result)
+
+
+@pytest.mark.parametrize("number", [None, Q4_0])
+def test_one_lost_expert(number):
+    made = speaking(conversions.mixtral())
+    made.tensors["blk.1.ffn_down_exps.weight"][1] = 0
+    result, found = ran(quantize(made, number) if number else made)
+    (cause,) = found["causes"]
+    assert (result.exit_code, cause["layer"]) == (1, "model.layers.1.mlp.experts")
+    assert cause["relative_l2"] > cause["explained"]
+
+
+def test_a_wrong_scale_after_a_quantized_product():
+    made = speaking(conversions.granite())
+    made.keys["residual_scale"] *= 1.1
+    result, found = ran(quantize(made, Q4_0))
+    assert result.exit_code == 1 and found["causes"][0]["layer"].startswith("model.layers.0")
+
+
+def test_a_change_that_the_run_cannot_clear_is_not_compared():
+    unused, small = llama(), llama()
+    unused.tensors["token_embd.weight"] = unused.tensors["token_embd.weight"].copy()
+    unused.tensors["token_embd.weight"][TOKENS.index("%")] = 0
+    small.tensors["blk.0.ffn_up.weight"] = small.tensors["blk.0.ffn_up.weight"] * 1.1
+    for made, reason in ((unused, "the text may not reach"), (quantize(small, Q4_0), "may hide its effect")):
+        result, found = ran(made)
+        assert (found["verdict"], result.verdict) == ("agree", "incomplete") and reason in result.report(width=300)
+
+
+def test_the_last_special_token_is_fed_too():
+    made = llama()
+    made.tensors["token_embd.weight"] = made.tensors["token_embd.weight"].copy()
+    made.tensors["token_embd.weight"][1] = 0
+    assert ran(made, text=None)[1]["causes"][0]["layer"] == "model.embed_tokens"
 
 
 def test_layers_are_ranked_by_their_own_error():
@@ -282,7 +316,7 @@ def test_files_in_git(repo):
         run("git", *command)
     Path("m.gguf").write_bytes(quantize(llama(), Q8_0).gguf())
     done = cli("git", "diff", env={"COLUMNS": "400"})
-    assert done.returncode == 0 and "rounding explains all of it" in done.out, done.out + done.err
+    assert done.returncode == 0 and "which rounding explains" in done.out, done.out + done.err
 
 
 def test_what_quantized_weights_cost_a_decoder_is_no_cause():

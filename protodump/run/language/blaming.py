@@ -14,7 +14,7 @@ from protodump.compare.diff import Diff
 from protodump.model.categories import Category
 from protodump.model.types import ValueType
 from protodump.run.language.following import Follower, Region
-from protodump.run.language.graph_steps import VIEWS
+from protodump.run.language.graph_steps import ONE_TOKEN, VIEWS
 from protodump.run.language.long_attention import OPS_OF_LENGTH, LongAttention
 from protodump.run.roundings import WeightRounding
 from protodump.run.runtimes.failures import RunFailed
@@ -108,15 +108,17 @@ class Blame:
         vertices, weights = self._vertices(region), self._weights(region)
         own = [vertex for vertex in vertices if vertex.op not in VIEWS] or vertices[-1:]
         partner = self._trace.origins[region.result.name if region.result else self._first_unclaimed(region)]
-        error = otherwise
-        if region.result:
-            mismatch = None if math.isfinite(region.result.error) else Mismatch.NON_FINITE
-            error = Error(region.result.error, region.result.error, region.result.largest, mismatch=mismatch)
+        error, explained = otherwise, region.allowed
+        if result := region.result:
+            size = result.error
+            if size <= explained and result.worst > ONE_TOKEN * explained:
+                size, explained = result.worst, ONE_TOKEN * explained
+            error = Error(size, size, result.largest, mismatch=None if math.isfinite(size) else Mismatch.NON_FINITE)
         layer = self._layer_of(weights, partner) if weights else partner.layer
         old, new = ([partner.vertex], own) if self._follower.word == "new" else (own, [partner.vertex])
         cause = Cause(error, (ValueType(), ValueType()), old, new, layer, layer, source=partner.source)
         cause.changes = list(self._changes_at(layer, weights, own))
-        cause.explained = region.allowed
+        cause.explained = explained
         return cause
 
     def _first_unclaimed(self, region: Region) -> str:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from protodump.base import limits
+from protodump.base.errors import ProtodumpError
 from protodump.base.progress import progress
 from protodump.compare.changes.language_results import LanguageRun, Predictions, ScoredToken, TextPart
 from protodump.compare.changes.run_results import Error, Mismatch
 from protodump.compare.policy.rules import Policy
 from protodump.model.categories import Category
+from protodump.model.text import count_of
 from protodump.run.language import texts, tokenizing
 from protodump.run.language.divergence import Divergence, divergence, joined
 from protodump.run.language.sequences import TokenSequence, sequence_length, sequences_of
@@ -51,6 +53,8 @@ class TextFeeding:
             return self._made_ids()
         text = texts.given_text(self._policy.text) if self._policy.text else texts.built_in_text(_special(old, new))
         tokens, self.opening = either.tokens(text), tokenizing.added_tokens(either)[0]
+        if len(self.opening) + len(tokens.ids) < 2:
+            raise ProtodumpError(f"--text {self._policy.text}: it is a single token, so there is nothing to predict")
         if old is None or new is None:
             lacking = "old" if old is None else "new"
             self.notes.append(f"The {lacking} model has no tokenizer, so it was fed the other's tokens.")
@@ -81,7 +85,7 @@ class TextFeeding:
         needs_length = not self._policy.text or any(window < length for window in self.windows)
         self.sequences = sequences = sequences_of(tokens.ids, self.opening, length, length if needs_length else 0)
         if not any(sequence.scored for sequence in sequences):
-            raise RunFailed("the text is a single token, after which there is nothing to predict")
+            raise RunFailed(f"a model's context of {count_of(length, 'token')} leaves nothing to predict")
         self.result.longest = len(sequences[0].ids)
         second = self._new if first is self._old else self._old
         progress.begin("Running both models", 2 * sum(len(sequence.ids) for sequence in sequences))

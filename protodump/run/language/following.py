@@ -28,6 +28,10 @@ from protodump.run.roundings import WeightRounding
 from protodump.run.token_traces import TokenValues
 from protodump.run.values import value_of
 
+# What llama.cpp calls these in every architecture.
+_BLOCK_RESULT, _ROUTING = "l_out-", "ffn_moe_weights"
+_OF_EXPERTS = ("MUL_MAT_ID", "ADD_ID")
+_NO_FURTHER = 1.1
 _SOON = 64  # values
 _AS_NEAR, _MOST_TRIED, _MOST_REMEMBERED = 1.2, 4, 8
 
@@ -87,8 +91,9 @@ class Follower:
             self._look_for_product(step, rows)
         if fed is None and node.op == "ROPE":
             self._look_for_rope(step, rows)
-        # In every architecture, this is what llama.cpp calls the result of a block.
-        if fed is None and node.name.startswith("l_out-"):
+        if fed is None and node.name.startswith(_ROUTING):
+            self._look_for_routing(step, rows)
+        if fed is None and node.name.startswith(_BLOCK_RESULT):
             self._blame(step)
         return fed
 
@@ -101,11 +106,11 @@ class Follower:
         if step.partner is None or step.partner.name != self._leading.logits:
             wanted = self._leading.values[self._leading.logits].whole()
             width = min(wanted.shape[1], rows.shape[1])
-            nearest, worst = measured(self._leading.logits, wanted[:, :width], rows[:, :width])
-            if step.partner is None and is_explained(nearest.error, worst, step.noise):
+            nearest = measured(self._leading.logits, wanted[:, :width], rows[:, :width])
+            if step.partner is None and is_explained(nearest, step.noise):
                 self._found.regions.append(self._region(step, nearest))
             else:
-                step.partner, step.nearest = None, nearest
+                step.partner, step.nearest, step.noise = None, nearest, step.passed_on
                 self._blame(step)
         return self._found
 
@@ -113,7 +118,8 @@ class Follower:
         """Two runtimes take different ways between their weights, but multiply the same values with them."""
         if self._owed(source) and not user.only_adjusts:
             return True
-        return user.is_product and source.nearest is not None and source.nearest.error < ALIKE
+        weighs_experts = user.node.op == "MUL" and any(other.node.op in _OF_EXPERTS for other in user.sources)
+        return (user.is_product or weighs_experts) and source.nearest is not None and source.nearest.error < ALIKE
 
     def _inherit(self, step: Step) -> None:
         first = step.sources[0] if step.sources else None
@@ -133,9 +139,8 @@ class Follower:
                 wanted, own, noise = self._leading.values[name].whole(), turned, step.noise
                 if earlier := self._taken_too_early(step, name, turned):
                     own, noise = turned + self._removed[name][1], math.hypot(noise, earlier.noise)
-                partner, worst = measured(name, wanted, own)
-                partner = partner._replace(is_interleaved=is_interleaved)
-                if is_explained(partner.error, worst, noise):
+                partner = measured(name, wanted, own)._replace(is_interleaved=is_interleaved)
+                if is_explained(partner, noise):
                     step.noise = noise
                     if earlier:
                         self._take_back(earlier)
@@ -150,11 +155,11 @@ class Follower:
         earlier, removed = self._removed.get(name, (None, 0))
         if earlier is None or earlier.partner is None or earlier not in replaced_before(step):
             return None
+        now = measured(name, self._leading.values[name].whole(), rows + removed).error
         # A sum of two values that both agree may just as well be one that the other model never makes.
-        if any(source.partner for source in step.sources if source is not earlier) and earlier in step.sources:
-            now, _ = measured(name, self._leading.values[name].whole(), rows + removed)
-            return earlier if _AS_NEAR * now.error < earlier.partner.error else None
-        return earlier
+        is_sum = earlier in step.sources and any(source.partner for source in step.sources if source is not earlier)
+        most = 1 / _AS_NEAR if is_sum else _NO_FURTHER
+        return earlier if now <= most * earlier.partner.error else None
 
     def _take_back(self, earlier: Step) -> None:
         """Its nodes become part of the next region."""
@@ -187,7 +192,7 @@ class Follower:
         for name in self._products.get(step.factor, ()):
             value = self._leading.values[name]
             if name not in self._claimed and value.shape == rows.shape:
-                partner, _ = measured(name, wanted := value.whole(), rows)
+                partner = measured(name, wanted := value.whole(), rows)
                 if is_rearranged(wanted, rows, step.allowed):
                     step.rivals, step.rearranged = [], partner
                     return
@@ -208,7 +213,19 @@ class Follower:
         for name, value in itertools.islice(self._leading.values.items(), start, start + _SOON):
             if value.shape == rows.shape and np.allclose(sizes_of(value.whole()), step.sizes, step.allowed, 0):
                 step.is_turned_otherwise = True
-                self._note_nearest(step, measured(name, value.whole(), rows)[0])
+                self._note_nearest(step, measured(name, value.whole(), rows))
+
+    def _look_for_routing(self, step: Step, rows: Array) -> None:
+        """Two runtimes may list a token's experts in different orders."""
+        start = max((self._order[source.partner.name] for source in replaced_before(step) if source.partner), default=0)
+        step.nearest = None
+        for name, value in itertools.islice(self._leading.values.items(), start, start + _SOON):
+            if value.shape == rows.shape:
+                partner = measured(name, np.sort(value.whole()), np.sort(rows))
+                if is_explained(partner, step.noise):
+                    step.nearest = None
+                    return
+                self._note_nearest(step, partner)
 
     def _region(self, last: Step, result: Partner | None) -> Region:
         inputs = {source.node.name: source.partner for source in replaced_before(last) if source.partner}

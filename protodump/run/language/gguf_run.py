@@ -14,6 +14,7 @@ from protodump.model.types import ValueType
 from protodump.run.language.blaming import Blame
 from protodump.run.language.feeding_text import TextFeeding, far_beyond
 from protodump.run.language.sequences import prime_at_most
+from protodump.run.language.uncleared import uncleared_changes
 from protodump.run.roundings import ROUNDING_MARGIN, narrowest_of
 from protodump.run.runtimes.failures import Rejected, RunFailed
 from protodump.run.runtimes.gguf import GgufRuntime
@@ -40,6 +41,8 @@ class GgufRun:
         except RunFailed as error:
             run = self._failed(error)
         run.language, run.notes = self._text.result, self._text.notes
+        given = {"--inputs": self._diff.policy.inputs, "--dim": self._diff.policy.dims}
+        run.warnings = [f"{flag} does nothing for a GGUF file, which is fed text" for flag in given if given[flag]]
         if run.language.differences and run.verdict == RunVerdict.AGREE:
             run.verdict = RunVerdict.DIFFER
         return run, self._not_compared
@@ -77,6 +80,8 @@ class GgufRun:
         inputs = {"input_ids": ValueType("int64", (1, text.result.longest))}
         run.trials = [Trial(count_of(text.result.longest, "token"), inputs, run.verdict, error, "", False, True)]
         self._note_unreached_windows()
+        if asked is None and not differs:
+            self._not_compared += uncleared_changes(self._diff, text.result.is_quantized)
         return run
 
     def _follow(self, run: Run, error: Error) -> Blame:

@@ -18,7 +18,7 @@ _FLOAT32 = 5e-5  # what two runtimes' float32 may differ by in one step
 _ONE_FLOAT32 = 2.0**-24
 # How much an op may amplify the error of its inputs.
 _GAINS = {"SOFT_MAX": 3.0, "SSM_SCAN": 2.0, "GATED_DELTA_NET": 2.0}
-ONE_TOKEN = 3  # how much further off than all of them a single token may lie
+ONE_TOKEN = 2  # how much further off than all of them a single token may lie
 
 
 @dataclass(eq=False)
@@ -84,9 +84,9 @@ def _cancelling(step: Step, row_size: float) -> float:
     return root_mean_square(np.maximum(1, row_size * factor / not_tiny(step.sizes)))
 
 
-def is_explained(error: float, worst: float, noise: float) -> bool:
+def is_explained(partner: Partner, noise: float) -> bool:
     allowed = _FLOAT32 + ROUNDING_MARGIN * noise
-    return error <= min(allowed, max(ALIKE, noise)) and worst <= ONE_TOKEN * allowed
+    return partner.error <= min(allowed, max(ALIKE, noise)) and partner.worst <= ONE_TOKEN * allowed
 
 
 def since_replaced(last: Step) -> list[Step]:

@@ -65,5 +65,5 @@ class LongAttention:
         # A window cuts off the last tokens, and a table may be wrong for any one.
         last = -max(1, len(rows) // 8)
         if root_mean_square(errors[last:]) > allowed or errors.max() > ONE_TOKEN * allowed:
-            result, _ = measured(name, wanted[errors > allowed], rows[errors > allowed])
+            result = measured(name, wanted[errors > allowed], rows[errors > allowed])
             self._fault = LongFault(region._replace(result=result, allowed=allowed), int(np.argmax(errors > allowed)))

@@ -14,7 +14,8 @@ _COLUMNS_TRIED = 128
 class Partner(NamedTuple):
     name: str  # of the other model's value
     error: float
-    largest: float
+    worst: float  # the error of one token
+    largest: float  # and the change of one value
     is_interleaved: bool = False
 
 
@@ -33,10 +34,9 @@ def token_errors(wanted: Array, rows: Array) -> Array:
     return np.asarray(np.nan_to_num(errors, nan=math.inf, posinf=math.inf))
 
 
-def measured(name: str, wanted: Array, rows: Array) -> tuple[Partner, float]:
-    """And the error of the worst token."""
+def measured(name: str, wanted: Array, rows: Array) -> Partner:
     errors = token_errors(wanted, rows)
-    return Partner(name, root_mean_square(errors), float(np.abs(rows - wanted).max())), float(errors.max())
+    return Partner(name, root_mean_square(errors), float(errors.max()), float(np.abs(rows - wanted).max()))
 
 
 def root_mean_square(errors: Array) -> float:

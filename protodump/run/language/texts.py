@@ -9,8 +9,9 @@ from protodump.sources.text import read_text
 
 
 def built_in_text(special_tokens: list[str]) -> str:
+    """The special tokens do not end it, since a last token is fed to no prediction."""
     text = resources.files(__package__).joinpath("text.txt").read_text(encoding="utf-8")
-    return text + "".join(special_tokens)
+    return text + "".join(special_tokens) + "\nThe end.\n"
 
 
 def given_text(path: str) -> str:

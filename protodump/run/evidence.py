@@ -111,6 +111,6 @@ def _still_unseen(diff: Diff, run: Run) -> list[NotCompared]:
     if len(left) < len(diff.not_compared):
         run.notes.append(
             "No recipe says how such a model is converted, so its weights were judged only by this run."
-            " Rows and experts that the text does not use were not seen."
+            " It may have missed a single row or expert."
         )
     return left

@@ -24,7 +24,7 @@ _TRACED = 37  # tokens
 _FLOAT32 = 1e-4  # what a whole model makes of its rounding
 # Errors that grow this much along a sequence suggest a window or a rope scaling.
 _GROWTH, _FEW = 4, 32
-_STANDS_OUT = 10  # times the median, as where one position has a wrong embedding
+_STANDS_OUT = 10  # times the median
 
 
 class GgufRun:
@@ -119,7 +119,8 @@ class GgufRun:
         early, late = np.median(found.errors[:_FEW]), np.median(found.errors[-_FEW:])
         has_grown = late > max(_GROWTH * early, _FLOAT32)
         stands_out = found.errors.max() > max(_STANDS_OUT * np.median(found.errors), tolerance)
-        return bool(has_grown or stands_out) or any(window < len(sequence.ids) for window in self._text.windows)
+        has_positions = "position_embd.weight" in self._follower.roundings
+        return bool(has_grown or stands_out or has_positions) or any(window < len(sequence.ids) for window in self._text.windows)
 
     def _note_unreached_windows(self) -> None:
         limit = min(filter(None, (self._old.context, self._new.context)), default=np.inf)

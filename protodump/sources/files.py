@@ -35,9 +35,16 @@ class FileBlob(Blob):
 
     def read(self, offset: int, length: int) -> bytes:
         number, skipped = divmod(offset, _PAGE)
-        if 0 < length <= _SHORT and skipped + length <= _PAGE:
+        if 0 < length <= _SHORT and skipped + length <= _PAGE and self._is_unchanged():
             return _page(self, number)[skipped : skipped + length]
         return b"".join(self._from_disk(offset, offset + max(0, length), max(1, length)))
+
+    def _is_unchanged(self) -> bool:
+        """If not, reading from the disk says why. What a report says must not depend on the pages that were kept."""
+        try:
+            return _stamp(os.stat(self._path)) == self._stamp
+        except OSError:
+            return False
 
     def chunks_between(self, start: int, end: int, step: int) -> Iterator[bytes]:
         if end - start <= _SHORT:

@@ -72,7 +72,8 @@ class Examination:
         hidden = hidden_nodes(self._old, self._new, self._names, telling)
         tried = tried_edits(self._diff, sides, pairs, errors, causes, hidden, tolerance.outputs)
         costs = {cause: cost_of_quantizing(cause, *sides) for cause in causes} if tolerance.allows_quantizing else {}
-        layers = list(filter(None, costs.values()))
+        in_order = sorted(costs, key=lambda cause: cause.new[-1].index if cause.new else 0)
+        layers = list(filter(None, map(costs.get, in_order)))
         causes = [cause for cause in causes if not costs.get(cause)]
         is_rounding = differ and not (causes or found.reason) and tolerance.outputs >= RUN_TOLERANCE
         return Run(

@@ -32,7 +32,9 @@ def cost_of_quantizing(cause: Cause, old: SideRun, new: SideRun) -> LayerError |
     explained = _MARGIN * math.hypot(*errors)
     if cause.error.size > explained:
         return None
-    return LayerError(cause.layer or cause.new[-1].name, max(roundings).storage, cause.error.size, explained)
+    return LayerError(
+        cause.layer or (cause.new or cause.old)[-1].name, max(roundings).storage, cause.error.size, explained
+    )
 
 
 def _weights_of(side: SideRun, nodes: list[Vertex]) -> set[Weight]:

@@ -12,7 +12,17 @@ import protodump
 from benchmarks.predictions import convert
 from protodump.base import limits
 from tests.support import conversions
-from tests.support.language_models import Q4_0, Q8_0, TEXT, TOKENS, export_decoder, quantize, speaking, whole_gpt2
+from tests.support.language_models import (
+    Q4_0,
+    Q8_0,
+    TEXT,
+    TOKENS,
+    export_decoder,
+    export_with_cache,
+    quantize,
+    speaking,
+    whole_gpt2,
+)
 from tests.support.running import cli, need, refusal, run
 from tests.support.schemas import SCHEMAS
 
@@ -286,6 +296,28 @@ def test_an_onnx_decoder_against_a_folder_and_a_file():
     Path("export/tokenizer.json").write_text(json.dumps(tokenizer))
     result = protodump.diff(source, right, fail_on="outputs", text="text.txt")
     assert result.exit_code == 1 and '"ox" tokenizes differently' in str(result)
+
+
+def test_an_onnx_decoder_with_a_cache_against_a_file():
+    import transformers
+
+    made = speaking(conversions.decoder("llama", "mistral"), context=128)
+    source, file = made.save(Path())
+    module = transformers.AutoModelForCausalLM.from_pretrained(source, attn_implementation="eager")
+    assert protodump.diff(export_with_cache(module, "whole.onnx"), file, fail_on="outputs").exit_code == 0
+    module = transformers.AutoModelForCausalLM.from_pretrained(source, attn_implementation="eager", sliding_window=50)
+    result, found = reported(protodump.diff(export_with_cache(module, "window.onnx"), file, fail_on="outputs"))
+    assert (result.exit_code, found["agrees_up_to"]) == (1, 50) and "layers.0" in found["causes"][0]["layer"]
+
+
+def test_a_template_that_never_ends_is_stopped(monkeypatch):
+    monkeypatch.setattr("protodump.run.language.tokenizing._SECONDS_TO_RENDER", 1)
+    made = llama()
+    made.tokenizer["chat_template"] = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
+    result, _ = ran(made)
+    assert result.verdict == "incomplete" and "the new chat template failed: it took over 1 s" in result.report(
+        width=300
+    )
 
 
 def test_the_text_finds_what_no_trial_of_a_decoder_does():

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import protodump
+from tests.support.language_models import export_with_cache
 from tests.support.running import missing
 
 
@@ -74,33 +75,12 @@ def test_a_folders_code_is_never_run(transformers, torch):
 
 
 def test_a_decoder_with_a_cache(transformers, torch):
-    from tests.support.export_modules import export
-
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 1}
     config = transformers.LlamaConfig(vocab_size=60, initializer_range=0.3, attn_implementation="eager", **sizes)
     module = transformers.LlamaForCausalLM(config).eval()
     module.save_pretrained("folder")
 
-    class Decoder(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.llama = module
-
-        def forward(self, ids, mask, positions, key, value):
-            cache = transformers.DynamicCache()
-            cache.update(key, value, 0)
-            return self.llama(ids, mask, positions, cache).logits, cache.layers[0].keys
-
-    axes = {name: {0: "batch", 1: "tokens"} for name in ("input_ids", "attention_mask", "position_ids")}
-    axes["attention_mask"][1] = "total"
-    axes |= {f"past_key_values.0.{name}": {0: "batch", 2: "past"} for name in ("key", "value")}
-    sample = (
-        torch.ones(2, 3).long(),
-        torch.ones(2, 7).long(),
-        torch.arange(4, 7).expand(2, 3),
-        *torch.randn(2, 2, 2, 4, 8),
-    )
-    export(Decoder().eval(), sample=sample, names=axes, dynamic_axes=axes, output_names=["logits", "present.0.key"])
+    export_with_cache(module, "model.onnx")
     found = protodump.diff("folder", "model.onnx", fail_on="outputs").to_dict()["run"]
     assert (found["verdict"], len(found["outputs"])) == ("agree", 2), found
     assert "an empty cache" in [trial["summary"] for trial in found["trials"]]

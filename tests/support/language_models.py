@@ -105,3 +105,32 @@ def export_decoder(folder, path, change=lambda module: None):
     ids = torch.arange(12).reshape(2, 6)
     names = "input_ids", "attention_mask"
     return export(Decoder().eval(), str(path), (ids, torch.ones_like(ids)), names, output_names=["logits"])
+
+
+def export_with_cache(module, path):
+    """As exporters write a decoder for generating: with positions, and each layer's keys and values so far."""
+    import torch
+    import transformers
+
+    from tests.support.export_modules import export
+
+    config = module.config
+    cached = [f"{layer}.{part}" for layer in range(config.num_hidden_layers) for part in ("key", "value")]
+
+    class Decoder(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = module
+
+        def forward(self, ids, mask, positions, *past):
+            cache = transformers.DynamicCache()
+            for layer in range(config.num_hidden_layers):
+                cache.update(past[2 * layer], past[2 * layer + 1], layer)
+            return self.model(ids, mask, positions, cache).logits, cache.layers[0].keys
+
+    axes = {name: {0: "batch", 1: "tokens"} for name in ("input_ids", "attention_mask", "position_ids")}
+    axes["attention_mask"][1] = "total"
+    axes |= {f"past_key_values.{name}": {0: "batch", 2: "past"} for name in cached}
+    past = torch.randn(len(cached), 2, config.num_key_value_heads, 4, config.head_dim)
+    sample = torch.ones(2, 3).long(), torch.ones(2, 7).long(), torch.arange(4, 7).expand(2, 3), *past
+    return export(Decoder().eval(), path, sample, axes, dynamic_axes=axes, output_names=["logits", "present.0.key"])

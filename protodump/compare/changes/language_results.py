@@ -63,7 +63,7 @@ class LanguageRun:
     differences: list[TextDifference] = field(default_factory=list)
     predictions: Predictions | None = None
     longest: int = 0  # the tokens of the longest sequence
-    layers: list[LayerError] = field(default_factory=list)  # those with rounded weights
+    layers: list[LayerError] = field(default_factory=list)  # those with rounded weights, in the order in which they run
     is_quantized: bool = False
     max_kl: float | None = None
 

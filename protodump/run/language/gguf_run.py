@@ -120,7 +120,9 @@ class GgufRun:
         has_grown = late > max(_GROWTH * early, _FLOAT32)
         stands_out = found.errors.max() > max(_STANDS_OUT * np.median(found.errors), tolerance)
         has_positions = "position_embd.weight" in self._follower.roundings
-        return bool(has_grown or stands_out or has_positions) or any(window < len(sequence.ids) for window in self._text.windows)
+        return bool(has_grown or stands_out or has_positions) or any(
+            window < len(sequence.ids) for window in self._text.windows
+        )
 
     def _note_unreached_windows(self) -> None:
         limit = min(filter(None, (self._old.context, self._new.context)), default=np.inf)

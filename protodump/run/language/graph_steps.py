@@ -18,6 +18,7 @@ _FLOAT32 = 5e-5  # what two runtimes' float32 may differ by in one step
 _ONE_FLOAT32 = 2.0**-24
 # How much an op may amplify the error of its inputs.
 _GAINS = {"SOFT_MAX": 3.0, "SSM_SCAN": 2.0, "GATED_DELTA_NET": 2.0}
+_BARELY_ALIKE, _LEAST_MARGIN = 0.9, 1.3  # for weights of 2 bits and fewer
 ONE_TOKEN = 2  # how much further off than all of them a single token may lie
 
 
@@ -39,7 +40,7 @@ class Step:
 
     @property
     def allowed(self) -> float:
-        return _FLOAT32 + ROUNDING_MARGIN * self.noise
+        return _allowed(self.noise)
 
     @property
     def passed_on(self) -> float:
@@ -84,9 +85,13 @@ def _cancelling(step: Step, row_size: float) -> float:
     return root_mean_square(np.maximum(1, row_size * factor / not_tiny(step.sizes)))
 
 
+def _allowed(noise: float) -> float:
+    """However much noise there may be, a value must still be like its partner."""
+    return min(_FLOAT32 + ROUNDING_MARGIN * noise, max(ALIKE, min(_LEAST_MARGIN * noise, _BARELY_ALIKE)))
+
+
 def is_explained(partner: Partner, noise: float) -> bool:
-    allowed = _FLOAT32 + ROUNDING_MARGIN * noise
-    return partner.error <= min(allowed, max(ALIKE, noise)) and partner.worst <= ONE_TOKEN * allowed
+    return partner.error <= _allowed(noise) and partner.worst <= ONE_TOKEN * _allowed(noise)
 
 
 def since_replaced(last: Step) -> list[Step]:

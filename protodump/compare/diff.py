@@ -14,7 +14,6 @@ from protodump.base.words import Word
 from protodump.compare.changes.change import Change, Group
 from protodump.compare.changes.difference import Difference
 from protodump.compare.changes.not_compared import NotCompared
-from protodump.compare.changes.run_results import Run
 from protodump.compare.policy.rules import Policy
 from protodump.compare.policy.unmatched import PatternMisses, pattern_misses
 from protodump.compare.weights.links import Link
@@ -24,6 +23,7 @@ from protodump.model.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from protodump.analysis.weights.form import Form
+    from protodump.compare.changes.run_results import Run
 
 
 class Verdict(Word):
@@ -114,7 +114,7 @@ class Diff:
     weights_compared: int = 0
     followed: "dict[Link[Form], bool]" = field(default_factory=dict)  # and whether each agrees
     warnings: list[str] = field(default_factory=list)
-    run: Run | None = None
+    run: "Run | None" = None
     across: Across | None = None
     findings: list[Finding] = field(default_factory=list)  # broken bounds and rules
 

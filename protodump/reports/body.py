@@ -19,7 +19,6 @@ from protodump.reports.headline import nouns
 from protodump.reports.lines import Line, Span, cells, shortened, wrap
 from protodump.reports.minor_lines import left_out_line, minor_line, summed_up
 from protodump.reports.rewrites import has_odd_settings
-from protodump.reports.run_lines import run_lines
 from protodump.reports.values import transition
 
 _TITLES = {
@@ -45,6 +44,8 @@ def body_lines(diff: Diff, width: int, detail: Detail) -> list[Line]:
     full = detail.is_full
     lines = finding_lines(diff.findings, width, full)
     if diff.run:
+        from protodump.reports.run_lines import run_lines
+
         outputs = [group for group in diff.groups if group.category == Category.OUTPUTS]
         lines += run_lines(diff, mark(outputs), width, detail)
     if lines and (diff.changes or diff.not_compared or diff.across):

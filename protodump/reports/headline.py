@@ -9,7 +9,6 @@ from protodump.model.text import count_of, summary_of
 from protodump.reports import across
 from protodump.reports.findings import rules_broken
 from protodump.reports.merges import merge_sentence
-from protodump.reports.run_lines import sentence
 from protodump.reports.values import listed
 
 _NOUNS = {
@@ -31,9 +30,17 @@ def headline(diff: Diff) -> str:
         _verdict(diff)
         + (f" {merge}" if (merge := merge_sentence(diff)) else "")
         + (f" It breaks {rules_broken(diff.findings)}." if diff.findings else "")
-        + (f" {sentence(diff.run)}" if diff.run else "")
+        + _of_run(diff)
         + (f" It has {listed(alarms)}." if alarms else "")
     )
+
+
+def _of_run(diff: Diff) -> str:
+    if diff.run is None:
+        return ""
+    from protodump.reports.run_lines import sentence
+
+    return f" {sentence(diff.run)}"
 
 
 def _verdict(diff: Diff) -> str:

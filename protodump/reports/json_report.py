@@ -19,7 +19,6 @@ from protodump.reports.findings import finding_data
 from protodump.reports.footnotes import followed_by_step, weight_counts
 from protodump.reports.formats import ReportFormat
 from protodump.reports.headline import headline
-from protodump.reports.run_data import run_data
 from protodump.reports.within_bounds import movement_within_bounds
 
 FORMAT_VERSION = 1
@@ -75,6 +74,8 @@ def report_data(diff: Diff, with_pairing: bool = False) -> dict[str, Any]:
     if diff.across:
         data["across"] = across.data(diff.across)
     if diff.run:
+        from protodump.reports.run_data import run_data
+
         data["run"] = run_data(diff, diff.run)
     if with_pairing:
         data["pairing"] = [

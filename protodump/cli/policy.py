@@ -18,7 +18,9 @@ def _flag(kind: Any, flag: str, metavar: str, text: str, panel: str = "Policy") 
 
 def _flag_for(name: str, option: Option) -> Any:
     kinds: dict[type, Any] = {list: list[str], dict: list[str], Quantity: str}
-    panels = dict.fromkeys(("run", *RUN_OPTIONS), "Running") | dict.fromkeys(("check", *CHECK_OPTIONS), "Rules")
+    panels = dict.fromkeys(("run", "max_kl", *RUN_OPTIONS), "Running") | dict.fromkeys(
+        ("check", *CHECK_OPTIONS), "Rules"
+    )
     kind, panel = kinds.get(option.takes, option.takes), panels.get(name, "Policy")
     return _flag(kind | None, option.flag, option.metavar, option.help, panel)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import protodump
+from benchmarks.inputs import ROOT
 from protodump.run.language.chats import rendered_chats
 from protodump.run.language.texts import given_text
 from tests.support import conversions
@@ -100,3 +101,8 @@ def test_a_policy_file_names_no_text_from_elsewhere(name):
     Path("m.gguf").write_bytes(speaking(conversions.decoder()).gguf())
     Path("protodump.toml").write_text(f'run = true\ntext = "{name}"\n')
     assert "hidden or outside" in refusal("diff", "m.gguf", "m.gguf")
+
+
+def test_the_space_that_llama_cpp_puts_after_a_special_token_passes(llama_cpp, torch):
+    result = protodump.diff(ROOT / "fixtures/guide/llm", ROOT / "fixtures/guide/llm.gguf", fail_on="outputs")
+    assert result.exit_code == 0 and "puts a space after a special token" in result.report(width=300)

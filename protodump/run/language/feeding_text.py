@@ -60,6 +60,10 @@ class TextFeeding:
             self.notes.append(f"The {lacking} model has no tokenizer, so it was fed the other's tokens.")
         elif Category.TOKENIZER not in self._policy.ignore:
             found = tokenizing.compare_tokens(old, new, text, TextPart.TOKENS)
+            if tokenizing.only_one_spaces(old, new):
+                self.notes.append(
+                    "Only llama.cpp puts a space after a special token, as it does for any such tokenizer."
+                )
             in_chats = tokenizing.compare_chats(old, new, self._old.request.process)
             if found and in_chats and in_chats[0].part == TextPart.CHAT_TOKENS:
                 in_chats = []

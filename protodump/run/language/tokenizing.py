@@ -1,6 +1,7 @@
 """Whether both models turn a text, and a chat, into the same tokens."""
 
 import itertools
+import re
 
 from protodump.compare.changes.language_results import ShownTokens, TextDifference, TextPart
 from protodump.model.places import shared_start
@@ -20,9 +21,27 @@ def added_tokens(tokenizer: RunTokenizer) -> tuple[list[int], list[int]]:
     return whole[:start], whole[start + len(plain) :]
 
 
+def only_one_spaces(old: RunTokenizer, new: RunTokenizer) -> RunTokenizer | None:
+    """SentencePiece puts a space before a text. This is the side, if only one, that does so after special tokens."""
+    special = next((token for token in old.special_tokens if token in new.special_tokens), None)
+    alone = old.tokens(_PROBE).ids
+    if special is None or not alone or alone != new.tokens(_PROBE).ids or not old.name_of(alone[0]).startswith("▁"):
+        return None
+    spacing = [side for side in (old, new) if side.tokens(special + _PROBE).ids[1:] == alone]
+    return spacing[0] if len(spacing) == 1 and spacing[0].always_spaces else None
+
+
+def _spaced(text: str, tokenizer: RunTokenizer) -> str:
+    special = "|".join(map(re.escape, sorted(filter(None, tokenizer.special_tokens), key=len, reverse=True)))
+    return re.sub(rf"({special})(?!{special}|\Z)", r"\1 ", text)
+
+
 def compare_tokens(old: RunTokenizer, new: RunTokenizer, text: str, part: TextPart) -> list[TextDifference]:
     """The first piece of the text that they tokenize differently."""
-    before, after = old.tokens(text), new.tokens(text)
+    spacing = only_one_spaces(old, new)
+    before, after = (
+        side.tokens(_spaced(text, side) if spacing and side is not spacing else text) for side in (old, new)
+    )
     if before.ids == after.ids:
         return []
     start = next(at for at, pair in enumerate(itertools.zip_longest(before.ids, after.ids)) if pair[0] != pair[1])

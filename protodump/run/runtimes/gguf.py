@@ -170,6 +170,8 @@ class GgufRuntime(LanguageRuntime):
 
 
 class _GgufTokenizer(RunTokenizer):
+    always_spaces = True
+
     def __init__(self, runtime: GgufRuntime, special: dict[str, str]) -> None:
         self._runtime, self.special = runtime, special
         stated = runtime.model.tokenizers[""]

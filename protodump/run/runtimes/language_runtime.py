@@ -21,6 +21,7 @@ class RunTokenizer(ABC):
     template: str | None  # for chats
     special: dict[str, str]  # by the variables that a template has for them, such as bos_token
     special_tokens: list[str]
+    always_spaces = False  # where it puts a space before a text, no setting keeps it from doing so after special tokens
 
     @abstractmethod
     def tokens(self, text: str, adds_special: bool = False) -> Tokens:

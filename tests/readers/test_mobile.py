@@ -113,8 +113,10 @@ def test_a_package_without_its_manifest_is_not_passed_over():
 
 
 @pytest.mark.parametrize("suffix", ["tflite", "mlmodel"])
-def test_weights_stay_on_disk(suffix):
-    size = 24 << 20
+def test_weights_stay_on_disk(suffix, monkeypatch):
+    # Each thread holds pieces of its own.
+    monkeypatch.setattr("protodump.base.cores.core_count", lambda: 1)
+    size = 96 << 20
     for name, last in (("old", b"\1"), ("new", b"\2")):
         content = bytes(size - 1) + last
         if suffix == "tflite":
@@ -131,7 +133,7 @@ def test_weights_stay_on_disk(suffix):
     (change,) = found("old", "new")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert change["delta"]["changed"] == 1 and peak < size // 2
+    assert change["delta"]["changed"] == 1 and peak < size // 4
 
 
 @pytest.mark.parametrize(

@@ -124,6 +124,7 @@ def test_a_folded_norm_is_told_from_its_layer(made, torch, layer, name):
 
 @pytest.mark.parametrize("activation", ["ReLU", "GELU"])
 def test_a_fused_activation_is_told_from_its_layer(made, torch, activation):
+    torch.manual_seed(0)
     layer = torch.nn.Conv1d(6, 4, 3) if activation == "ReLU" else torch.nn.Linear(8, 8)
     module = torch.nn.Sequential(layer, getattr(torch.nn, activation)(), torch.nn.Softmax(-1)).eval()
     OPTIMIZERS["ONNX Runtime, extended"](made.export(module, free=(0,), opset_version=17), "fused.onnx")

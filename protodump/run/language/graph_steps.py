@@ -18,6 +18,7 @@ _FLOAT32 = 5e-5  # what two runtimes' float32 may differ by in one step
 _ONE_FLOAT32 = 2.0**-24
 # How much an op may amplify the error of its inputs.
 _GAINS = {"SOFT_MAX": 3.0, "SSM_SCAN": 2.0, "GATED_DELTA_NET": 2.0}
+_MOST_CANCELLING = 30.0  # or a result of zeros would explain anything
 _BARELY_ALIKE, _LEAST_MARGIN = 0.9, 1.3  # for weights of 2 bits and fewer
 ONE_TOKEN = 2  # how much further off than all of them a single token may lie
 
@@ -59,11 +60,8 @@ class Step:
 def noise_of(step: Step, roundings: Mapping[str, WeightRounding], arithmetic: str) -> float:
     """`arithmetic` is the narrow dtype that the other model computes in, if any."""
     node, inherited = step.node, [source.passed_on for source in step.sources]
-    has_sizes = all(source.sizes is not None for source in step.sources)
-    if node.op in ("ADD", "VIEW") and has_sizes and step.sizes is not None:
-        # A small branch adds little noise to a sum, and a small part has as much as the whole.
-        added = sum((source.passed_on * np.asarray(source.sizes)) ** 2 for source in step.sources)
-        inherited = [root_mean_square(np.sqrt(added) / not_tiny(step.sizes))]
+    if node.op in ("ADD", "VIEW") and step.sizes is not None and all(own.sizes is not None for own in step.sources):
+        inherited = [_by_size(step, step.sizes)]
     if node.op == "SOFT_MAX" and step.sources and step.sources[0].sizes is not None:
         # What it makes of its input depends on the absolute error, and some models' scores are huge.
         inherited.append(_ONE_FLOAT32 * float(step.sources[0].sizes.max()))
@@ -77,12 +75,19 @@ def noise_of(step: Step, roundings: Mapping[str, WeightRounding], arithmetic: st
     return math.hypot(_GAINS.get(node.op, 1.0) * math.hypot(*inherited), *own)
 
 
+def _by_size(step: Step, sizes: Array) -> float:
+    """A small branch adds little noise to a sum, and a small part has as much as the whole."""
+    added = np.sqrt(sum((source.passed_on * np.asarray(source.sizes, float)) ** 2 for source in step.sources))
+    relative = root_mean_square(added / not_tiny(sizes)) if step.node.op == "ADD" else np.mean(added) / np.mean(sizes)
+    return float(np.fmin(relative, _MOST_CANCELLING * sum(source.passed_on for source in step.sources)))
+
+
 def _cancelling(step: Step, row_size: float) -> float:
     """A product's error goes by the size of its terms, and their sum may be far smaller."""
     factor = step.sources[0].sizes if step.is_product and step.sources else None
     if factor is None or step.sizes is None:
         return 1.0
-    return root_mean_square(np.maximum(1, row_size * factor / not_tiny(step.sizes)))
+    return min(root_mean_square(np.maximum(1, row_size * factor / not_tiny(step.sizes))), _MOST_CANCELLING)
 
 
 def _allowed(noise: float) -> float:

@@ -43,9 +43,11 @@ def test_each_encoding_of_one_tensor(dtype, typed, content):
     assert verdict(constant(f"{head} {typed}"), constant(f"{head} tensor_content: {escaped(other)}")) == "different"
 
 
-def test_a_fill_is_never_expanded():
+def test_a_fill_is_never_expanded(monkeypatch):
     import tracemalloc
 
+    # Each thread holds pieces of its own.
+    monkeypatch.setattr("protodump.base.cores.core_count", lambda: 1)
     old, new = (
         constant(f"dtype: DT_FLOAT tensor_shape {{ dim {{ size: 50000000 }} }} float_val: [{first}, 2]")
         for first in (1, 3)

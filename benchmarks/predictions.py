@@ -19,7 +19,7 @@ import numpy as np
 
 import protodump
 from benchmarks.inputs import ROOT, hub_model_folder
-from benchmarks.speed import PROGRAM, Contest, hold
+from benchmarks.speed import HEADING, PROGRAM, Contest, hold
 from protodump.base.cores import core_count
 from protodump.compare.policy.rules import Policy
 from protodump.run.language.sequences import USUAL_LENGTH
@@ -178,7 +178,7 @@ def main():
             )
             met += [compare_figures(files, kind, shorter, stored) for kind in TYPES]
         if "time" in arguments.parts:
-            print("| Work | Time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|")
+            print(HEADING)
             met += [hold(contest, arguments.rounds) for contest in contests(source, files, text, stored)]
         if "blame" in arguments.parts:
             met.append(blame(source, files, folder, arguments.trials, arguments.seed))

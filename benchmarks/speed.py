@@ -18,6 +18,7 @@ from benchmarks.inputs import ROOT, SHARED, hub_model
 from benchmarks.optimizing import fuse_minilm, zero_one_attention
 
 GIB = 1 << 30
+HEADING = "| Work | Time ratio | Processor time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|---|"
 RELEASE = "70d739b"
 SETS = ["onnx", "weights", "mobile", "release", "growth", "language"]
 PROGRAM = Path(sys.executable).with_name("protodump")
@@ -244,9 +245,7 @@ def main():
     arguments = parser.parse_args()
     # pip compiled the peers. An editable install may have no bytecode, and would compile on every run.
     compileall.compile_dir(ROOT / "protodump", quiet=1)
-    print(
-        "| Work | Time ratio | Processor time ratio | Memory ratio | protodump | Against |\n|---|---|---|---|---|---|"
-    )
+    print(HEADING)
     met = []
     for name in arguments.sets:
         with tempfile.TemporaryDirectory() as folder:

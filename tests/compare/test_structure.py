@@ -139,7 +139,7 @@ for module in pkgutil.walk_packages(protodump.__path__, "protodump."):
         try:
             importlib.import_module(module.name)
         except ModuleNotFoundError as error:
-            assert error.name == "torch"
+            assert error.name in ("torch", "transformers")
 assert before == (dict(os.environ), gc.isenabled(), signal.getsignal(signal.SIGTERM))
 from google.protobuf import descriptor_pool
 for look_up in (codecs.lookup_error, descriptor_pool.Default().FindMessageTypeByName):

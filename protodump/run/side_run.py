@@ -8,8 +8,7 @@ from protodump.model.widening import Array
 from protodump.run.feeding.ports import value_name
 from protodump.run.layouts import Layouts
 from protodump.run.measuring import without_padding
-from protodump.run.runtimes.failures import Rejected
-from protodump.run.runtimes.outcomes import Feed, Refusal
+from protodump.run.runtimes.outcomes import Feed, values_taken
 from protodump.run.runtimes.runtime import Runtime
 from protodump.run.values import RunValue, value_of
 
@@ -47,10 +46,8 @@ class SideRun:
         """The values of the run before last are lost."""
         if self._layouts:
             fed = self._layouts.turned_back(fed, self._path("fed"))
-        outcome = self.runtime.trace_part(self._feed, wanted, fed)
-        if isinstance(outcome, Refusal):
-            raise Rejected(outcome.reason)
-        return self._turned(self._kept(outcome.values), f"part{next(self._parts) % 2}")
+        values = values_taken(self.runtime.trace_part(self._feed, wanted, fed))
+        return self._turned(self._kept(values), f"part{next(self._parts) % 2}")
 
     def _turned(self, values: dict[str, RunValue], title: str) -> dict[str, RunValue]:
         if self._layouts is None:

@@ -17,11 +17,10 @@ from protodump.model.graph import Node
 from protodump.readers.model_folders.belonging import is_sure_tokenizer_file
 from protodump.run.feeding.ports import tensor_type_of, value_name
 from protodump.run.roundings import WeightRounding, narrowest_of, weight_roundings
-from protodump.run.runtimes.failures import Rejected
 from protodump.run.runtimes.kinds import kind_of
 from protodump.run.runtimes.language_models import config_beside, folders_beside
 from protodump.run.runtimes.language_runtime import LanguageRuntime, RunTokenizer
-from protodump.run.runtimes.outcomes import Feed, Ran, Refusal
+from protodump.run.runtimes.outcomes import Feed, values_taken
 from protodump.run.runtimes.runtime import LOGITS, Runtime
 from protodump.run.token_traces import Origin, TokenRecorder, TokenTrace
 from protodump.run.values import RunValue, numpy_dtype
@@ -58,27 +57,26 @@ class Decoder(LanguageRuntime):
         text = config.get("text_config")
         return text if isinstance(text, dict) else config
 
-    def _size(self, key: str) -> int | None:
-        value = self._config.get(key)
-        return value if type(value) is int and value > 0 else None
+    def setting(self, key: str) -> Any:
+        return self._config.get(key)
 
     @property
     def context(self) -> int | None:
-        return next(filter(None, map(self._size, _CONTEXT_KEYS)), None)
+        return next(filter(None, map(self.size, _CONTEXT_KEYS)), None)
 
     @property
     def vocabulary_size(self) -> int | None:
-        return self._size("vocab_size")
+        return self.size("vocab_size")
 
     @property
     def windows(self) -> set[int]:
-        sizes = [self._size("attention_chunk_size")]
+        sizes = [self.size("attention_chunk_size")]
         if self._config.get("use_sliding_window") is not False:
-            sizes.append(self._size("sliding_window"))
+            sizes.append(self.size("sliding_window"))
         rope = self._config.get("rope_parameters") or self._config.get("rope_scaling")
         if isinstance(rope, dict) and "long_factor" in rope:
             key = "original_max_position_embeddings"
-            sizes.append(self._size(key) or rope.get(key))
+            sizes.append(self.size(key) or rope.get(key))
         return {size for size in sizes if type(size) is int}
 
     @cached_property
@@ -113,7 +111,7 @@ class Decoder(LanguageRuntime):
 
     def trace(self, ids: list[int]) -> TokenTrace:
         runtime = self.runtime
-        values = _values_of(runtime.trace([self.feed(ids)]))
+        values = values_taken(runtime.trace([self.feed(ids)]))
         main = runtime.analysis.main
         vertices = runtime.in_running_order(vertex for vertex in main.vertices if vertex.node)
         origins = {name: _origin(runtime, vertex) for vertex in vertices for name in vertex.outputs}
@@ -123,7 +121,7 @@ class Decoder(LanguageRuntime):
         return TokenTrace(recorder.result(logits, arithmetic), origins)
 
     def trace_only(self, ids: list[int], wanted: Mapping[str, Node]) -> dict[str, RunValue]:
-        values = _values_of(self.runtime.trace_only(self.feed(ids), wanted))
+        values = values_taken(self.runtime.trace_only(self.feed(ids), wanted))
         return self._recorded(wanted.values(), values, len(ids)).result().values
 
     def _recorded(self, nodes: Iterable[Node], values: Mapping[str, RunValue], tokens: int) -> TokenRecorder:
@@ -135,12 +133,6 @@ class Decoder(LanguageRuntime):
     def release(self) -> None:
         if vars(self).pop("runtime", None):
             gc.collect()
-
-
-def _values_of(outcome: Ran | Refusal) -> dict[str, RunValue]:
-    if isinstance(outcome, Refusal):
-        raise Rejected(outcome.reason)
-    return outcome.values
 
 
 def _origin(runtime: Runtime, vertex: Vertex) -> Origin:

@@ -34,10 +34,6 @@ class GgufRuntime(LanguageRuntime):
     def setting(self, key: str) -> Any:
         return self.model.remainder.get(f"{self.model.remainder.get('general.architecture')}.{key}")
 
-    def size(self, key: str) -> int | None:
-        value = self.setting(key)
-        return value if type(value) is int and value > 0 else None
-
     @cached_property
     def tokenizer(self) -> RunTokenizer | None:
         if self.setting("attention.causal") is False:

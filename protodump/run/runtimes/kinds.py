@@ -6,7 +6,6 @@ from typing import NamedTuple
 from protodump.base import extras
 from protodump.base.errors import ProtodumpError
 from protodump.base.extras import Extra
-from protodump.model.folder_files import data_key
 from protodump.model.graph import Model
 
 _HERE = "protodump.run.runtimes"
@@ -22,9 +21,8 @@ class RuntimeKind(NamedTuple):
 
 
 def _is_transformers_folder(model: Model) -> bool:
-    config = model.remainder.get(data_key("config.json"))
     has_weights = model.format in ("safetensors", "pytorch")
-    return has_weights and model.files is not None and isinstance(config, dict) and "model_type" in config
+    return has_weights and model.files is not None and "model_type" in model.config
 
 
 KINDS = (

@@ -5,7 +5,6 @@ from typing import Any
 
 from protodump.analysis.analysis import Analysis
 from protodump.base.errors import Malformed, Unreadable
-from protodump.model.folder_files import data_key
 from protodump.model.graph import Model
 from protodump.readers.data_files import json_object
 from protodump.readers.model_folders.belonging import is_config, is_tokenizer_file
@@ -24,8 +23,8 @@ def folders_beside(model: Model) -> list[str]:
 
 
 def config_beside(model: Model) -> dict[str, Any]:
-    if isinstance(own := model.remainder.get(data_key("config.json")), dict):
-        return own
+    if model.config:
+        return model.config
     for folder in folders_beside(model):
         try:
             return json_object(FileBlob(os.path.join(folder, "config.json"), "config.json"))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from protodump.model.graph import Node
 from protodump.run.roundings import WeightRounding, weight_roundings
@@ -39,6 +39,14 @@ class LanguageRuntime(ABC):
 
     def __init__(self, request: RunRequest) -> None:
         self.request, self.word, self.model = request, request.word, request.own.original
+
+    @abstractmethod
+    def setting(self, key: str) -> Any:
+        """By the key that its own format has for it."""
+
+    def size(self, key: str) -> int | None:
+        value = self.setting(key)
+        return value if type(value) is int and value > 0 else None
 
     @property
     @abstractmethod

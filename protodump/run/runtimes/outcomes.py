@@ -40,5 +40,12 @@ def first_taken(choices: list[Feed], run: Callable[[Feed], dict[str, RunValue]])
     return Refusal(reasons[0])
 
 
+def values_taken(outcome: Ran | Refusal) -> dict[str, RunValue]:
+    """Raises Rejected for a refusal."""
+    if isinstance(outcome, Refusal):
+        raise Rejected(outcome.reason)
+    return outcome.values
+
+
 def in_one_line(message: str) -> str:
     return " ".join(message.split())[:LONGEST_MESSAGE].rstrip(".")

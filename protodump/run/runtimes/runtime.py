@@ -11,8 +11,8 @@ from protodump.compare.changes.run_results import SourceLine
 from protodump.compare.policy.rules import Policy
 from protodump.compare.weights.pairing import Pairing
 from protodump.model.graph import Node
-from protodump.run.runtimes.failures import Rejected, RunFailed
-from protodump.run.runtimes.outcomes import Feed, Ran, Refusal
+from protodump.run.runtimes.failures import RunFailed
+from protodump.run.runtimes.outcomes import Feed, Ran, Refusal, values_taken
 from protodump.run.runtimes.process import RunProcess
 from protodump.run.values import ActivationScale, RunValue, stored_rows
 
@@ -66,10 +66,7 @@ class Runtime(ABC):
 
     def logits(self, feed: Feed, kept: list[int], path: str) -> RunValue:
         """Of a language model, at some positions of one sequence. Raises Rejected."""
-        outcome = self.outputs([[feed]])[0]
-        if isinstance(outcome, Refusal):
-            raise Rejected(outcome.reason)
-        whole = outcome.values[LOGITS]
+        whole = values_taken(self.outputs([[feed]])[0])[LOGITS]
         if math.prod(whole.shape[:-1]) != feed.values["input_ids"].size:
             raise RunFailed(f"the {self.word} model's logits do not have one row for each token")
         return stored_rows((whole.rows(at, at + 1) for at in kept), path)
